@@ -1,0 +1,238 @@
+"""The neutral vocabulary: what any agent can do, and what guard can decide about it.
+
+These are NamedTuples because hooks import them on every call and dataclasses are slow to import.
+Tuples compare by value, so tell events apart with `isinstance` or `match`, never with `==` alone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+MAIN = ""  # The `agent` of everything that is not a subagent.
+
+
+class Kind(StrEnum):
+    """What a tool is for. A shell command's effect is the judge's business, not the driver's."""
+
+    SHELL = "shell"
+    READ = "read"
+    SEARCH = "search"
+    EDIT = "edit"
+    WEB = "web"
+    WAIT = "wait"
+    SUBAGENT = "subagent"
+    PLAN = "plan"  # The agent's own bookkeeping: to-do lists, skills, messages to its subagents.
+    QUESTION = "question"  # Needs a person to answer.
+    OTHER = "other"
+
+
+class Outcome(StrEnum):
+    """How a turn ended, by the agent's own error events."""
+
+    FINISHED = "finished"
+    AGENT_ERROR = "agent_error"
+    AGENT_STOPPED = "agent_stopped"
+    AUTH_FAILED = "auth_failed"
+    RATE_LIMITED = "rate_limited"
+
+
+# What drivers report.
+
+
+class SessionStarted(NamedTuple):
+    session_id: str
+    model: str | None = None
+
+
+class Prompted(NamedTuple):
+    """The user gave the agent a task."""
+
+    text: str
+
+
+class TurnStarted(NamedTuple):
+    """The agent went back to work by itself, as after a background task."""
+
+
+class StepStarted(NamedTuple):
+    """One model request. Retries and compaction are not steps."""
+
+    agent: str = MAIN
+    held: bool = False  # The request waits for guard, so a stop now means that it is never sent.
+
+
+class Text(NamedTuple):
+    """Model output: a whole message, or the next fragment of one."""
+
+    text: str
+    thinking: bool = False
+    agent: str = MAIN
+
+
+class ToolCall(NamedTuple):
+    id: str
+    tool: str
+    kind: Kind
+    args: Mapping[str, Any]  # As the agent spells them.
+    agent: str = MAIN
+    escapes: bool = False  # It would start work that guard can neither see nor block.
+
+
+class ToolResult(NamedTuple):
+    id: str
+    output: str
+    ok: bool | None = None
+    agent: str = MAIN
+    background: bool = False  # The command is still running, so `ok` says nothing about it.
+    refused: bool = False  # A hook or a permission rule kept the call from running.
+    digest: str | None = None  # Of the whole output, where a recording kept only part of it.
+
+
+class Waiting(NamedTuple):
+    """This step polls a running command in a way that shows no tool call."""
+
+    agent: str = MAIN
+
+
+class Usage(NamedTuple):
+    """Tokens that no earlier event has counted. `input_tokens` excludes cache tokens."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    model: str | None = None
+
+
+class Cost(NamedTuple):
+    """Dollars, by the agent's own account, that no earlier event has counted."""
+
+    usd: float
+
+
+class ContextFill(NamedTuple):
+    tokens: int
+    compacts_at: int | None
+    agent: str = MAIN
+
+
+class Compacted(NamedTuple):
+    agent: str = MAIN
+
+
+class Retry(NamedTuple):
+    """A model request failed and the agent will try again."""
+
+    cause: Outcome
+    detail: str
+
+
+class QuotaSpent(NamedTuple):
+    """The plan's quota is gone, so no retry can help."""
+
+    detail: str
+    resets_at: float | None = None  # Unix time.
+
+
+class SubagentStarted(NamedTuple):
+    agent: str
+    parent: str = MAIN
+
+
+class SubagentEnded(NamedTuple):
+    agent: str
+
+
+class Pending(NamedTuple):
+    """Everything that may outlast the current turn. Each one replaces the last."""
+
+    subagents: int = 0
+    commands: int = 0
+    busy: bool = False  # The agent has not yet said that it is idle.
+
+
+class TurnEnded(NamedTuple):
+    outcome: Outcome
+    final_message: str = ""
+    detail: str = ""
+
+
+class Unguarded(NamedTuple):
+    """The agent is working, and its hooks do not reach guard."""
+
+    detail: str
+
+
+class Unrecognised(NamedTuple):
+    frame_type: str
+
+
+# What the supervisor finds out. The judge asks nothing, so these reach it as events too, and are logged.
+
+
+class WorkspaceSeen(NamedTuple):
+    """A digest of the workspace's content, or None if it could not be had. Comes just before a call."""
+
+    digest: str | None
+
+
+class PathsResolved(NamedTuple):
+    """Where the paths that the next call writes to really lead, with links and `..` followed."""
+
+    paths: Mapping[str, str]
+
+
+class ContextReset(NamedTuple):
+    """The run goes on in a fresh session, which remembers nothing of the last."""
+
+
+class Closing(NamedTuple):
+    """The agent is done and this is its last word."""
+
+    text: str
+
+
+Fact = WorkspaceSeen | PathsResolved | ContextReset | Closing | Prompted
+
+Event = (
+    SessionStarted
+    | TurnStarted
+    | StepStarted
+    | Text
+    | ToolCall
+    | ToolResult
+    | Waiting
+    | Usage
+    | Cost
+    | ContextFill
+    | Compacted
+    | Retry
+    | QuotaSpent
+    | SubagentStarted
+    | SubagentEnded
+    | Pending
+    | TurnEnded
+    | Unguarded
+    | Unrecognised
+    | Fact
+)
+
+
+class Action(StrEnum):
+    STEER = "steer"  # Tell the model something.
+    BLOCK = "block"  # Refuse one call, because of how the agent behaves.
+    STOP = "stop"  # Refuse the call, if there is one, and end the run.
+    REFUSE = "refuse"  # Refuse one call, because it is not approved. Not an intervention.
+
+
+class Decision(NamedTuple):
+    action: Action
+    detector: str
+    message: str
+    agent: str = MAIN
+    call_index: int | None = None  # The call decided on, else the latest one. Counts from 0.
+    tool: str | None = None
+    end_reason: str | None = None  # Of a stop.
+    enforced: bool = True  # False under `observe`: record it and do nothing.
