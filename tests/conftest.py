@@ -1,0 +1,35 @@
+"""The `bench` fixture: `bench(script).run("--yolo")` runs guard on the test's `agent` and returns the outcome."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from guardrun.supervisor.bench.models.script import Script
+from guardrun.supervisor.bench.rig import rigged
+from tests.support.agents import SCRIPTED_AGENT, Agent, require
+from tests.support.bench import Bench
+
+
+@pytest.fixture
+def agent() -> Agent:
+    """Parametrise `agent` to run a test on real CLIs."""
+    return SCRIPTED_AGENT
+
+
+@pytest.fixture
+def bench(agent: Agent, tmp_path: Path) -> Iterator[Callable[..., Bench]]:
+    path = require(agent.program)
+    with ExitStack() as stack:
+
+        def build(script: Script = (), files: Mapping[str, str] | None = None) -> Bench:
+            rig = stack.enter_context(rigged(agent.program, path, script, files=files, model_name=agent.model_name))
+            built = Bench(rig, Path(tempfile.mkdtemp(dir=tmp_path)))
+            stack.callback(built.close)
+            return built
+
+        yield build
