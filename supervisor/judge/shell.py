@@ -1,0 +1,248 @@
+"""What a shell command does. Whatever is not known to be harmless is `UNKNOWN`, since approvals rest on this."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from guardrun.supervisor.judge.runners import Check, checks_run_by, rewrites_files
+from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, Command, located, parse
+
+
+class Effect(StrEnum):
+    NO_OP = "no_op"
+    PLAN = "plan"
+    READ = "read"
+    SEARCH = "search"
+    WAIT = "wait"
+    CHECK = "check"
+    UNKNOWN = "unknown"
+    EDIT = "edit"
+
+
+HARMLESS = (Effect.NO_OP, Effect.READ, Effect.SEARCH, Effect.WAIT)
+
+
+class Deed(NamedTuple):
+    """One simple command, understood."""
+
+    command: Command
+    argv: tuple[str, ...]  # Without wrappers such as `timeout 5`.
+    effect: Effect  # Of the program itself, whatever its output is redirected to.
+    paths: tuple[str, ...] = ()  # What the program itself writes. An edit with none writes who knows where.
+    checks: frozenset[Check] = frozenset()
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return self.paths + self.command.redirects
+
+    @property
+    def program(self) -> str:
+        return posixpath.basename(self.argv[0]) if self.argv else ""
+
+
+_NO_OPS = frozenset(": true false echo printf cd pushd popd set exit return break continue read shift".split())
+_READERS = frozenset(
+    "cat head tail nl wc cut tr tac rev paste join comm diff cmp column fold expand od hexdump strings stat file du df "
+    "pwd whoami id uname basename dirname realpath readlink which type printenv ps pgrep free uptime nproc seq expr jq "
+    "md5sum sha1sum sha256sum shasum cksum test [ jobs lsof zcat sort uniq date base64 xxd env hostname".split()
+)
+_SEARCHERS = frozenset("grep egrep fgrep rg ag ack ls tree find fd".split())
+# Options by which a reader writes, or runs something else.
+_UNSAFE_OPTIONS = {
+    "find": r"-(exec|execdir|ok|okdir|delete|fprint0?|fprintf|fls)",
+    "fd": r"-[a-zA-Z]*[xX].*|--exec.*",
+    "rg": r"--(pre|hostname-bin)(=.*)?",
+    "ag": r"--pager.*",
+    "ack": r"--(pager|output).*",
+    "sort": r"-[a-zA-Z]*o.*|--(o|co).*",
+    "tree": r"-[a-zA-Z]*[oR].*",
+    "base64": r"-o.*|--output.*",
+    "date": r"-u?s.*|--set.*|\d+",
+    "file": r"-[a-zA-Z]*C.*|--compile",
+    "printf": r"-v.*",
+    "env": r".+",
+    "hostname": r"[^-].*|-[Fb].*|--[fb].*",
+    "git": r"--(output|ext-diff|open-files-in-pager|exec-path|config-env).*|-O.*",
+}
+_GIT_READS = frozenset(
+    "status diff log show blame rev-parse rev-list describe shortlog cat-file merge-base show-ref for-each-ref "
+    "name-rev diff-tree diff-index check-ignore count-objects whatchanged grep ls-files ls-tree version".split()
+)
+_GIT_LISTINGS = (
+    r"(branch|tag)( (-[arvl]+|--(list|all|show-current|remotes|verbose)))*|(branch|tag) (-l|--list|--contains) [^- ]\S*"
+    r"|remote( -v| get-url \S+)?|(stash|worktree) (list|show).*|config (--get\S*|--list|-l)( \S+)?|reflog( show.*| -.*)?"
+)
+_GIT_EDITS = frozenset("apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean".split())
+_FILE_TOOLS = frozenset("rm rmdir mkdir touch tee mv cp ln truncate chmod unlink".split())
+_WRAPPERS = {  # Name: the options that take a value.
+    "env": ("-u",),
+    "time": (),
+    "command": (),
+    "exec": (),
+    "nohup": (),
+    "nice": ("-n",),
+    "stdbuf": (),
+    "timeout": ("-k", "-s"),
+    "xargs": ("-n", "-I", "-P", "-d", "-L"),
+}
+# Variables that turn a harmless program into another one.
+_POTENT_VARIABLES = r"PATH|IFS|ENV|BASH_ENV|HOME|CDPATH|PAGER|(LD|DYLD|GIT|LESS|RIPGREP|XDG)\w*"
+_SED_ADDRESS = r"(?:\d+|\$|/(?:[^/\\]|\\.)*/I?)"
+_SED_STEP = (
+    rf"(?:{_SED_ADDRESS}(?:[,~]\+?{_SED_ADDRESS})?!?\s*)?"
+    r"(?:[pdqnN=l{}]|s(?P<mark>[/|#@,:!])(?:(?:(?!(?P=mark))[^\\]|\\.)*(?P=mark)){2}[gipI\d]*)"
+)
+_CODE_THAT_WRITES = (
+    r"""open\([^\n]{0,200}["'][wax]b?\+?["']|\.write_(text|bytes)\(|(write|append)File|inplace=True"""
+    r"|shutil\.(copy|move|rmtree)|os\.(remove|rename|replace|unlink)"
+)
+
+
+def deeds_of(source: str) -> list[Deed]:
+    return [_deed(command) for command in parse(source).commands]
+
+
+def check_kinds(command: str) -> frozenset[Check]:
+    """The kinds of check that a shell command runs."""
+    return frozenset(kind for deed in deeds_of(command) for kind in deed.checks)
+
+
+def patched_paths(patch: str) -> list[str]:
+    return [path.strip() for path in re.findall(r"^\s*\*\*\* (?:\w+ File|Move to): (.+)$", patch, re.MULTILINE)]
+
+
+def inline_code(deed: Deed) -> str:
+    """The program text of `python -c`, `node -e`, `python - <<EOF` and the like."""
+    if not re.fullmatch(r"python[\d.]*|node|ruby|perl|php", deed.program):
+        return ""
+    for option, code in zip(deed.argv[1:], deed.argv[2:], strict=False):
+        if option in ("-c", "-e", "-r"):
+            return code
+    return deed.command.stdin
+
+
+def seconds_slept(deed: Deed) -> float:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?)([smh]?)", deed.argv[-1]) if deed.program == "sleep" else None
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1) if found else 0.0
+
+
+def _deed(command: Command) -> Deed:
+    argv, variables, fed = _unwrapped(command.argv)
+    deed = Deed(command, argv, Effect.UNKNOWN)
+    if checks := checks_run_by(argv):
+        return deed._replace(effect=Effect.CHECK, checks=frozenset(checks))
+    if any(re.fullmatch(_POTENT_VARIABLES, name) for name in (*command.variables, *variables)):
+        return deed
+    if argv and posixpath.dirname(argv[0]) not in ("", "/bin", "/usr/bin") and not inline_code(deed):
+        return deed
+    uncertain = command.expands or fed
+    if (paths := _edited_paths(deed)) is not None:
+        found = (UNKNOWN_PATH,) if fed else tuple(located(command.folder, path) for path in paths)
+        return deed._replace(effect=Effect.EDIT, paths=found)
+    return deed._replace(effect=_harmless_effect(deed.program, argv[1:], uncertain))
+
+
+def _unwrapped(argv: tuple[str, ...]) -> tuple[tuple[str, ...], list[str], bool]:
+    """The command inside its wrappers, the variables that they set, and whether `xargs` feeds it."""
+    variables: list[str] = []
+    fed = False
+    while len(argv) > 1 and (wrapper := argv[0]) in _WRAPPERS:
+        if wrapper == "command" and argv[1] in ("-v", "-V"):
+            return ("which", *argv[2:]), variables, fed
+        position = 1
+        while position < len(argv) and (argv[position].startswith("-") or (wrapper == "env" and "=" in argv[position])):
+            if wrapper in ("env", "time") and re.match(r"-[SCo]|--(split|chdir|output)", argv[position]):
+                return argv, variables, fed
+            variables.append(argv[position].partition("=")[0])
+            position += 2 if argv[position] in _WRAPPERS[wrapper] else 1
+        argv = argv[position + (wrapper == "timeout") :]
+        fed |= wrapper == "xargs"
+    return argv, variables, fed
+
+
+def _operands(arguments: Sequence[str]) -> list[str]:
+    if "--" in arguments:
+        end = arguments.index("--")
+        return [*_operands(arguments[:end]), *arguments[end + 1 :]]
+    return [word for word in arguments if word and not word.startswith("-")]
+
+
+def _edited_paths(deed: Deed) -> list[str] | None:
+    """The files that an editing command names: empty if it names none, None if it is no edit."""
+    program, arguments = deed.program, deed.argv[1:]
+    operands = _operands(arguments)
+    if program in _FILE_TOOLS:
+        if program in ("cp", "mv", "ln") and any(re.match(r"-[a-zA-Z]*t|--target", word) for word in arguments):
+            return []
+        if program == "tee" and set(operands) <= {"/dev/null", "/dev/stderr"}:
+            return None
+        return operands[-1:] if program == "cp" else operands[1:] if program == "chmod" else operands
+    if program == "sed" and any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in arguments):
+        scripts, files = _sed_parts(arguments)
+        return files if all(map(_is_plain_sed, scripts)) else []
+    if program in ("apply_patch", "applypatch"):
+        return patched_paths("\n".join((*arguments, deed.command.stdin)))
+    opaque = (
+        program == "patch"
+        or (program == "perl" and any(re.match(r"-[0-9a-z]*i", word) for word in arguments))
+        or (program == "git" and not _git_reads(arguments) and not _GIT_EDITS.isdisjoint(_git_verb(arguments)[:1]))
+        or rewrites_files(deed.argv)
+        or re.search(_CODE_THAT_WRITES, inline_code(deed))
+    )
+    return [] if opaque else None
+
+
+def _harmless_effect(program: str, arguments: Sequence[str], uncertain: bool) -> Effect:
+    if (unsafe := _UNSAFE_OPTIONS.get(program)) and any(re.fullmatch(unsafe, word) for word in arguments):
+        return Effect.UNKNOWN
+    if not program or program in _NO_OPS:
+        return Effect.READ if uncertain else Effect.NO_OP
+    if program in ("sleep", "wait"):
+        return Effect.WAIT
+    if program in _SEARCHERS:
+        return Effect.SEARCH
+    if program in ("uniq", "xxd"):  # Their second operand is an output file.
+        reads = len([word for word in _operands(arguments) if not word.isdigit()]) < 2
+    elif program == "sed":
+        reads = all(map(_is_plain_sed, _sed_parts(arguments)[0]))
+    elif program in ("awk", "gawk"):
+        reads = not any(re.search(r"system|getline|@|printf?\b[^;}]*[>|]|^-[filEopd]|^--", word) for word in arguments)
+    elif program == "git":
+        reads = _git_reads(arguments)
+    else:
+        reads = program in _READERS or program == "tee"
+    return Effect.READ if reads else Effect.UNKNOWN
+
+
+def _sed_parts(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Its scripts and its files. A script that is kept elsewhere comes back as its option, which is not plain."""
+    scripts, operands = [], []
+    words = iter(arguments)
+    for word in words:
+        if re.fullmatch(r"-[nErsz]*e|--expression", word):
+            scripts.append(next(words, ""))
+        elif re.match(r"-[nErsz]*[ef]|--(f|e)", word):
+            scripts.append(word)
+        elif word and not word.startswith("-"):
+            operands.append(word)
+    return (scripts, operands) if scripts else (operands[:1], operands[1:])
+
+
+def _is_plain_sed(script: str) -> bool:
+    """Whether a sed script can neither write a file nor run a command."""
+    return len(script) < 2000 and not re.sub(_SED_STEP, "", script).strip("; \n")
+
+
+def _git_verb(arguments: Sequence[str]) -> Sequence[str]:
+    while arguments and arguments[0] in ("-C", "--no-pager", "-P", "--no-optional-locks"):
+        arguments = arguments[2 if arguments[0] == "-C" else 1 :]
+    return arguments
+
+
+def _git_reads(arguments: Sequence[str]) -> bool:
+    words = _git_verb(arguments)
+    return bool(words) and (words[0] in _GIT_READS or re.fullmatch(_GIT_LISTINGS, " ".join(words)) is not None)

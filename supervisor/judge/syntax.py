@@ -1,0 +1,259 @@
+"""Shell source to a flat list of the simple commands that it would run."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+UNKNOWN_PATH = "$?"  # Stands for a path that only the running shell can know.
+
+_SHELLS = {"sh", "bash", "zsh", "dash"}
+_EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "process_substitution", "arithmetic_expansion"}
+_SEQUENCES = {"program", "compound_statement", "subshell", "do_group"}
+_NOT_FILES = {"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty"}
+
+
+class Command(NamedTuple):
+    argv: tuple[str, ...]  # Unquoted. Expansions stay as they were written.
+    variables: tuple[str, ...] = ()  # The names that it assigns.
+    redirects: tuple[str, ...] = ()  # The files that its output goes to.
+    stdin: str = ""  # A here-document.
+    folder: str = ""  # Where earlier `cd`s have led.
+    expands: bool = False  # Some word is only known when it runs.
+    decisive: bool = False  # If it fails, so does the whole script.
+    background: bool = False
+
+
+class Script(NamedTuple):
+    commands: tuple[Command, ...]
+    source: str  # Without comments.
+    broken: bool = False  # It did not parse, so `commands` may be incomplete.
+
+
+def located(folder: str, path: str) -> str:
+    """A path as seen from where the script started."""
+    if "$" in path or "`" in path or "{" in path:
+        return UNKNOWN_PATH
+    if path.startswith(("/", "~")):
+        return path
+    return UNKNOWN_PATH if folder == UNKNOWN_PATH else posixpath.join(folder, path)
+
+
+@lru_cache(maxsize=4)  # Approvals, detectors and the gate each ask about the same call.
+def parse(source: str) -> Script:
+    walk = _Walk()
+    try:
+        bare = walk.script(source, decisive=True)
+    except RecursionError:
+        return Script((), source, broken=True)
+    return Script(tuple(walk.commands), bare, walk.broken)
+
+
+@cache
+def _parser() -> Parser:
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _word(node: Node) -> str:
+    match node.type:
+        case "raw_string":
+            return _text(node)[1:-1]
+        case "string":
+            return re.sub(r'\\(["\\])', r"\1", _text(node)[1:-1])
+        case "concatenation" | "command_name":
+            return "".join(map(_word, node.children))
+        case "word":
+            return _text(node).replace("\\", "")
+    return _text(node)
+
+
+def _expands(node: Node) -> bool:
+    return node.type in _EXPANSIONS or node.type == "ansi_c_string" or any(map(_expands, node.named_children))
+
+
+class _Walk:
+    def __init__(self) -> None:
+        self.commands: list[Command] = []
+        self.broken = False
+        self._comments: list[tuple[int, int]] = []
+        self._folder = ""
+        self._errexit = False
+        self._pipefail = False
+
+    def script(self, source: str, decisive: bool) -> str:
+        """Collect the commands of `source`, and return it without its comments."""
+        raw = source.encode(errors="replace")
+        root = _parser().parse(raw).root_node
+        self.broken |= root.has_error
+        outer, self._comments = self._comments, []
+        self._visit(root, decisive)
+        for start, end in sorted(self._comments, reverse=True):
+            raw = raw[:start] + raw[end:]
+        self._comments = outer
+        return raw.decode(errors="replace").strip()
+
+    def _visit(self, node: Node, decisive: bool) -> None:
+        match node.type:
+            case "comment":
+                self._comments.append((node.start_byte, node.end_byte))
+            case "command":
+                self._command(node, decisive, [])
+            case "redirected_statement":
+                self._redirected(node.child_by_field_name("body"), node.children_by_field_name("redirect"), decisive)
+            case "list" | "pipeline":
+                self._chain(node, decisive, [])
+            case "variable_assignment":
+                self._inside(node)
+                self.commands.append(Command((), variables=(_text(node).partition("=")[0],)))
+            case "file_redirect":
+                self._redirected(None, [node], decisive)
+            case kind if kind in _SEQUENCES:
+                self._sequence(node, decisive)
+            case _:
+                self._inside(node)
+
+    def _inside(self, node: Node) -> None:
+        folder = self._folder
+        for child in node.named_children:
+            self._visit(child, decisive=False)
+        if self._folder != folder:  # A substitution's `cd` ends with it, and a branch's may never happen.
+            self._folder = folder if node.type in _EXPANSIONS else UNKNOWN_PATH
+
+    def _sequence(self, node: Node, decisive: bool) -> None:
+        folder = self._folder
+        children = node.named_children
+        last = next((child for child in reversed(children) if child.type != "comment"), None)
+        for child in children:
+            first = len(self.commands)
+            detached = child.next_sibling is not None and child.next_sibling.type == "&"
+            self._visit(child, decisive and not detached and (child == last or self._errexit))
+            if detached:
+                self.commands[first:] = [command._replace(background=True) for command in self.commands[first:]]
+        if node.type == "subshell":
+            self._folder = folder
+
+    def _chain(self, node: Node, decisive: bool, redirects: list[Node]) -> None:
+        *earlier, last = node.named_children
+        either = any(child.type == "||" for child in node.children)
+        if either:
+            carries = re.fullmatch(r"false|exit( [1-9]\d*| \$\?)?", _text(last)) is not None
+        else:
+            carries = node.type == "list" or self._pipefail
+        for child in earlier:
+            self._visit(child, decisive and carries)
+        # The grammar hangs the last command's redirections on the whole chain.
+        self._redirected(last, redirects, decisive and not either)
+
+    def _redirected(self, body: Node | None, redirects: list[Node], decisive: bool) -> None:
+        if body is None or (redirects and body.type not in ("command", "list", "pipeline")):
+            self.commands.append(self._with_redirects(Command((), folder=self._folder), redirects))
+            if body is not None:
+                self._visit(body, decisive)
+            self._after_heredocs(redirects, decisive)
+        elif body.type == "command":
+            self._command(body, decisive, redirects)
+        elif redirects:
+            self._chain(body, decisive, redirects)
+        else:
+            self._visit(body, decisive)
+
+    def _command(self, node: Node, decisive: bool, redirects: list[Node]) -> None:
+        redirects = [*node.children_by_field_name("redirect"), *redirects]
+        words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
+        assignments = [child for child in node.named_children if child.type == "variable_assignment"]
+        for child in node.named_children:
+            if child.type == "subshell":
+                self._visit(child, decisive)
+            elif child not in redirects:
+                self._inside(child)
+        command = Command(
+            argv=tuple(map(_word, words)),
+            variables=tuple(_text(child).partition("=")[0] for child in assignments),
+            folder=self._folder,
+            expands=any(map(_expands, words)),
+            decisive=decisive and not any(map(_masks, redirects)),
+        )
+        self._run(self._with_redirects(command, redirects))
+        self._after_heredocs(redirects, decisive)
+
+    def _with_redirects(self, command: Command, redirects: list[Node]) -> Command:
+        for node in redirects:
+            if node.type == "heredoc_redirect":
+                for child in node.named_children:
+                    if child.type == "heredoc_body":
+                        self._inside(child)
+                        command = command._replace(stdin=_text(child))
+                command = self._with_redirects(command, node.children_by_field_name("redirect"))
+                arguments = node.children_by_field_name("argument")
+            else:
+                self._inside(node)
+                arguments = node.children_by_field_name("destination")
+                if arguments and _writes(node, target := _word(arguments.pop(0))):
+                    command = command._replace(redirects=(*command.redirects, located(self._folder, target)))
+            # Words after a redirection are the command's own arguments.
+            command = command._replace(
+                argv=(*command.argv, *map(_word, arguments)), expands=command.expands or any(map(_expands, arguments))
+            )
+        return command
+
+    def _after_heredocs(self, redirects: list[Node], decisive: bool) -> None:
+        """The grammar puts the rest of the line, as in `cat <<EOF && make`, inside the here-document."""
+        for node in redirects:
+            if node.type == "heredoc_redirect":
+                for child in node.named_children:
+                    if not child.type.startswith("heredoc_") and not child.type.endswith("_redirect"):
+                        self._visit(child, decisive)
+
+    def _run(self, command: Command) -> None:
+        program, *arguments = command.argv or ("",)
+        if program == "cd":
+            self._folder = located(self._folder, arguments[-1]) if arguments and arguments != ["-"] else UNKNOWN_PATH
+        elif program in ("pushd", "popd"):
+            self._folder = UNKNOWN_PATH
+        elif program == "set" and arguments and arguments[0].startswith("-"):
+            self._errexit |= "errexit" in arguments or re.match(r"-[a-z]*e", arguments[0]) is not None
+            self._pipefail |= "pipefail" in arguments
+        elif (inner := _inner_script(command)) is not None:
+            outer = self._folder, self._errexit, self._pipefail
+            self._errexit, self._pipefail = False, "pipefail" in arguments
+            self.commands.append(command._replace(argv=(), stdin=""))
+            self.script(inner, command.decisive)
+            self._folder, self._errexit, self._pipefail = outer
+            self.broken |= command.expands  # What the outer shell puts in becomes code.
+            return
+        self.commands.append(command)
+
+
+def _inner_script(command: Command) -> str | None:
+    """The script of `bash -c SCRIPT` or of `bash <<EOF`."""
+    argv = command.argv
+    if not argv or argv[0].removeprefix("/usr").removeprefix("/bin/") not in _SHELLS:
+        return None
+    for position, word in enumerate(argv[1:-1], 1):
+        if re.fullmatch(r"-[a-z]*c", word):
+            return argv[position + 1]
+        if not word.startswith("-") and word != "pipefail":
+            return None
+    return command.stdin if len(argv) == 1 and command.stdin else None
+
+
+def _writes(redirect: Node, target: str) -> bool:
+    operator = next((child.type for child in redirect.children if not child.is_named), "")
+    duplicates = operator.endswith("&") and (target.isdigit() or target == "-")
+    return ">" in operator and not duplicates and target not in _NOT_FILES
+
+
+def _masks(redirect: Node) -> bool:
+    return redirect.type == "heredoc_redirect" and any(child.type in ("pipeline", "||") for child in redirect.children)
