@@ -96,6 +96,10 @@ class Waiting(NamedTuple):
     agent: str = MAIN
 
 
+class Alive(NamedTuple):
+    """The agent is getting on with something that needs no judging, such as streaming a call's arguments."""
+
+
 class Usage(NamedTuple):
     """Tokens that no earlier event has counted. `input_tokens` excludes cache tokens."""
 
@@ -204,6 +208,7 @@ Event = (
     | ToolCall
     | ToolResult
     | Waiting
+    | Alive
     | Usage
     | Cost
     | ContextFill

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, TypeVar
 
 Json = dict[str, Any]
+REMEMBERED = 512
+_Value = TypeVar("_Value")
 
 
 def obj(value: object) -> Json:
@@ -35,3 +37,22 @@ def prose(content: object) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(part["text"] for part in objs(content) if isinstance(part.get("text"), str))
+
+
+def seconds(timestamp: object) -> float | None:
+    """Unix time, from a number or an RFC 3339 string."""
+    if not isinstance(timestamp, str):
+        return number(timestamp)
+    from datetime import datetime  # Only recordings need it, and hooks import this module.
+
+    try:
+        return datetime.fromisoformat(timestamp).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def remember(table: dict[str, _Value], key: str, value: _Value) -> None:
+    """Add to a table that forgets its oldest entry, because an agent decides how many ids there are."""
+    table[key] = value
+    if len(table) > REMEMBERED:
+        del table[next(iter(table))]

@@ -1,0 +1,133 @@
+"""What the supervisor needs from a driver. A driver does no I/O: it translates, and asks for things to be done."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from guardrun.drivers.events import Decision, Event
+from guardrun.drivers.shapes import Json
+
+# Channels that frames arrive on. A followed file's channel is whatever its `Follow` named.
+STDOUT = "stdout"
+STDERR = "stderr"  # {"text": one line}
+HOOK = "hook"  # A hook's payload, plus TICKET. The hook waits until an `Answer` quotes the ticket.
+EXIT = "exit"  # {"code": the agent's exit status, negative for a signal}
+
+TICKET = "guard_ticket"
+UNREADABLE = "guard_unreadable"  # A line that is no JSON object arrives as {UNREADABLE: why, "head": its start}.
+
+HOOK_SECONDS = 600  # Some agents let a call through when its hook times out, so this is far past any real wait.
+
+
+class Capabilities(NamedTuple):
+    """What differs between agents in ways that the supervisor and the contract suite must know about."""
+
+    reports_cost: bool = False
+    names_model: bool = False  # It says which model it uses before the first request.
+    streams_text: bool = False  # Text arrives while the model writes it, so a step can be cancelled halfway.
+    steers_subagents: bool = False
+    background_subagents: bool = False  # Guard can follow them. Elsewhere it refuses to start them.
+
+
+class Task(NamedTuple):
+    """One launch of an agent."""
+
+    prompt: str
+    executable: str
+    cwd: str
+    env: Mapping[str, str]
+    scratch: str  # A private folder that is deleted when the run ends.
+    hook_command: str  # A shell command that relays a hook's payload to the HOOK channel.
+    session_id: str  # The session to resume, or a fresh UUID for agents that let guard choose.
+    resume: bool = False
+    model: str | None = None
+    agent_args: Sequence[str] = ()
+    read_only: bool = False
+    approves_all: bool = False
+    caps_cost: bool = False
+
+
+class Send(NamedTuple):
+    """Write one JSON line to the agent's stdin."""
+
+    frame: Json
+
+
+class Write(NamedTuple):
+    """Write plain text to the agent's stdin."""
+
+    text: str
+
+
+class CloseInput(NamedTuple):
+    """Close the agent's stdin, once everything before this is written."""
+
+
+class Answer(NamedTuple):
+    """Release a waiting hook, which prints `frame` if there is one."""
+
+    ticket: int
+    frame: Json | None = None
+
+
+class Follow(NamedTuple):
+    """Deliver the JSON lines that are added to a file from now on."""
+
+    path: str
+    channel: str
+
+
+class Signal(NamedTuple):
+    """Signal the agent's own process."""
+
+    number: int
+
+
+Command = Send | Write | CloseInput | Answer | Follow | Signal
+
+
+class Launch(NamedTuple):
+    argv: Sequence[str]
+    env: Mapping[str, str]
+    opening: Sequence[Command]
+    litter: Sequence[str] = ()  # Empty entries that the agent can leave in the workspace when it is stopped.
+
+
+class Fragment(NamedTuple):
+    """Where a frame holds a piece of streamed text, so that a secret can be redacted across pieces.
+
+    Without a `holder`, it says that whatever `agent` was streaming is complete.
+    """
+
+    agent: str
+    holder: Json | None = None
+    field: str = ""
+    starts: bool = False  # It begins a new text, even if the last piece had the same `field`.
+
+
+class Driver(Protocol):
+    """One agent process. A replay calls only `receive`, so its events may depend on nothing else."""
+
+    def launch(self, task: Task) -> Launch: ...
+
+    def receive(self, channel: str, frame: Json) -> list[Event]:
+        """Translate a frame of any shape. A `ToolCall` that the agent is holding waits for `respond`."""
+
+    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+        """Follows every `receive`: answer what the frame asked, and deliver or queue these decisions."""
+
+    def cancel(self) -> list[Command]:
+        """End the turn now, and let no further request start."""
+
+    def close(self) -> list[Command]:
+        """Ask the idle agent to exit."""
+
+    def fragment(self, frame: Json) -> Fragment | None: ...
+
+
+class Reader(Protocol):
+    """One recording that an agent made by itself."""
+
+    def read(self, record: Json) -> tuple[float | None, list[Event]]:
+        """The record's time in seconds, if it has one, and its events."""

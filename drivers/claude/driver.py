@@ -1,0 +1,219 @@
+"""Claude Code over two-way stream-json. Hooks are callbacks on the same pipes, so nothing is installed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from guardrun.drivers.base import (
+    HOOK_SECONDS,
+    STDOUT,
+    UNREADABLE,
+    CloseInput,
+    Command,
+    Fragment,
+    Launch,
+    Send,
+    Task,
+)
+from guardrun.drivers.claude.messages import Conversation, agent_of
+from guardrun.drivers.claude.status import Status, rate_limit
+from guardrun.drivers.claude.tools import tool_call
+from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.events import (
+    MAIN,
+    Alive,
+    Decision,
+    Event,
+    Kind,
+    Outcome,
+    SessionStarted,
+    ToolCall,
+    TurnEnded,
+    TurnStarted,
+    Unguarded,
+    Unrecognised,
+)
+from guardrun.drivers.shapes import Json, count, obj, remember, text
+
+_HOOKS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch", "SessionStart")
+_FLAGS = (
+    *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+    *("--include-partial-messages", "--forward-subagent-text"),
+    *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
+)
+_QUIET = {"command_lifecycle", "keep_alive", "control_cancel_request", "tool_progress"}
+_ASK_CONTEXT_AT = 100_000  # Asking where it compacts takes seconds and many requests, so short runs never ask.
+_SILENT = "Claude Code started without calling guard's hooks. Remove --bare and unset CLAUDE_CODE_SIMPLE."
+
+
+class ClaudeDriver:
+    def __init__(self) -> None:
+        self._conversation = Conversation(hooked=True)
+        self._status = Status()
+        self._mailbox = Mailbox()
+        self._request: Json | None = None  # Waits for `respond`.
+        self._hooks_heard = False
+        self._needs_totals = False  # Messages alone no longer give an exact count, or cost matters.
+        self._asked_context = False
+        self._cancelled = False
+
+    def launch(self, task: Task) -> Launch:
+        self._needs_totals = task.caps_cost
+        session = [f"--resume={task.session_id}"] if task.resume else ["--session-id", task.session_id]
+        model = ["--model", task.model] if task.model else []
+        hooks = {event: [{"hookCallbackIds": [event], "timeout": HOOK_SECONDS}] for event in _HOOKS}
+        return Launch(
+            argv=[task.executable, *_FLAGS, *session, *model, *task.agent_args],
+            env={**task.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"},
+            opening=[
+                _ask("initialize", hooks=hooks),
+                *([_ask("get_usage", request_id="usage_before")] if task.resume else []),
+                Send({"type": "user", "message": {"role": "user", "content": task.prompt}}),
+            ],
+        )
+
+    def receive(self, channel: str, frame: Json) -> list[Event]:
+        if channel != STDOUT:
+            return []
+        if UNREADABLE in frame:
+            self._request = _salvaged_request(text(frame.get("head")))
+            return []
+        match kind := text(frame.get("type")):
+            case "stream_event":
+                return self._conversation.stream_event(frame)
+            case "assistant":
+                self._needs_totals |= agent_of(frame) != MAIN
+                return self._conversation.assistant(frame)
+            case "user":
+                return self._conversation.results(frame)
+            case "result":
+                return self._conversation.turn_ended(frame)
+            case "system":
+                return self._system(frame)
+            case "control_request":
+                self._request = frame
+                return self._asked(obj(frame.get("request")))
+            case "control_response":
+                return self._answered(obj(frame.get("response")))
+            case "rate_limit_event":
+                return rate_limit(frame)
+        return [] if kind in _QUIET else [Unrecognised(kind)]
+
+    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+        frame, self._request = self._request, None
+        if frame is None:
+            self._mailbox.sort(decisions, holding_call=False)
+            return []
+        request = obj(frame.get("request"))
+        payload = obj(request.get("input"))
+        event = text(payload.get("hook_event_name")) if request.get("subtype") == "hook_callback" else ""
+        asks_permission = request.get("subtype") == "can_use_tool"
+        reason = self._mailbox.sort(decisions, holding_call=asks_permission or event == "PreToolUse")
+        reason = reason or (UNREADABLE_CALL if UNREADABLE in frame else None)
+        if asks_permission:
+            return [_reply(frame, self._permission(reason))]
+        if event == "PreToolUse":
+            return [_reply(frame, hook_output(event, deny=reason))]
+        if request.get("subtype") != "hook_callback":
+            refusal = {"subtype": "error", "request_id": frame.get("request_id"), "error": "Nobody is there to answer."}
+            return [Send({"type": "control_response", "response": refusal})]
+        if self._cancelled:
+            return [_reply(frame, {"continue": False})]
+        advice = self._mailbox.take(agent_of(payload)) if event in _HOOKS else ""
+        return [*self._questions(), _reply(frame, hook_output(event, context=advice))]
+
+    def cancel(self) -> list[Command]:
+        self._cancelled = True
+        return [_ask("interrupt", cancel_queued=True), _ask("get_usage")]
+
+    def close(self) -> list[Command]:
+        # After EOF it would wait for its background shells, then spend another turn on them.
+        return [*(_ask("stop_task", task_id=task_id) for task_id in self._status.shells), CloseInput()]
+
+    def fragment(self, frame: Json) -> Fragment | None:
+        event = obj(frame.get("event"))
+        if event.get("type") == "content_block_delta":
+            delta = obj(event.get("delta"))
+            field = next((name for name in ("text", "thinking", "partial_json") if name in delta), None)
+            return Fragment(agent_of(frame), delta, field) if field else None
+        ends = frame.get("type") in ("assistant", "result") or event.get("type") == "content_block_stop"
+        return Fragment(agent_of(frame)) if ends else None
+
+    def _system(self, frame: Json) -> list[Event]:
+        if frame.get("subtype") == "init":  # Sent on every turn, after the UserPromptSubmit hook.
+            session = SessionStarted(text(frame.get("session_id")), text(frame.get("model")) or None)
+            return [session, TurnStarted() if self._hooks_heard else Unguarded(_SILENT)]
+        if frame.get("key") == "stop-hook-block-cap":
+            return [TurnEnded(Outcome.AGENT_STOPPED, detail="A Stop hook refused every attempt to finish.")]
+        self._needs_totals |= frame.get("subtype") == "compact_boundary"
+        return self._status.system(frame)
+
+    def _asked(self, request: Json) -> list[Event]:
+        payload = obj(request.get("input"))
+        if request.get("subtype") == "can_use_tool":  # Normally its hook has reported the call already.
+            call_id, name = request.get("tool_use_id"), request.get("tool_name")
+            return self._report(tool_call(call_id, name, payload, agent_of(request)))
+        if request.get("subtype") != "hook_callback":
+            return [Unrecognised(f"control_request/{text(request.get('subtype'))}")]
+        self._hooks_heard = True
+        if payload.get("hook_event_name") != "PreToolUse":
+            return []
+        call_id, name = payload.get("tool_use_id"), payload.get("tool_name")
+        return self._report(tool_call(call_id, name, payload.get("tool_input"), agent_of(payload)))
+
+    def _report(self, call: ToolCall) -> list[Event]:
+        if call.kind is Kind.SUBAGENT:
+            remember(self._status.callers, call.id, call.agent)
+        return self._conversation.report(call)
+
+    def _answered(self, response: Json) -> list[Event]:
+        answer = obj(response.get("response"))
+        session = obj(answer.get("session"))
+        match response.get("request_id"):
+            case "initialize" if response.get("subtype") == "error":
+                return [Unguarded(f"Claude Code refused guard's hooks: {text(response.get('error'))}")]
+            case "initialize":
+                return [Alive()]
+            case "usage_before":
+                self._conversation.ledger.start_from(session.get("model_usage"), session.get("total_cost_usd"))
+            case "get_usage":
+                return self._conversation.ledger.session(session.get("model_usage"), session.get("total_cost_usd"))
+            case "get_context_usage":
+                self._conversation.compacts_at = count(answer.get("autoCompactThreshold")) or None
+        return []
+
+    def _questions(self) -> list[Command]:
+        questions: list[Command] = [_ask("get_usage")] if self._needs_totals else []
+        if not self._asked_context and self._conversation.context_tokens >= _ASK_CONTEXT_AT:
+            self._asked_context = True
+            questions.append(_ask("get_context_usage"))
+        return questions
+
+    def _permission(self, reason: str | None) -> Json:
+        if reason is None and not self._cancelled:
+            return {"behavior": "allow"}  # Without `updatedInput`, the call keeps its original, unredacted bytes.
+        return {"behavior": "deny", "message": reason or "The run is over."}
+
+
+def _ask(subtype: str, request_id: str = "", **fields: object) -> Send:
+    request = {"subtype": subtype, **fields}
+    return Send({"type": "control_request", "request_id": request_id or subtype, "request": request})
+
+
+def _reply(frame: Json, answer: Json) -> Send:
+    response = {"subtype": "success", "request_id": frame.get("request_id"), "response": answer}
+    return Send({"type": "control_response", "response": response})
+
+
+def _salvaged_request(head: str) -> Json | None:
+    """Enough of an unreadable request to answer it."""
+
+    def field(name: str) -> str:
+        found = re.search(rf'"{name}":\s*"([^"\\]*)"', head)
+        return found[1] if found else ""
+
+    if field("type") != "control_request":
+        return None
+    request = {"subtype": field("subtype"), "input": {"hook_event_name": field("callback_id")}}
+    return {UNREADABLE: True, "request_id": field("request_id"), "request": request}

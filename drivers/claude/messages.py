@@ -1,0 +1,149 @@
+"""The conversation itself, which Claude Code spells alike on its stream and in its transcripts."""
+
+from __future__ import annotations
+
+from guardrun.drivers import failures
+from guardrun.drivers.claude.tools import tool_call
+from guardrun.drivers.claude.usage import Ledger, context_size
+from guardrun.drivers.events import (
+    MAIN,
+    Alive,
+    ContextFill,
+    Event,
+    Kind,
+    Outcome,
+    StepStarted,
+    Text,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    Unguarded,
+)
+from guardrun.drivers.shapes import Json, count, obj, objs, prose, remember, text
+
+_OWN_LIMITS = {"max_turns", "budget_exhausted", "hook_stopped", "prompt_too_long", "blocking_limit"}
+
+
+def agent_of(frame: Json) -> str:
+    return text(frame.get("agent_id") or frame.get("agentId") or frame.get("parent_tool_use_id"))
+
+
+class Conversation:
+    """With `hooked`, a call is reported when its hook asks, which is the moment at which it can be refused."""
+
+    def __init__(self, *, hooked: bool) -> None:
+        self.ledger = Ledger()
+        self.compacts_at: int | None = None
+        self.context_tokens = 0
+        self._hooked = hooked
+        self._streamed: dict[str, bool] = {}  # By message id: whether its text came as deltas.
+        self._streaming = ""
+        self._announced: dict[str, ToolCall] = {}
+        self._reported: dict[str, None] = {}
+
+    def report(self, call: ToolCall) -> list[Event]:
+        if call.id in self._reported:
+            return []
+        remember(self._reported, call.id, None)
+        self._announced.pop(call.id, None)
+        return [call]
+
+    def stream_event(self, frame: Json) -> list[Event]:
+        event = obj(frame.get("event"))
+        match event.get("type"):
+            case "message_start":
+                self._streaming = text(obj(event.get("message")).get("id"))
+                return self._message(obj(event.get("message")), agent_of(frame))
+            case "message_delta":
+                message_id = text(frame.get("api_message_id")) or self._streaming
+                return self.ledger.message(message_id, obj(event.get("usage")), None)
+            case "content_block_delta":
+                said = _text_in(obj(event.get("delta")), agent_of(frame))
+                if said:
+                    remember(self._streamed, self._streaming, True)
+                return said or [Alive()]
+        return []
+
+    def assistant(self, frame: Json) -> list[Event]:
+        message, agent = obj(frame.get("message")), agent_of(frame)
+        if message.get("model") == "<synthetic>":
+            return failures.spent_quota(prose(message.get("content"))) if frame.get("error") else []
+        events = self._message(message, agent)
+        for block in objs(message.get("content")):
+            if block.get("type") == "tool_use":
+                call = tool_call(block.get("id"), block.get("name"), block.get("input"), agent)
+                if not self._hooked:
+                    events += self.report(call)
+                elif call.id not in self._reported:
+                    remember(self._announced, call.id, call)
+            elif not self._streamed.get(text(message.get("id"))):
+                events += _text_in(block, agent)
+        return events
+
+    def results(self, frame: Json) -> list[Event]:
+        events: list[Event] = []
+        for block in objs(obj(frame.get("message")).get("content")):
+            if block.get("type") != "tool_result":
+                continue
+            result = _result(block, frame)
+            # A call that fails validation reaches no hook. One that worked without reaching it got past guard.
+            if call := self._announced.get(result.id):
+                events += self.report(call)
+                if result.ok and call.kind in (Kind.SHELL, Kind.EDIT):
+                    events.append(Unguarded(f"Claude Code ran {call.tool} without asking guard's hook."))
+            events.append(result)
+        return events
+
+    def turn_ended(self, frame: Json) -> list[Event]:
+        return [*self.ledger.session(frame.get("modelUsage"), frame.get("total_cost_usd")), _outcome(frame)]
+
+    def _message(self, message: Json, agent: str) -> list[Event]:
+        message_id, usage = text(message.get("id")), obj(message.get("usage"))
+        events: list[Event] = []
+        if message_id not in self._streamed:
+            remember(self._streamed, message_id, False)
+            events.append(StepStarted(agent))
+            if size := context_size(usage):
+                events.append(ContextFill(size, self.compacts_at if agent == MAIN else None, agent))
+                self.context_tokens = size if agent == MAIN else self.context_tokens
+        return events + self.ledger.message(message_id, usage, text(message.get("model")) or None)
+
+
+def _text_in(block: Json, agent: str) -> list[Event]:
+    if said := text(block.get("text")):
+        return [Text(said, agent=agent)]
+    thought = text(block.get("thinking"))
+    return [Text(thought, thinking=True, agent=agent)] if thought else []
+
+
+def _result(block: Json, frame: Json) -> ToolResult:
+    details = obj(frame.get("tool_use_result") or frame.get("toolUseResult"))
+    output = prose(block.get("content"))
+    if output.startswith("<persisted-output>") and text(details.get("stdout")):
+        output = text(details.get("stdout"))  # The preview names a random file, so equal outputs would differ.
+    denied = obj(frame.get("permissionDecision")).get("decision") == "reject" or any(
+        meta.get("id") == block.get("tool_use_id") and meta.get("non_execution_kind") == "permission-rule"
+        for meta in objs(frame.get("tool_result_meta"))
+    )
+    return ToolResult(
+        text(block.get("tool_use_id")),
+        output,
+        ok=not block.get("is_error"),
+        agent=agent_of(frame),
+        background=bool(details.get("backgroundTaskId") or details.get("taskId")),
+        refused=denied,
+    )
+
+
+def _outcome(frame: Json) -> TurnEnded:
+    """`subtype` says "success" after an API error, so only `terminal_reason` and `is_error` count."""
+    reason, said = text(frame.get("terminal_reason")), text(frame.get("result"))
+    errors = frame.get("errors")
+    detail = said or (" ".join(map(str, errors)) if isinstance(errors, list) else "") or reason
+    if reason in _OWN_LIMITS:
+        return TurnEnded(Outcome.AGENT_STOPPED, detail=f"Claude Code stopped itself ({reason}). {said}".strip())
+    if frame.get("is_error") is False and reason in ("completed", ""):
+        return TurnEnded(Outcome.FINISHED, said)
+    if reason == "api_error" or frame.get("api_error_status"):
+        return failures.failed(detail, count(frame.get("api_error_status")))
+    return TurnEnded(Outcome.AGENT_ERROR, detail=detail or "Claude Code reported an error and gave no cause.")

@@ -1,0 +1,61 @@
+"""Claude Code's own recordings: its on-disk transcripts, and saved `--output-format stream-json` output."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from guardrun.drivers.claude.messages import Conversation
+from guardrun.drivers.claude.status import Status
+from guardrun.drivers.events import Event, Prompted, SessionStarted
+from guardrun.drivers.shapes import Json, obj, prose, seconds, text
+
+
+def recognises(record: Json) -> bool:
+    if "parentUuid" in record or (record.get("type") == "queue-operation" and "sessionId" in record):
+        return True
+    return record.get("type") in ("system", "assistant", "stream_event") and "session_id" in record
+
+
+def sessions(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
+    home = Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return (home / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))).glob("*.jsonl")
+
+
+class ClaudeReader:
+    def __init__(self) -> None:
+        self._conversation = Conversation(hooked=False)
+        self._status = Status()
+        self._session_id = ""
+
+    def read(self, record: Json) -> tuple[float | None, list[Event]]:
+        events: list[Event] = []
+        if not self._session_id and (found := text(record.get("sessionId") or record.get("session_id"))):
+            self._session_id = found
+            events.append(SessionStarted(found, text(record.get("model")) or None))
+        return seconds(record.get("timestamp")), events + self._events(record)
+
+    def _events(self, record: Json) -> list[Event]:
+        match record.get("type"):
+            case "assistant":
+                return self._conversation.assistant(record)
+            case "user":
+                return self._conversation.results(record) or _prompt(record)
+            case "stream_event":
+                return self._conversation.stream_event(record)
+            case "system":
+                return self._status.system(record)
+            case "result":
+                return self._conversation.turn_ended(record)
+        return []
+
+
+def _prompt(record: Json) -> list[Event]:
+    said = prose(obj(record.get("message")).get("content"))
+    from_harness = any(record.get(key) for key in ("isMeta", "isCompactSummary", "isSidechain", "parent_tool_use_id"))
+    return (
+        []
+        if from_harness or not said or said.startswith(("<task-notification", "<local-command"))
+        else [Prompted(said)]
+    )

@@ -1,0 +1,171 @@
+"""`codex exec --json`. Hooks carry calls, steps and tokens; the stream text and endings; transcripts exit codes."""
+
+from __future__ import annotations
+
+import re
+import signal
+from collections.abc import Sequence
+
+from guardrun.drivers import failures
+from guardrun.drivers.base import (
+    HOOK,
+    STDOUT,
+    TICKET,
+    UNREADABLE,
+    Answer,
+    Command,
+    Follow,
+    Fragment,
+    Launch,
+    Signal,
+    Task,
+)
+from guardrun.drivers.codex import launch, records
+from guardrun.drivers.codex.calls import Calls
+from guardrun.drivers.codex.tools import tool_call
+from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.events import (
+    MAIN,
+    Alive,
+    Compacted,
+    Decision,
+    Event,
+    Pending,
+    SessionStarted,
+    StepStarted,
+    SubagentEnded,
+    SubagentStarted,
+    Unguarded,
+    Unrecognised,
+)
+from guardrun.drivers.shapes import Json, count, obj, remember, text
+
+_TRANSCRIPT = "transcript:"  # Followed by the agent, since each has a file of its own.
+_KNOWN = {"thread.started", "turn.started", "turn.completed", "turn.failed", "error"}
+_SILENT = (
+    "Codex is working without calling guard's hooks. "
+    "Check that no argument or managed policy turns hooks off, and use the tested version."
+)
+
+
+class CodexDriver:
+    def __init__(self) -> None:
+        self._stream = records.Stream()
+        self._calls = Calls()
+        self._mailbox = Mailbox()
+        self._hook: Json | None = None  # Waits for `respond`.
+        self._hooks_heard = self._call_heard = self._cancelled = False
+        self._subagents: dict[str, None] = {}
+        self._retrying: dict[str, bool] = {}
+
+    def launch(self, task: Task) -> Launch:
+        return launch.launch(task)
+
+    def receive(self, channel: str, frame: Json) -> list[Event]:
+        if channel == HOOK:
+            self._hook, self._hooks_heard = frame, True
+            return self._hooked(frame, text(frame.get("agent_id")))
+        if channel.startswith(_TRANSCRIPT):
+            return self._recorded(obj(frame.get("payload")), channel.removeprefix(_TRANSCRIPT))
+        return self._streamed(frame) if channel == STDOUT and UNREADABLE not in frame else []
+
+    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+        frame, self._hook = self._hook, None
+        event = _hook_event(frame) if frame else ""
+        reason = self._mailbox.sort(decisions, holding_call=event == "PreToolUse")
+        if frame is None or (self._cancelled and event == "PreModelRequest"):
+            return []  # Codex waits for this hook, so the request is never sent.
+        agent, commands = text(frame.get("agent_id")), list[Command]()
+        if event in ("SessionStart", "SubagentStart") and (path := text(frame.get("transcript_path"))):
+            commands.append(Follow(path, _TRANSCRIPT + agent))
+        if event == "PreToolUse" and (self._cancelled or UNREADABLE in frame):
+            reason = reason or UNREADABLE_CALL
+        advice = self._mailbox.take(agent) if event in ("PreToolUse", "PostToolUse", "SessionStart") else ""
+        # In code mode a refusal is an exception that the model's script may swallow, so it goes in as context too.
+        output = hook_output(event, deny=reason, context="\n\n".join(filter(None, [advice, reason])))
+        return [*commands, Answer(count(frame.get(TICKET)), output or None)]
+
+    def cancel(self) -> list[Command]:
+        self._cancelled = True
+        return [Signal(signal.SIGINT)]
+
+    def close(self) -> list[Command]:
+        return []  # It exits by itself when its one turn ends.
+
+    def fragment(self, frame: Json) -> Fragment | None:
+        return None  # It sends whole messages only.
+
+    def _streamed(self, frame: Json) -> list[Event]:
+        kind, item_kind = text(frame.get("type")), obj(frame.get("item")).get("type")
+        if kind not in _KNOWN and not kind.startswith("item."):
+            return [Unrecognised(kind)]
+        is_tool = item_kind in ("command_execution", "file_change")
+        is_work = kind == "turn.completed" or item_kind not in (None, "error")
+        if (is_work and not self._hooks_heard) or (is_tool and not self._call_heard):
+            return [Unguarded(_SILENT)]
+        settled = self._calls.settle(MAIN) if kind == "turn.completed" else []
+        return settled + self._stream.read(frame)
+
+    def _hooked(self, frame: Json, agent: str) -> list[Event]:
+        match frame.get("hook_event_name"):
+            case "SessionStart":
+                return [SessionStarted(text(frame.get("session_id")), text(frame.get("model")) or None)]
+            case "PreToolUse":
+                self._call_heard = True
+                name = text(frame.get("tool_name"))
+                return self._calls.asked(
+                    tool_call(frame.get("tool_use_id"), name, frame.get("tool_input"), agent), name
+                )
+            case "PostToolUse":
+                return self._calls.returned(frame)
+            case "PreModelRequest":
+                return self._requesting(frame, agent)
+            case "PostModelRequest":
+                remember(self._retrying, agent, frame.get("status") == "failed")
+                tokens = obj(frame.get("token_usage"))
+                return [records.usage_of(tokens, frame.get("model"))] if tokens else []
+            case "PostCompact":
+                return [Compacted(agent)]
+            case "SubagentStart":
+                return self._subagent_working(agent)
+            case "SubagentStop":
+                return self._subagent_done(agent)
+        return []
+
+    def _requesting(self, frame: Json, agent: str) -> list[Event]:
+        if count(frame.get("attempt_number")) > 1 or self._retrying.get(agent):
+            return []
+        step = StepStarted(agent, held=True) if frame.get("kind") == "sampling" else Alive()
+        return [*self._subagent_working(agent), *self._calls.settle(agent), step]
+
+    def _recorded(self, payload: Json, agent: str) -> list[Event]:
+        match payload.get("type"):
+            case "item_completed":
+                return self._calls.completed(obj(payload.get("item")))
+            case "token_count":
+                return records.context_fill(payload, agent)
+            case "function_call" | "custom_tool_call":
+                return records.polling(payload, agent)
+            case "function_call_output" | "custom_tool_call_output":
+                self._calls.told(payload, agent)
+            case "task_complete" | "turn_aborted" if agent != MAIN:  # No hook fires for a subagent that fails.
+                error = text(obj(payload.get("error")).get("message"))
+                return self._subagent_done(agent) + failures.spent_quota(error)
+        return []
+
+    def _subagent_working(self, agent: str) -> list[Event]:
+        if agent == MAIN or agent in self._subagents:
+            return []
+        remember(self._subagents, agent, None)
+        return [SubagentStarted(agent), Pending(len(self._subagents))]
+
+    def _subagent_done(self, agent: str) -> list[Event]:
+        if agent not in self._subagents:
+            return []
+        del self._subagents[agent]
+        return [*self._calls.settle(agent), SubagentEnded(agent), Pending(len(self._subagents))]
+
+
+def _hook_event(frame: Json) -> str:
+    found = re.search(r'"hook_event_name":\s*"(\w+)"', text(frame.get("head"))) if UNREADABLE in frame else None
+    return found[1] if found else text(frame.get("hook_event_name"))

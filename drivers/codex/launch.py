@@ -1,0 +1,59 @@
+"""Starting `codex exec` with hooks that are declared and trusted for this one run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+
+from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, Task, Write
+from guardrun.drivers.shapes import Json
+
+HOOKS = (
+    *("SessionStart", "PreToolUse", "PostToolUse", "PreModelRequest", "PostModelRequest"),
+    *("PostCompact", "SubagentStart", "SubagentStop"),
+)
+_SANDBOX_LITTER = (".git", ".codex", ".agents", ".aws")
+
+
+def launch(task: Task) -> Launch:
+    # As `-c` and not `-s`, so that an `-s` among the user's arguments wins and is no duplicate.
+    sandbox = "read-only" if task.read_only else "workspace-write"
+    settings = {"sandbox_mode": sandbox, "approval_policy": "never", "hooks": _trusted_hooks(task.hook_command)}
+    argv = [task.executable, "exec", "--json", "--skip-git-repo-check", "--enable", "hooks"]
+    for key, value in settings.items():
+        argv += ["-c", f"{key}={_toml(value)}"]
+    if not task.approves_all:
+        argv += ["--disable", "unified_exec_tty"]  # Text typed into an open terminal reaches no hook.
+    if task.model:
+        argv += ["--model", task.model]
+    argv += [*task.agent_args, *(["resume", task.session_id] if task.resume else []), "-"]
+    return Launch(argv, task.env, [Write(task.prompt), CloseInput()], _SANDBOX_LITTER)
+
+
+def snake_case(event: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", event).lower()
+
+
+def trust_hash(event: str, handler: Json) -> str:
+    """Codex skips a hook without a word unless its config holds this hash of it."""
+    identity = {"event_name": snake_case(event), "hooks": [{**handler, "async": False}]}
+    canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def _trusted_hooks(command: str) -> Json:
+    handler = {"type": "command", "command": command, "timeout": HOOK_SECONDS}
+    trust = {
+        f"/<session-flags>/config.toml:{snake_case(event)}:0:0": {"trusted_hash": trust_hash(event, handler)}
+        for event in HOOKS
+    }
+    return {"state": trust} | {event: [{"hooks": [handler]}] for event in HOOKS}
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)

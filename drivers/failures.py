@@ -1,0 +1,47 @@
+"""Telling a model provider's failures apart. Only ever given an agent's error events, never prose or tool output."""
+
+from __future__ import annotations
+
+import re
+
+from guardrun.drivers.events import Event, Outcome, QuotaSpent, Retry, TurnEnded
+
+_STATUS = r"(?i)(?:status|code|error|http)\W{0,4}([45]\d\d)\b"
+_QUOTA = (
+    r"(?i)usage.?limit|(?:session|weekly|daily|monthly|spend) limit|hit your limit|insufficient.?(?:quota|balance)"
+    r"|exceeded your current quota|daily quota|quota exceeded\. check|credit balance|billing"
+)
+_CONTEXT = r"(?i)context.?(?:window|length)|prompt is too long|maximum context"
+_AUTH = r"(?i)unauthori[sz]ed|authenticat|api.?key|not logged in|/login|sign in again|token.{0,20}expired"
+_OUTAGE = (
+    r"(?i)rate.?limit|too many requests|overloaded|high demand|at capacity|server.?error|timed? ?out"
+    r"|connect|network|unavailable"
+)
+
+
+def cause_of(message: str, status: int | None = None) -> Outcome:
+    if not status and (found := re.search(_STATUS, message)):
+        status = int(found[1])
+    if re.search(_QUOTA, message):  # Some providers send a spent quota as 403.
+        return Outcome.RATE_LIMITED
+    if status in (401, 403):
+        return Outcome.AUTH_FAILED
+    if status and (status in (402, 408, 429) or status >= 500):
+        return Outcome.RATE_LIMITED
+    if re.search(_CONTEXT, message):
+        return Outcome.AGENT_STOPPED
+    if re.search(_AUTH, message):
+        return Outcome.AUTH_FAILED
+    return Outcome.RATE_LIMITED if not status and re.search(_OUTAGE, message) else Outcome.AGENT_ERROR
+
+
+def spent_quota(message: str) -> list[Event]:
+    return [QuotaSpent(message)] if re.search(_QUOTA, message) else []
+
+
+def retrying(message: str, status: int | None = None) -> list[Event]:
+    return spent_quota(message) or [Retry(cause_of(message, status), message)]
+
+
+def failed(message: str, status: int | None = None) -> TurnEnded:
+    return TurnEnded(cause_of(message, status), detail=message)

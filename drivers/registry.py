@@ -1,0 +1,102 @@
+"""The agent programs that guard drives, the versions that it is tested with, and the recordings that it reads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from guardrun.drivers import trace
+from guardrun.drivers.base import Capabilities, Driver, Reader
+from guardrun.drivers.claude import recordings as claude_recordings
+from guardrun.drivers.claude.driver import ClaudeDriver
+from guardrun.drivers.codex import recordings as codex_recordings
+from guardrun.drivers.codex.driver import CodexDriver
+from guardrun.drivers.kimi import wire_recordings
+from guardrun.drivers.kimi.wire import WireDriver
+from guardrun.drivers.shapes import Json
+
+
+class Program(NamedTuple):
+    name: str
+    title: str
+    harness: str  # The value of `--harness`, and the command on PATH.
+    mode: str
+    package: str
+    tested_version: str
+    version_pattern: str  # Matches this program's `--version`, and captures the number.
+    capabilities: Capabilities
+    driver: Callable[[], Driver]
+    broken_from: tuple[int, ...] | None = None  # The first version that cannot work.
+
+    @property
+    def install_command(self) -> str:
+        registry, _, name = self.package.partition(":")
+        if registry == "npm":
+            return f"npm install -g {name}@{self.tested_version}"
+        return f"pip install {name}=={self.tested_version}"
+
+    def version_in(self, output: str) -> str | None:
+        found = re.search(self.version_pattern, output, re.MULTILINE)
+        return found[1] if found else None
+
+    def is_broken(self, version: str) -> bool:
+        return self.broken_from is not None and tuple(map(int, re.findall(r"\d+", version))) >= self.broken_from
+
+
+_PROGRAMS = (
+    Program(
+        name="claude",
+        title="Claude Code",
+        harness="claude",
+        mode="stream-json",
+        package="npm:@anthropic-ai/claude-code",
+        tested_version="2.1.358",
+        version_pattern=r"^(\d\S*) \(Claude Code\)",
+        capabilities=Capabilities(
+            reports_cost=True, names_model=True, streams_text=True, steers_subagents=True, background_subagents=True
+        ),
+        driver=ClaudeDriver,
+    ),
+    Program(
+        name="codex",
+        title="Codex",
+        harness="codex",
+        mode="exec",
+        package="npm:@openai/codex",
+        tested_version="0.177.3",
+        version_pattern=r"^codex\S* (\d\S*)",
+        capabilities=Capabilities(names_model=True, steers_subagents=True, background_subagents=True),
+        driver=CodexDriver,
+    ),
+    Program(
+        name="kimi-wire",
+        title="kimi-cli",
+        harness="kimi",
+        mode="wire",
+        package="pypi:kimi-cli",
+        tested_version="1.51.0",
+        version_pattern=r"^kimi, version (\d\S*)",
+        capabilities=Capabilities(streams_text=True),
+        driver=WireDriver,
+        broken_from=(1, 52),  # A tombstone: it prints a notice and exits 0.
+    ),
+)
+PROGRAMS = {program.name: program for program in _PROGRAMS}
+HARNESSES = tuple(dict.fromkeys(program.harness for program in _PROGRAMS))
+
+
+class Format(NamedTuple):
+    name: str
+    recognises: Callable[[Json], bool]  # Asked about each of a file's first records, until one format says yes.
+    reader: Callable[[], Reader]
+    sessions: Callable[[Path, Mapping[str, str]], Iterator[Path]] | None = None  # A project's files in this format.
+
+
+FORMATS = (
+    Format("trace", trace.recognises, trace.TraceReader),
+    Format("claude", claude_recordings.recognises, claude_recordings.ClaudeReader, claude_recordings.sessions),
+    Format("codex", codex_recordings.recognises, codex_recordings.CodexReader, codex_recordings.sessions),
+    Format("kimi-wire", wire_recordings.recognises, wire_recordings.WireReader, wire_recordings.sessions),
+)
