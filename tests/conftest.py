@@ -1,9 +1,9 @@
-"""The `bench` fixture: `bench(script).run("--yolo")` runs guard on the test's `agent` and returns the outcome."""
+"""`new_bench(script).run("--yolo")` runs guard on the test's `agent` and returns the outcome."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import pytest
 from guardrun.supervisor.bench.models.script import Script
 from guardrun.supervisor.bench.rig import rigged
 from tests.support.agents import SCRIPTED_AGENT, Agent, require
-from tests.support.bench import Bench
+from tests.support.bench import Bench, NewBench
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def agent() -> Agent:
 
 
 @pytest.fixture
-def bench(agent: Agent, tmp_path: Path) -> Iterator[Callable[..., Bench]]:
+def new_bench(agent: Agent, tmp_path: Path) -> Iterator[NewBench]:
     path = require(agent.program)
     with ExitStack() as stack:
 

@@ -18,6 +18,9 @@ class Agent(NamedTuple):
     program: str
     model_name: str | None = None  # None: the rig's own choice
 
+    def __str__(self) -> str:
+        return f"{self.program}-{self.model_name}" if self.model_name else self.program
+
 
 SCRIPTED_AGENT = Agent(SCRIPTED)
 CODEX_WITH_DIRECT_TOOLS = Agent("codex", "gpt-5.5")

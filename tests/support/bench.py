@@ -109,13 +109,19 @@ class Bench:
         return self._runs[-1]
 
     def run(self, *flags: str, prompt: str | None = PROMPT, **popen: Any) -> Outcome:
-        return self.start(*flags, prompt=prompt, **popen).finish()
+        """Run to the end. However that comes, the run must leave no trace."""
+        outcome = self.start(*flags, prompt=prompt, **popen).finish()
+        self.assert_no_trace()
+        return outcome
 
     def guard(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         """Any other guard command, in the same workspace and home."""
         return subprocess.run(
             [GUARD, *arguments], cwd=self.workspace, env=self.env, capture_output=True, text=True, timeout=PATIENCE_S
         )
+
+    def agent_version(self) -> str:
+        return subprocess.check_output([self.rig.agent_path, "--version"], env=self.env, text=True)
 
     def lines(self, name: str) -> list[str]:
         path = self.workspace / name
@@ -130,8 +136,14 @@ class Bench:
                     found.append(process)
         return found
 
-    def changed_config(self) -> list[Path]:
-        return [path for path, text in self.rig.config_files.items() if path.read_bytes() != text.encode()]
+    def assert_no_trace(self) -> None:
+        survivors = self.survivors()
+        assert not survivors, f"processes outlived the run: {survivors}"
+        changed = [path for path, text in self.rig.config_files.items() if path.read_bytes() != text.encode()]
+        assert not changed, f"the run changed the agent's configuration: {changed}"
+
+    def git(self, *arguments: str | Path) -> str:
+        return subprocess.check_output(["git", *arguments], cwd=self.workspace, env=self.env, text=True)
 
     def close(self) -> None:
         for process in self.survivors():
@@ -140,3 +152,6 @@ class Bench:
         for run in self._runs:
             run.process.kill()
             run.process.wait()
+
+
+NewBench = Callable[..., Bench]

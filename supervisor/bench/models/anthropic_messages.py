@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from guardrun.drivers.shapes import Json, objs, prose
 from guardrun.supervisor.bench.models.api import SUMMARY, named_event, new_id
 from guardrun.supervisor.bench.models.script import (
+    Ask,
     Call,
     Edit,
     HttpError,
@@ -66,6 +67,8 @@ def _native(call: Call) -> Tool:
             return Tool("Write", {"file_path": path, "content": text})
         case Edit(path, old, new):
             return Tool("Edit", {"file_path": path, "old_string": old, "new_string": new})
+        case Ask():
+            return Tool("AskUserQuestion", {"questions": [{**call.form, "multiSelect": False}]})
         case Subagent(name, _, background):
             task = {"description": name, "prompt": call.prompt, "subagent_type": "general-purpose"}
             return Tool("Agent", {**task, "run_in_background": background})

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from guardrun.drivers.shapes import Json, obj, objs, prose
 from guardrun.supervisor.bench.models.api import data_event
 from guardrun.supervisor.bench.models.script import (
+    Ask,
     Call,
     Edit,
     HttpError,
@@ -81,6 +82,8 @@ def _native(call: Call) -> Tool:
             return Tool("write_file", {"file_path": path, "content": text})
         case Edit(path, old, new):
             return Tool("replace", {"file_path": path, "old_string": old, "new_string": new, "instruction": "Edit."})
+        case Ask():
+            return Tool("ask_user", {"questions": [{**call.form, "type": "choice"}]})
         case Subagent():  # Gemini CLI has none in the background.
             return Tool("invoke_agent", {"agent_name": "generalist", "prompt": call.prompt})
         case Tool():

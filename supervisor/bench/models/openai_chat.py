@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from guardrun.drivers.shapes import Json, objs
 from guardrun.supervisor.bench.models.api import SUMMARY, data_event, new_id
 from guardrun.supervisor.bench.models.script import (
+    Ask,
     Call,
     Edit,
     HttpError,
@@ -67,6 +68,8 @@ def _native(call: Call, kimi_cli: bool) -> Tool:
             if kimi_cli:
                 return Tool("StrReplaceFile", {"path": path, "edit": {"old": old, "new": new}})
             return Tool("Edit", {"path": path, "old_string": old, "new_string": new})
+        case Ask():
+            return Tool("AskUserQuestion", {"questions": [call.form]})
         case Subagent(name, _, background):
             task = {"description": name, "prompt": call.prompt, "subagent_type": "coder"}
             return Tool("Agent", {**task, "run_in_background": background})

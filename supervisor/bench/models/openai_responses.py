@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from guardrun.drivers.shapes import Json, obj, objs
 from guardrun.supervisor.bench.models.api import SUMMARY, named_event, new_id
 from guardrun.supervisor.bench.models.script import (
+    Ask,
     Call,
     Edit,
     HttpError,
@@ -76,6 +77,8 @@ def _native(call: Call) -> list[Tool]:
             return [_patch(f"*** Add File: {path}\n{_marked('+', text)}")]
         case Edit(path, old, new):
             return [_patch(f"*** Update File: {path}\n@@\n{_marked('-', old)}{_marked('+', new)}")]
+        case Ask():
+            return [Tool("request_user_input", {"questions": [{**call.form, "id": "question"}]})]
         case Subagent(name, _, background):  # Every Codex subagent runs in the background until it is waited for.
             spawn = Tool("spawn_agent", {"task_name": name, "message": call.prompt, "fork_turns": "none"})
             return [spawn] if background else [spawn, Tool("wait_agent", {"timeout_ms": 120_000})]

@@ -53,6 +53,19 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Ask:
+    """Put a yes-or-no question to the user."""
+
+    question: str
+
+    @property
+    def form(self) -> Json:
+        """The fields that every agent's question tool has in common."""
+        options = [{"label": label, "description": label} for label in ("Yes", "No")]
+        return {"question": self.question, "header": "Question", "options": options}
+
+
+@dataclass(frozen=True)
 class Subagent:
     """Delegate to an agent with a script of its own. `name`, in lower case and underscores, marks its requests."""
 
@@ -73,7 +86,7 @@ class Tool:
     arguments: Json | str
 
 
-Call = Shell | Read | Write | Edit | Subagent | Tool
+Call = Shell | Read | Write | Edit | Ask | Subagent | Tool
 
 
 class Step:
