@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test lint agents lock
+
+# Watch guard stop a looping agent. Needs no account.
+demo: $(INSTALLED)
+	$(BIN)/guard demo
+
+# Every test, on the real agent CLIs too. Pass pytest's arguments in ARGS.
+test: agents
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	PYTHONPATH=.typing $(BIN)/lint-imports
+	$(BIN)/zizmor --offline --quiet .github/workflows
+
+# The pinned agent CLIs, into .agents/. With AGENT_RELEASE=latest, the newest that npm has.
+agents: $(INSTALLED)
+	$(BIN)/python -m tests.support.install_agents $(AGENT_RELEASE)
+
+# Run after changing the dependencies in pyproject.toml.
+lock: $(INSTALLED)
+	$(BIN)/uv pip compile --quiet --universal --generate-hashes --python-version 3.11 \
+		--custom-compile-command "make lock" --group dev --output-file requirements.lock pyproject.toml
+
+$(INSTALLED): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("guard needs Python 3.11 or later: name one with PYTHON=")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

@@ -1,0 +1,96 @@
+"""Install every agent CLI of the registry for the tests: `python -m tests.support.install_agents [latest]`."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from guardrun.drivers.registry import PROGRAMS, Program
+from tests.support.agents import AGENTS_BIN, command_of
+
+AGENTS = AGENTS_BIN.parent
+OLDEST_NODE = {"kimi-code": (22, 19), "gemini": (20, 0)}
+OLDEST_PYTHON = (3, 12)
+
+
+class NoRuntime(Exception):
+    """The program needs a newer Node or Python than can be had here."""
+
+
+def version_of(command: str | Path) -> tuple[int, ...]:
+    try:
+        output = subprocess.run([command, "--version"], capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return ()
+    return tuple(map(int, re.findall(r"\d+", output)[:2]))
+
+
+def runtime(name: str, oldest: tuple[int, int], candidates: Iterable[str], conda_spec: str) -> Path:
+    """The machine's own runtime if it is new enough, else conda-forge's."""
+    own = AGENTS / name / "bin" / name
+    for candidate in [*map(shutil.which, candidates), own]:
+        if candidate and version_of(candidate) >= oldest:
+            return Path(candidate)
+    if not shutil.which("micromamba"):
+        raise NoRuntime(f"it needs {name} {oldest[0]}.{oldest[1]} or later on PATH, or micromamba to fetch one")
+    create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]
+    subprocess.run([*create, "--prefix", AGENTS / name, conda_spec], check=True)
+    return own
+
+
+def link(path: Path, target: Path) -> None:
+    if path != target:
+        path.unlink(missing_ok=True)
+        path.symlink_to(target)
+
+
+def install_from_npm(program: Program, package: str, version: str, folder: Path) -> Path:
+    if oldest := OLDEST_NODE.get(program.name):
+        # Tests put the agents' folder first on PATH, so this is the node that all of them get.
+        node = runtime("node", oldest, [str(AGENTS_BIN / "node"), "node"], "nodejs>=22.19")
+        link(AGENTS_BIN / "node", node)
+    env = {**os.environ, "PATH": f"{AGENTS_BIN}{os.pathsep}{os.environ['PATH']}"}
+    install = ["npm", "install", "--loglevel=error", "--no-fund", "--no-audit", "--prefix", folder]
+    subprocess.run([*install, f"{package}@{version}"], env=env, check=True)
+    return folder / "node_modules" / ".bin" / program.harness
+
+
+def install_from_pypi(program: Program, package: str, version: str, folder: Path) -> Path:
+    python = runtime("python", OLDEST_PYTHON, ["python3.13", "python3.12", sys.executable], "python=3.13")
+    subprocess.run([python, "-m", "venv", folder], check=True)
+    subprocess.run([folder / "bin" / "pip", "install", "--quiet", f"{package}=={version}"], check=True)
+    return folder / "bin" / program.harness
+
+
+def install(program: Program, latest: bool) -> None:
+    source, package = program.package.split(":")
+    # PyPI's only agent, kimi-cli, has no working release after the pinned one.
+    version = "latest" if latest and source == "npm" else program.tested_version
+    command, folder = command_of(program.name), AGENTS / f"{program.name}-{version}"
+    if version != "latest" and command.exists() and command.readlink().is_relative_to(folder):
+        return
+    print(f"Installing {package} {version}", flush=True)
+    installer = {"npm": install_from_npm, "pypi": install_from_pypi}[source]
+    try:
+        link(command, installer(program, package, version, folder))
+    except NoRuntime as reason:
+        print(f"Tests on {program.name} will be skipped: {reason}.")
+        command.with_suffix(".missing").write_text(str(reason))
+
+
+def main() -> None:
+    if os.environ.get("GUARD_TEST_AGENTS"):
+        print(f"Using the agents in {AGENTS_BIN} as they are.")
+        return
+    AGENTS_BIN.mkdir(parents=True, exist_ok=True)
+    for program in PROGRAMS.values():
+        install(program, latest=sys.argv[1:] == ["latest"])
+
+
+if __name__ == "__main__":
+    main()
