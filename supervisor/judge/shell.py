@@ -76,7 +76,9 @@ _GIT_LISTINGS = (
     r"(branch|tag)( (-[arvl]+|--(list|all|show-current|remotes|verbose)))*|(branch|tag) (-l|--list|--contains) [^- ]\S*"
     r"|remote( -v| get-url \S+)?|(stash|worktree) (list|show).*|config (--get\S*|--list|-l)( \S+)?|reflog( show.*| -.*)?"
 )
-_GIT_EDITS = frozenset("apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean".split())
+_GIT_EDITS = frozenset(
+    "apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean".split()
+)
 _FILE_TOOLS = frozenset("rm rmdir mkdir touch tee mv cp ln truncate chmod unlink".split())
 _WRAPPERS = {  # Name: the options that take a value.
     "env": ("-u",),

@@ -1,0 +1,137 @@
+"""Measuring the judge on a labelled corpus of recorded runs."""
+
+from __future__ import annotations
+
+import gzip
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from guardrun.drivers.events import Action, Decision, Event, ToolCall, ToolResult
+from guardrun.drivers.shapes import Json, count, obj, text
+from guardrun.drivers.trace import TraceReader
+from guardrun.supervisor.judge.judge import DETECTORS, Judge
+from guardrun.supervisor.judge.tuning import PROFILES
+
+DEFAULT_PROFILE = "balanced"
+
+
+class CorpusError(ValueError):
+    """The folder is not a corpus. The message says what is wrong with it."""
+
+
+class Judged(NamedTuple):
+    """One run under one profile."""
+
+    id: str
+    label: str  # healthy or stuck.
+    onset: int  # The first call of a stuck run's loop.
+    limit_sample: bool  # Found by reading runs that hit a limit, not by a repetition signal.
+    decisions: list[Decision]
+
+
+class Measurement(NamedTuple):
+    runs: dict[str, list[Judged]]  # By profile.
+    call_seconds: list[float]  # To decide each call and take in its result, under the default profile.
+    faults: list[str]
+
+
+def measure(folder: Path) -> Measurement:
+    """Judge every healthy or stuck run that `labels.jsonl` names, under every profile."""
+    if not (folder / "labels.jsonl").is_file():
+        raise CorpusError(f"{folder} has no labels.jsonl. A corpus holds that file and its traces under runs/.")
+    traces = {path.name.removesuffix(".gz").removesuffix(".jsonl"): path for path in folder.glob("runs/**/*.jsonl*")}
+    result = Measurement({profile: [] for profile in PROFILES}, [], [])
+    for label in _records(folder / "labels.jsonl"):
+        run_id, verdict = text(label.get("id")), text(label.get("label"))
+        if verdict not in ("healthy", "stuck"):
+            continue
+        if run_id not in traces:
+            raise CorpusError(f"labels.jsonl names {run_id!r}, but {folder / 'runs'} holds no such trace.")
+        reader = TraceReader()
+        timeline = [reader.read(record) for record in _records(traces[run_id])]
+        for profile, tuning in PROFILES.items():
+            judge = Judge(tuning)
+            decisions = _replay(judge, timeline, result.call_seconds if profile == DEFAULT_PROFILE else [])
+            sampled = label.get("found") == "limit-sample"
+            result.runs[profile].append(Judged(run_id, verdict, count(label.get("onset")), sampled, decisions))
+            result.faults.extend(f"{run_id}: {fault}" for fault in judge.faults)
+    return result
+
+
+def table(result: Measurement) -> str:
+    """The rates by profile and by detector, as Markdown."""
+    default = result.runs[DEFAULT_PROFILE]
+    lines = _header("Profile") + [_row(profile, runs) for profile, runs in result.runs.items()]
+    lines += ["", *_header(f"Detector ({DEFAULT_PROFILE})")]
+    for name in DETECTORS:
+        own = [run._replace(decisions=[each for each in run.decisions if each.detector == name]) for run in default]
+        lines.append(_row(name, own))
+    if seconds := sorted(result.call_seconds):
+        median, slow = statistics.median(seconds) * 1000, seconds[len(seconds) * 99 // 100] * 1000
+        lines += [
+            "",
+            f"Judging a call and its result: median {median:.2f} ms, 99th percentile {slow:.2f} ms, over {len(seconds):,} calls.",
+        ]
+    if result.faults:
+        lines += ["", f"The judge had {len(result.faults)} faults. The first: {result.faults[0]}"]
+    return "\n".join(lines)
+
+
+def _records(path: Path) -> list[Json]:
+    try:
+        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        return [obj(orjson.loads(line)) for line in raw.split(b"\n") if line.strip()]
+    except (OSError, EOFError, orjson.JSONDecodeError) as error:
+        raise CorpusError(f"{path} cannot be read: {error}") from error
+
+
+def _replay(judge: Judge, timeline: Iterable[tuple[float | None, list[Event]]], seconds: list[float]) -> list[Decision]:
+    decisions: list[Decision] = []
+    for now, events in timeline:
+        began = time.thread_time()  # Not the wall clock, which would measure the machine's other work.
+        for event in events:
+            decisions += judge.judge(event, now)
+        if any(isinstance(event, ToolCall | ToolResult) for event in events):
+            seconds.append(time.thread_time() - began)
+    return decisions
+
+
+def _header(subject: str) -> list[str]:
+    columns = "Healthy steered | Healthy blocked | Healthy stopped | Stuck caught | Median calls after onset"
+    return [f"| {subject} | {columns} | Limit sample caught |", "|---|" + "---:|" * 6]
+
+
+def _row(name: str, runs: Sequence[Judged]) -> str:
+    healthy = [run for run in runs if run.label == "healthy"]
+    stuck = [run for run in runs if run.label == "stuck"]
+    delays = [delay for delay in map(_delay, stuck) if delay is not None]
+    cells = [
+        name,
+        _share(healthy, lambda run: _has(run, Action.STEER)),
+        _share(healthy, lambda run: _has(run, Action.BLOCK, Action.STOP)),
+        _share(healthy, lambda run: _has(run, Action.STOP)),
+        _share(stuck, lambda run: _delay(run) is not None),
+        f"{statistics.median(delays):g}" if delays else "-",
+        _share([run for run in stuck if run.limit_sample], lambda run: _delay(run) is not None),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def _has(run: Judged, *actions: Action) -> bool:
+    return any(decision.action in actions for decision in run.decisions)
+
+
+def _delay(run: Judged) -> int | None:
+    """Calls from the onset to the first block or stop at or after it."""
+    refused = (each.call_index or 0 for each in run.decisions if each.action in (Action.BLOCK, Action.STOP))
+    return next((index - run.onset for index in refused if index >= run.onset), None)
+
+
+def _share(runs: Sequence[Judged], counts: Callable[[Judged], bool]) -> str:
+    hits = sum(map(counts, runs))
+    return f"{hits / len(runs):.1%} ({hits}/{len(runs)})" if runs else "-"

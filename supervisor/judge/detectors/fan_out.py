@@ -1,0 +1,56 @@
+"""Caps on the tree of subagents."""
+
+from __future__ import annotations
+
+from guardrun.drivers.events import ToolCall
+from guardrun.supervisor.judge.findings import Category, Finding, Severity
+from guardrun.supervisor.judge.tuning import Tuning
+
+_MAX_TRACKED = 256
+
+
+class Family:
+    """Its attributes are plain data. A subagent may show first as a call or as a start, so both are counted."""
+
+    def __init__(self) -> None:
+        self.depths: dict[str, int] = {}  # Of the subagents at work.
+        self.asked: dict[str, str] = {}  # Calls that are not yet answered, and who made each.
+        self.calls = 0
+        self.starts = 0
+
+    def start(self, agent: str, parent: str) -> None:
+        self.starts += agent not in self.depths
+        if len(self.depths) < _MAX_TRACKED:
+            self.depths[agent] = self._depth(parent) + 1
+
+    def end(self, agent: str) -> None:
+        self.depths.pop(agent, None)
+
+    def ask(self, call: ToolCall) -> None:
+        self.calls += 1
+        if len(self.asked) < _MAX_TRACKED:
+            self.asked[call.id] = call.agent
+
+    def answer(self, call_id: str, *, started: bool) -> None:
+        if self.asked.pop(call_id, None) is not None and not started:
+            self.calls -= 1
+
+    def move_on(self, agent: str) -> None:
+        """An agent that takes a new step has had its answers, whether or not guard saw them."""
+        self.asked = {call_id: asker for call_id, asker in self.asked.items() if asker != agent}
+
+    def fan_out(self, call: ToolCall, tuning: Tuning) -> Finding | None:
+        advice = "Do this part of the work yourself."
+        if self._depth(call.agent) >= tuning.max_subagent_depth:
+            evidence = f"Subagents may be nested {tuning.max_subagent_depth} deep, and this one would be deeper."
+        elif max(self.calls, self.starts) >= tuning.max_subagents:
+            evidence = f"This run has had all {tuning.max_subagents} of its subagents."
+        elif max(len(self.depths), len(self.asked)) >= tuning.max_concurrent_subagents:
+            evidence = f"{tuning.max_concurrent_subagents} subagents are already at work."
+            advice = "Wait for one to finish, or do this part yourself."
+        else:
+            return None
+        return Finding("fan_out", Category.FAN_OUT, Severity.HIGH, evidence, advice)
+
+    def _depth(self, agent: str) -> int:
+        return self.depths.get(agent, 1 if agent else 0)

@@ -1,0 +1,109 @@
+"""The same call again, with nothing to show for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import takewhile
+from typing import NamedTuple
+
+from guardrun.supervisor.judge.findings import Category, Finding, graded
+from guardrun.supervisor.judge.history import Attempt, History
+from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.tuning import Tuning
+
+
+class _Run(NamedTuple):
+    times: int  # Earlier calls like this one, with one result and no progress between.
+    cyclic: bool  # Other calls came round with it.
+
+
+def repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
+    run = _run_of(call, history, lambda attempt: attempt.key)
+    if run.cyclic or not (severity := graded(run.times, tuning.max_repeats - 1 or 1, tuning.max_repeats)):
+        return None
+    evidence = f"`{call.label}` has been tried {run.times} times with the same result and no change between."
+    return Finding("repeat", Category.LOOP, severity, evidence, _way_out(call))
+
+
+def cycle(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
+    run = _run_of(call, history, lambda attempt: attempt.key)
+    if not run.cyclic or not (severity := graded(run.times, max(2, tuning.max_repeats - 1), tuning.max_repeats)):
+        return None
+    evidence = f"You are going round in a circle: `{call.label}` has come up {run.times} times with the same result."
+    advice = "Another round will end the same way. Say what you have learned, then try something you have not tried."
+    return Finding("cycle", Category.LOOP, severity, evidence, advice)
+
+
+def near_duplicate(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
+    times = _run_of(call, history, lambda attempt: attempt.shape).times
+    if not (severity := graded(times, tuning.max_near_duplicates - 1, tuning.max_near_duplicates)):
+        return None
+    if all(each.key == call.key for each in history.attempts if each.shape == call.shape):
+        return None
+    evidence = f"`{call.label}` has been tried {times} times in slightly different spellings, with the same result."
+    return Finding(
+        "near_duplicate", Category.LOOP, severity, evidence, f"Spelling is not the problem. {_way_out(call)}"
+    )
+
+
+def noisy_repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
+    if call.effect == Effect.WAIT:
+        return None
+    run = list(takewhile(lambda each: each.key == call.key and not each.edited, history.backwards()))
+    outlines = [each.outline for each in run if each.outline is not None]
+    times = len(list(takewhile(lambda outline: outline == outlines[0], outlines)))
+    if not (severity := graded(times, tuning.max_noisy_repeats // 2 + 1, tuning.max_noisy_repeats)):
+        return None
+    evidence = f"`{call.label}` has run {times} times in a row, and only the numbers in its output have changed."
+    advice = "If you are waiting for something, sleep between checks or use one command that waits. Otherwise move on."
+    return Finding("noisy_repeat", Category.LOOP, severity, evidence, advice)
+
+
+def no_op(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
+    if call.effect != Effect.NO_OP:
+        return None
+    times = len(list(takewhile(lambda each: each.effect == Effect.NO_OP, history.backwards())))
+    if not (severity := graded(times, tuning.max_no_ops // 2 + 1, tuning.max_no_ops)):
+        return None
+    evidence = f"Your last {times} commands did nothing, and neither does `{call.label}`."
+    return Finding("no_op", Category.LOOP, severity, evidence, "Make the call that you mean to make, or finish.")
+
+
+def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int]) -> _Run:
+    wanted = identity(call)
+    like = [each for each in history.attempts if identity(each) == wanted]
+    if not like or call.effect == Effect.WAIT:
+        return _Run(0, False)
+    # After an edit, a re-run is fair. If both go round, it is the edit that gets refused.
+    edits = call.effect == Effect.EDIT or any(each.edited for each in like)
+    since = history.tally.disturbed_at if call.effect in (Effect.CHECK, Effect.UNKNOWN) else -1
+    times, cyclic = 0, False
+    result: int | None = None
+    later: dict[int, int | None] = {}  # The other calls met so far, and their results.
+    for each in reversed(history.attempts):
+        if each.index_in_run <= since:
+            break
+        if identity(each) == wanted:
+            if each.result is None and each.progress and (each.opaque or not each.first):
+                break
+            if None not in (result, each.result) and each.result != result:
+                break
+            result = result if each.result is None else each.result
+            times, cyclic = times + 1, bool(later)
+        elif not each.refused and (each.effect == Effect.WAIT or (each.edited and not edits)):
+            break
+        elif each.progress and (each.key not in later or later[each.key] not in (None, each.result) or each.opaque):
+            break  # Progress, unless it was only the first round of the cycle.
+        else:
+            later[each.key] = each.result
+    return _Run(times, cyclic)
+
+
+def _way_out(call: Attempt) -> str:
+    if call.effect in (Effect.READ, Effect.SEARCH):
+        return "You already have this output. Use it, or look somewhere else."
+    if call.effect == Effect.EDIT:
+        return "Read the file as it is now, then make a different edit or move on."
+    if call.effect == Effect.CHECK:
+        return "Change something before running it again. To test for flakiness, repeat it inside one command."
+    return "Use the result that you have, or try a different approach. To wait for a change, sleep between checks."

@@ -1,0 +1,218 @@
+"""What the whole run has really done: its changes, its checks, and what it was kept from doing."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import Any, NamedTuple
+
+from guardrun.drivers.events import Kind, ToolCall, ToolResult
+from guardrun.supervisor.judge.calls import Intent
+from guardrun.supervisor.judge.digests import Memory, digest
+from guardrun.supervisor.judge.outputs import cleaned
+from guardrun.supervisor.judge.permissions import within_workspace
+from guardrun.supervisor.judge.runners import Check
+from guardrun.supervisor.judge.shell import Deed, Effect
+from guardrun.supervisor.judge.summaries import Verdict, echoed_status, summarised
+from guardrun.supervisor.judge.syntax import UNKNOWN_PATH
+
+_MAX_OPEN = 64
+_LOOKING = (Effect.READ, Effect.SEARCH, Effect.WAIT)
+_INERT = (
+    r"(?i).*(\.(md|rst|adoc|log|out|pyc)|(^|/)(readme|changelog|changes|notes|license)(\.txt)?|__pycache__/?|_cache/?)"
+)
+_SANDBOX_DOWN = (
+    r"(?im)^.{0,80}(bwrap: |sandbox-exec: |landlock|seccomp|sandbox.{0,30}(fail|error|unavailable)|failed to spawn)"
+)
+_WRITE_DENIED = r"(?i)read-only (sandbox|file system)|rejected by user approval|writing is blocked"
+_NOT_INSTALLED = r"(?m)command not found|: not found$|No module named \w+$|Missing script|No rule to make target"
+
+
+class Checked(NamedTuple):
+    """The latest check of one kind."""
+
+    verdict: str
+    label: str
+    changes: int  # How many changes came before it.
+
+
+class _Open(NamedTuple):
+    """A call whose result has not come."""
+
+    label: str
+    shell: bool
+    edit: bool
+    matters: bool  # If it lands, earlier checks say nothing about the code any more.
+    checks: dict[str, str]  # Kind: "sole", "decisive", "echoed" or "masked", by whose status the result carries.
+    outdates_own_checks: bool
+    looks: bool
+    changes: int
+
+
+class Evidence:
+    def __init__(self, workspace: str, saved: dict[str, Any] | None = None) -> None:
+        saved = saved or {}
+        self._workspace = workspace
+        self.checks = {kind: Checked(*fields) for kind, fields in saved.get("checks", {}).items()}  # Latest last.
+        self.changes: int = saved.get("changes", 0)  # That could alter a check's result.
+        self.changed_files: bool = saved.get("changed_files", False)
+        self._open = {call_id: _Open(*fields) for call_id, fields in saved.get("open", {}).items()}
+        self._tried: dict[str, int] = dict(saved.get("tried", {"edit": 0, "command": 0}))
+        self._thwarted: dict[str, int] = dict(saved.get("thwarted", {"edit": 0, "command": 0}))
+        self._sandbox_error: str = saved.get("sandbox_error", "")
+        self._watching: bool = saved.get("watching", False)  # The workspace's digest is known.
+        self._suspect: str | None = saved.get("suspect")  # A call that would explain a change in that digest.
+        self._own_files = Memory(64, saved.get("own_files", ()))
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "checks": {kind: list(checked) for kind, checked in self.checks.items()},
+            "changes": self.changes,
+            "changed_files": self.changed_files,
+            "open": {call_id: list(call) for call_id, call in self._open.items()},
+            "tried": dict(self._tried),
+            "thwarted": dict(self._thwarted),
+            "sandbox_error": self._sandbox_error,
+            "watching": self._watching,
+            "suspect": self._suspect,
+            "own_files": self._own_files.dump(),
+        }
+
+    def note_call(self, call: ToolCall, intent: Intent, *, unapproved: bool, blocked: bool) -> None:
+        shell, edit = call.kind == Kind.SHELL, intent.effect == Effect.EDIT
+        if blocked and not unapproved:  # It counts only in a recording, where its real result still comes.
+            looks = intent.effect in _LOOKING
+            self._keep(
+                call.id, _Open(intent.label, False, False, False, _statuses(intent.deeds), False, looks, self.changes)
+            )
+            return
+        self._count(self._tried, edit=edit, command=shell)
+        if unapproved:
+            self._count(self._thwarted, edit=edit, command=shell)
+            return
+        altering = [self._alters_code(deed) for deed in intent.deeds]
+        last_check = max((at for at, deed in enumerate(intent.deeds) if deed.checks), default=len(altering))
+        matters = any(altering) if shell else edit and self._any_matters(intent.paths)
+        checks = _statuses(intent.deeds)
+        if checks:
+            self._suspect = None  # What a check leaves behind does not outdate it.
+        elif matters if edit else intent.effect == Effect.UNKNOWN:
+            self._suspect = call.id
+        if edit and (any(deed.command.redirects for deed in intent.deeds) or "content" in call.args):
+            self._own_files.learn(digest(posixpath.basename(path)) for path in intent.paths)
+        # Where the workspace can be asked, it says whether a command changed anything.
+        matters &= not (shell and self._watching) or bool(checks)
+        self.changes += matters
+        looks = intent.effect in _LOOKING
+        outdates = any(altering[last_check + 1 :])
+        self._keep(call.id, _Open(intent.label, shell, edit, matters, checks, outdates, looks, self.changes))
+
+    def note_result(self, result: ToolResult) -> None:
+        if (call := self._open.pop(result.id, None)) is None:
+            return
+        output = cleaned(result.output) if call.checks or result.ok is False or self._awaited() else ""
+        sandbox = re.search(_SANDBOX_DOWN, output[:500]) if call.shell and result.ok is False else None
+        denied = call.edit and result.ok is False and re.search(_WRITE_DENIED, output[:500]) is not None
+        unstarted = result.refused or sandbox is not None
+        self._count(self._thwarted, edit=call.edit and (unstarted or denied), command=call.shell and unstarted)
+        if sandbox:
+            self._sandbox_error = output[sandbox.start() :].partition("\n")[0][:160]
+        landed = not unstarted and not denied and (result.ok is not False or call.shell)
+        if call.matters and not landed and call.changes == self.changes:
+            self.changes -= 1
+        self.changed_files |= call.edit and landed and (call.matters or not call.shell)
+        if unstarted:
+            return
+        for kind, status in call.checks.items():
+            verdict = _verdict(Check(kind), status, result, output)
+            self.checks.pop(kind, None)
+            self.checks[kind] = Checked(verdict, call.label, call.changes - call.outdates_own_checks)
+        if call.looks:  # As in `pytest > log &`, and later `tail log`.
+            for kind in self._awaited():
+                if late := summarised(Check(kind), output):
+                    self.checks[kind] = self.checks[kind]._replace(verdict=late)
+
+    def note_workspace(self, *, known: bool, changed: bool) -> None:
+        self._watching = known
+        if changed and self._suspect is not None:
+            self.changes += 1
+            self.changed_files = True
+        if self._suspect not in self._open:
+            self._suspect = None
+
+    def no_work(self) -> str | None:
+        if self.changed_files:
+            return None
+        every = {what for what, tried in self._tried.items() if 0 < tried == self._thwarted[what]}
+        if every and self._sandbox_error:
+            return (
+                f"No command could start, because the agent's sandbox failed ({self._sandbox_error}). "
+                "Run it where the sandbox works, or loosen the sandbox with --agent-arg."
+            )
+        if "edit" in every:
+            return "Every edit that the agent tried was refused. Allow edits with --approve edits, or everything with --yolo."
+        if "command" in every:
+            return "Every command that the agent tried was refused. Allow commands with --allow GLOB, or everything with --yolo."
+        return None
+
+    def _keep(self, call_id: str, call: _Open) -> None:
+        self._open[call_id] = call
+        if len(self._open) > _MAX_OPEN:
+            del self._open[next(iter(self._open))]
+
+    def _awaited(self) -> list[str]:
+        return [kind for kind, checked in self.checks.items() if checked.verdict == Verdict.MASKED]
+
+    def _alters_code(self, deed: Deed) -> bool:
+        if deed.program in ("mkdir", "touch") or (
+            deed.effect == Effect.CHECK or deed.program == "tee" and not deed.command.stdin
+        ):
+            return False
+        if deed.program == "rm" and all(digest(posixpath.basename(path)) in self._own_files for path in deed.paths):
+            return False  # Clearing away its own scratch files.
+        return (deed.effect == Effect.EDIT or bool(deed.writes)) and self._any_matters(deed.writes)
+
+    def _any_matters(self, paths: tuple[str, ...]) -> bool:
+        return any(self._matters(path) for path in paths or (UNKNOWN_PATH,))
+
+    def _matters(self, path: str) -> bool:
+        scratch = path.startswith("/tmp/") and not (self._workspace and within_workspace(path, self._workspace))
+        return not (scratch and self._workspace) and not re.fullmatch(_INERT, path[-200:])
+
+    @staticmethod
+    def _count(counts: dict[str, int], *, edit: bool, command: bool) -> None:
+        counts["edit"] += edit
+        counts["command"] += command
+
+
+def _statuses(deeds: tuple[Deed, ...]) -> dict[str, str]:
+    working = [deed for deed in deeds if deed.effect != Effect.NO_OP and deed.command.decisive]
+    statuses: dict[str, str] = {}
+    for position, deed in enumerate(deeds):
+        rest = deeds[position + 1 :]
+        if deed.command.decisive:
+            status = "sole" if len(working) == 1 else "decisive"
+        elif len(rest) == 1 and rest[0].program == "echo" and "$?" in rest[0].argv[-1] and not deed.command.background:
+            status = "echoed"
+        else:
+            status = "masked"
+        for kind in sorted(deed.checks):
+            statuses[kind] = "masked" if statuses.get(kind) == "masked" else status
+    return statuses
+
+
+def _verdict(kind: Check, status: str, result: ToolResult, output: str) -> Verdict:
+    summary = summarised(kind, output)
+    if summary == Verdict.EMPTY:
+        return summary
+    if result.background or status == "masked":
+        return summary or Verdict.MASKED
+    if status == "echoed":
+        return summary or echoed_status(output) or Verdict.MASKED
+    if result.ok is None:
+        return summary or Verdict.UNRECORDED
+    if result.ok:  # A wrapper script may swallow the status that the runner printed.
+        return Verdict.FAILED if summary == Verdict.FAILED and kind == Check.TEST else Verdict.PASSED
+    if summary is None and re.search(_NOT_INSTALLED, output[-500:]):
+        return Verdict.EMPTY
+    return summary if summary and status == "decisive" else Verdict.FAILED

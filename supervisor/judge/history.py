@@ -1,0 +1,235 @@
+"""What one agent has lately done, and whether it got anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from guardrun.drivers.events import ToolCall, ToolResult
+from guardrun.supervisor.judge.calls import Intent
+from guardrun.supervisor.judge.digests import Memory, digest, digests
+from guardrun.supervisor.judge.outputs import interpret
+from guardrun.supervisor.judge.shell import Effect
+
+WINDOW = 64  # Calls. Enough for five rounds of the longest cycle, and for the refusals that follow.
+_LINES = 8192
+_TERMS = 2048
+_ECHOED_WORDS = 24
+_IDLE = (Effect.NO_OP, Effect.PLAN)
+
+
+class Attempt(NamedTuple):
+    """One call. The numbers are digests, good only for comparing. Until its result comes, it is given the benefit of the doubt."""
+
+    index_in_run: int
+    id: str
+    tool: str
+    label: str
+    effect: str
+    key: int  # Equal for the same call.
+    shape: int  # Equal for near-duplicates.
+    target: int  # Equal for the same file; 0 if it names none.
+    words: list[str]  # The first few, until the result comes.
+    at: float | None
+    pause: float  # The seconds that it says it will wait.
+    first: bool  # The agent has not made this call before.
+    fresh: bool  # It has a word that no earlier call had. In an edit, numbers do not count.
+    acts: bool  # It may change things where guard cannot see.
+    opaque: bool  # An edit that does not show what it writes.
+    undoes: bool  # It takes a file back to an earlier state.
+    refused: bool = False
+    result: int | None = None  # Equal for the same output; None until it comes.
+    outline: int | None = None  # The same, ignoring the numbers in a short output.
+    error: int = 0  # Equal for the same error; 0 if it did not fail.
+    edited: bool = False  # It changed files, for better or worse.
+    progress: bool = False  # It made a new change or brought new information.
+
+
+class Tally:
+    """Counts that must outlast the window."""
+
+    def __init__(self) -> None:
+        self.stalled = 0  # Calls, since the last progress; so are the next three.
+        self.refusals = 0
+        self.busy_polls = 0
+        self.waited = 0.0
+        self.last_poll: float | None = None
+        self.exploring = 0
+        self.minute_began: float | None = None
+        self.calls_this_minute = 0
+        self.disturbed_at = -1  # The call at which someone else last changed the workspace.
+
+    def note_progress(self) -> None:
+        self.stalled = self.refusals = self.busy_polls = 0
+        self.waited, self.last_poll = 0.0, None
+
+
+class History:
+    def __init__(self, saved: dict[str, Any] | None = None) -> None:
+        saved = saved or {}
+        self.attempts = [Attempt(*fields) for fields in saved.get("attempts", ())]
+        self.tally = Tally()
+        vars(self.tally).update(saved.get("tally", {}))
+        self.steered: dict[str, int] = dict(saved.get("steered", {}))  # Detector: the `count` when it last steered.
+        self.count: int = saved.get("count", 0)
+        self.advanced: bool = saved.get("advanced", False)  # Since the last compaction, beyond what came before it.
+        self._terms = Memory(_TERMS, saved.get("terms", ()))  # Keys and words of calls.
+        self._lines = Memory(_LINES, saved.get("lines", ()))  # Output that is still in the agent's context.
+        self._compacted = Memory(_LINES, saved.get("compacted", ()))  # Output that no longer is.
+        self._watched = Memory(32, saved.get("watched", ()))  # Files that a background command writes to.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "attempts": [list(attempt) for attempt in self.attempts],
+            "tally": dict(vars(self.tally)),
+            "steered": dict(self.steered),
+            "count": self.count,
+            "advanced": self.advanced,
+            "terms": self._terms.dump(),
+            "lines": self._lines.dump(),
+            "compacted": self._compacted.dump(),
+            "watched": self._watched.dump(),
+        }
+
+    def backwards(self) -> Iterator[Attempt]:
+        """The calls that ran or may yet, latest first, without the agent's own bookkeeping."""
+        return (each for each in reversed(self.attempts) if not each.refused and each.effect != Effect.PLAN)
+
+    def consider(self, call: ToolCall, intent: Intent, index: int, now: float | None) -> Attempt:
+        """The attempt that a call would be, for the detectors to look at."""
+        if (
+            self.attempts
+            and self.attempts[-1].result is None
+            and self.attempts[-1].progress
+            and self.attempts[-1].fresh
+        ):
+            self.tally.note_progress()  # Its result may never come.
+        edits = intent.effect == Effect.EDIT
+        first = intent.key not in self._terms
+        words = digests(word for word in intent.words if not (edits and word.isdigit()))
+        target = digest(intent.paths[0]) if intent.paths else 0
+        watches = intent.effect in (Effect.READ, Effect.SEARCH) and target in self._watched
+        return Attempt(
+            index_in_run=index,
+            id=call.id[:100],
+            tool=call.tool[:100],
+            label=intent.label,
+            effect=Effect.WAIT if watches else intent.effect,
+            key=intent.key,
+            shape=intent.shape,
+            target=target,
+            words=[word[:40] for word in intent.words[:_ECHOED_WORDS]],
+            at=now,
+            pause=intent.pause,
+            first=first,
+            fresh=any(word not in self._terms for word in words),
+            acts=intent.acts,
+            opaque=intent.opaque,
+            undoes=edits and not intent.opaque and self._undoes(intent, target),
+        )
+
+    def record(self, attempt: Attempt, intent: Intent, *, refused: bool) -> None:
+        self._terms.learn([intent.key, *digests(intent.words)])
+        self._watched.learn(digest(path) for deed in intent.deeds if deed.command.background for path in deed.writes)
+        hopeful = not refused and attempt.effect not in _IDLE and not attempt.undoes and self._is_promising(attempt)
+        edited = not refused and attempt.effect == Effect.EDIT
+        self.attempts.append(attempt._replace(refused=refused, progress=hopeful, edited=edited))
+        del self.attempts[:-WINDOW]
+        self.count += 1
+        tally = self.tally
+        tally.stalled += attempt.effect not in (Effect.WAIT, Effect.PLAN)
+        if attempt.effect in (Effect.READ, Effect.SEARCH):
+            tally.exploring += 1
+        elif attempt.effect not in _IDLE:
+            tally.exploring = 0
+        if attempt.at is not None and (tally.minute_began is None or attempt.at - tally.minute_began >= 60):
+            tally.minute_began, tally.calls_this_minute = attempt.at, 0
+        tally.calls_this_minute += attempt.at is not None
+
+    def settle(self, result: ToolResult) -> Attempt | None:
+        """Take in a result, and return its call as it now stands."""
+        position = self._position(result.id[:100])
+        if position is None or self.attempts[position].result is not None:
+            return None
+        attempt = self.attempts[position]
+        if result.refused:
+            attempt = attempt._replace(refused=True, progress=False, edited=False)
+        else:
+            attempt = self._with_result(attempt, result)
+        self.attempts[position] = attempt._replace(words=[])
+        return attempt
+
+    def credit_change(self, index: int, *, new_state: bool) -> bool:
+        """The workspace changed after this call. Returns whether that was progress: a repeat's own effect is not."""
+        if not self.attempts or (attempt := self.attempts[-1]).index_in_run != index or attempt.refused:
+            return False
+        progress = new_state and attempt.first
+        # The workspace knows better than a guess from the call's text.
+        futile = not new_state and attempt.effect == Effect.EDIT
+        self.attempts[-1] = attempt._replace(
+            edited=True, undoes=not new_state, progress=(attempt.progress or progress) and not futile
+        )
+        self.tally.exploring = 0
+        if progress:
+            self._advance()
+        return progress
+
+    def compact(self) -> None:
+        """The agent has lost what it read, so it may read it once more."""
+        self._compacted.learn(self._lines.dump())
+        self._lines = Memory(_LINES)
+        self.attempts = [attempt for attempt in self.attempts if attempt.effect not in (Effect.READ, Effect.SEARCH)]
+        self.advanced = False
+
+    def _advance(self) -> None:
+        self.tally.note_progress()
+        self.advanced = True
+
+    def _position(self, call_id: str) -> int | None:
+        return next((at for at in reversed(range(len(self.attempts))) if self.attempts[at].id == call_id), None)
+
+    def _is_promising(self, attempt: Attempt) -> bool:
+        if attempt.first or attempt.opaque:
+            return True
+        # A call that brought something new when it was last repeated is reading from a cursor.
+        last = next((each for each in self.backwards() if each.key == attempt.key and each.result is not None), None)
+        return last is not None and last.progress and not last.first
+
+    def _undoes(self, intent: Intent, target: int) -> bool:
+        edits = [each.key for each in self.backwards() if each.edited and each.target == target]
+        return bool(edits) and (intent.inverse == edits[0] or (intent.key in edits and intent.key != edits[0]))
+
+    def _with_result(self, attempt: Attempt, result: ToolResult) -> Attempt:
+        outcome = interpret(result, attempt.effect, attempt.words)
+        if result.background:
+            paths = (word.rstrip(".,") for word in result.output[:2000].split() if word.startswith("/"))
+            self._watched.learn(map(digest, paths))
+        unheard = any(line not in self._compacted and line not in self._lines for line in outcome.lines)
+        new_lines = self._lines.learn(outcome.lines)
+        informs = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
+        attempt = attempt._replace(refused=False, result=outcome.result, outline=outcome.outline, error=outcome.error)
+        if attempt.effect == Effect.EDIT:
+            attempt = self._as_edit(attempt, informs)
+        else:
+            # Silence from a new command, or a read whose content is not shown, is unknown and not nothing.
+            hidden = attempt.effect == Effect.READ and attempt.first and not result.output
+            unseen_work = not outcome.error and ((attempt.acts and attempt.fresh) or hidden)
+            changed = attempt.edited and attempt.first and not attempt.undoes
+            attempt = attempt._replace(progress=attempt.effect not in _IDLE and (informs or unseen_work or changed))
+            if attempt.progress and not (unheard or unseen_work or changed):
+                self.tally.note_progress()
+                return attempt
+        if attempt.progress:
+            self._advance()
+        return attempt
+
+    def _as_edit(self, attempt: Attempt, informs: bool) -> Attempt:
+        if attempt.error:
+            # In `sed -i ... && pytest` the failure may be the test's, and the edit may stand.
+            return attempt._replace(edited=attempt.acts, progress=attempt.acts and attempt.first and informs)
+        new = attempt.opaque or (attempt.first and not attempt.undoes)
+        if attempt.acts:
+            return attempt._replace(edited=True, progress=new or informs)
+        # An acknowledgement may quote the file, but it teaches nothing.
+        same = attempt.index_in_run if attempt.opaque else -1
+        return attempt._replace(edited=True, progress=new, result=same, outline=same)

@@ -1,0 +1,324 @@
+"""The judge: events in, decisions out. It has no clock, file, process or environment."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+from guardrun.drivers import events
+from guardrun.drivers.events import MAIN, Action, Decision, Event, Kind, ToolCall, ToolResult
+from guardrun.supervisor.judge import ladder
+from guardrun.supervisor.judge.calls import Intent, understand
+from guardrun.supervisor.judge.detectors.context import Context, goal_anchor, kept_task
+from guardrun.supervisor.judge.detectors.fan_out import Family
+from guardrun.supervisor.judge.detectors.narration import Narration
+from guardrun.supervisor.judge.detectors.pace import note_poll
+from guardrun.supervisor.judge.detectors.registry import NAMES, ON_CALLS, CustomDetector
+from guardrun.supervisor.judge.digests import Memory, digest
+from guardrun.supervisor.judge.evidence import Evidence
+from guardrun.supervisor.judge.findings import Finding, Severity
+from guardrun.supervisor.judge.gate import Gate, Verification
+from guardrun.supervisor.judge.history import Attempt, History
+from guardrun.supervisor.judge.permissions import Permissions, refusal
+from guardrun.supervisor.judge.tuning import Tuning
+
+DETECTORS = NAMES
+STATE_VERSION = 1
+
+_MAX_AGENTS = 32
+_MAX_FINDINGS = 100
+_MAX_FAULTS = 20
+_T = TypeVar("_T")
+
+
+class _Agent:
+    """What is known of the main agent or of one subagent."""
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.history = History(saved.get("history"))
+        self.narration = _restored(Narration(), saved.get("narration", {}))
+        self.context = _restored(Context(), saved.get("context", {}))
+
+    def dump(self) -> dict[str, Any]:
+        return {"history": self.history.dump(), "narration": vars(self.narration), "context": vars(self.context)}
+
+
+class Judge:
+    def __init__(
+        self,
+        tuning: Tuning = Tuning(),  # noqa: B008 - immutable
+        permissions: Permissions = Permissions(),  # noqa: B008 - immutable
+        *,
+        observe: bool = False,
+        gate: bool = True,
+        state: Mapping[str, Any] | None = None,
+        extra_detectors: Sequence[CustomDetector] = (),
+    ) -> None:
+        """`state` is what `state()` gave. One that is damaged, or of another version, is a fault and a fresh start."""
+        self._tuning, self._permissions = tuning, permissions
+        self._observe, self._gated = observe, gate
+        self._extra_detectors = tuple(extra_detectors)
+        self._off = {*tuning.disabled_detectors, *(("no_progress", "exploring") if permissions.read_only else ())}
+        self.faults: list[str] = []
+        try:
+            if state is not None and state["version"] != STATE_VERSION:
+                raise ValueError(f"version {state['version']} is not {STATE_VERSION}")
+            self._load(_copied(state or {}))
+        except Exception as error:
+            self._fault("saved state", error)
+            self._load({})
+
+    def judge(self, event: Event, now: float | None = None) -> list[Decision]:
+        """Decide on one event. `now` is in seconds, from any start. This never raises."""
+        if isinstance(event, ToolCall):
+            return self._on_call(event, now)
+        return self._safely(type(event).__name__, self._on_other, event) or []
+
+    def findings(self) -> list[Finding]:
+        """The latest findings, oldest first, whether or not they led to a decision."""
+        return list(self._findings)
+
+    def verification(self) -> Verification:
+        return self._gate.verification(self._evidence)
+
+    def no_work(self) -> str | None:
+        """Why the agent could do nothing, with the remedy; None if it could work."""
+        return self._evidence.no_work()
+
+    def state(self) -> dict[str, Any]:
+        """Everything that later decisions depend on, as bounded plain data."""
+        state: dict[str, Any] = _copied(
+            {
+                "version": STATE_VERSION,
+                "calls": self.calls,
+                "task": self._task,
+                "agents": {name: agent.dump() for name, agent in self._agents.items()},
+                "family": vars(self._family),
+                "evidence": self._evidence.dump(),
+                "gate": vars(self._gate),
+                "findings": self._findings,
+                "resolved": self._resolved,
+                "workspace": self._workspace,
+                "workspaces": self._workspaces.dump(),
+                "last_run": self._last_run,
+            }
+        )
+        return state
+
+    def _load(self, saved: Mapping[str, Any]) -> None:
+        self.calls: int = int(saved.get("calls", 0))
+        self._task: str = saved.get("task", "")
+        self._agents = {name: _Agent(agent) for name, agent in saved.get("agents", {}).items()}
+        self._family = _restored(Family(), saved.get("family", {}))
+        self._evidence = Evidence(self._permissions.workspace, saved.get("evidence"))
+        self._gate = _restored(Gate(), saved.get("gate", {}))
+        self._findings = [Finding(*row[:2], Severity(row[2]), *row[3:]) for row in saved.get("findings", ())]  # type: ignore[call-arg]
+        self._resolved: dict[str, str] = saved.get("resolved", {})
+        self._workspace: int | None = saved.get("workspace")
+        self._workspaces = Memory(64, saved.get("workspaces", ()))
+        self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
+
+    def _on_call(self, call: ToolCall, now: float | None) -> list[Decision]:
+        self.calls += 1
+        resolved, self._resolved = self._resolved, {}
+        try:
+            call = call._replace(kind=Kind(self._tuning.tool_kinds.get(call.tool, call.kind)))
+            reason = refusal(call, self._permissions, resolved)
+        except Exception as error:
+            self._fault("approval", error)
+            reason = None if self._permissions.approve == "all" else "guard could not tell what this call does."
+        decisions = self._safely("call", self._detect, call, now, reason is not None) or []
+        if reason is not None:
+            # The refusal is what the model needs to read. Asking again and again still climbs to a stop.
+            stops = [decision for decision in decisions if decision.action == Action.STOP]
+            refused = Decision(Action.REFUSE, "approval", f"Refused {ladder.SIGNATURE}{reason}")
+            decisions = stops if stops and not self._observe else [refused, *stops]
+        return [self._issued(decision, call.agent)._replace(tool=call.tool) for decision in decisions]
+
+    def _detect(self, call: ToolCall, now: float | None, unapproved: bool) -> list[Decision]:
+        agent, intent = self._agent(call.agent), understand(call)
+        history = agent.history
+        attempt = history.consider(call, intent, self.calls - 1, now)
+        demanded = self._gate.takes({kind for deed in intent.deeds for kind in deed.checks})
+        exempt = self._is_exempt(call, intent)
+        findings = [] if demanded or exempt else self._findings_on(call, attempt, history)
+        decision = ladder.decide_call(ladder.worst(findings), history, self._tuning) if findings else None
+        blocked = decision is not None and decision.action != Action.STEER and not self._observe
+        if not exempt:
+            if not blocked:
+                note_poll(attempt, history, self._tuning)
+            history.record(attempt, intent, refused=blocked or unapproved)
+        elif not unapproved:  # Nothing is known of what it did, so a re-run after it is fair.
+            history.tally.disturbed_at = attempt.index_in_run if call.kind == Kind.EDIT else history.tally.disturbed_at
+        self._evidence.note_call(call, intent, unapproved=unapproved, blocked=blocked)
+        if not blocked and not unapproved:
+            self._last_run = attempt.index_in_run
+            if call.kind == Kind.SUBAGENT:
+                self._family.ask(call)
+        agent.narration.act(len(intent.text))
+        if decision:
+            return [decision]
+        return [] if unapproved else self._without_call(self._anchor_if_due(call.agent, history))
+
+    def _findings_on(self, call: ToolCall, attempt: Attempt, history: History) -> list[Finding]:
+        found = [self._family.fan_out(call, self._tuning)] if call.kind == Kind.SUBAGENT else []
+        for detector in ON_CALLS:
+            # Reading is all that many subagents are for.
+            if detector.__name__ not in self._off and (call.agent == MAIN or detector.__name__ != "exploring"):
+                found.append(self._safely(detector.__name__, detector, attempt, history, self._tuning))
+        for custom in self._extra_detectors:
+            found.append(self._safely(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history))
+        findings = [finding for finding in found if finding and finding.detector not in self._off]
+        if findings:
+            self._keep(ladder.worst(findings))
+        return findings
+
+    def _on_other(self, event: Event) -> list[Decision]:
+        found: list[Finding | None] = []
+        name: str = getattr(event, "agent", MAIN)
+        match event:
+            case ToolResult():
+                self._on_result(event)
+            case events.Text():
+                found = [self._agent(name).narration.say(event, self._tuning)]
+            case events.StepStarted():
+                self._family.move_on(name)
+                narration = self._agent(name).narration
+                found = [narration.weigh_thinking(self._tuning), narration.start_step(self._tuning)]
+            case events.TurnEnded():
+                found = [self._agent(MAIN).narration.weigh_thinking(self._tuning)]
+            case events.Waiting() | events.TurnStarted():
+                self._agent(name).narration.act()
+            case events.ContextFill():
+                found = [self._agent(name).context.fill(event, self._tuning)]
+            case events.Compacted():
+                agent = self._agent(name)
+                loop = agent.context.compact(agent.history.advanced, self._tuning)
+                agent.history.compact()
+                found = [loop, goal_anchor(self._task) if name == MAIN else None]
+            case events.SubagentStarted():
+                self._family.start(name, event.parent)
+            case events.SubagentEnded() if name != MAIN:
+                self._family.end(name)
+                self._agents.pop(name, None)
+                self._agent(MAIN).narration.act()
+            case events.WorkspaceSeen():
+                self._on_workspace(event.digest)
+            case events.PathsResolved():
+                self._resolved = dict(event.paths)
+            case events.Prompted():
+                self._task = self._task or kept_task(event.text)
+                self._agents.pop(MAIN, None)
+                self._gate = Gate()
+                self._family.calls = self._family.starts = 0
+            case events.ContextReset():
+                self._agents.clear()
+                self._family.depths, self._family.asked = {}, {}
+            case events.Closing():
+                return self._on_closing(event.text)
+        return [self._issued(decision, name) for decision in self._without_call(*found)]
+
+    def _on_result(self, result: ToolResult) -> None:
+        if ladder.SIGNATURE in result.output[:300] and result.ok is not True:
+            result = result._replace(refused=True)
+        self._family.answer(result.id, started=not result.refused)
+        self._evidence.note_result(result)
+        # Some agents do not say whose result it is.
+        for agent in sorted(self._agents.values(), key=lambda each: each is not self._agents.get(result.agent)):
+            if (attempt := agent.history.settle(result)) is not None:
+                if attempt.progress:
+                    agent.narration.thought = agent.narration.shown = 0
+                if attempt.progress and attempt.edited:
+                    self._disturb(attempt.index_in_run, but=agent)
+                return
+
+    def _on_workspace(self, seen: str | None) -> None:
+        current = None if seen is None else digest(seen)
+        changed = None not in (current, self._workspace) and current != self._workspace
+        self._workspace = current
+        self._evidence.note_workspace(known=current is not None, changed=changed)
+        new_state = current is not None and self._workspaces.learn([current]) > 0
+        for agent in self._agents.values() if changed else ():
+            if agent.history.credit_change(self._last_run, new_state=new_state):
+                self._disturb(self._last_run, but=agent)
+
+    def _on_closing(self, message: str) -> list[Decision]:
+        self._agent(MAIN).narration.act()
+        decision = self._gate.close(message, self._evidence)
+        return [self._issued(decision, MAIN)] if decision and self._gated else []
+
+    def _disturb(self, index: int, but: _Agent) -> None:
+        for agent in self._agents.values():
+            if agent is not but:
+                agent.history.tally.disturbed_at = max(
+                    index, agent.history.attempts[-1].index_in_run if agent.history.attempts else 0
+                )
+
+    def _anchor_if_due(self, name: str, history: History) -> Finding | None:
+        every = self._tuning.anchor_every_calls
+        return (
+            goal_anchor(self._task) if name == MAIN and every and history.count % every == 0 < history.count else None
+        )
+
+    def _without_call(self, *found: Finding | None) -> list[Decision]:
+        findings = [finding for finding in found if finding and finding.detector not in self._off]
+        for finding in findings:
+            self._keep(finding)
+        decisions = [ladder.decide_without_call(finding) for finding in findings]
+        return [decision for decision in decisions if decision.action == Action.STOP] or decisions
+
+    def _is_exempt(self, call: ToolCall, intent: Intent) -> bool:
+        by_tool = any(fnmatchcase(call.tool, glob) for glob in self._tuning.exempt_tools)
+        return by_tool or any(re.search(pattern, intent.text) for pattern in self._tuning.exempt_patterns)
+
+    def _agent(self, name: str) -> _Agent:
+        if name not in self._agents:
+            if len(self._agents) >= _MAX_AGENTS:
+                del self._agents[next(other for other in self._agents if other != MAIN)]
+            self._agents[name] = _Agent({})
+        return self._agents[name]
+
+    def _issued(self, decision: Decision, agent: str) -> Decision:
+        enforced = not self._observe or decision.action == Action.REFUSE
+        return decision._replace(agent=agent, call_index=self.calls - 1 if self.calls else None, enforced=enforced)
+
+    def _keep(self, finding: Finding) -> None:
+        self._findings.append(finding._replace(evidence=finding.evidence[:400], advice=finding.advice[:400]))
+        del self._findings[:-_MAX_FINDINGS]
+
+    def _safely(self, name: str, work: Callable[..., _T], *arguments: object) -> _T | None:
+        try:
+            return work(*arguments)
+        except Exception as error:  # Detectors fail open.
+            self._fault(name, error)
+            return None
+
+    def _fault(self, name: str, error: Exception) -> None:
+        fault = f"{name}: {type(error).__name__}: {error}"[:300]
+        if fault not in self.faults and len(self.faults) < _MAX_FAULTS:
+            self.faults.append(fault)
+
+
+def _ask(detector: CustomDetector, call: ToolCall, history: History) -> Finding | None:
+    """Run a custom detector, so that a malformed answer is its fault and not the ladder's."""
+    finding = detector(call, tuple(history.attempts))
+    if finding is None:
+        return None
+    name, category, severity, evidence, advice = finding
+    return Finding(str(name), str(category), Severity(severity), str(evidence), str(advice))
+
+
+def _restored(fresh: _T, saved: Mapping[str, Any]) -> _T:
+    vars(fresh).update(saved)
+    return fresh
+
+
+def _copied(value: Any) -> Any:
+    """A deep copy in JSON's own types."""
+    if isinstance(value, Mapping):
+        return {str(key): _copied(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [item if type(item) is int else _copied(item) for item in value]
+    return str(value) if isinstance(value, str) else value

@@ -1,0 +1,102 @@
+"""What a result says, with everything taken out that changes without meaning."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from guardrun.drivers.events import ToolResult
+from guardrun.supervisor.judge.calls import WORD
+from guardrun.supervisor.judge.digests import digest, digests
+from guardrun.supervisor.judge.shell import Effect
+
+_KEPT = 24_000  # Characters from each end of a long output.
+_SHORT = 300  # Up to here an output is a remark about the call, not content.
+_WRAPPERS = re.compile(
+    r"<system[-_]reminder>.*?(?:</system[-_]reminder>|\Z)|</?untrusted_context>|\x1b\[[0-9;?]*[A-Za-z]"
+    r"|\n(?:Chunk ID|Wall time|Process Group PGID|Original token count): [^\n]*",
+    re.DOTALL,
+)
+# Each is tried only on text that holds its cue, since a failed search costs as much as a good one.
+_NOISE = (
+    (":", re.compile(r"\d\d?:\d\d:\d\d(?:[.,]\d+)?")),
+    ("s", re.compile(r"\d(?<![\w.]\d)\d{0,8}(?:\.\d+)? ?(?:[mµn]?s|secs?|seconds?)\b")),
+    ("0x", re.compile(r"0x[0-9a-fA-F]{8,16}\b")),
+    ("-", re.compile(r"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}")),
+    ("/tmp", re.compile(r"/tmp(?:\w{8}\b|\.\w{10}\b)")),
+    ("pytest-", re.compile(r"pytest-\d+/")),
+    ("tool-results", re.compile(r"tool-results/[\w.-]+")),
+)
+_ID = re.compile(r"\b(?:pid|seed|(?:request|trace|span)[-_ ]?id)\b[\"':= ]+[\w-]+", re.IGNORECASE)
+_ID_CUES = ("pid", "PID", "seed", "equest", "race", "span")
+_LINE_NUMBER = re.compile(r"(?<=line )\d+|(?<=\w:)\d+(?::\d+)?")
+_TROUBLE = re.compile(
+    r"error|exception|fail|panic|fatal|not found|no such|cannot|denied|assert|expect|\bgot\b|\bwant\b|^E ",
+    re.IGNORECASE,
+)
+_PLAIN_FAILURE = re.compile(
+    r"^(?:Traceback \(most recent call last\)|[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |FAIL"
+    r"|.{0,80}: (?:command not found|No such file or directory|Permission denied)$|=* ?\d+ failed)",
+    re.MULTILINE,
+)
+
+
+class Outcome(NamedTuple):
+    result: int  # Equal for the same output.
+    outline: int  # Equal for short outputs that differ only in their numbers.
+    error: int  # Equal for the same error; 0 if the call did not fail.
+    lines: list[int]  # What the output could teach.
+
+
+def cleaned(output: str) -> str:
+    """An output without what the harness put around it, cut to a size that is quick to search."""
+    if len(output) > 2 * _KEPT:
+        output = f"{output[:_KEPT]}\n{output[-_KEPT:]}"
+    return _WRAPPERS.sub("", "\n" + output).strip()
+
+
+def interpret(result: ToolResult, effect: str, words: Collection[str]) -> Outcome:
+    """`words` are the call's own: an output that only echoes them teaches nothing."""
+    text = cleaned(result.output)
+    quiet = _without_noise(text)
+    # The part that was cut counts only if the rest is free of noise, or noise in it would hide every repeat.
+    unseen = result.digest or result.output[_KEPT:-_KEPT]
+    identity = digest(quiet, unseen if quiet == result.output.strip() or len(text) > 2 * _KEPT - 2 else "")
+    if short := len(quiet) <= _SHORT:
+        identity = digest(quiet)
+    error = _error(quiet, effect) if _failed(result, text, effect) else 0
+    if error:
+        quiet = _LINE_NUMBER.sub("", quiet)
+    lines = [line for line in map(str.strip, quiet.split("\n")) if line]
+    if short:
+        lines = [" ".join(word for word in WORD.findall(line.lower()) if word not in words) for line in lines]
+    outline = digest(re.sub(r"\d+", "", quiet)) if short else identity
+    return Outcome(identity, outline, error, digests(filter(None, lines)))
+
+
+def _without_noise(text: str) -> str:
+    for cue, noise in _NOISE:
+        if cue in text:
+            text = noise.sub("~", text)
+    return _ID.sub("~", text) if any(cue in text for cue in _ID_CUES) else text
+
+
+def _failed(result: ToolResult, text: str, effect: str) -> bool:
+    if result.background:
+        return False
+    if effect in (Effect.READ, Effect.SEARCH):  # `grep` exits 1 when it has nothing to say.
+        return result.ok is False and bool(re.sub(r"(?i).*exit code.*", "", text[:_SHORT]).strip())
+    if result.ok is False:
+        return True
+    # A status that is missing, or is a pipeline's, leaves the output to go by.
+    unsure = effect == Effect.CHECK or (result.ok is None and effect == Effect.UNKNOWN)
+    return unsure and _PLAIN_FAILURE.search(text) is not None
+
+
+def _error(text: str, effect: str) -> int:
+    if effect == Effect.EDIT and len(text) <= _SHORT:  # What follows the complaint quotes the attempt.
+        return digest(re.sub(r"""(["'`]).*\1|\d+""", "", text.partition("\n")[0]))
+    lines = text[-4000:].split("\n")
+    salient = [line.strip() for line in lines[-40:] if _TROUBLE.search(line[:200])]
+    return digest(_LINE_NUMBER.sub("", "\n".join([*salient, lines[-1]])))
