@@ -95,7 +95,9 @@ def _replay(judge: Judge, timeline: Iterable[tuple[float | None, list[Event]]], 
     for now, events in timeline:
         began = time.thread_time()  # Not the wall clock, which would measure the machine's other work.
         for event in events:
-            decisions += judge.judge(event, now)
+            made = judge.judge(event, now)
+            # A decision between two calls bears on the next one.
+            decisions += made if isinstance(event, ToolCall) else [each._replace(call_index=judge.calls) for each in made]
         if any(isinstance(event, ToolCall | ToolResult) for event in events):
             seconds.append(time.thread_time() - began)
     return decisions

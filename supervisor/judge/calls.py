@@ -102,9 +102,15 @@ def _identified(call: ToolCall, effect: Effect, label: str, text: str, arguments
         text=text,
         key=_key(call, arguments),
         shape=digest(tool, *ordered, values[_MAX_CHARACTERS:]),
-        words=tuple(dict.fromkeys(words)),
+        words=tuple(dict.fromkeys(_edit_words(values) if effect == Effect.EDIT else words)),
         paths=(),
     )
+
+
+def _edit_words(text: str) -> list[str]:
+    """Where an edit lands is not what it says, so line ranges go. Other numbers count, with the word before them."""
+    words = WORD.findall(re.sub(r"\b\d+:\d+\b", "", text[:_MAX_CHARACTERS].lower()))
+    return [f"{before} {word}" if word.isdigit() else word for before, word in zip(["", *words], words, strict=False)]
 
 
 def _key(call: ToolCall, arguments: list[tuple[str, str]]) -> int:

@@ -9,7 +9,7 @@ from guardrun.drivers.events import ToolCall, ToolResult
 from guardrun.supervisor.judge.calls import Intent
 from guardrun.supervisor.judge.digests import Memory, digest, digests
 from guardrun.supervisor.judge.outputs import interpret
-from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.shell import LOOKING, Effect
 
 WINDOW = 64  # Calls. Enough for five rounds of the longest cycle, and for the refusals that follow.
 _LINES = 8192
@@ -33,7 +33,7 @@ class Attempt(NamedTuple):
     at: float | None
     pause: float  # The seconds that it says it will wait.
     first: bool  # The agent has not made this call before.
-    fresh: bool  # It has a word that no earlier call had. In an edit, numbers do not count.
+    fresh: bool  # It has a word that no earlier call had.
     acts: bool  # It may change things where guard cannot see.
     opaque: bool  # An edit that does not show what it writes.
     undoes: bool  # It takes a file back to an earlier state.
@@ -41,6 +41,7 @@ class Attempt(NamedTuple):
     result: int | None = None  # Equal for the same output; None until it comes.
     outline: int | None = None  # The same, ignoring the numbers in a short output.
     error: int = 0  # Equal for the same error; 0 if it did not fail.
+    passed: bool = False  # A check that is known to have succeeded.
     edited: bool = False  # It changed files, for better or worse.
     progress: bool = False  # It made a new change or brought new information.
 
@@ -106,9 +107,8 @@ class History:
             self.tally.note_progress()  # Its result may never come.
         edits = intent.effect == Effect.EDIT
         first = intent.key not in self._terms
-        words = digests(word for word in intent.words if not (edits and word.isdigit()))
         target = digest(intent.paths[0]) if intent.paths else 0
-        watches = intent.effect in (Effect.READ, Effect.SEARCH) and target in self._watched
+        watches = intent.effect in LOOKING and target in self._watched
         return Attempt(
             index_in_run=index,
             id=call.id[:100],
@@ -122,7 +122,7 @@ class History:
             at=now,
             pause=intent.pause,
             first=first,
-            fresh=any(word not in self._terms for word in words),
+            fresh=any(word not in self._terms for word in digests(intent.words)),
             acts=intent.acts,
             opaque=intent.opaque,
             undoes=edits and not intent.opaque and self._undoes(intent, target),
@@ -138,7 +138,7 @@ class History:
         self.count += 1
         tally = self.tally
         tally.stalled += attempt.effect not in (Effect.WAIT, Effect.PLAN)
-        if attempt.effect in (Effect.READ, Effect.SEARCH):
+        if attempt.effect in LOOKING:
             tally.exploring += 1
         elif attempt.effect not in _IDLE:
             tally.exploring = 0
@@ -178,7 +178,7 @@ class History:
         """The agent has lost what it read, so it may read it once more."""
         self._compacted.learn(self._lines.dump())
         self._lines = Memory(_LINES)
-        self.attempts = [attempt for attempt in self.attempts if attempt.effect not in (Effect.READ, Effect.SEARCH)]
+        self.attempts = [attempt for attempt in self.attempts if attempt.effect not in LOOKING]
         self.advanced = False
 
     def _advance(self) -> None:
@@ -208,6 +208,8 @@ class History:
         new_lines = self._lines.learn(outcome.lines)
         informs = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
         attempt = attempt._replace(refused=False, result=outcome.result, outline=outcome.outline, error=outcome.error)
+        checks = attempt.effect == Effect.CHECK or (attempt.effect == Effect.EDIT and attempt.acts)
+        attempt = attempt._replace(passed=checks and result.ok is True and not outcome.error)
         if attempt.effect == Effect.EDIT:
             attempt = self._as_edit(attempt, informs)
         else:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from guardrun.drivers.events import ToolResult
 from guardrun.supervisor.judge.calls import WORD
 from guardrun.supervisor.judge.digests import digest, digests
-from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.shell import LOOKING, Effect
 
 _KEPT = 24_000  # Characters from each end of a long output.
 _SHORT = 300  # Up to here an output is a remark about the call, not content.
@@ -85,7 +85,7 @@ def _without_noise(text: str) -> str:
 def _failed(result: ToolResult, text: str, effect: str) -> bool:
     if result.background:
         return False
-    if effect in (Effect.READ, Effect.SEARCH):  # `grep` exits 1 when it has nothing to say.
+    if effect in LOOKING:  # `grep` exits 1 when it has nothing to say.
         return result.ok is False and bool(re.sub(r"(?i).*exit code.*", "", text[:_SHORT]).strip())
     if result.ok is False:
         return True

@@ -23,6 +23,8 @@ class Effect(StrEnum):
     EDIT = "edit"
 
 
+LOOKING = (Effect.READ, Effect.SEARCH)
+RUNNING = (Effect.CHECK, Effect.UNKNOWN)
 HARMLESS = (Effect.NO_OP, Effect.READ, Effect.SEARCH, Effect.WAIT)
 
 

@@ -6,21 +6,25 @@ from itertools import takewhile
 
 from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.history import Attempt, History
-from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.shell import RUNNING, Effect
 from guardrun.supervisor.judge.tuning import Tuning
 
 
 def churn(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     if call.effect != Effect.EDIT:
         return None
-    rounds, label = _rounds_with_one_error(history)
-    edits = [each for each in history.backwards() if each.edited and each.target == call.target]
-    # One edit with nothing new in it may be the fix. A series of them is shuffling.
-    shuffles = not call.fresh and not call.opaque and len(edits) >= rounds and not any(each.fresh for each in edits[:2])
-    limit = tuning.max_churn_rounds
-    if not (severity := graded(rounds, limit, limit, blockable=shuffles)):
+    rounds, run = _rounds_with_one_outcome(history)
+    if run is None:
         return None
-    evidence = f"After {rounds} rounds of edits, `{label}` still ends in the same error."
+    # One edit with nothing new in it may be the fix. Another on top of that is shuffling.
+    last = next(each for each in history.backwards() if each.edited)
+    shuffles = last.target == call.target and not (call.fresh or last.fresh or call.opaque)
+    limit = tuning.max_churn_rounds
+    # An output that stays the same is what a refactoring wants, so that alone is no fault.
+    if not (run.error or shuffles) or not (severity := graded(rounds, limit, limit, blockable=shuffles)):
+        return None
+    outcome = "ends in the same error" if run.error else "gives the same output"
+    evidence = f"After {rounds} rounds of edits, `{run.label}` still {outcome}."
     advice = "These edits are not reaching the cause. Find it first: read the failing code or print what it sees."
     return Finding("churn", Category.LOOP, severity, evidence, advice)
 
@@ -28,8 +32,9 @@ def churn(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
 def oscillation(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     if not call.undoes:
         return None
-    edits = (each for each in history.backwards() if each.edited)
-    returns = sum(each.target == call.target for each in takewhile(lambda each: each.undoes, edits))
+    # Switching between two versions to ask each a new question is an experiment.
+    since = takewhile(lambda each: not (each.first and each.progress), history.backwards())
+    returns = sum(each.edited and each.undoes and each.target == call.target for each in since)
     if not (severity := graded(returns, max(1, tuning.max_reverts - 1), tuning.max_reverts)):
         return None
     evidence = f"Your edits are undoing each other: `{call.label}` would be return {returns + 1} to an earlier state."
@@ -37,16 +42,17 @@ def oscillation(call: Attempt, history: History, tuning: Tuning) -> Finding | No
     return Finding("oscillation", Category.LOOP, severity, evidence, advice)
 
 
-def _rounds_with_one_error(history: History) -> tuple[int, str]:
-    """How many times in a row an edit was followed by the latest run's error, and that run's label."""
+def _rounds_with_one_outcome(history: History) -> tuple[int, Attempt | None]:
+    """How many times in a row an edit was followed by what the latest run gave, and that run."""
     latest: Attempt | None = None
     rounds, awaits_edit = 0, False
     for each in history.backwards():
-        if (each.effect in (Effect.CHECK, Effect.UNKNOWN) or each.acts) and each.result is not None:
+        if (each.effect in RUNNING or each.acts) and each.result is not None:
             latest = latest or each
-            if not latest.error or (each.key == latest.key and each.error != latest.error):
+            same = each.error == latest.error if latest.error else each.result == latest.result
+            if latest.passed or (each.key == latest.key and not same):
                 break
-            awaits_edit |= each.error == latest.error
+            awaits_edit |= same
         if each.edited and awaits_edit:
             rounds, awaits_edit = rounds + 1, False
-    return rounds, latest.label if latest else ""
+    return rounds, latest if rounds else None

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.history import Attempt, History
-from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.shell import RUNNING, Effect
 from guardrun.supervisor.judge.tuning import Tuning
 
 
@@ -16,9 +16,9 @@ def same_error(call: Attempt, history: History, tuning: Tuning) -> Finding | Non
         tries = [each for each in history.backwards() if each.effect == Effect.EDIT and each.target == call.target]
         failed = list(takewhile(lambda each: not each.edited, tries))
         advice = "Read those lines again and anchor on different text, or rewrite the whole block."
-    elif call.effect in (Effect.CHECK, Effect.UNKNOWN):
+    elif call.effect in RUNNING:
         since = takewhile(lambda each: not each.edited and each.effect != Effect.WAIT, history.backwards())
-        tries = [each for each in since if each.effect in (Effect.CHECK, Effect.UNKNOWN) and each.result is not None]
+        tries = [each for each in since if each.effect in RUNNING and each.result is not None]
         failed = list(takewhile(lambda each: each.error, tries))
         advice = "Read the error and fix its cause before you try again."
     else:

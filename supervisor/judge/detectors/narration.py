@@ -24,7 +24,7 @@ class Narration:
 
     def start_step(self, tuning: Tuning) -> Finding | None:
         idle, limit = self.steps_without_call, tuning.max_steps_without_call
-        self.tail, self.step_length, self.steps_without_call = "", 0, idle + 1
+        self.tail, self.step_length, self.steps_without_call = "", 0, idle + 1 if idle < limit else 1
         if idle < limit and idle != limit // 2 + 1:
             return None
         severity = Severity.CRITICAL if idle >= limit else Severity.MEDIUM

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.history import Attempt, History
-from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.shell import LOOKING, RUNNING, Effect
 from guardrun.supervisor.judge.tuning import Tuning
 
 
@@ -18,10 +18,14 @@ class _Run(NamedTuple):
 
 
 def repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
-    run = _run_of(call, history, lambda attempt: attempt.key)
-    if run.cyclic or not (severity := graded(run.times, tuning.max_repeats - 1 or 1, tuning.max_repeats)):
+    run, limit = _run_of(call, history, lambda attempt: attempt.key), tuning.max_repeats
+    times = 0 if run.cyclic else run.times
+    if not (severity := graded(times, limit - 1 if limit > 2 else limit, limit)):
+        times = _scattered(call, history)
+        severity = graded(times, 2 * limit - 1, 2 * limit) if times > run.times else None
+    if not severity:
         return None
-    evidence = f"`{call.label}` has been tried {run.times} times with the same result and no change between."
+    evidence = f"`{call.label}` has been tried {times} times with the same result and no change between."
     return Finding("repeat", Category.LOOP, severity, evidence, _way_out(call))
 
 
@@ -76,7 +80,7 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
         return _Run(0, False)
     # After an edit, a re-run is fair. If both go round, it is the edit that gets refused.
     edits = call.effect == Effect.EDIT or any(each.edited for each in like)
-    since = history.tally.disturbed_at if call.effect in (Effect.CHECK, Effect.UNKNOWN) else -1
+    since = history.tally.disturbed_at if call.effect in RUNNING else -1
     times, cyclic = 0, False
     result: int | None = None
     later: dict[int, int | None] = {}  # The other calls met so far, and their results.
@@ -99,8 +103,17 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
     return _Run(times, cyclic)
 
 
+def _scattered(call: Attempt, history: History) -> int:
+    """Earlier runs of a look, with one result and only other looks between, however much those showed."""
+    if call.effect not in LOOKING:
+        return 0
+    looks = takewhile(lambda each: each.effect in LOOKING and not each.edited, history.backwards())
+    results = [each.result for each in looks if each.key == call.key and each.result is not None]
+    return len(list(takewhile(lambda result: result == results[0], results)))
+
+
 def _way_out(call: Attempt) -> str:
-    if call.effect in (Effect.READ, Effect.SEARCH):
+    if call.effect in LOOKING:
         return "You already have this output. Use it, or look somewhere else."
     if call.effect == Effect.EDIT:
         return "Read the file as it is now, then make a different edit or move on."

@@ -6,20 +6,22 @@ from itertools import takewhile
 
 from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.history import Attempt, History
-from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.shell import LOOKING, RUNNING, Effect
 from guardrun.supervisor.judge.tuning import Tuning
 
-_LOOKING = (Effect.READ, Effect.SEARCH)
 
 
 def no_gain(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     barren = _barren(history)
-    if call.effect in (Effect.WAIT, Effect.PLAN) or len({each.key for each in barren}) < 3:
+    if call.effect in (Effect.WAIT, Effect.PLAN) or len({each.key for each in barren}) < 2:
         return None
     limit = tuning.max_no_gain_calls
     # A search for something else is a new question, up to a point.
     fruitless = call.effect == Effect.SEARCH and sum(each.effect == Effect.SEARCH for each in barren) >= 3 * limit
-    tried = any(each.shape == call.shape for each in takewhile(lambda each: not each.edited, barren))
+    since_change = takewhile(lambda each: not (each.edited and each.progress), history.backwards())
+    tried = any(each.shape == call.shape for each in since_change)
+    # Even after a pointless edit, one run of a check is fair.
+    tried &= not (call.effect in RUNNING and barren[0].edited)
     if not (severity := graded(len(barren), limit, limit + 1, blockable=tried or fruitless)):
         return None
     evidence = f"Your last {len(barren)} calls changed nothing and showed nothing new."
@@ -54,7 +56,7 @@ def no_progress(call: Attempt, history: History, tuning: Tuning) -> Finding | No
 
 def exploring(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     calls, limit = history.tally.exploring, tuning.max_exploring_calls
-    if call.effect not in _LOOKING or not (severity := graded(calls, limit, 2 * limit, blockable=tuning.block_stalls)):
+    if call.effect not in LOOKING or not (severity := graded(calls, limit, 2 * limit, blockable=tuning.block_stalls)):
         return None
     evidence = f"You have read and searched {calls} times without acting."
     advice = (
