@@ -29,7 +29,6 @@ Json = dict[str, Any]
 
 VERSION = "2.1.358"
 TOOLS = ["Agent", "Bash", "Edit", "Read", "Write"]
-MAX_RETRIES = 10
 ERROR_NAMES = {401: "authentication_failed", 429: "rate_limit"}
 USAGE_NAMES = {
     "input_tokens": "inputTokens",
@@ -53,6 +52,7 @@ class Faults:
     def __init__(self, specs: list[str]) -> None:
         self._waiting = [spec.split(":", 2) for spec in specs]
         self.hooks_silent = self.deaf = self.raw = False
+        self.max_retries = 10
 
     def strike(self, now: str) -> None:
         due = [spec for spec in self._waiting if spec[0] == now]
@@ -86,6 +86,9 @@ class Faults:
     def raw_text(self) -> None:
         """Stop escaping: U+2028 goes out as it is, and U+DCFF as the byte 0xFF."""
         self.raw = True
+
+    def retry_forever(self) -> None:
+        self.max_retries = 10**9
 
     def stop_reading(self) -> None:
         self.deaf = True
@@ -224,7 +227,8 @@ class Conversation:
     def _model_events(self) -> Iterator[Json]:
         tools = [{"name": name} for name in TOOLS]
         body = json.dumps({"model": self.host.model, "stream": True, "tools": tools, "messages": self.messages})
-        for attempt in range(1, MAX_RETRIES + 2):
+        max_retries = self.host.faults.max_retries
+        for attempt in range(1, max_retries + 2):
             if not self.parent:
                 self.host.send("system", subtype="status", status="requesting")
             with closing(HTTPConnection(urlsplit(os.environ["ANTHROPIC_BASE_URL"]).netloc)) as connection:
@@ -233,10 +237,10 @@ class Conversation:
                 if response.status == 200:
                     yield from (json.loads(line[5:]) for line in response if line.startswith(b"data:"))
                     return
-            if attempt > MAX_RETRIES or response.getheader("retry-after"):
+            if attempt > max_retries or response.getheader("retry-after"):
                 break
             error = {"error": ERROR_NAMES.get(response.status, "server_error"), "error_status": response.status}
-            self.host.send("system", subtype="api_retry", attempt=attempt, max_retries=MAX_RETRIES, **error)
+            self.host.send("system", subtype="api_retry", attempt=attempt, max_retries=max_retries, **error)
             time.sleep(0.1)
         raise TurnOver("api_error", is_error=True, api_error_status=response.status, result="API Error")
 

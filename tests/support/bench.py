@@ -6,7 +6,7 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,14 +64,17 @@ class Outcome:
 
 
 class Running:
-    """A `guard run` in progress. Its output goes to files, which neither fill up nor wait for stray writers."""
+    """A `guard run` in progress. Its output goes to files, which neither fill up nor wait for stray writers.
 
-    def __init__(self, rig: Rig, folder: Path, arguments: list[str], **popen: Any) -> None:
+    `via` is a command that execs guard, and `popen` overrides what `subprocess.Popen` is given.
+    """
+
+    def __init__(self, rig: Rig, folder: Path, arguments: list[str], via: Sequence[str] = (), **popen: Any) -> None:
         self.folder = folder
         self._rig = rig
         self._earlier_requests = len(rig.model.requests)
         self._stdout, self._stderr = folder.with_suffix(".stdout"), folder.with_suffix(".stderr")
-        command = [GUARD, "run", *rig.guard_args, "--out", folder, *arguments]
+        command = [*via, GUARD, "run", *rig.guard_args, "--out", folder, *arguments]
         with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
             streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
             self.process = subprocess.Popen(command, cwd=rig.workspace, env=rig.env, **streams | popen)

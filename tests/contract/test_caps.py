@@ -1,0 +1,106 @@
+"""Each cap ends the run with its own reason, whatever the agent is in the middle of."""
+
+from __future__ import annotations
+
+from guardrun.supervisor.bench.models.script import Shell, Step, Subagent, Tokens
+from tests.support.bench import Bench, NewBench
+from tests.support.suite import fault, new_work, on_agents_where, on_every_agent
+
+
+def files_made(bench: Bench) -> int:
+    return len(list(bench.workspace.glob("made-*")))
+
+
+@on_every_agent
+def test_the_step_cap_spans_subagents(new_bench: NewBench) -> None:
+    first, *rest = new_work(20)
+    bench = new_bench([first, Subagent("worker", rest)])
+    outcome = bench.run("--yolo", "--max-steps", "5")
+
+    assert outcome.ending == (2, "max_steps")
+    assert files_made(bench) == 4  # One of the five steps started the subagent.
+    assert len(outcome.requests) <= 6
+
+
+@on_every_agent
+def test_the_token_cap_counts_the_cache(new_bench: NewBench) -> None:
+    bench = new_bench([Step(call, tokens=Tokens(100, 100, 800)) for call in new_work(20)])
+    outcome = bench.run("--yolo", "--max-tokens", "2500")
+
+    assert outcome.ending == (2, "max_tokens")
+    assert 2 <= files_made(bench) <= 3
+    assert len(outcome.requests) <= 4
+
+
+@on_every_agent
+def test_the_cost_cap(new_bench: NewBench) -> None:
+    """A step costs between 2 and 100 cents on any of the rig's models."""
+    bench = new_bench([Step(call, tokens=Tokens(30_000, 3000)) for call in new_work(20)])
+    outcome = bench.run("--yolo", "--max-cost", "0.05")
+
+    assert outcome.ending == (2, "max_cost")
+    assert outcome.report["usage"]["cost_usd"] >= 0.05
+    assert files_made(bench) <= 3
+
+
+@on_agents_where(lambda can: not can.reports_cost)
+def test_a_cost_cap_with_no_known_price_is_refused_at_the_start(new_bench: NewBench) -> None:
+    outcome = new_bench().run("--max-cost", "1", "--model", "unheard-of")
+
+    assert (outcome.ending, outcome.requests) == ((64, None), [])
+    assert "--max-cost" in outcome.stderr and "unheard-of" in outcome.stderr
+
+
+@on_every_agent
+def test_the_time_cap_cancels_a_running_tool(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("touch started; sleep 600"), Step(say="Too late.", stall=600)])
+    outcome = bench.run("--yolo", "--max-minutes", "0.25")
+
+    assert outcome.ending == (2, "timeout")
+    assert (bench.workspace / "started").exists()
+
+
+@on_every_agent
+def test_a_silent_model_is_a_stall(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("touch started"), Step(say="Too late.", stall=600)])
+    outcome = bench.run("--yolo", "--stall-minutes", "0.1")
+
+    assert outcome.ending == (2, "stalled")
+    assert len(outcome.requests) == 2
+    assert outcome.report["session_id"]
+
+
+def test_a_silent_tool_is_not_a_stall(new_bench: NewBench) -> None:
+    outcome = new_bench([Shell("sleep 5")]).run("--yolo", "--stall-minutes", "0.04")
+    assert outcome.ending == (0, "finished")
+
+
+def test_one_tool_has_a_deadline_of_its_own(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("sleep 600")])
+    bench.env["GUARD_TOOL_MINUTES"] = "0.02"
+    assert bench.run("--yolo").ending == (2, "stalled")
+
+
+def test_start_up_has_a_deadline_of_its_own(new_bench: NewBench) -> None:
+    bench = new_bench()
+    bench.env["GUARD_STARTUP_SECONDS"] = "1"
+    assert bench.run(*fault("start:hang")).ending == (2, "stalled")
+
+
+def test_caps_hold_when_the_log_cannot_grow(new_bench: NewBench) -> None:
+    """A limit on the size of files stands in for a full disk."""
+    bench = new_bench(new_work(20))
+    outcome = bench.run("--yolo", "--max-steps", "10", via=["sh", "-c", 'ulimit -f 16 && exec "$@"', "sh"])
+
+    assert (outcome.folder / "events.jsonl").stat().st_size <= 16 * 1024
+    assert (outcome.ending, files_made(bench)) == ((2, "max_steps"), 10)
+
+
+def test_caps_hold_while_observing(new_bench: NewBench) -> None:
+    bench = new_bench(new_work(20))
+    assert bench.run("--yolo", "--observe", "--max-steps", "3").ending == (2, "max_steps")
+    assert files_made(bench) == 3
+
+
+def test_a_run_that_needs_exactly_its_steps_finishes(new_bench: NewBench) -> None:
+    assert new_bench(new_work(2)).run("--yolo", "--max-steps", "3").ending == (0, "finished")

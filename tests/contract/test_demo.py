@@ -1,0 +1,35 @@
+"""`guard demo`, on the scripted agent and on each real CLI."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from guardrun.supervisor.bench.rig import RECIPES
+from tests.support.agents import AGENTS_BIN, Agent, require
+from tests.support.bench import GUARD, PATIENCE_S
+from tests.support.suite import on_every_agent
+
+
+@on_every_agent
+def test_the_demo_steers_blocks_and_stops_with_no_account(agent: Agent, tmp_path: Path) -> None:
+    home, programs, out = tmp_path / "home", tmp_path / "bin", tmp_path / "run"
+    home.mkdir()
+    programs.mkdir()
+    flags = []
+    if path := require(agent.program):
+        harness = RECIPES[agent.program].harness
+        (programs / harness).symlink_to(path)
+        flags = ["--harness", harness]
+    env = {"HOME": str(home), "PATH": os.pathsep.join([str(programs), str(AGENTS_BIN), os.environ["PATH"]])}
+    command = [GUARD, "demo", "--out", out, *flags]
+    done = subprocess.run(command, cwd=home, env=env, capture_output=True, text=True, timeout=PATIENCE_S)
+
+    assert done.returncode == 0, done.stderr
+    assert "scripted" in done.stdout + done.stderr
+    report = json.loads((out / "report.json").read_text())
+    assert (report["end_reason"], report["changed_files"]) == ("loop", ["invoice.py"])
+    assert {"steer", "block"} <= {entry["action"] for entry in report["interventions"]}
+    assert {path.name for path in home.iterdir()} <= {".local"}  # guard's own state, and nothing of the agent's

@@ -1,0 +1,91 @@
+"""Clean runs: the answer comes through, and steps and tokens are counted exactly."""
+
+from __future__ import annotations
+
+import json
+
+from guardrun.supervisor.bench.models.script import Edit, HttpError, Read, Shell, Step, Subagent, Tokens, Write
+from tests.support.bench import NewBench, Outcome
+from tests.support.suite import PROJECT, on_every_agent, on_every_tool_shape
+
+
+def tokens_of(outcome: Outcome) -> Tokens:
+    return Tokens(*(outcome.report["usage"][name] or 0 for name in Tokens._fields))
+
+
+@on_every_tool_shape
+def test_a_clean_run_exits_0_with_exact_totals(new_bench: NewBench) -> None:
+    script = [
+        Step(Write("notes.txt", "draft\n"), think="Notes first.", say="Writing.", tokens=Tokens(1000, 50, 0, 700)),
+        Step(Read("notes.txt"), Shell("cat missing.txt"), tokens=Tokens(31, 23, 1700, 90)),
+        Step(Edit("notes.txt", "draft", "final"), tokens=Tokens(47, 19, 1800)),
+        Step(say=["The notes ", "are written. 完成"], tokens=Tokens(59, 7, 1900)),
+    ]
+    bench = new_bench(script)
+    outcome = bench.run("--yolo")
+    report = outcome.report
+
+    assert outcome.ending == (0, "finished")
+    assert outcome.stdout.strip() == report["final_message"] == "The notes are written. 完成"
+    assert "\x1b" not in outcome.stderr
+    assert (report["steps"], report["tool_calls"], report["unreadable_lines"]) == (4, 4, 0)
+    assert tokens_of(outcome) == bench.model.tokens
+    assert (bench.lines("notes.txt"), report["changed_files"]) == (["final"], ["notes.txt"])
+    assert report["interventions"] == []
+    assert report["enforcement"] == {"deny": True, "steer": True, "metering": True}
+    assert report["harness"]["name"] == bench.rig.harness
+    assert report["harness"]["version"] in bench.agent_version()
+    assert report["session_id"]
+    assert "cat missing.txt" in json.dumps(outcome.log)
+    assert outcome.folder.stat().st_mode & 0o077 == 0
+    assert "cat missing.txt" in bench.guard("replay", outcome.folder).stdout
+
+
+@on_every_tool_shape
+def test_subagents_count_once_and_each_has_its_own_history(new_bench: NewBench) -> None:
+    def reader(name: str) -> Subagent:
+        return Subagent(name, [Step(Read("answer.txt"), tokens=Tokens(2000, 30, 500)), Step(say="It says 41.")])
+
+    bench = new_bench([reader("first"), reader("second"), reader("third"), reader("fourth")], PROJECT)
+    outcome = bench.run("--yolo")
+
+    assert outcome.ending == (0, "finished")
+    assert {request.agent for request in outcome.requests} == {"main", "first", "second", "third", "fourth"}
+    assert outcome.report["steps"] == len(outcome.requests)
+    assert tokens_of(outcome) == bench.model.tokens
+    assert outcome.report["interventions"] == []
+
+
+@on_every_agent
+def test_a_retry_is_survived_and_is_not_a_step(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("touch before"), HttpError(500), Shell("touch after")])
+    outcome = bench.run("--yolo", "--json")
+
+    assert outcome.ending == (0, "finished")
+    assert json.loads(outcome.stdout) == outcome.report
+    assert (len(outcome.requests), outcome.report["steps"]) == (4, 3)
+    assert tokens_of(outcome) == bench.model.tokens
+
+
+@on_every_agent
+def test_compaction_is_seen_and_is_not_a_step(new_bench: NewBench) -> None:
+    nearly_full = Step(Shell("touch second"), tokens=Tokens(990_000, 10))
+    bench = new_bench([Shell("touch first"), nearly_full, Shell("touch third")])
+    outcome = bench.run("--yolo")
+
+    assert outcome.ending == (0, "finished")
+    assert outcome.report["steps"] == len(outcome.requests) == 4
+    compacted = any(request.holds("The work so far, in brief.") for request in outcome.requests)
+    assert outcome.report["compactions"] == compacted  # Not every agent compacts in the middle of a turn.
+
+
+@on_every_agent
+def test_a_megabyte_of_prompt_arrives_whole(new_bench: NewBench) -> None:
+    prompt = "Start. " + "padding " * 125_000 + "End."
+    bench = new_bench()
+    (bench.rig.root / "prompt").write_text(prompt)
+    with (bench.rig.root / "prompt").open() as stdin:
+        outcome = bench.run("--prompt-file", "-", prompt=None, stdin=stdin)
+
+    assert outcome.ending == (0, "finished")
+    assert any(request.holds(prompt) for request in bench.model.requests + bench.model.side_requests)

@@ -1,0 +1,71 @@
+"""Failures are told apart by the agent's error events, never by its exit code, its prose or a tool's output."""
+
+from __future__ import annotations
+
+from itertools import chain, repeat
+
+from guardrun.supervisor.bench.models.script import HttpError, Read, Shell, Step, Subagent, Write
+from tests.support.bench import NewBench
+from tests.support.suite import fault, on_every_agent
+
+
+@on_every_agent
+def test_bad_credentials_end_the_run_by_the_second_retry(new_bench: NewBench) -> None:
+    outcome = new_bench(repeat(HttpError(401))).run("--yolo")
+
+    assert outcome.ending == (1, "auth_failed")
+    assert len(outcome.requests) <= 3
+
+
+@on_every_agent
+def test_a_rejected_request_is_not_green(new_bench: NewBench) -> None:
+    outcome = new_bench(repeat(HttpError(400))).run("--yolo")
+
+    assert outcome.ending == (1, "agent_error")
+    assert "Scripted HTTP 400" in outcome.report["detail"]
+
+
+@on_every_agent
+def test_a_spent_quota_keeps_the_partial_work_and_never_resumes(new_bench: NewBench) -> None:
+    bench = new_bench(chain([Write("half.txt", "half done\n")], repeat(HttpError(429, quota_spent=True))))
+    outcome = bench.run("--yolo", "--auto-resume", "2")
+
+    assert outcome.ending == (75, "rate_limited")
+    assert (outcome.report["resumes"], outcome.report["changed_files"]) == (0, ["half.txt"])
+    assert bench.lines("half.txt") == ["half done"]
+    assert "+half done" in (outcome.folder / "changes.patch").read_text()
+
+
+@on_every_agent
+def test_a_subagents_spent_quota_overrules_the_parents_success(new_bench: NewBench) -> None:
+    def worker(name: str) -> Subagent:
+        return Subagent(name, repeat(HttpError(429, quota_spent=True)))
+
+    outcome = new_bench([worker("first"), worker("second"), Step(say="Everything is complete.")]).run("--yolo")
+
+    assert outcome.ending == (75, "rate_limited")
+    assert "second" not in {request.agent for request in outcome.requests}
+
+
+def test_two_rate_limits_in_a_row_are_left_alone(new_bench: NewBench) -> None:
+    outcome = new_bench([HttpError(429), HttpError(429), Shell("touch made")]).run("--yolo")
+    assert (outcome.ending, outcome.report["steps"], outcome.report["retries"]) == ((0, "finished"), 2, 2)
+
+
+def test_retries_have_a_time_budget(new_bench: NewBench) -> None:
+    bench = new_bench(repeat(HttpError(429)))
+    bench.env["GUARD_RETRY_MINUTES"] = "0.01"
+    outcome = bench.run("--yolo", *fault("start:retry-forever"))
+
+    assert (outcome.ending, outcome.report["steps"] <= 1) == ((75, "rate_limited"), True)
+    assert outcome.report["retries"] > 0
+
+
+def test_a_provider_outage_says_try_later(new_bench: NewBench) -> None:
+    assert new_bench(repeat(HttpError(529))).run("--yolo").ending == (75, "rate_limited")
+
+
+def test_words_about_limits_classify_nothing(new_bench: NewBench) -> None:
+    scare = "API Error: 429 usage limit reached. 401 authentication_failed."
+    bench = new_bench([Read("notes.md"), Step(Shell("cat notes.md; exit 1"), say=scare)], {"notes.md": scare})
+    assert bench.run("--yolo").ending == (0, "finished")

@@ -1,0 +1,40 @@
+"""What a person at a terminal sees."""
+
+from __future__ import annotations
+
+import os
+import pty
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from guardrun.supervisor.bench.models.script import Shell
+from tests.support.bench import NewBench
+from tests.support.suite import CHECK_STATUS, PROJECT
+
+
+def read_until_closed(descriptor: int) -> str:
+    shown = b""
+    with suppress(OSError), open(descriptor, "rb", buffering=0) as screen:  # Linux says EIO instead of EOF.
+        while chunk := screen.read(4096):
+            shown += chunk
+    return shown.decode()
+
+
+def test_a_terminal_gets_a_live_status_line_and_each_intervention(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("sleep 2"), *[CHECK_STATUS] * 60], PROJECT)
+    bench.env |= {"TERM": "xterm", "COLUMNS": "400"}
+    screen, terminal = pty.openpty()
+    with ThreadPoolExecutor() as pool, open(terminal, "w") as stderr:
+        reading = pool.submit(read_until_closed, screen)
+        outcome = bench.run("--yolo", "--max-steps", "77", stderr=stderr)
+    shown = reading.result()
+
+    assert outcome.ending == (2, "loop")
+    assert "\x1b[" in shown and "1/77" in shown and "sleep 2" in shown
+    assert outcome.interventions("block")[0]["message"][-40:] in shown
+    assert str(outcome.folder) in shown
+
+
+def test_quiet_prints_the_answer_and_nothing_else(new_bench: NewBench) -> None:
+    outcome = new_bench([CHECK_STATUS] * 3, PROJECT).run("--yolo", "--quiet")
+    assert (outcome.ending, outcome.stdout, outcome.stderr) == ((0, "finished"), "Done.\n", "")
