@@ -75,7 +75,8 @@ def table(result: Measurement) -> str:
         median, slow = statistics.median(seconds) * 1000, seconds[len(seconds) * 99 // 100] * 1000
         lines += [
             "",
-            f"Judging a call and its result: median {median:.2f} ms, 99th percentile {slow:.2f} ms, over {len(seconds):,} calls.",
+            f"Judging a call and its result: median {median:.2f} ms, 99th percentile {slow:.2f} ms, "
+            f"over {len(seconds):,} calls.",
         ]
     if result.faults:
         lines += ["", f"The judge had {len(result.faults)} faults. The first: {result.faults[0]}"]
@@ -97,7 +98,9 @@ def _replay(judge: Judge, timeline: Iterable[tuple[float | None, list[Event]]], 
         for event in events:
             made = judge.judge(event, now)
             # A decision between two calls bears on the next one.
-            decisions += made if isinstance(event, ToolCall) else [each._replace(call_index=judge.calls) for each in made]
+            decisions += (
+                made if isinstance(event, ToolCall) else [each._replace(call_index=judge.calls) for each in made]
+            )
         if any(isinstance(event, ToolCall | ToolResult) for event in events):
             seconds.append(time.thread_time() - began)
     return decisions

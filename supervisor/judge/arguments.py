@@ -7,14 +7,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from guardrun.drivers.events import Kind, ToolCall
+from guardrun.supervisor.judge.runners import names
 from guardrun.supervisor.judge.shell import patched_paths
 
-_PATH_KEYS = frozenset("path filepath file filename notebookpath absolutepath targetfile movepath".split())
+_PATH_KEYS = names("path filepath file filename notebookpath absolutepath targetfile movepath")
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path")
 # They say why or how patiently, not what.
-_INCIDENTAL_KEYS = frozenset(
+_INCIDENTAL_KEYS = names(
     "description instruction explanation justification reason thought waitforprevious timeout timeoutms yieldtimems "
-    "maxoutputtokens requestid callid toolcallid".split()
+    "maxoutputtokens requestid callid toolcallid"
 )
 _MAX_DEPTH = 8
 

@@ -127,6 +127,8 @@ class Evidence:
             verdict = _verdict(Check(kind), status, result, output)
             self.checks.pop(kind, None)
             self.checks[kind] = Checked(verdict, call.label, call.changes - call.outdates_own_checks)
+        if call.shell and not call.checks and not call.looks and not call.edit:
+            self._note_unknown_runner(call, result)
         if call.looks:  # As in `pytest > log &`, and later `tail log`.
             for kind in self._awaited():
                 if late := summarised(Check(kind), output):
@@ -150,10 +152,19 @@ class Evidence:
                 "Run it where the sandbox works, or loosen the sandbox with --agent-arg."
             )
         if "edit" in every:
-            return "Every edit that the agent tried was refused. Allow edits with --approve edits, or everything with --yolo."
+            return "Every edit that the agent tried was refused. Allow edits with --approve edits, or all with --yolo."
         if "command" in every:
-            return "Every command that the agent tried was refused. Allow commands with --allow GLOB, or everything with --yolo."
+            return "Every command that the agent tried was refused. Allow some with --allow GLOB, or all with --yolo."
         return None
+
+    def _note_unknown_runner(self, call: _Open, result: ToolResult) -> None:
+        """A command that prints a test runner's summary has run tests, whatever its name."""
+        verdict, last = summarised(Check.TEST, cleaned(result.output[-500:])), self.checks.get(Check.TEST)
+        again = last is not None and last.label == call.label
+        if (verdict == Verdict.PASSED and result.ok is not False) or (verdict and again):
+            self.checks.pop(Check.TEST, None)
+            self.checks[Check.TEST] = Checked(verdict, call.label, call.changes)
+            self._suspect = None
 
     def _keep(self, call_id: str, call: _Open) -> None:
         self._open[call_id] = call
@@ -164,9 +175,8 @@ class Evidence:
         return [kind for kind, checked in self.checks.items() if checked.verdict == Verdict.MASKED]
 
     def _alters_code(self, deed: Deed) -> bool:
-        if deed.program in ("mkdir", "touch") or (
-            deed.effect == Effect.CHECK or deed.program == "tee" and not deed.command.stdin
-        ):
+        keeps_a_log = deed.effect == Effect.CHECK or (deed.program == "tee" and not deed.command.stdin)
+        if keeps_a_log or deed.program == "mkdir":
             return False
         if deed.program == "rm" and all(digest(posixpath.basename(path)) in self._own_files for path in deed.paths):
             return False  # Clearing away its own scratch files.

@@ -45,7 +45,7 @@ class Gate:
         self.corrections += 1
         prompt = (
             f"Note from guard: You say that {said}. Run the check now, by itself and in the foreground, and fix what "
-            "fails. If you cannot run it or make it pass, say so plainly instead. Then give your full final answer again."
+            "fails. If you cannot make it pass, say so plainly instead. Then give your full final answer again."
         )
         return Decision(Action.STEER, "gate", prompt)
 

@@ -19,7 +19,7 @@ _IDLE = (Effect.NO_OP, Effect.PLAN)
 
 
 class Attempt(NamedTuple):
-    """One call. The numbers are digests, good only for comparing. Until its result comes, it is given the benefit of the doubt."""
+    """One call. Its digests are good only for comparing. Until its result comes, it has the benefit of the doubt."""
 
     index_in_run: int
     id: str
@@ -34,7 +34,7 @@ class Attempt(NamedTuple):
     pause: float  # The seconds that it says it will wait.
     first: bool  # The agent has not made this call before.
     fresh: bool  # It has a word that no earlier call had.
-    acts: bool  # It may change things where guard cannot see.
+    acts: bool  # It runs something whose effects guard cannot see, or for an edit, anything besides.
     opaque: bool  # An edit that does not show what it writes.
     undoes: bool  # It takes a file back to an earlier state.
     refused: bool = False
@@ -171,7 +171,8 @@ class History:
         )
         self.tally.exploring = 0
         if progress:
-            self._advance()
+            self.tally.note_progress()
+            self.advanced = True
         return progress
 
     def compact(self) -> None:
@@ -180,10 +181,6 @@ class History:
         self._lines = Memory(_LINES)
         self.attempts = [attempt for attempt in self.attempts if attempt.effect not in LOOKING]
         self.advanced = False
-
-    def _advance(self) -> None:
-        self.tally.note_progress()
-        self.advanced = True
 
     def _position(self, call_id: str) -> int | None:
         return next((at for at in reversed(range(len(self.attempts))) if self.attempts[at].id == call_id), None)
@@ -200,38 +197,41 @@ class History:
         return bool(edits) and (intent.inverse == edits[0] or (intent.key in edits and intent.key != edits[0]))
 
     def _with_result(self, attempt: Attempt, result: ToolResult) -> Attempt:
-        outcome = interpret(result, attempt.effect, attempt.words)
+        checks = attempt.effect == Effect.CHECK or (attempt.effect == Effect.EDIT and attempt.acts)
+        outcome = interpret(result, Effect.CHECK if checks else attempt.effect, attempt.words)
         if result.background:
             paths = (word.rstrip(".,") for word in result.output[:2000].split() if word.startswith("/"))
             self._watched.learn(map(digest, paths))
-        unheard = any(line not in self._compacted and line not in self._lines for line in outcome.lines)
+        unheard = any(line not in self._lines and line not in self._compacted for line in outcome.lines)
         new_lines = self._lines.learn(outcome.lines)
         informs = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
-        attempt = attempt._replace(refused=False, result=outcome.result, outline=outcome.outline, error=outcome.error)
-        checks = attempt.effect == Effect.CHECK or (attempt.effect == Effect.EDIT and attempt.acts)
-        attempt = attempt._replace(passed=checks and result.ok is True and not outcome.error)
-        if attempt.effect == Effect.EDIT:
-            attempt = self._as_edit(attempt, informs)
-        else:
-            # Silence from a new command, or a read whose content is not shown, is unknown and not nothing.
-            hidden = attempt.effect == Effect.READ and attempt.first and not result.output
-            unseen_work = not outcome.error and ((attempt.acts and attempt.fresh) or hidden)
-            changed = attempt.edited and attempt.first and not attempt.undoes
-            attempt = attempt._replace(progress=attempt.effect not in _IDLE and (informs or unseen_work or changed))
-            if attempt.progress and not (unheard or unseen_work or changed):
-                self.tally.note_progress()
-                return attempt
-        if attempt.progress:
-            self._advance()
-        return attempt
+        passed = checks and result.ok is True and not outcome.error
+        attempt = attempt._replace(
+            refused=False, result=outcome.result, outline=outcome.outline, error=outcome.error, passed=passed
+        )
+        if attempt.effect == Effect.EDIT and not attempt.acts:
+            attempt, informs = _as_plain_edit(attempt), False
+        elif attempt.effect == Effect.EDIT:  # In `sed -i ... && pytest` a failure may be the test's alone.
+            attempt = attempt._replace(edited=True)
+        works = _does_new_work(attempt, result)
+        progress = attempt.effect not in _IDLE and (informs or works)
+        if progress:
+            self.tally.note_progress()
+            self.advanced |= unheard or works
+        return attempt._replace(progress=progress)
 
-    def _as_edit(self, attempt: Attempt, informs: bool) -> Attempt:
-        if attempt.error:
-            # In `sed -i ... && pytest` the failure may be the test's, and the edit may stand.
-            return attempt._replace(edited=attempt.acts, progress=attempt.acts and attempt.first and informs)
-        new = attempt.opaque or (attempt.first and not attempt.undoes)
-        if attempt.acts:
-            return attempt._replace(edited=True, progress=new or informs)
-        # An acknowledgement may quote the file, but it teaches nothing.
-        same = attempt.index_in_run if attempt.opaque else -1
-        return attempt._replace(edited=True, progress=new, result=same, outline=same)
+
+def _as_plain_edit(attempt: Attempt) -> Attempt:
+    if attempt.error:
+        return attempt._replace(edited=False)
+    # An acknowledgement may quote the file, but all that it says is that the edit landed.
+    landed = attempt.index_in_run if attempt.opaque else -1
+    return attempt._replace(edited=True, result=landed, outline=landed)
+
+
+def _does_new_work(attempt: Attempt, result: ToolResult) -> bool:
+    """Whether a call got somewhere, whatever its output. What cannot be seen is unknown, not nothing."""
+    if attempt.edited:
+        return attempt.opaque or (attempt.first and not attempt.undoes)
+    unshown = attempt.effect == Effect.READ and not result.output
+    return not attempt.error and attempt.first and (attempt.passed or unshown or (attempt.acts and attempt.fresh))

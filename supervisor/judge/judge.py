@@ -22,6 +22,7 @@ from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.gate import Gate, Verification
 from guardrun.supervisor.judge.history import Attempt, History
 from guardrun.supervisor.judge.permissions import Permissions, refusal
+from guardrun.supervisor.judge.shell import Effect
 from guardrun.supervisor.judge.tuning import Tuning
 
 DETECTORS = NAMES
@@ -30,6 +31,7 @@ STATE_VERSION = 1
 _MAX_AGENTS = 32
 _MAX_FINDINGS = 100
 _MAX_FAULTS = 20
+_MAX_REFUSED = 32
 _T = TypeVar("_T")
 
 
@@ -103,6 +105,7 @@ class Judge:
                 "workspace": self._workspace,
                 "workspaces": self._workspaces.dump(),
                 "last_run": self._last_run,
+                "refused": self._refused,
             }
         )
         return state
@@ -114,11 +117,12 @@ class Judge:
         self._family = _restored(Family(), saved.get("family", {}))
         self._evidence = Evidence(self._permissions.workspace, saved.get("evidence"))
         self._gate = _restored(Gate(), saved.get("gate", {}))
-        self._findings = [Finding(*row[:2], Severity(row[2]), *row[3:]) for row in saved.get("findings", ())]  # type: ignore[call-arg]
+        self._findings = [_checked(row) for row in saved.get("findings", ())]
         self._resolved: dict[str, str] = saved.get("resolved", {})
         self._workspace: int | None = saved.get("workspace")
         self._workspaces = Memory(64, saved.get("workspaces", ()))
         self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
+        self._refused: list[str] = saved.get("refused", [])  # The ids of the latest that were not.
 
     def _on_call(self, call: ToolCall, now: float | None) -> list[Decision]:
         self.calls += 1
@@ -143,37 +147,37 @@ class Judge:
         attempt = history.consider(call, intent, self.calls - 1, now)
         demanded = self._gate.takes({kind for deed in intent.deeds for kind in deed.checks})
         exempt = self._is_exempt(call, intent)
-        findings = [] if demanded or exempt else self._findings_on(call, attempt, history)
-        decision = ladder.decide_call(ladder.worst(findings), history, self._tuning) if findings else None
+        finding = None if demanded or exempt else self._worst_finding(call, attempt, history)
+        decision = finding and ladder.decide_call(finding, history, self._tuning)
         blocked = decision is not None and decision.action != Action.STEER and not self._observe
-        if not exempt:
-            if not blocked:
-                note_poll(attempt, history, self._tuning)
+        if not exempt or intent.effect == Effect.EDIT:  # An exempt edit is still a reason to run a check again.
+            note_poll(attempt, history, self._tuning)
             history.record(attempt, intent, refused=blocked or unapproved)
-        elif not unapproved:  # Nothing is known of what it did, so a re-run after it is fair.
-            history.tally.disturbed_at = attempt.index_in_run if call.kind == Kind.EDIT else history.tally.disturbed_at
         self._evidence.note_call(call, intent, unapproved=unapproved, blocked=blocked)
-        if not blocked and not unapproved:
+        agent.narration.act(len(intent.text))
+        if blocked or unapproved:
+            self._refused = [*self._refused[-_MAX_REFUSED:], call.id]
+        else:
             self._last_run = attempt.index_in_run
             if call.kind == Kind.SUBAGENT:
                 self._family.ask(call)
-        agent.narration.act(len(intent.text))
         if decision:
             return [decision]
-        return [] if unapproved else self._without_call(self._anchor_if_due(call.agent, history))
+        return [] if unapproved or exempt else self._without_call(self._anchor_if_due(call.agent, history))
 
-    def _findings_on(self, call: ToolCall, attempt: Attempt, history: History) -> list[Finding]:
+    def _worst_finding(self, call: ToolCall, attempt: Attempt, history: History) -> Finding | None:
         found = [self._family.fan_out(call, self._tuning)] if call.kind == Kind.SUBAGENT else []
         for detector in ON_CALLS:
             # Reading is all that many subagents are for.
-            if detector.__name__ not in self._off and (call.agent == MAIN or detector.__name__ != "exploring"):
+            if call.agent == MAIN or detector.__name__ != "exploring":
                 found.append(self._safely(detector.__name__, detector, attempt, history, self._tuning))
         for custom in self._extra_detectors:
             found.append(self._safely(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history))
         findings = [finding for finding in found if finding and finding.detector not in self._off]
-        if findings:
-            self._keep(ladder.worst(findings))
-        return findings
+        if not findings:
+            return None
+        self._keep(worst := ladder.worst(findings, history))
+        return worst
 
     def _on_other(self, event: Event) -> list[Decision]:
         found: list[Finding | None] = []
@@ -221,7 +225,7 @@ class Judge:
         return [self._issued(decision, name) for decision in self._without_call(*found)]
 
     def _on_result(self, result: ToolResult) -> None:
-        if ladder.SIGNATURE in result.output[:300] and result.ok is not True:
+        if result.id in self._refused and ladder.SIGNATURE in result.output:
             result = result._replace(refused=True)
         self._family.answer(result.id, started=not result.refused)
         self._evidence.note_result(result)
@@ -231,7 +235,7 @@ class Judge:
                 if attempt.progress:
                     agent.narration.thought = agent.narration.shown = 0
                 if attempt.progress and attempt.edited:
-                    self._disturb(attempt.index_in_run, but=agent)
+                    self._disturb_others(agent)
                 return
 
     def _on_workspace(self, seen: str | None) -> None:
@@ -242,19 +246,17 @@ class Judge:
         new_state = current is not None and self._workspaces.learn([current]) > 0
         for agent in self._agents.values() if changed else ():
             if agent.history.credit_change(self._last_run, new_state=new_state):
-                self._disturb(self._last_run, but=agent)
+                self._disturb_others(agent)
 
     def _on_closing(self, message: str) -> list[Decision]:
         self._agent(MAIN).narration.act()
         decision = self._gate.close(message, self._evidence)
         return [self._issued(decision, MAIN)] if decision and self._gated else []
 
-    def _disturb(self, index: int, but: _Agent) -> None:
+    def _disturb_others(self, editor: _Agent) -> None:
         for agent in self._agents.values():
-            if agent is not but:
-                agent.history.tally.disturbed_at = max(
-                    index, agent.history.attempts[-1].index_in_run if agent.history.attempts else 0
-                )
+            if agent is not editor:
+                agent.history.tally.disturbed_at = self.calls - 1
 
     def _anchor_if_due(self, name: str, history: History) -> Finding | None:
         every = self._tuning.anchor_every_calls
@@ -304,9 +306,11 @@ class Judge:
 def _ask(detector: CustomDetector, call: ToolCall, history: History) -> Finding | None:
     """Run a custom detector, so that a malformed answer is its fault and not the ladder's."""
     finding = detector(call, tuple(history.attempts))
-    if finding is None:
-        return None
-    name, category, severity, evidence, advice = finding
+    return None if finding is None else _checked(finding)
+
+
+def _checked(fields: Sequence[str]) -> Finding:
+    name, category, severity, evidence, advice = fields
     return Finding(str(name), str(category), Severity(severity), str(evidence), str(advice))
 
 

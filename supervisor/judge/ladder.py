@@ -16,8 +16,14 @@ _CLIMBING = (Category.LOOP, Category.ERRORS, Category.PROGRESS)
 _QUIET_CALLS = 3  # After any steer, before another detector's.
 
 
-def worst(findings: Sequence[Finding]) -> Finding:
-    return max(findings, key=lambda finding: _BY_SEVERITY.index(finding.severity))
+def worst(findings: Sequence[Finding], history: History) -> Finding:
+    """Of equal blocks, one that climbs, and then the one that spoke last, so that an episode keeps its name."""
+
+    def rank(finding: Finding) -> tuple[int, bool, int]:
+        spoke = history.steered.get(finding.detector, -1) if history.tally.refusals else -1
+        return _BY_SEVERITY.index(finding.severity), finding.category in _CLIMBING, spoke
+
+    return max(findings, key=rank)
 
 
 def decide_call(finding: Finding, history: History, tuning: Tuning) -> Decision | None:

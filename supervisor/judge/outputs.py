@@ -15,6 +15,7 @@ _KEPT = 24_000  # Characters from each end of a long output.
 _SHORT = 300  # Up to here an output is a remark about the call, not content.
 _WRAPPERS = re.compile(
     r"<system[-_]reminder>.*?(?:</system[-_]reminder>|\Z)|</?untrusted_context>|\x1b\[[0-9;?]*[A-Za-z]"
+    r"|<hook_context>.*?</hook_context>|\nNote from guard: .*"
     r"|\n(?:Chunk ID|Wall time|Process Group PGID|Original token count): [^\n]*",
     re.DOTALL,
 )
@@ -51,20 +52,17 @@ class Outcome(NamedTuple):
 
 def cleaned(output: str) -> str:
     """An output without what the harness put around it, cut to a size that is quick to search."""
-    if len(output) > 2 * _KEPT:
-        output = f"{output[:_KEPT]}\n{output[-_KEPT:]}"
-    return _WRAPPERS.sub("", "\n" + output).strip()
+    return _WRAPPERS.sub("", "\n" + _ends(output)).strip()
 
 
 def interpret(result: ToolResult, effect: str, words: Collection[str]) -> Outcome:
     """`words` are the call's own: an output that only echoes them teaches nothing."""
     text = cleaned(result.output)
     quiet = _without_noise(text)
-    # The part that was cut counts only if the rest is free of noise, or noise in it would hide every repeat.
-    unseen = result.digest or result.output[_KEPT:-_KEPT]
-    identity = digest(quiet, unseen if quiet == result.output.strip() or len(text) > 2 * _KEPT - 2 else "")
-    if short := len(quiet) <= _SHORT:
-        identity = digest(quiet)
+    # What was cut counts only if the rest is free of noise, or noise in it would hide every repeat.
+    noisy = quiet != _ends(result.output).strip()
+    identity = digest(quiet, "" if noisy else result.digest or result.output[_KEPT:-_KEPT])
+    short = len(quiet) <= _SHORT
     error = _error(quiet, effect) if _failed(result, text, effect) else 0
     if error:
         quiet = _LINE_NUMBER.sub("", quiet)
@@ -73,6 +71,10 @@ def interpret(result: ToolResult, effect: str, words: Collection[str]) -> Outcom
         lines = [" ".join(word for word in WORD.findall(line.lower()) if word not in words) for line in lines]
     outline = digest(re.sub(r"\d+", "", quiet)) if short else identity
     return Outcome(identity, outline, error, digests(filter(None, lines)))
+
+
+def _ends(output: str) -> str:
+    return output if len(output) <= 2 * _KEPT else f"{output[:_KEPT]}\n{output[-_KEPT:]}"
 
 
 def _without_noise(text: str) -> str:

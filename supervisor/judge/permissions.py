@@ -62,6 +62,8 @@ def _objection(call: ToolCall, permissions: Permissions, resolved: Mapping[str, 
 def _to_deed(call: ToolCall, deed: Deed, permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
     if _is_allowed(deed, permissions.allow):  # That covers what the program does, not where its output goes.
         return _to_writing(_writes(call, deed._replace(paths=())), permissions, resolved)
+    if deed.program in ("rm", "mv") and _takes_workspace(call, deed, permissions, resolved):
+        return "this would remove the workspace itself, so it needs `--approve all`."
     if deed.effect in HARMLESS or (deed.effect == Effect.EDIT and deed.paths):
         return _to_writing(_writes(call, deed), permissions, resolved)
     if not deed.argv:
@@ -69,6 +71,11 @@ def _to_deed(call: ToolCall, deed: Deed, permissions: Permissions, resolved: Map
     shown = " ".join(" ".join(deed.argv).split())[:80]
     glob = deed.argv[0] + (" *" if deed.argv[1:] else "")
     return f"`{shown}` is not approved in this run. It needs `--allow '{glob}'` or `--approve all`."
+
+
+def _takes_workspace(call: ToolCall, deed: Deed, permissions: Permissions, resolved: Mapping[str, str]) -> bool:
+    taken = _writes(call, deed._replace(paths=deed.paths[:-1]) if deed.program == "mv" else deed)
+    return any(within_workspace(resolved.get(path, path), permissions.workspace) == "" for path in taken)
 
 
 def _is_allowed(deed: Deed, globs: Iterable[str]) -> bool:

@@ -14,6 +14,10 @@ class Check(StrEnum):
     LINT = "lint"
 
 
+def names(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
 _TESTS = (
     "pytest py.test unittest nose2 nosetests doctest tox nox trial behave jest vitest mocha ava tap karma jasmine "
     "cypress rspec minitest phpunit pest ctest bats prove gotestsum busted"
@@ -32,17 +36,18 @@ _PROGRAMS: dict[str, set[Check]] = {
     "tsc": {Check.BUILD, Check.LINT},
 }
 # Programs whose operands name what to do.
-_TASK_RUNNERS = frozenset(
+_TASK_RUNNERS = names(
     "npm pnpm yarn bun deno make gmake just task rake rails mix cargo go dotnet swift zig mvn mvnw gradle gradlew sbt "
     "bazel bazelisk buck2 composer stack cabal dune lein flutter dart meson ninja cmake xcodebuild nx turbo ng next "
-    "vite playwright hatch uv poetry pdm manage.py setup.py django django-admin artisan mkdocs docker".split()
+    "vite playwright hatch uv poetry pdm manage.py setup.py django django-admin artisan mkdocs docker"
 )
 _BUILD_BY_DEFAULT = {"make", "gmake", "ninja", "xcodebuild"}
+_CONTAINERS = {"docker", "docker-compose", "podman"}
 _LAUNCHERS = {"npx", "bunx", "uvx", "xvfb-run"}
-_LAUNCHING_VERBS = frozenset("uv poetry pdm pipenv hatch rye pixi conda pipx bundle pnpm npm yarn coverage".split())
-_OPTIONS_WITH_VALUE = frozenset(
+_LAUNCHING_VERBS = names("uv poetry pdm pipenv hatch rye pixi conda pipx bundle pnpm npm yarn coverage")
+_OPTIONS_WITH_VALUE = names(
     "-C -f -j -n -p -W -X --with --python --project --directory --extra --group --package --prefix --filter --from "
-    "--cwd --dir --workspace --name".split()
+    "--cwd --dir --workspace --name"
 )
 _INTERPRETER = r"python[\d.]*|pypy3?|node|tsx|ts-node|ruby|php|perl|(ba|z|da)?sh"
 _ONLY_ASKS = {"--version", "--help", "-h", "--collect-only", "--co", "--list", "--listTests", "--dry-run", "--no-run"}
@@ -53,7 +58,7 @@ _TASKS = (
     (r"lint|clippy|vet|typecheck|types|analyze|checkstyle|mypy|ruff|eslint", {Check.LINT}),
     (r"ci|checks?|verify|validate", _EVERYTHING),
 )
-_COMPILED = frozenset("cargo go dotnet swift zig mvn mvnw gradle gradlew sbt bazel stack cabal dune mix".split())
+_COMPILED = names("cargo go dotnet swift zig mvn mvnw gradle gradlew sbt bazel stack cabal dune mix")
 
 
 def checks_run_by(argv: Sequence[str]) -> set[Check]:
@@ -73,9 +78,13 @@ def checks_run_by(argv: Sequence[str]) -> set[Check]:
     if program in _LAUNCHING_VERBS and rest and rest[0] in ("run", "exec", "dlx"):
         inner = _from_first_operand(rest[1:])
         return checks_run_by(inner) or _checks_in_tasks(inner[:1])
+    if program in _CONTAINERS and not {"run", "exec"}.isdisjoint(rest[:2]):
+        # Where the image's name ends and its command begins is not worth a table of every option.
+        return next(filter(None, (checks_run_by(rest[at:]) for at in range(2, min(len(rest), 20)))), set())
     if program in _TASK_RUNNERS:
         return _checks_of_task_runner(program, argv, rest)
-    return _checks_in_script_name(argv[0]) if "/" in argv[0] and program != "test" or "bin/test" in argv[0] else set()
+    own_script = "/" in argv[0] and not argv[0].startswith(("/bin/", "/usr/bin/"))
+    return _checks_in_script_name(argv[0]) if own_script else set()
 
 
 def rewrites_files(argv: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from guardrun.supervisor.judge.runners import Check, checks_run_by, rewrites_files
+from guardrun.supervisor.judge.runners import Check, checks_run_by, names, rewrites_files
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, Command, located, parse
 
 
@@ -46,13 +46,13 @@ class Deed(NamedTuple):
         return posixpath.basename(self.argv[0]) if self.argv else ""
 
 
-_NO_OPS = frozenset(": true false echo printf cd pushd popd set exit return break continue read shift".split())
-_READERS = frozenset(
+_NO_OPS = names(": true false echo printf cd pushd popd set exit return break continue read shift")
+_READERS = names(
     "cat head tail nl wc cut tr tac rev paste join comm diff cmp column fold expand od hexdump strings stat file du df "
     "pwd whoami id uname basename dirname realpath readlink which type printenv ps pgrep free uptime nproc seq expr jq "
-    "md5sum sha1sum sha256sum shasum cksum test [ jobs lsof zcat sort uniq date base64 xxd env hostname".split()
+    "md5sum sha1sum sha256sum shasum cksum test [ jobs lsof zcat sort uniq date base64 xxd env hostname"
 )
-_SEARCHERS = frozenset("grep egrep fgrep rg ag ack ls tree find fd".split())
+_SEARCHERS = names("grep egrep fgrep rg ag ack ls tree find fd")
 # Options by which a reader writes, or runs something else.
 _UNSAFE_OPTIONS = {
     "find": r"-(exec|execdir|ok|okdir|delete|fprint0?|fprintf|fls)",
@@ -70,18 +70,18 @@ _UNSAFE_OPTIONS = {
     "hostname": r"[^-].*|-[Fb].*|--[fb].*",
     "git": r"--(output|ext-diff|open-files-in-pager|exec-path|config-env).*|-O.*",
 }
-_GIT_READS = frozenset(
+_GIT_READS = names(
     "status diff log show blame rev-parse rev-list describe shortlog cat-file merge-base show-ref for-each-ref "
-    "name-rev diff-tree diff-index check-ignore count-objects whatchanged grep ls-files ls-tree version".split()
+    "name-rev diff-tree diff-index check-ignore count-objects whatchanged grep ls-files ls-tree version"
 )
 _GIT_LISTINGS = (
     r"(branch|tag)( (-[arvl]+|--(list|all|show-current|remotes|verbose)))*|(branch|tag) (-l|--list|--contains) [^- ]\S*"
-    r"|remote( -v| get-url \S+)?|(stash|worktree) (list|show).*|config (--get\S*|--list|-l)( \S+)?|reflog( show.*| -.*)?"
+    r"|remote( -v| get-url \S+)?|(stash|worktree) (list|show).*|config (--get\S*|--list|-l)( \S+)?"
+    r"|reflog( show.*| -.*)?"
 )
-_GIT_EDITS = frozenset(
-    "apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean".split()
-)
-_FILE_TOOLS = frozenset("rm rmdir mkdir touch tee mv cp ln truncate chmod unlink".split())
+_GIT_EDITS = names("apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean")
+_WATCHERS = r"gh run watch\b|gh pr checks\b.* --watch|kubectl (wait|rollout status)\b|docker wait\b"
+_FILE_TOOLS = names("rm rmdir mkdir touch tee mv cp ln truncate chmod unlink")
 _WRAPPERS = {  # Name: the options that take a value.
     "env": ("-u",),
     "time": (),
@@ -201,11 +201,15 @@ def _edited_paths(deed: Deed) -> list[str] | None:
 
 
 def _harmless_effect(program: str, arguments: Sequence[str], uncertain: bool) -> Effect:
+    if tuple(arguments) == ("--version",):
+        return Effect.READ
+    if program == "find":
+        arguments = _without_harmless_execs(arguments)
     if (unsafe := _UNSAFE_OPTIONS.get(program)) and any(re.fullmatch(unsafe, word) for word in arguments):
         return Effect.UNKNOWN
     if not program or program in _NO_OPS:
         return Effect.READ if uncertain else Effect.NO_OP
-    if program in ("sleep", "wait"):
+    if program in ("sleep", "wait") or re.match(_WATCHERS, " ".join((program, *arguments[:8]))):
         return Effect.WAIT
     if program in _SEARCHERS:
         return Effect.SEARCH
@@ -220,6 +224,18 @@ def _harmless_effect(program: str, arguments: Sequence[str], uncertain: bool) ->
     else:
         reads = program in _READERS or program == "tee"
     return Effect.READ if reads else Effect.UNKNOWN
+
+
+def _without_harmless_execs(arguments: Sequence[str]) -> Sequence[str]:
+    """`find`'s arguments, less each `-exec` that only reads."""
+    kept: list[str] = []
+    while "-exec" in arguments:
+        start = arguments.index("-exec")
+        end = next((at for at in range(start + 2, len(arguments)) if arguments[at] in (";", "+")), None)
+        if end is None or _harmless_effect(arguments[start + 1], arguments[start + 2 : end], True) not in HARMLESS:
+            break
+        kept, arguments = [*kept, *arguments[:start]], arguments[end + 1 :]
+    return [*kept, *arguments]
 
 
 def _sed_parts(arguments: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -21,29 +21,37 @@ _SUMMARIES = {
     Check.TEST: {
         Verdict.FAILED: (
             r"^[=\s]*(?:Tests?(?: Files| Suites)?:?\s+)?(?:\d+ \w+, )*[1-9]\d* (?:failed|failing|errors?)\b(?!:)"
-            r"|^FAILED\b|^(?:--- )?FAIL\b|^test result: FAILED|^[#ℹ] fail [1-9]|\d+ (?:examples?|tests?|assertions), [1-9]\d* failures?"  # noqa: RUF001
-            r"|Tests run: \d+, (?:Failures: [1-9]|Failures: 0, Errors: [1-9])|BUILD FAIL|^FAILURES!|^Failed!|[1-9]\d* tests? failed"
+            r"|^FAILED\b|^(?:--- )?FAIL\b|^test result: FAILED|^[#\u2139] fail [1-9]|BUILD FAIL|^FAILURES!|^Failed!"
+            r"|\d (?:examples?|tests?|assertions), [1-9]\d* failures?|(?<!\d)[1-9]\d* tests? failed"
+            r"|Tests run: \d+, (?:Failures: [1-9]|Failures: 0, Errors: [1-9])"
+            r"|tests finished: \d+ passed, [1-9]\d* (?:failed|exceptions)"
         ),
         Verdict.PASSED: (
-            r"^[=\s]*(?:Tests?:?\s+)?(?:\d+ (?:skipped|todo), )*[1-9]\d* (?:passed|passing)\b|^Ran [1-9]\d* tests? in .*\s+OK\b"
-            r"|^test result: ok\. [1-9]|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|^[#ℹ] pass [1-9]"  # noqa: RUF001
-            r"|[1-9]\d* (?:examples?|tests?|assertions), 0 failures|Tests run: [1-9]\d*, Failures: 0, Errors: 0"
-            r"|^OK \([1-9]\d* tests?|^Passed!|100% tests passed|tests finished: [1-9]\d* passed"
+            r"^[=\s]*(?:Tests?:?\s+)?(?:\d+ (?:skipped|todo), )*[1-9]\d* (?:passed|passing)\b"
+            r"|^Ran [1-9]\d* tests? in .*\s+OK\b|^test result: ok\. [1-9]|^[#\u2139] pass [1-9]"
+            r"|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|[1-9]\d* (?:examples?|tests?|assertions), 0 failures"
+            r"|Tests run: [1-9]\d*, Failures: 0, Errors: 0|^OK \([1-9]\d* tests?|^Passed!|100% tests passed"
+            r"|tests finished: [1-9]\d* passed"
         ),
         Verdict.EMPTY: (
-            r"(?i:\bno tests? (?:ran|found|to run|were found|executed|files))|(?<![\d.])0 (?:tests|examples|passing)\b"
-            r"|collected 0 items|^[#ℹ] tests 0|Tests run: 0\b|^[=\s]*(?:\d+ (?:skipped|deselected),? )+in "  # noqa: RUF001
+            r"(?i:\bno tests? (?:ran|found|to run|were found|executed|files))|collected 0 items|^[#\u2139] tests 0"
+            r"|(?<![\d.])0 (?:tests|examples|passing)\b|Tests run: 0\b|^[=\s]*(?:\d+ (?:skipped|deselected),? )+in "
         ),
     },
     Check.BUILD: {
-        Verdict.FAILED: r"BUILD FAIL|Build FAILED|could not compile|\berror(?:\[E\d+\]| TS\d+):|^make.*: \*\*\*|Failed to compile",
+        Verdict.FAILED: (
+            r"BUILD FAIL|Build FAILED|could not compile|\berror(?:\[E\d+\]| TS\d+):|^make.*: \*\*\*|Failed to compile"
+        ),
         Verdict.PASSED: (
-            r"BUILD SUCCESS|Build succeeded|^\s*Finished .*target|[Cc]ompiled successfully|\bbuilt in \d|^Successfully built"
-            r"|^test result: ok|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))"
+            r"BUILD SUCCESS|Build succeeded|^\s*Finished .*target|[Cc]ompiled successfully|\bbuilt in \d"
+            r"|^Successfully built|^test result: ok|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))"
         ),
     },
     Check.LINT: {
-        Verdict.FAILED: r"^Found [1-9]\d* errors?(?! \(\d+ fixed, 0)|problems? \([1-9]\d* errors?|\berror TS\d+:|could not compile",
+        Verdict.FAILED: (
+            r"^Found [1-9]\d* errors?\b(?! \(\d+ fixed, 0)|problems? \([1-9]\d* errors?|\berror TS\d+:"
+            r"|could not compile"
+        ),
         Verdict.PASSED: (
             r"^All checks passed|^Success: no issues|^0 errors, |no offenses detected|^0 issues|rated at 10\.00/10"
             r"|No ESLint warnings|^\s*Finished .*target|fixed, 0 remaining|^All matched files use Prettier"
@@ -54,7 +62,7 @@ _KEPT = 8_000
 
 
 def summarised(kind: Check, output: str) -> Verdict | None:
-    tail = "\n".join(line[:300] for line in output[-_KEPT:].split("\n"))
+    tail = "\n".join(line[:300] for line in output[-_KEPT:].split("\n") if line.strip())
     return next((verdict for verdict, line in _SUMMARIES[kind].items() if re.search(line, tail, re.MULTILINE)), None)
 
 

@@ -195,6 +195,9 @@ class _Walk:
                     if child.type == "heredoc_body":
                         self._inside(child)
                         command = command._replace(stdin=_text(child))
+                    elif child.type == "heredoc_start" and re.fullmatch(r"\w+", _text(child)):
+                        # Unless its marker is quoted, backticks in it run, and the grammar does not look inside them.
+                        self.broken |= re.search(r"(?<!\\)`", _text(node)) is not None
                 command = self._with_redirects(command, node.children_by_field_name("redirect"))
                 arguments = node.children_by_field_name("argument")
             else:

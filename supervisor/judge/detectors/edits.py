@@ -33,7 +33,7 @@ def oscillation(call: Attempt, history: History, tuning: Tuning) -> Finding | No
     if not call.undoes:
         return None
     # Switching between two versions to ask each a new question is an experiment.
-    since = takewhile(lambda each: not (each.first and each.progress), history.backwards())
+    since = takewhile(lambda each: not (each.progress and (each.first or each.passed)), history.backwards())
     returns = sum(each.edited and each.undoes and each.target == call.target for each in since)
     if not (severity := graded(returns, max(1, tuning.max_reverts - 1), tuning.max_reverts)):
         return None

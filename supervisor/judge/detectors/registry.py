@@ -28,8 +28,8 @@ ON_CALLS: tuple[CallDetector, ...] = (
     edits.churn,
     failures.failure_spiral,
     stagnation.reread,
-    stagnation.no_gain,
     stagnation.no_progress,
+    stagnation.no_gain,
     stagnation.exploring,
     pace.velocity,
 )

@@ -53,8 +53,9 @@ def near_duplicate(call: Attempt, history: History, tuning: Tuning) -> Finding |
 def noisy_repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     if call.effect == Effect.WAIT:
         return None
-    run = list(takewhile(lambda each: each.key == call.key and not each.edited, history.backwards()))
-    outlines = [each.outline for each in run if each.outline is not None]
+    run = takewhile(lambda each: each.key == call.key and not each.edited, history.backwards())
+    since = _disturbed_at(call, history)
+    outlines = [each.outline for each in run if each.outline is not None and each.index_in_run > since]
     times = len(list(takewhile(lambda outline: outline == outlines[0], outlines)))
     if not (severity := graded(times, tuning.max_noisy_repeats // 2 + 1, tuning.max_noisy_repeats)):
         return None
@@ -80,7 +81,7 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
         return _Run(0, False)
     # After an edit, a re-run is fair. If both go round, it is the edit that gets refused.
     edits = call.effect == Effect.EDIT or any(each.edited for each in like)
-    since = history.tally.disturbed_at if call.effect in RUNNING else -1
+    since = _disturbed_at(call, history)
     times, cyclic = 0, False
     result: int | None = None
     later: dict[int, int | None] = {}  # The other calls met so far, and their results.
@@ -101,6 +102,11 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
         else:
             later[each.key] = each.result
     return _Run(times, cyclic)
+
+
+def _disturbed_at(call: Attempt, history: History) -> int:
+    """Another agent's edit is a reason to run something again. A read would show the edit by itself."""
+    return history.tally.disturbed_at if call.effect in RUNNING else -1
 
 
 def _scattered(call: Attempt, history: History) -> int:

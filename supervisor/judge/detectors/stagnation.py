@@ -10,7 +10,6 @@ from guardrun.supervisor.judge.shell import LOOKING, RUNNING, Effect
 from guardrun.supervisor.judge.tuning import Tuning
 
 
-
 def no_gain(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     barren = _barren(history)
     if call.effect in (Effect.WAIT, Effect.PLAN) or len({each.key for each in barren}) < 2:

@@ -1,0 +1,49 @@
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from guardrun.supervisor.bench.corpus import CorpusError, measure, table
+
+
+def add_run(folder: Path, run_id: str, commands: list[str], **label: object) -> None:
+    calls = [
+        {"type": "call", "tool": "sh", "kind": "shell", "args": {"command": command}, "ok": True, "output": "fine"}
+        for command in commands
+    ]
+    (folder / "runs" / "mine").mkdir(parents=True, exist_ok=True)
+    (folder / "runs" / "mine" / f"{run_id}.jsonl.gz").write_bytes(
+        gzip.compress("\n".join(map(json.dumps, calls)).encode())
+    )
+    with (folder / "labels.jsonl").open("a") as labels:
+        print(json.dumps({"id": run_id, **label}), file=labels)
+
+
+def test_rates_by_profile_and_detector(tmp_path: Path) -> None:
+    add_run(tmp_path, "quiet", ["./a", "./b"], label="healthy")
+    add_run(tmp_path, "steered", ["./a"] * 3, label="healthy")
+    add_run(tmp_path, "caught", ["./b", *["./a"] * 9], label="stuck", onset=1, found="limit-sample")
+    add_run(tmp_path, "blocked-before-onset", [*["./a"] * 4, "./b"], label="stuck", onset=4)
+    add_run(tmp_path, "ignored", ["./a"] * 9, label="unlabelled")
+    lines = table(measure(tmp_path)).splitlines()
+    rates = "50.0% (1/2) | 0.0% (0/2) | 0.0% (0/2) | 50.0% (1/2) | 3 | 100.0% (1/1) |"
+    assert {f"| balanced | {rates}", f"| repeat | {rates}"} <= set(lines)
+    assert any(line.startswith("| strict | 0.0% (0/2) | 50.0% (1/2)") for line in lines)
+    assert lines[-1].endswith("over 20 calls.")
+
+
+def test_a_folder_that_is_no_corpus(tmp_path: Path) -> None:
+    with pytest.raises(CorpusError, match=r"no labels\.jsonl"):
+        measure(tmp_path)
+
+
+def test_a_missing_or_damaged_trace_is_named(tmp_path: Path) -> None:
+    add_run(tmp_path, "cut", ["./a"], label="healthy")
+    trace = tmp_path / "runs" / "mine" / "cut.jsonl.gz"
+    trace.write_bytes(trace.read_bytes()[:20])
+    with pytest.raises(CorpusError, match=r"cut\.jsonl\.gz cannot be read"):
+        measure(tmp_path)
+    trace.unlink()
+    with pytest.raises(CorpusError, match="names 'cut'"):
+        measure(tmp_path)
