@@ -161,6 +161,7 @@ class TurnEnded(NamedTuple):
     outcome: Outcome
     final_message: str = ""
     detail: str = ""
+    looped: bool = False  # The agent's own loop breaker ended it.
 
 
 class Unguarded(NamedTuple):

@@ -1,4 +1,4 @@
-"""Pairing Codex's calls with their results. Hooks have no exit code and miss failed patches; the transcript has both."""
+"""Pairing calls with results. Codex's hooks have no exit code and miss failed patches; its transcript has both."""
 
 from __future__ import annotations
 

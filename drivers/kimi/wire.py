@@ -146,7 +146,7 @@ class WireDriver:
         if status == "finished" and not self._events.used_tools:
             return TurnEnded(Outcome.FINISHED, self._events.answer)
         if status == "finished":  # Straight after a tool result, so the model had no last word.
-            return TurnEnded(Outcome.AGENT_STOPPED, detail="Kimi's own loop breaker ended the turn.")
+            return TurnEnded(Outcome.AGENT_STOPPED, detail="Kimi's own loop breaker ended the turn.", looped=True)
         if status == "max_steps_reached":
             return TurnEnded(Outcome.AGENT_STOPPED, detail="Kimi reached its own step limit.")
         return TurnEnded(Outcome.AGENT_ERROR, detail=f"Kimi ended the turn as {status or 'unknown'}.")

@@ -1,0 +1,105 @@
+"""`checkpoint.md`: what a person or a fresh agent needs to pick up an unfinished run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolCall, ToolResult
+from guardrun.drivers.shapes import Json, remember, text
+from guardrun.reports.logreader import Note
+from guardrun.reports.plain import one_line, printable, subject
+
+VERSION_MARK = "<!-- guard checkpoint 1 -->"
+_LISTED = 20
+_SECTIONS = {
+    Kind.EDIT: "Files edited",
+    Kind.READ: "Files read",
+    Kind.SHELL: "Commands",
+    Kind.SEARCH: "Searches",
+    Kind.WEB: "Searches",
+    Kind.SUBAGENT: "Subagents",
+}
+_FAILED, _ADVICE = "What failed", "What guard said"
+
+
+class Journal:
+    """The latest of each kind of thing that happened, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.task = ""
+        self._lists: dict[str, dict[str, int]] = {title: {} for title in (*_SECTIONS.values(), _FAILED, _ADVICE)}
+        self._open: dict[str, ToolCall] = {}
+        self._last_words = ""
+        self._speaking = False
+
+    def add(self, item: Event | Decision | Note) -> None:
+        match item:
+            case Prompted():
+                self.task = self.task or item.text
+            case Text(thinking=False, agent=""):
+                self._last_words = ((self._last_words if self._speaking else "") + item.text)[-1500:]
+                self._speaking = True
+            case ToolCall():
+                self._speaking = False
+                remember(self._open, item.id, item._replace(args={"description": subject(item)}))
+                if item.kind in _SECTIONS:
+                    self._list(_SECTIONS[item.kind], _code(subject(item)))
+            case ToolResult() if (call := self._open.pop(item.id, None)) and item.ok is False and not item.refused:
+                self._list(_FAILED, f"{call.tool} {_code(subject(call))}: {_code(one_line(item.output[-300:], 300))}")
+            case Decision() if item.detector != "goal_anchor":
+                self._list(_ADVICE, one_line(item.message, 400))
+
+    def markdown(self, report: Json) -> str:
+        reason = text(report.get("end_reason")) or text(report.get("status")) or "unknown"
+        unfinished = [
+            f"{call.tool} {_code(subject(call))}" for call in self._open.values() if call.kind is Kind.SUBAGENT
+        ]
+        changed = report.get("changed_files")
+        parts = [
+            f"{VERSION_MARK}\n# Checkpoint of run {text(report.get('run_id'))}".rstrip(),
+            f"## Why it stopped\n\n{reason}: {text(report.get('detail')) or 'no ending was recorded.'}",
+            f"## Task\n\n{_fenced(self.task)}",
+            _section("Files changed", map(_code, map(text, changed[:200] if isinstance(changed, list) else []))),
+            *(_section(title, map(_with_count, entries.items())) for title, entries in self._lists.items()),
+            _section("Subagents that did not finish", unfinished),
+            f"## The agent's last words\n\n{_fenced(self._last_words)}" if self._last_words else "",
+        ]
+        return printable("\n\n".join(filter(None, parts))) + "\n"
+
+    def _list(self, title: str, entry: str) -> None:
+        entries = self._lists[title]
+        entries[entry] = entries.pop(entry, 0) + 1
+        if len(entries) > _LISTED:
+            del entries[next(iter(entries))]
+
+
+def resume_prompt(checkpoint: str, addition: str = "") -> str:
+    return (
+        "An earlier attempt at the task below was stopped before it finished. Its changes are still in the workspace."
+        " Finish the task. Check the current state first, and do not repeat what failed or what got it stopped.\n\n"
+        f"{checkpoint.removeprefix(VERSION_MARK).strip()}\n" + (f"\n## Also\n\n{addition}\n" if addition else "")
+    )
+
+
+def _with_count(entry: tuple[str, int]) -> str:
+    return entry[0] + (f" (x{entry[1]})" if entry[1] > 1 else "")
+
+
+def _section(title: str, entries: Iterable[str]) -> str:
+    lines = "\n".join(f"- {entry}" for entry in entries)
+    return f"## {title}\n\n{lines}" if lines else ""
+
+
+def _ticks(content: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", content))])
+
+
+def _code(content: str) -> str:
+    ticks, pad = _ticks(content, 1), " " if "`" in content or not content else ""
+    return f"{ticks}{pad}{content}{pad}{ticks}"
+
+
+def _fenced(content: str) -> str:
+    fence = _ticks(content, 3)
+    return f"{fence}text\n{content.strip()}\n{fence}"

@@ -1,0 +1,50 @@
+"""Agent text and numbers, as they may be shown to a person."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from guardrun.drivers.events import ToolCall
+
+_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P^_X][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)|[ -/]*[0-~])"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+_SUBJECTS = ("command", "pattern", "file_path", "path", "notebook_path", "url", "query", "description", "prompt")
+
+
+def printable(text: str) -> str:
+    """Without anything that a terminal would obey. Newlines and tabs stay."""
+    return re.sub(_CONTROL, "", re.sub(_SEQUENCE, "", text))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = " ".join(printable(text[: width * 20]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def subject(call: ToolCall, width: int = 200) -> str:
+    """What a call is about, in a few words."""
+    for key in _SUBJECTS:
+        if isinstance(value := call.args.get(key), str) and value:
+            patched = re.findall(r"^\*\*\* \w+ File: (.+)$", value, re.MULTILINE) if value.startswith("***") else []
+            return one_line(", ".join(patched) or value, width)
+    return one_line(json.dumps(dict(call.args), ensure_ascii=False, default=str), width) if call.args else ""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short_count(number: float) -> str:
+    if number >= 999_950:
+        return f"{number / 1e6:.1f}M"
+    return f"{number / 1e3:.1f}k" if number >= 1000 else f"{number:.0f}"
+
+
+def clock(seconds: float) -> str:
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:.2f}" if usd >= 0.1 else f"${usd:.4f}"

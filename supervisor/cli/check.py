@@ -1,0 +1,93 @@
+"""`guard check`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from guardrun.drivers.events import Action, Decision
+from guardrun.drivers.shapes import Json
+from guardrun.reports.endings import USAGE_ERROR, UsageError
+from guardrun.reports.plain import counted, one_line
+from guardrun.reports.recording import Recording, latest_session
+from guardrun.reports.report import intervention
+from guardrun.supervisor import rejudge
+from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
+from guardrun.supervisor.config.settings import Settings
+
+_SHOWN = 20
+
+
+def check(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Recordings. The default is this project's latest session."),
+    ] = None,
+    profile: Profile = None,
+    config: ConfigFile = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each file.")] = False,
+) -> int:
+    """Judge recorded sessions. Exits 2 if anything would have been blocked."""
+    settings, code = load_config(config, {"profile": profile}).settings, 0
+    for path in files or [_latest()]:
+        try:
+            result = _checked(path, settings)
+        except UsageError as error:
+            warn(str(error))
+            code = USAGE_ERROR
+            continue
+        code = max(code, 2 if result["blocks"] else 0)
+        print_json(result, indent=None) if as_json else _show(result)
+    return code
+
+
+def _latest() -> Path:
+    project = Path.cwd().resolve()
+    own = next(
+        (folder for folder, report in run_index().newest_first() if report.get("workspace") == str(project)), None
+    )
+    found = [path for path in (own, latest_session(project, os.environ)) if path]
+    if not found:
+        raise UsageError(f"no run or agent session was found for {project}. Name a recording: guard check FILE")
+    return max(found, key=lambda path: path.stat().st_mtime)
+
+
+def _checked(path: Path, settings: Settings) -> Json:
+    recording = Recording(path)
+    judge = rejudge.judge_for(recording, settings)
+    interventions = []
+    for entry in rejudge.judged(recording, judge):
+        if isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
+            stops = decision.action is Action.STOP
+            # The recorded agent went on, so a stop shows as the block that it also is.
+            interventions.append(
+                intervention(decision._replace(action=Action.BLOCK) if stops else decision) | {"stops": stops}
+            )
+    return {
+        "file": str(path),
+        "format": recording.format,
+        "calls": judge.calls,
+        "blocks": sum(item["action"] == Action.BLOCK for item in interventions),
+        "would_stop": any(item["stops"] for item in interventions),
+        "interventions": interventions,
+        "verification": {"status": judge.verification().status},
+        "unreadable_lines": recording.unreadable_lines,
+    }
+
+
+def _show(result: Json) -> None:
+    interventions = result["interventions"]
+    found = [counted(len(interventions) - result["blocks"], "steer"), counted(result["blocks"], "block")]
+    parts = [counted(result["calls"], "call"), *(found if interventions else ["nothing to correct"])]
+    parts += ["would have been stopped"] if result["would_stop"] else []
+    parts += [f"{counted(result['unreadable_lines'], 'unreadable line')} skipped"] if result["unreadable_lines"] else []
+    print(f"{one_line(result['file'], 4096)} ({result['format']}): {', '.join(parts)}")
+    for item in interventions[:_SHOWN]:
+        where = "" if item["call_index"] is None else f"call {item['call_index']}"
+        action = "stop" if item["stops"] else item["action"]
+        print(f"  {where:<9} {action} ({item['detector']}) {one_line(item['message'], 300)}")
+    if len(interventions) > _SHOWN:
+        print(f"  and {len(interventions) - _SHOWN} more. `guard replay` shows them all.")

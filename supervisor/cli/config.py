@@ -1,0 +1,88 @@
+"""`guard config`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from guardrun.reports.endings import UsageError
+from guardrun.reports.plain import printable
+from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json
+from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.config.textfile import read_text
+from guardrun.supervisor.config.values import key_named
+
+app = typer.Typer(help="Show and change settings.")
+ForProject = Annotated[bool, typer.Option("--project", help="This project's .guard.toml, not your own file.")]
+
+
+def _target(project: bool) -> Path:
+    return places.project_config(Path.cwd()) if project else places.user_config(os.environ)
+
+
+@app.command()
+def init(project: ForProject = False) -> None:
+    """Write a settings file with every key commented out."""
+    from guardrun.supervisor.config import files
+
+    path = _target(project)
+    if path.exists():
+        raise UsageError(f"{path} exists already. Edit it, or move it away first.")
+    files.save(path, files.template(project=project))
+    print(f"Wrote {path}")
+
+
+@app.command()
+def show(config: ConfigFile = None, profile: Profile = None, as_json: AsJson = False) -> None:
+    """Show every setting, and where its value came from."""
+    from guardrun.supervisor.config.files import toml_value
+
+    settings, sources, _ = load_config(config, {"profile": profile})
+    if as_json:
+        print_json({name: {"value": value, "source": sources[name]} for name, value in settings.values().items()})
+        return
+    for name, value in settings.values().items():
+        print(printable(f"{f'{name} = {toml_value(value)}':<40}  # {sources[name]}"))
+
+
+@app.command()
+def get(key: str, config: ConfigFile = None, profile: Profile = None) -> None:
+    """Print one setting's value."""
+    from guardrun.supervisor.config.files import toml_value
+
+    value = load_config(config, {"profile": profile}).settings.values()[key_named(key, "guard config get")]
+    print(printable(value if isinstance(value, str) else toml_value(value)))
+
+
+@app.command()
+def export(
+    file: Annotated[Path | None, typer.Argument(help="Where to write. The default is stdout.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Write the settings that you have set, from every layer, as one file."""
+    from guardrun.supervisor.config import files
+
+    settings, sources, _ = load_config(config)
+    chosen = (name for name, source in sources.items() if source != "default" and not source.startswith("profile "))
+    document = files.document({name: settings.values()[name] for name in chosen})
+    if file is None:
+        print(document, end="")
+    else:
+        _say_saved(file, files.save(file, document))
+
+
+@app.command("import")
+def import_(file: Path, project: ForProject = False) -> None:
+    """Check a settings file and make it yours. The one that it replaces is kept as a backup."""
+    from guardrun.supervisor.config import files
+
+    content = read_text(file, layers.MAX_FILE)
+    layers.merge([layers.text_layer(content, str(file))])
+    _say_saved(_target(project), files.save(_target(project), content))
+
+
+def _say_saved(path: Path, backup: Path | None) -> None:
+    print(f"Wrote {path}" + (f"\nThe earlier file is now {backup}" if backup else ""))

@@ -1,0 +1,40 @@
+"""The `guard` command. It turns every failure into a message and a documented exit code."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+
+
+def main() -> None:
+    _open_standard_streams()
+    try:
+        code = _dispatch(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python's own last flush would complain.
+        code = 128 + signal.SIGPIPE
+    sys.exit(code)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    from guardrun.supervisor.cli.app import invoke  # Imported here, so that an early Ctrl-C shows no traceback.
+
+    return invoke(arguments)
+
+
+def _open_standard_streams() -> None:
+    """If one was closed, the next file that guard opens would take its place and receive its output."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        name = ("stdin", "stdout", "stderr")[descriptor]
+        setattr(sys, name, open(descriptor, "w" if descriptor else "r", closefd=False))  # noqa: SIM115
+    os.close(descriptor)
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", lambda **_: None)(errors="replace")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""`guard checkpoint` and `guard resume`."""
+
+from __future__ import annotations
+
+from guardrun.reports import folders
+from guardrun.reports.endings import UsageError
+from guardrun.reports.plain import printable
+from guardrun.supervisor.cli.common import RunName, run_index, warn
+
+
+def checkpoint(run: RunName = None) -> None:
+    """Write a run's checkpoint now, even if the run is still going or has died, and print its path."""
+    from guardrun.supervisor.recovery import checkpoint_of
+
+    folder = run_index().find(run)
+    markdown = checkpoint_of(folder, fresh=True).markdown
+    try:
+        folders.write_atomically(folder / folders.CHECKPOINT, markdown.encode(errors="replace"))
+    except OSError as error:
+        raise UsageError(f"cannot write to {folder}: {error.strerror}. `guard resume` prints the checkpoint.") from None
+    print(folder / folders.CHECKPOINT)
+
+
+def resume(run: RunName = None) -> None:
+    """Print the latest checkpoint. `guard run --resume RUN` goes on from it."""
+    from guardrun.supervisor.recovery import checkpoint_of
+
+    index = run_index()
+    with_checkpoint = (
+        folder
+        for folder, report in index.newest_first()
+        if (folder / folders.CHECKPOINT).is_file() or report.get("status") == "died"
+    )
+    folder = index.find(run) if run else next(with_checkpoint, None)
+    if folder is None:
+        raise UsageError("no run has left a checkpoint. `guard checkpoint` makes one for the latest run.")
+    found = checkpoint_of(folder)
+    print(printable(found.markdown), end="", flush=True)
+    warn(f"To go on: guard run --resume {run or found.report.get('run_id')}")

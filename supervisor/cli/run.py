@@ -1,0 +1,147 @@
+"""`guard run`."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from guardrun.drivers.registry import HARNESSES
+from guardrun.drivers.shapes import Json, count, obj, text
+from guardrun.reports import folders
+from guardrun.reports.checkpoint import resume_prompt
+from guardrun.reports.endings import UsageError
+from guardrun.reports.plain import printable
+from guardrun.supervisor.cli.common import ConfigFile, Profile, run_index
+from guardrun.supervisor.cli.prompts import read_prompt
+from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.live.console import Console, Outlet
+from guardrun.supervisor.live.job import Job
+
+if TYPE_CHECKING:
+    from guardrun.supervisor.recovery import Checkpoint
+
+_AGENT, _APPROVALS, _CAPS, _DONE, _OUTPUT = "Agent", "Approvals", "Caps (0 lifts one)", "Done means done", "Output"
+_PATIENCE, _PATIENCE_WHEN_INTERRUPTED = 5.0, 0.3  # For a reader of guard's output that has stopped reading.
+
+
+def _option(panel: str, metavar: str | None, about: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=about, rich_help_panel=panel, show_default=False)
+
+
+def run(
+    prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="The task.", show_default=False)] = None,
+    prompt_file: Annotated[
+        str | None, typer.Option(metavar="FILE|-", help="Read the task from a file or stdin.")
+    ] = None,
+    cwd: Annotated[Path | None, typer.Option("-C", "--cwd", metavar="DIR", help="The workspace.")] = None,
+    resume: Annotated[str | None, typer.Option(metavar="RUN", help="Go on from this run's checkpoint.")] = None,
+    auto_resume: Annotated[int | None, typer.Option(metavar="N", help="Resume after a loop or stall, N times.")] = None,
+    profile: Profile = None,
+    observe: Annotated[
+        bool, typer.Option("--observe", help="Only record what detectors and the gate would do.")
+    ] = False,
+    config: ConfigFile = None,
+    harness: Annotated[str | None, _option(_AGENT, "|".join(HARNESSES), "The default is the only one on PATH.")] = None,
+    agent_path: Annotated[str | None, _option(_AGENT, "PATH", "Its executable.")] = None,
+    agent_arg: Annotated[list[str] | None, _option(_AGENT, "ARG", "An argument to pass on. Repeatable.")] = None,
+    model: Annotated[str | None, _option(_AGENT, "NAME", "Its model.")] = None,
+    approve: Annotated[str | None, _option(_APPROVALS, "none|edits|all", "The default, none, is read-only.")] = None,
+    allow: Annotated[list[str] | None, _option(_APPROVALS, "GLOB", "A shell command that may run. Repeatable.")] = None,
+    yolo: Annotated[bool, _option(_APPROVALS, None, "The same as --approve all.", "--yolo")] = False,
+    max_steps: Annotated[int | None, _option(_CAPS, "N", "Model requests. The default is 200.")] = None,
+    max_minutes: Annotated[float | None, _option(_CAPS, "M", "Wall time. The default is 30.")] = None,
+    max_tokens: Annotated[int | None, _option(_CAPS, "N", "Input, output and cache tokens together.")] = None,
+    max_cost: Annotated[float | None, _option(_CAPS, "USD", "Reported by the agent, or else estimated.")] = None,
+    max_memory: Annotated[int | None, _option(_CAPS, "MB", "For the whole process tree.")] = None,
+    stall_minutes: Annotated[float | None, _option(_CAPS, "M", "Silence from the model. The default is 10.")] = None,
+    tool_minutes: Annotated[float | None, _option(_CAPS, "M", "One tool call. The default is 60.")] = None,
+    verify: Annotated[str | None, _option(_DONE, "CMD", "A check that guard runs when the agent is done.")] = None,
+    protect: Annotated[list[str] | None, _option(_DONE, "GLOB", "Paths that must not change. Repeatable.")] = None,
+    require_change: Annotated[bool, _option(_DONE, None, "Fail if no file changed.", "--require-change")] = False,
+    out: Annotated[Path | None, _option(_OUTPUT, "DIR", "The run's folder.")] = None,
+    as_json: Annotated[bool, _option(_OUTPUT, None, "Print the report in place of the answer.", "--json")] = False,
+    quiet: Annotated[bool, _option(_OUTPUT, None, "Print nothing unless the run fails.", "--quiet", "-q")] = False,
+) -> int:
+    """Run an agent on a task, under supervision."""
+    if yolo and approve not in (None, "all"):
+        raise UsageError(f"--yolo means --approve all, which contradicts --approve {approve}. Give one of them.")
+    earlier = _checkpoint(resume) if resume else None
+    told = read_prompt(prompt, prompt_file) if not earlier or prompt or prompt_file else ""
+    workspace = _workspace(cwd, earlier)
+    flags = {
+        "harness": harness,
+        "agent_path": agent_path,
+        "agent_args": agent_arg or None,
+        "model": model,
+        "approve": "all" if yolo else approve,
+        "allow": allow or None,
+        "max_steps": max_steps,
+        "max_minutes": max_minutes,
+        "max_tokens": max_tokens,
+        "max_cost": max_cost,
+        "max_memory": max_memory,
+        "stall_minutes": stall_minutes,
+        "tool_minutes": tool_minutes,
+        "verify": verify,
+        "protect": protect or None,
+        "require_change": require_change or None,
+        "auto_resume": auto_resume,
+        "profile": profile,
+        "observe": observe or None,
+    }
+    settings, _, warnings = layers.load(workspace, os.environ, config, flags)
+    state = places.state_folder(os.environ)
+    job = Job(told, workspace, settings, dict(os.environ), state, out and out.absolute(), warnings=warnings)
+    return count(execute(_continuing(job, earlier) if earlier else job, as_json=as_json, quiet=quiet).get("exit_code"))
+
+
+def execute(job: Job, *, as_json: bool = False, quiet: bool = False) -> Json:
+    """Supervise the job, print how it ended, and return its report."""
+    from guardrun.supervisor.live.run import supervise  # Only runs pay for trio.
+
+    console = Console(os.environ, quiet=quiet)
+    record = supervise(job, console)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)  # The exit code must now be the report's.
+    report = record.stored_report()
+    patience = _PATIENCE_WHEN_INTERRUPTED if report["end_reason"] == "interrupted" else _PATIENCE
+    answer = "" if quiet else printable(report["final_message"]).strip()
+    console.clear_status(patience)
+    if output := json.dumps(report, indent=2) if as_json else answer:
+        stdout = Outlet(1)
+        stdout.write(output + "\n")
+        stdout.close(patience)
+    console.summary(report, str(record.folder), patience)
+    return report
+
+
+def _checkpoint(name: str) -> Checkpoint:
+    from guardrun.supervisor.recovery import checkpoint_of
+
+    folder = run_index().find(name)
+    if folders.is_live(folder):
+        raise UsageError(f"--resume: the run in {folder} is still going. Wait for it, or stop it first.")
+    return checkpoint_of(folder)
+
+
+def _workspace(cwd: Path | None, earlier: Checkpoint | None) -> Path:
+    before = Path(text(earlier.report.get("workspace"))) if earlier else Path()
+    folder = cwd or (before if before.is_dir() else Path())  # The run's folder may have come from another machine.
+    if not folder.is_dir():
+        raise UsageError(f"--cwd: {folder} is not a folder. Check the path.")
+    return folder.resolve()
+
+
+def _continuing(job: Job, earlier: Checkpoint) -> Job:
+    harness = job.settings.harness or text(obj(earlier.report.get("harness")).get("name"))
+    return job._replace(
+        task=earlier.task + (f"\n\n{job.task}" if job.task else ""),
+        prompt=resume_prompt(earlier.markdown, job.task),
+        settings=job.settings._replace(harness=harness),
+        resumed_from=text(earlier.report.get("run_id")) or None,
+    )

@@ -1,0 +1,101 @@
+"""Every configuration key: what it means, which values it takes, and how far a project file may move it."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from guardrun.drivers.events import Kind
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.judge.judge import DETECTORS
+from guardrun.supervisor.judge.tuning import ABOUT, MINIMUM, PROFILES
+
+
+class Project(Enum):
+    """What a project file may do with a key. It comes with the repository, and the agent can write to it."""
+
+    NOTHING = auto()
+    LOWER = auto()
+    SWITCH_ON = auto()
+    TUNE = auto()
+    SET = auto()
+
+
+class Key(NamedTuple):
+    about: str
+    project: Project = Project.NOTHING
+    choices: tuple[str, ...] = ()  # Of the value, or of each item of a list or table.
+    minimum: float = 0
+    accumulates: bool = False  # Each layer adds to the list.
+
+
+_RUN_KEYS = {
+    "harness": Key("The agent to run; empty means the only one on PATH"),
+    "agent_path": Key("The agent's executable, if it is not on PATH"),
+    "agent_args": Key("Extra arguments for the agent"),
+    "model": Key("The model, by the agent's name for it"),
+    "approve": Key("What may run besides reading: none, edits or all", choices=("none", "edits", "all")),
+    "allow": Key("Globs of shell commands that may run"),
+    "max_steps": Key("Model requests in a run; 0 lifts the cap", Project.LOWER),
+    "max_minutes": Key("Wall time of a run; 0 lifts the cap", Project.LOWER),
+    "max_tokens": Key("Input, output and cache tokens together; 0 lifts the cap", Project.LOWER),
+    "max_cost": Key("US dollars; 0 lifts the cap", Project.LOWER),
+    "max_memory": Key("Megabytes for the agent and everything that it starts; 0 lifts the cap", Project.LOWER),
+    "stall_minutes": Key("Silence from the model before the run ends as stalled; 0 lifts it", Project.LOWER),
+    "tool_minutes": Key("Time for one tool call before the run ends as stalled; 0 lifts it", Project.LOWER),
+    "retry_minutes": Key("Time that the agent may spend retrying a model request; 0 lifts it", Project.LOWER),
+    "startup_seconds": Key("Time for the agent to start; 0 lifts it", Project.LOWER),
+    "background_seconds": Key("Time that background commands, other than checks, get after the last answer"),
+    "verify": Key("A shell command that guard runs itself when the agent is done"),
+    "protect": Key("Globs of paths that must not change", Project.SET, accumulates=True),
+    "gate": Key("Compare the agent's closing claims with what happened", Project.SWITCH_ON),
+    "fail_incomplete": Key("Fail a run that changed files and left its own last check failing", Project.SWITCH_ON),
+    "require_change": Key("Fail a run that changed no file, as no_work", Project.SWITCH_ON),
+    "veto_url": Key("Base URL of an OpenAI-compatible endpoint that may dismiss a false alarm of the gate"),
+    "veto_model": Key("The model that casts that vote"),
+    "veto_key_env": Key("The environment variable that holds that endpoint's key"),
+    "auto_resume": Key("Times to resume after a loop or a stall", Project.LOWER),
+    "retention_days": Key("Age at which `guard clean` deletes a run"),
+    "profile": Key("Detector thresholds: balanced, strict or chill", Project.SET, tuple(PROFILES)),
+    "observe": Key("Record what the detectors and the gate would do, and do none of it"),
+}
+_TUNING_CHOICES = {"disabled_detectors": tuple(DETECTORS), "tool_kinds": tuple(kind.value for kind in Kind)}
+
+DEFAULTS: dict[str, Any] = Settings().values()
+
+
+def _tuning_key(name: str) -> Key:
+    if name in MINIMUM:
+        return Key(ABOUT[name], Project.TUNE, minimum=MINIMUM[name])
+    project = Project.SWITCH_ON if isinstance(DEFAULTS[name], bool) else Project.NOTHING
+    return Key(ABOUT[name], project, _TUNING_CHOICES.get(name, ()))
+
+
+KEYS = _RUN_KEYS | {name: _tuning_key(name) for name in ABOUT}
+
+
+def project_objection(name: str, value: Any, current: Any) -> str | None:
+    """Why a project file may not change this key from `current` to `value`, or None if it may."""
+    if value == current:
+        return None
+    match KEYS[name].project:
+        case Project.NOTHING:
+            return "a project file cannot set it"
+        case Project.SWITCH_ON if not value:
+            return "a project file cannot switch it off"
+        case Project.LOWER if _strictness(name, value) > _strictness(name, current):
+            return f"a project file can only lower it, and it is {current:g}"
+        case Project.TUNE if not value:
+            return "a project file cannot switch it off"
+        case Project.TUNE if current and value > (limit := max(current, _loosest(name))):
+            return f"a project file can raise it to {limit:g} at most"
+    return None
+
+
+def _strictness(name: str, value: float) -> float:
+    return float("inf") if value == 0 and name != "auto_resume" else value
+
+
+def _loosest(name: str) -> float:
+    """Any looser, and tuning a detector would be a way to switch it off."""
+    return 95 if name.endswith("_percent") else 2 * float(getattr(PROFILES["chill"], name))

@@ -1,0 +1,99 @@
+"""Settings from their layers: defaults < profile < user < project < `--config` < `GUARD_*` < flags."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.config import places
+from guardrun.supervisor.config.keys import DEFAULTS, KEYS, project_objection
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.config.textfile import read_text
+from guardrun.supervisor.config.values import checked, key_named
+from guardrun.supervisor.judge.tuning import PROFILES
+
+FILE_VERSION = 1
+MAX_FILE = 2**20
+
+
+class Layer(NamedTuple):
+    source: str
+    values: Mapping[str, Any]
+    trusted: bool = True
+
+
+class Config(NamedTuple):
+    settings: Settings
+    sources: Mapping[str, str]  # Where each key's value came from.
+    warnings: tuple[str, ...]
+
+
+def load(
+    folder: Path, env: Mapping[str, str], file: Path | None = None, flags: Mapping[str, object] | None = None
+) -> Config:
+    """A flag whose value is None was not given."""
+    user, project = places.user_config(env), places.project_config(folder)
+    layers = [file_layer(user)] if user.is_file() else []
+    if project.is_file():
+        layers.append(file_layer(project)._replace(trusted=False))
+    if file is not None:
+        layers.append(file_layer(file))
+    for name in KEYS:
+        if value := env.get(variable := f"GUARD_{name.upper()}"):
+            layers.append(Layer(variable, {name: checked(name, value, variable)}))
+    for name, given in (flags or {}).items():
+        if given is not None:
+            layers.append(Layer(flag := f"--{name.replace('_', '-')}", {name: checked(name, given, flag)}))
+    return merge(layers)
+
+
+def merge(layers: list[Layer]) -> Config:
+    profile = next((layer.values["profile"] for layer in reversed(layers) if "profile" in layer.values), "balanced")
+    tuned = {name: value for name, value in PROFILES[profile]._asdict().items() if value != DEFAULTS[name]}
+    values, sources, warnings = dict(DEFAULTS), dict.fromkeys(DEFAULTS, "default"), []
+    for layer in [Layer(f"profile {profile}", tuned), *layers]:
+        for name, value in layer.values.items():
+            if not layer.trusted and (objection := project_objection(name, value, values[name])):
+                warnings.append(f"{layer.source}: {name} is ignored, because {objection}.")
+                continue
+            if isinstance(value, dict):
+                value = {**values[name], **value}
+            values[name] = tuple(dict.fromkeys(values[name] + value)) if KEYS[name].accumulates else value
+            sources[name] = layer.source
+    if bool(values["veto_url"]) != bool(values["veto_model"]):
+        raise UsageError("veto_url and veto_model go together. Set both, or neither.")
+    return Config(Settings.of(values), sources, tuple(warnings))
+
+
+def file_layer(path: Path) -> Layer:
+    return text_layer(read_text(path, MAX_FILE), str(path))
+
+
+def text_layer(content: str, source: str) -> Layer:
+    import tomllib  # Slow to import, and most runs have no file.
+
+    try:
+        table = tomllib.loads(content)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{source} is not valid TOML: {error}. Lines look like: max_steps = 100") from None
+    version = next((table.pop(key) for key in list(table) if key.lower() == "version"), FILE_VERSION)
+    if str(version) != str(FILE_VERSION):
+        raise UsageError(f"{source} has version {version!r}, and this guard reads {FILE_VERSION}. Upgrade guard.")
+    return table_layer(table, source)
+
+
+def table_layer(table: Mapping[str, object], source: str) -> Layer:
+    values: dict[str, Any] = {}
+    for spelling, value in table.items():
+        name = key_named(spelling, source)
+        if name in values:
+            raise UsageError(f"{source}: {name} is set twice, once as {spelling!r}. Remove one.")
+        values[name] = checked(name, value, f"{source}: {spelling}")
+    return Layer(source, values)
+
+
+def recorded(values: Mapping[str, object], source: str) -> Settings:
+    """The settings in a log's header. Keys that only another release knows are passed over."""
+    return merge([table_layer({name: value for name, value in values.items() if name in KEYS}, source)]).settings

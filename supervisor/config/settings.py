@@ -1,0 +1,61 @@
+"""The settings of a run, frozen at its start."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.judge.permissions import Permissions
+from guardrun.supervisor.judge.tuning import Tuning
+
+
+class Settings(NamedTuple):
+    harness: str = ""
+    agent_path: str = ""
+    agent_args: tuple[str, ...] = ()
+    model: str = ""
+    approve: str = "none"
+    allow: tuple[str, ...] = ()
+    max_steps: int = 200
+    max_minutes: float = 30.0
+    max_tokens: int = 0
+    max_cost: float = 0.0
+    max_memory: int = 0
+    stall_minutes: float = 10.0
+    tool_minutes: float = 60.0
+    retry_minutes: float = 5.0
+    startup_seconds: float = 60.0
+    background_seconds: float = 30.0
+    verify: str = ""
+    protect: tuple[str, ...] = ()
+    gate: bool = True
+    fail_incomplete: bool = True
+    require_change: bool = False
+    veto_url: str = ""
+    veto_model: str = ""
+    veto_key_env: str = ""
+    auto_resume: int = 0
+    retention_days: float = 30.0
+    profile: str = "balanced"
+    observe: bool = False
+    tuning: Tuning = Tuning()
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Settings:
+        """From checked values, by the flat keys that files use."""
+        tuning = Tuning(**{key: values[key] for key in Tuning._fields if key in values})
+        return cls(**{key: values[key] for key in cls._fields if key in values}, tuning=tuning)
+
+    def values(self) -> dict[str, Any]:
+        flat = {**self._asdict(), **self.tuning._asdict()}
+        del flat["tuning"]
+        return {key: dict(value) if isinstance(value, Mapping) else value for key, value in flat.items()}
+
+    def permissions(self, workspace: str = "") -> Permissions:
+        return Permissions(self.approve, self.allow, workspace)
+
+    def judge(self, workspace: str) -> Judge:
+        """With a `verify` command guard has evidence of its own, so the agent's claims need no gate."""
+        gate = self.gate and not self.verify
+        return Judge(self.tuning, self.permissions(workspace), observe=self.observe, gate=gate)

@@ -1,0 +1,99 @@
+"""Checking one key and its value, wherever they came from."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.config.keys import DEFAULTS, KEYS
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_LARGEST = 10**12
+
+
+def key_named(spelling: str, source: str) -> str:
+    """`maxRepeats`, `max-repeats` and `MAX_REPEATS` all name `max_repeats`."""
+    name = re.sub(r"[-\s]", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", spelling.strip())).lower()
+    if name not in KEYS:
+        hint = _suggestion(name, KEYS) or "`guard config show` lists the keys."
+        raise UsageError(f"{source}: unknown key {spelling!r}. {hint}")
+    return name
+
+
+def checked(name: str, value: object, where: str) -> Any:
+    """The value in the key's own type. Text is converted, since variables and quoted numbers are text."""
+    default = DEFAULTS[name]
+    if isinstance(default, bool):
+        if (truth := _BOOLEANS.get(str(value).strip().lower())) is None:
+            raise _wrong(where, "true or false", value)
+        return truth
+    if isinstance(default, int | float):
+        return _number(name, value, where)
+    if isinstance(default, tuple):
+        return tuple(_text(name, item, where) for item in _items(value, where))
+    if isinstance(default, dict):
+        table = _json(value) if isinstance(value, str) else value
+        if not isinstance(table, Mapping):
+            raise _wrong(where, "a table", value)
+        return {str(key): _text(name, item, f"{where}.{key}") for key, item in table.items()}
+    return _text(name, value, where)
+
+
+def _number(name: str, value: object, where: str) -> float:
+    whole, minimum = isinstance(DEFAULTS[name], int), KEYS[name].minimum
+    try:
+        number = float(str(value))
+    except ValueError:
+        number = math.nan
+    if not minimum <= number <= _LARGEST or (whole and not number.is_integer()):
+        raise _wrong(where, f"a {'whole ' if whole else ''}number, {minimum:g} or more", value)
+    return int(number) if whole else number
+
+
+def _items(value: object, where: str) -> list[object]:
+    if isinstance(value, str):
+        value = listed if isinstance(listed := _json(value), list) else filter(None, map(str.strip, value.split("\n")))
+    if isinstance(value, Mapping) or not isinstance(value, Iterable):
+        raise _wrong(where, "a list of strings", value)
+    return list(value)
+
+
+def _text(name: str, value: object, where: str) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise _wrong(where, "a string", value)
+    if choices := KEYS[name].choices:
+        choice = value.strip().lower().replace("-", "_")
+        if choice not in choices:
+            raise _wrong(where, "one of " + ", ".join(choices), value, _suggestion(choice, choices))
+        return choice
+    if name.endswith("_patterns"):
+        try:
+            re.compile(value)
+        except re.error as error:
+            raise UsageError(f"{where}: {value!r} is not a regular expression ({error}). Correct it.") from None
+    if name.endswith("_url") and value and not re.match(r"https?://[^/\s]", value):
+        raise UsageError(f"{where} must start with http:// or https://.")
+    return value
+
+
+def _json(source: str) -> object:
+    try:
+        return json.loads(source)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _wrong(where: str, expected: str, value: object, hint: str = "") -> UsageError:
+    shown = f"{value:g}" if isinstance(value, float) else repr(value)[:80]
+    return UsageError(f"{where} must be {expected}, not {shown}. {hint}".strip())
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    import difflib  # Only a mistake pays for it.
+
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f"Did you mean {close[0]!r}?" if close else ""

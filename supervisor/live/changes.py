@@ -1,0 +1,82 @@
+"""What the run has changed, put into its report and its patch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import trio
+
+from guardrun.reports import folders
+from guardrun.supervisor.live.processes import Processes
+from guardrun.supervisor.live.protection import Protection
+from guardrun.supervisor.live.record import Record
+from guardrun.supervisor.live.snapshot import MAX_PATCH, Difference, Snapshot
+from guardrun.supervisor.live.tampering import tampering
+from guardrun.supervisor.live.workspace import Workspace
+
+_SNAPSHOT_SECONDS = 60
+_LISTED = 5000
+_REDACTED = (
+    "# guard redacted secrets in this patch, so it may not apply, and what it applies is not the whole change.\n"
+)
+
+
+class Changes:
+    def __init__(self, record: Record, workspace: Workspace, snapshot: Snapshot, protection: Protection | None) -> None:
+        self.workspace = workspace
+        self._record = record
+        self._snapshot = snapshot
+        self._protection = protection
+        self._difference: Difference | None = None
+
+    @classmethod
+    async def from_now(cls, processes: Processes, record: Record, root: Path, protect: Sequence[str]) -> Changes:
+        """What is in the tree already is not the agent's."""
+        own_files = _own_files(root, record.folder, record.index.root)
+        snapshot, use_git = Snapshot(processes, root, own_files), False
+        with trio.move_on_after(_SNAPSHOT_SECONDS):
+            if use_git := await snapshot.locate():
+                await snapshot.begin()
+        workspace = Workspace(root, use_git=use_git, own_files=own_files)
+        await trio.to_thread.run_sync(workspace.begin, abandon_on_cancel=True)
+        if workspace.files is None:
+            record.note("The workspace has too many files to watch, so changes made through the shell go unseen.")
+        protection = None
+        if protect:
+            protection = await trio.to_thread.run_sync(Protection, workspace, protect, abandon_on_cancel=True)
+            if protection.is_empty:
+                record.note("No file matches --protect yet. Globs are relative to the workspace.")
+        return cls(record, workspace, snapshot, protection)
+
+    async def update(self) -> None:
+        report, self._difference = self._record.report, None
+        await trio.to_thread.run_sync(self.workspace.look, abandon_on_cancel=True)
+        if self._protection:
+            report.protected_changes = await trio.to_thread.run_sync(self._protection.changes, abandon_on_cancel=True)
+        statuses = self.workspace.changes()
+        report.changed_files = sorted(statuses)[:_LISTED]  # In case git takes too long.
+        with trio.move_on_after(_SNAPSHOT_SECONDS):
+            self._difference = await self._snapshot.difference()
+        if self._difference:
+            statuses = self._difference.statuses | self.workspace.changes(hidden_from_git=True)
+        patch = self._difference.patch if self._difference else None
+        report.changed_files = sorted(statuses)[:_LISTED]
+        report.test_changes = tampering(statuses, (patch or b"").decode(errors="replace"))
+
+    def save_patch(self) -> None:
+        if not self._difference or not self._difference.statuses:
+            return
+        if self._difference.patch is None:
+            self._record.note(f"The changes are over {MAX_PATCH >> 20} MiB, so no patch was saved.")
+            return
+        patch = self._difference.patch.decode(errors="surrogateescape")
+        if (redacted := self._record.redactor.redact(patch)) != patch:
+            patch = _REDACTED + redacted
+        self._record.write(folders.PATCH, patch.encode(errors="surrogateescape"))
+
+
+def _own_files(root: Path, run_folder: Path, run_index: Path) -> tuple[str, ...]:
+    names = (folders.REPORT, f".{folders.REPORT}.", folders.EVENTS) if run_folder.resolve() == root else ()
+    inside = (folder.resolve() for folder in (run_folder, run_index))
+    return (*names, *(f"{folder.relative_to(root)}/" for folder in inside if root in folder.parents))

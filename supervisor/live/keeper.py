@@ -1,0 +1,227 @@
+"""The keeper: a small process that is the parent of everything a run starts, and buries it all when guard goes.
+
+It has a session of its own, so that a kill of guard's group misses it, and on Linux it is a subreaper, so that
+orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH`, and imports nothing of guard's.
+Requests and replies are JSON lines on the socket FD. The end of that socket is the order to clean up and exit.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+TERM_GRACE = 1.0
+KILL_LIMIT = 2.0  # Another user's process, or one stuck in the kernel, cannot be killed at all.
+_PR_SET_CHILD_SUBREAPER = 36
+_MAX_LISTED = 100
+
+
+def adopt_orphans() -> bool:
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
+
+
+class AdoptingTree:
+    """This process's descendants. It adopts orphans, so none is left exactly when it has no child."""
+
+    poll_interval: float | None = None
+
+    def __init__(self, spared: frozenset[int] = frozenset()) -> None:
+        self._spared = spared
+
+    def members(self) -> dict[int, int]:
+        """The process group of each, by pid. A zombie's group still leads to whatever it forked."""
+        children: dict[int, list[tuple[int, int]]] = {}
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+                fields = file.read().rpartition(b")")[2].split()
+                children.setdefault(int(fields[1]), []).append((int(name), int(fields[2])))
+        found, parents = {}, [os.getpid()]
+        while parents:
+            for pid, group in children.pop(parents.pop(), []):
+                if pid not in self._spared:
+                    found[pid] = group
+                    parents.append(pid)
+        return found
+
+    def command(self, pid: int) -> str:
+        with contextlib.suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
+            return file.read(4096).replace(b"\0", b" ").decode(errors="replace").strip()
+        return ""
+
+    def is_empty(self, has_children: bool) -> bool:
+        return not has_children or (bool(self._spared) and not self.members())
+
+
+class RememberedTree:
+    """Without a subreaper: every descendant that a poll has seen. One that detaches between polls escapes."""
+
+    poll_interval: float | None = 0.2
+
+    def __init__(self) -> None:
+        import psutil
+
+        self._psutil = psutil
+        self._seen: set[psutil.Process] = set()
+
+    def members(self) -> dict[int, int]:
+        self._seen = {process for process in self._seen if process.is_running()}
+        found = {}
+        for process in [self._psutil.Process(), *self._seen]:
+            with contextlib.suppress(self._psutil.Error):
+                self._seen.update(process.children(recursive=True))
+        for process in self._seen:
+            with contextlib.suppress(OSError, self._psutil.Error):
+                if process.status() != self._psutil.STATUS_ZOMBIE:
+                    found[process.pid] = os.getpgid(process.pid)
+        return found
+
+    def command(self, pid: int) -> str:
+        with contextlib.suppress(self._psutil.Error):
+            return " ".join(self._psutil.Process(pid).cmdline())
+        return ""
+
+    def is_empty(self, has_children: bool) -> bool:
+        return not has_children and not self.members()
+
+
+def reap(exited: Callable[[int, int], None]) -> bool:
+    """Collect the children that have ended, and say whether any is left."""
+    try:
+        while (found := os.waitpid(-1, os.WNOHANG))[0]:
+            exited(found[0], os.waitstatus_to_exitcode(found[1]))
+    except ChildProcessError:
+        return False
+    return True
+
+
+def sweep(tree: AdoptingTree | RememberedTree, exited: Callable[[int, int], None]) -> list[dict[str, object]]:
+    """TERM, then KILL, until nothing is left. Lists what was running, and marks what could not be killed."""
+    commands: dict[int, str] = {}
+    members: dict[int, int] = {}
+    asked: set[int] = set()
+    start = time.monotonic()
+    while not tree.is_empty(reap(exited)):
+        members, waited = tree.members(), time.monotonic() - start
+        if waited > TERM_GRACE + KILL_LIMIT:
+            break
+        for pid, group in members.items():
+            if pid not in commands and len(commands) < _MAX_LISTED and (command := tree.command(pid)):
+                commands[pid] = command
+            # Each child starts a session, so its groups hold only the run's processes, and catch what it forks now.
+            target = pid if group == os.getpgrp() else -group
+            if waited > TERM_GRACE or target not in asked:
+                asked.add(target)
+                with contextlib.suppress(OSError):
+                    os.kill(target, signal.SIGKILL if waited > TERM_GRACE else signal.SIGTERM)
+        time.sleep(0.005 if waited < 0.05 or waited > TERM_GRACE else 0.03)
+    else:
+        members = {}
+    return [{"pid": pid, "command": command, "survived": pid in members} for pid, command in commands.items()]
+
+
+class Keeper:
+    def __init__(self, link: socket.socket, scratch: str) -> None:
+        self._link = link
+        self._scratch = scratch
+        self._tree = AdoptingTree() if adopt_orphans() else RememberedTree()
+        self._started: set[int] = set()
+        self._litter: list[str] = []
+        self._files: list[int] = []
+        self._deadline: float | None = None
+
+    def serve(self) -> None:
+        try:
+            for line in self._requests():
+                request = json.loads(line)
+                getattr(self, request.pop("do"))(**request)
+        finally:
+            self.sweep()
+            import shutil  # Slow to import, and the agent's start would wait for it.
+
+            shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def spawn(self, ticket: int, argv: list[str], env: dict[str, str], cwd: str, litter: list[str]) -> None:
+        files, self._files = self._files[:3], self._files[3:]
+        self._litter += [path for path in litter if not os.path.lexists(path)]
+        try:
+            os.chdir(cwd)
+            streams = [(os.POSIX_SPAWN_DUP2, file, number) for number, file in enumerate(files)]
+            defaults = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores these, and a child would inherit that.
+            pid = os.posix_spawn(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=defaults)
+        except (OSError, ValueError) as error:
+            self._tell(ticket=ticket, error=getattr(error, "strerror", None) or str(error))
+        else:
+            self._started.add(pid)
+            self._tell(ticket=ticket, pid=pid)
+        finally:
+            for file in files:
+                os.close(file)
+
+    def signal(self, pid: int, number: int) -> None:
+        if pid in self._started:  # Not reaped yet, so the pid is still that process's.
+            with contextlib.suppress(OSError):
+                os.kill(pid, number)
+
+    def expire(self, seconds: float) -> None:
+        """A backstop for the wall-time cap, should guard itself be stopped or stuck."""
+        self._deadline = time.monotonic() + seconds
+
+    def sweep(self, ticket: int = 0) -> None:
+        reaped = sweep(self._tree, self._exited)
+        while self._litter:
+            path = self._litter.pop()
+            with contextlib.suppress(OSError):
+                os.unlink(path) if os.path.isfile(path) and not os.path.getsize(path) else os.rmdir(path)
+        self._tell(ticket=ticket, reaped=reaped)
+
+    def _requests(self) -> Iterator[bytes]:
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: None)
+        buffer = b""
+        while True:
+            ready = select.select([self._link.fileno(), woken], [], [], self._tree.poll_interval or 1.0)[0]
+            if woken in ready:
+                os.read(woken, 4096)
+            if self._tree.poll_interval:
+                self._tree.members()
+            reap(self._exited)
+            if self._deadline is not None and time.monotonic() > self._deadline:
+                self._deadline = None
+                self.sweep()
+            if self._link.fileno() in ready:
+                data, files, _, _ = socket.recv_fds(self._link, 2**20, 3)
+                if not data:
+                    return
+                for file in files:
+                    os.set_inheritable(file, False)
+                self._files += files
+                *lines, buffer = (buffer + data).split(b"\n")
+                yield from lines
+
+    def _exited(self, pid: int, code: int) -> None:
+        if pid in self._started:
+            self._started.remove(pid)
+            self._tell(exited=pid, code=code)
+
+    def _tell(self, **message: object) -> None:
+        with contextlib.suppress(OSError):
+            self._link.sendall(json.dumps(message).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    os.set_inheritable(int(sys.argv[1]), False)
+    Keeper(socket.socket(fileno=int(sys.argv[1])), sys.argv[2]).serve()

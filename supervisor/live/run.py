@@ -1,0 +1,144 @@
+"""`guard run`: whatever happens, it ends, leaves no process, and leaves a report."""
+
+from __future__ import annotations
+
+import signal
+import traceback
+from collections.abc import AsyncIterator
+
+import trio
+
+from guardrun.drivers.events import Prompted
+from guardrun.reports.endings import Ending, UsageError
+from guardrun.reports.plain import clock
+from guardrun.reports.report import Enforcement, Harness
+from guardrun.supervisor.live import agents, memory
+from guardrun.supervisor.live.alarm import Alarm
+from guardrun.supervisor.live.changes import Changes
+from guardrun.supervisor.live.console import Console
+from guardrun.supervisor.live.context import Context
+from guardrun.supervisor.live.job import Job
+from guardrun.supervisor.live.meter import Meter
+from guardrun.supervisor.live.processes import KeeperLost, Processes, SpawnError, kept
+from guardrun.supervisor.live.record import Record
+from guardrun.supervisor.live.referee import Referee
+from guardrun.supervisor.live.rounds import work
+
+_SAVE_SECONDS = 1.0
+_BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
+_READ_ONLY = (
+    "This run is read-only. Use --approve edits to allow edits, --allow GLOB for a command, or --yolo for everything."
+)
+
+
+def supervise(job: Job, console: Console) -> Record:
+    """Raises UsageError only before the run has a folder. From then on, every failure is an ending."""
+    return trio.run(_supervise, job._replace(settings=agents.with_harness(job.settings, job.env)), console)
+
+
+async def _supervise(job: Job, console: Console) -> Record:
+    # Under `nohup` the user has asked for a hang-up to be ignored.
+    hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up) as signals:
+        record = Record(job, console)
+        try:
+            ending = await _Run(job, record).to_its_end(signals)
+        except Exception as error:
+            ending = _ending_for(error, record)
+        if ending.reason == "unguarded":
+            record.report.enforcement.deny = record.report.enforcement.steer = False
+        record.close(ending)
+    return record
+
+
+class _Run:
+    def __init__(self, job: Job, record: Record) -> None:
+        self._job = job
+        self._record = record
+        self._alarm = Alarm()
+
+    async def to_its_end(self, signals: AsyncIterator[int]) -> Ending:
+        async with kept() as processes, trio.open_nursery() as nursery:
+            nursery.start_soon(self._heed_signals, signals)
+            nursery.start_soon(self._keep_time, processes)
+            nursery.start_soon(self._watch_memory, processes)
+            nursery.start_soon(self._keep_report_current)
+            ending = await self._work(processes)
+            self._record.reaped(await processes.sweep())
+            nursery.cancel_scope.cancel()
+        alarm = self._alarm.ending
+        # A check that the alarm cut short proves nothing, so after an alarm no run is green.
+        return alarm if alarm and ending.reason == "finished" else ending
+
+    async def _work(self, processes: Processes) -> Ending:
+        context = None
+        with self._alarm.interrupts():
+            context = await self._prepare(processes)
+        if self._alarm.ending or context is None:
+            return self._alarm.ending or Ending("guard_error", "The run was cancelled before it started.")
+        if refused := context.meter.unenforceable():
+            return refused
+        self._announce(context)
+        context.referee.tell(Prompted(self._job.task), self._record.now())
+        ending = await work(context)
+        context.changes.save_patch()
+        return ending
+
+    async def _prepare(self, processes: Processes) -> Context:
+        job, record, settings = self._job, self._record, self._job.settings
+        agent = await agents.identify(settings, job.env, processes, job.workspace)
+        record.report.harness = Harness(agent.program.harness, agent.version, agent.program.mode)
+        changes = await Changes.from_now(processes, record, job.workspace, settings.protect)
+        referee = Referee(settings.judge(str(job.workspace)), record, changes.workspace)
+        meter = Meter(settings, agent.program.capabilities, record.report)
+        return Context(job, agent, processes, self._alarm, record, referee, meter, changes)
+
+    def _announce(self, context: Context) -> None:
+        record, (program, _, version) = self._record, context.agent
+        record.report.enforcement = Enforcement(deny=True, steer=True, metering=True)
+        record.console.note(f"Running {program.title} {version or '(unknown version)'} in {self._job.workspace}")
+        if version != program.tested_version:
+            record.note(f"This version of {program.title} is untested. guard is tested with {program.tested_version}.")
+        for warning in self._job.warnings:
+            record.note(warning)
+        if self._job.settings.permissions().read_only:
+            record.note(_READ_ONLY, keep=False)
+
+    async def _heed_signals(self, signals: AsyncIterator[int]) -> None:
+        async for number in signals:
+            self._alarm.ring(Ending("interrupted", f"guard received {signal.Signals(number).name}.", signal=number))
+
+    async def _keep_time(self, processes: Processes) -> None:
+        if seconds := self._job.settings.max_minutes * 60:
+            processes.expire_after(seconds + _BACKSTOP_SECONDS)
+            await trio.sleep(max(seconds - self._record.now(), 0))
+            self._alarm.ring(Ending("timeout", f"The run reached its time limit of {clock(seconds)} (--max-minutes)."))
+
+    async def _watch_memory(self, processes: Processes) -> None:
+        report, cap = self._record.report, self._job.settings.max_memory
+        while True:
+            await trio.sleep(0.25 if cap or self._record.now() < 2 else 2)
+            use = await trio.to_thread.run_sync(memory.measure, processes.keeper_pid, cap, abandon_on_cancel=True)
+            report.peak_memory_mb = max(report.peak_memory_mb or 0, use.megabytes) or None
+            if 0 < cap < use.megabytes:
+                detail = f"The run used {use.megabytes:.0f} MB, most of all `{use.largest}`, against a cap of {cap} MB"
+                self._alarm.ring(Ending("max_memory", f"{detail} (--max-memory)."))
+
+    async def _keep_report_current(self) -> None:
+        while True:
+            await trio.sleep(_SAVE_SECONDS)
+            self._record.save()
+
+
+def _ending_for(error: BaseException, record: Record) -> Ending:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    match error:
+        case agents.Unavailable() | SpawnError():
+            return Ending("agent_unavailable", str(error))
+        case UsageError():
+            return Ending("bad_usage", str(error))
+        case KeeperLost():
+            return Ending("guard_error", f"guard ended the run, because {error}.")
+    record.log.mark(record.now(), "fault", traceback=record.redactor.redact("".join(traceback.format_exception(error))))
+    return Ending("guard_error", f"guard failed: {type(error).__name__}: {error}. The event log has the traceback.")

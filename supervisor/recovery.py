@@ -1,0 +1,32 @@
+"""Picking up a run that did not finish."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from guardrun.drivers.shapes import Json
+from guardrun.reports import folders
+from guardrun.reports.checkpoint import Journal
+from guardrun.reports.endings import UsageError
+from guardrun.reports.recording import Recording
+
+
+class Checkpoint(NamedTuple):
+    task: str
+    markdown: str
+    report: Json
+
+
+def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
+    """The stored checkpoint, which its owner may have edited. With `fresh`, or if there is none, one from the log."""
+    journal, report = Journal(), folders.read_report(folder)
+    for entry in Recording(folder).entries():
+        if entry.judged:
+            journal.add(entry.item)
+    if not journal.task:
+        raise UsageError(f"the run in {folder} ended before its agent started, so it has no checkpoint. Run it again.")
+    stored = folder / folders.CHECKPOINT
+    if stored.is_file() and not fresh:
+        return Checkpoint(journal.task, stored.read_text(encoding="utf-8-sig", errors="replace"), report)
+    return Checkpoint(journal.task, journal.markdown(report), report)
