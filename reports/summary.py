@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 
+from guardrun.drivers.events import Decision
 from guardrun.drivers.shapes import Json, count, number, obj, objs, text
 from guardrun.reports.plain import clock, counted, dollars, one_line, short_count
 
-_TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _TEST_CHANGES = {"deleted_tests": "deleted", "new_skips": "new skips in", "changed_config": "config changed in"}
 
 
@@ -21,12 +23,21 @@ def verdict(report: Json) -> str:
         return "died: guard itself was killed before it could record an ending."
     if report.get("status") == "running":
         return "running"
-    return f"{outcome(report)} (exit {count(report.get('exit_code'))}): {one_line(text(report.get('detail')), 2000)}"
+    return f"{outcome(report)} (exit {count(report.get('exit_code'))}): {gist(text(report.get('detail')), 2000)}"
+
+
+def label(decision: Decision) -> str:
+    return f"{'' if decision.enforced else 'would '}{decision.action.value} ({decision.detector})"
+
+
+def gist(message: str, width: int = 600) -> str:
+    """A message to the agent, without the opening that tells the agent who is speaking."""
+    return one_line(re.sub(r"^\w+ (?:by|from) guard: ", "", message), width)
 
 
 def total_tokens(report: Json) -> int | None:
     usage = obj(report.get("usage"))
-    return None if usage.get("input_tokens") is None else sum(count(usage.get(name)) for name in _TOKEN_FIELDS)
+    return None if usage.get("input_tokens") is None else sum(count(usage.get(name)) for name in TOKEN_FIELDS)
 
 
 def facts(report: Json) -> list[tuple[str, str]]:
@@ -45,7 +56,7 @@ def facts(report: Json) -> list[tuple[str, str]]:
         "reaped": _names([process.get("command") for process in objs(report.get("reaped"))]),
         "resets": text(report.get("resets_at")),
     }
-    return [(label, one_line(line, 400)) for label, line in lines.items() if line]
+    return [(name, one_line(line, 400)) for name, line in lines.items() if line]
 
 
 def _used(report: Json) -> str:
