@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from guardrun.drivers.events import Closing, Decision, Outcome, TurnEnded
-from guardrun.drivers.shapes import obj, text
+from guardrun.drivers.events import Action, Closing, Decision, Outcome, TurnEnded
+from guardrun.drivers.shapes import Json, obj, text
 from guardrun.reports.logreader import Entry, Note
 from guardrun.reports.recording import Recording
+from guardrun.reports.report import intervention
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.judge import Judge
@@ -38,3 +40,26 @@ def judged(recording: Recording, judge: Judge) -> Iterator[Entry]:
     if not recording.header and last_turn and isinstance(turn := last_turn.item, TurnEnded):
         closing = judge.judge(Closing(turn.final_message), last_turn.time) if turn.outcome is Outcome.FINISHED else []
         yield from (Entry(last_turn.time, decision) for decision in closing)
+
+
+def assess(path: Path, settings: Settings) -> Json:
+    """What `guard check` says about one file."""
+    recording = Recording(path)
+    judge = judge_for(recording, settings)
+    interventions = []
+    for entry in judged(recording, judge):
+        if isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
+            stops = decision.action is Action.STOP
+            # The recorded agent went on, so a stop shows as the block that it also is.
+            shown = decision._replace(action=Action.BLOCK) if stops else decision
+            interventions.append(intervention(shown) | {"stops": stops})
+    return {
+        "file": str(path),
+        "format": recording.format,
+        "calls": judge.calls,
+        "blocks": sum(item["action"] == Action.BLOCK for item in interventions),
+        "would_stop": any(item["stops"] for item in interventions),
+        "interventions": interventions,
+        "verification": {"status": judge.verification().status},
+        "unreadable_lines": recording.unreadable_lines,
+    }

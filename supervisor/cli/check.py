@@ -8,15 +8,12 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.events import Action, Decision
 from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import counted, one_line
-from guardrun.reports.recording import Recording, latest_session
-from guardrun.reports.report import intervention
+from guardrun.reports.recording import latest_session
 from guardrun.supervisor import rejudge
 from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
-from guardrun.supervisor.config.settings import Settings
 
 _SHOWN = 20
 
@@ -34,7 +31,7 @@ def check(
     settings, code = load_config(config, {"profile": profile}).settings, 0
     for path in files or [_latest()]:
         try:
-            result = _checked(path, settings)
+            result = rejudge.assess(path, settings)
         except UsageError as error:
             warn(str(error))
             code = USAGE_ERROR
@@ -53,29 +50,6 @@ def _latest() -> Path:
     if not found:
         raise UsageError(f"no run or agent session was found for {project}. Name a recording: guard check FILE")
     return max(found, key=lambda path: path.stat().st_mtime)
-
-
-def _checked(path: Path, settings: Settings) -> Json:
-    recording = Recording(path)
-    judge = rejudge.judge_for(recording, settings)
-    interventions = []
-    for entry in rejudge.judged(recording, judge):
-        if isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
-            stops = decision.action is Action.STOP
-            # The recorded agent went on, so a stop shows as the block that it also is.
-            interventions.append(
-                intervention(decision._replace(action=Action.BLOCK) if stops else decision) | {"stops": stops}
-            )
-    return {
-        "file": str(path),
-        "format": recording.format,
-        "calls": judge.calls,
-        "blocks": sum(item["action"] == Action.BLOCK for item in interventions),
-        "would_stop": any(item["stops"] for item in interventions),
-        "interventions": interventions,
-        "verification": {"status": judge.verification().status},
-        "unreadable_lines": recording.unreadable_lines,
-    }
 
 
 def _show(result: Json) -> None:

@@ -19,9 +19,14 @@ def state_folder(env: Mapping[str, str]) -> Path:
 def project_config(folder: Path) -> Path:
     """The nearest project file within the repository, or where a new one belongs."""
     folders = [folder, *folder.parents]
-    root = next((candidate for candidate in folders if (candidate / ".git").exists()), folder)
+    root = next((candidate for candidate in folders if _is_repository(candidate)), folder)
     inside = folders[: folders.index(root) + 1]
     return next((path for path in (place / PROJECT_FILE for place in inside) if path.exists()), root / PROJECT_FILE)
+
+
+def _is_repository(folder: Path) -> bool:
+    """An empty `.git` is none. Codex's sandbox makes those, even in /tmp."""
+    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
 
 
 def _folder(env: Mapping[str, str], variable: str, under_home: str) -> Path:

@@ -1,0 +1,92 @@
+import gzip
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.recorded import FRAMES, from_agent
+
+CALL = {"type": "call", "tool": "sh", "kind": "shell", "args": {"command": "make"}, "ok": False, "output": "no rule"}
+LOOP = "".join(json.dumps(record) + "\n" for record in [{"type": "run", "task": "build"}, *[CALL] * 10])
+
+
+def checked(guard, *arguments):
+    result = guard("check", "--json", *arguments)
+    return result.code, *map(json.loads, result.out.splitlines())
+
+
+def test_a_recorded_loop_is_judged_to_the_end_of_the_file(guard):
+    Path("loop.jsonl").write_text(LOOP)
+    code, result = checked(guard, "loop.jsonl")
+    assert (code, result["file"], result["calls"], result["would_stop"]) == (2, "loop.jsonl", 10, True)
+    marks = [(item["action"], item["call_index"]) for item in result["interventions"]]
+    assert marks == [("steer", 2), *[("block", index) for index in range(3, 10)]]
+    assert checked(guard, "loop.jsonl", "--profile", "chill")[1]["blocks"] < result["blocks"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: gzip.compress(text.encode()),
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.replace("\n", "\r\n\r\n").encode(),
+        lambda text: text.strip().encode(),
+    ],
+)
+def test_recordings_as_people_save_them(saved, guard):
+    Path("loop").write_text(LOOP)
+    clean = checked(guard, "loop")
+    Path("loop").write_bytes(saved(LOOP))
+    assert checked(guard, "loop") == clean
+
+
+def test_damaged_lines_are_counted_and_skipped(guard):
+    Path("loop").write_bytes(b"a banner\n" + LOOP.encode() + b'\xff\xfe\n[]\n{"type": "ca')
+    _, result = checked(guard, "loop")
+    assert (result["calls"], result["unreadable_lines"]) == (10, 4)
+
+
+def test_a_cut_archive_gives_what_it_holds(guard):
+    Path("loop.gz").write_bytes(gzip.compress(LOOP.encode())[:-6])
+    _, result = checked(guard, "loop.gz")
+    assert (result["calls"], result["unreadable_lines"]) == (10, 1)
+
+
+@pytest.mark.parametrize("content", [b"", b"hello\n", b'{"a": 1}\n', None])
+def test_a_file_of_no_known_format_is_named_and_the_others_are_still_judged(content, guard):
+    Path("loop").write_text(LOOP)
+    if content is not None:
+        Path("odd.txt").write_bytes(content)
+    result = guard("check", "odd.txt", "loop")
+    assert result.code == 64 and "odd.txt" in result.err and "10 calls" in result.out
+
+
+@pytest.mark.parametrize(
+    ("name", "is_stream", "known_as", "statuses"),
+    [
+        ("claude-transcript", False, "claude", ["ok", "failed"]),
+        ("claude-deny", True, "claude", ["refused"]),
+        ("codex-transcript", False, "codex", ["ok", "failed"]),
+        ("codex-clean", True, "codex", ["ok", "ok", "failed"]),
+        ("kimi-wire-transcript", False, "kimi-wire", ["ok", "ok", "failed", "ok", "ok"]),
+        ("kimi-wire-deny", True, "kimi-wire", ["refused"]),
+    ],
+)
+def test_each_agents_own_recordings(name, is_stream, known_as, statuses, guard):
+    path = Path("stream") if is_stream else FRAMES / f"{name}.jsonl"
+    if is_stream:
+        path.write_text("\n".join(map(json.dumps, from_agent(name))))
+    code, result = checked(guard, path)
+    assert (code, result["format"], result["calls"], result["interventions"]) == (0, known_as, len(statuses), [])
+    timeline = json.loads(guard("replay", path, "--json").out)["timeline"]
+    assert [row["status"] for row in timeline if row["kind"] == "call"] == statuses
+
+
+def test_with_no_file_it_takes_this_projects_latest_session(guard):
+    assert guard("check").code == 64
+    session = Path.home() / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(Path.cwd())) / "session.jsonl"
+    session.parent.mkdir(parents=True)
+    session.write_bytes((FRAMES / "claude-transcript.jsonl").read_bytes())
+    assert checked(guard)[1]["file"] == str(session)

@@ -1,0 +1,69 @@
+from guardrun.drivers.events import (
+    Kind,
+    Outcome,
+    Pending,
+    Retry,
+    StepStarted,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    TurnStarted,
+    Unrecognised,
+    Usage,
+    Waiting,
+)
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.watch import Watch
+
+DONE = TurnEnded(Outcome.FINISHED, "Done.")
+
+
+def shell(command):
+    return ToolCall("1", "Bash", Kind.SHELL, {"command": command})
+
+
+def after(*events):
+    watch = Watch(Settings(), "Agent", 0)
+    assert [watch.note(event, 0) for event in (StepStarted(), *events)] == [None] * (len(events) + 1)
+    return watch
+
+
+def reason_at(watch, minutes):
+    ending = watch.overdue(minutes * 60)
+    return ending and ending.reason
+
+
+def test_chatter_does_not_put_off_a_stall():
+    watch = after()
+    watch.note(Unrecognised("ping"), 599)
+    assert (reason_at(watch, 9), reason_at(watch, 11)) == (None, "stalled")
+
+
+def test_a_tool_and_an_unseen_poll_have_the_longer_deadline():
+    for watch in (after(shell("make")), after(Waiting())):
+        assert (reason_at(watch, 59), reason_at(watch, 61)) == (None, "stalled")
+
+
+def test_a_lost_result_does_not_hide_a_silent_model():
+    assert reason_at(after(shell("make"), StepStarted()), 11) == "stalled"
+
+
+def test_the_end_is_a_result_with_nothing_pending():
+    watch = after(Pending(subagents=1, busy=True), DONE, Pending(busy=True), TurnStarted(), Pending())
+    assert watch.note(DONE, 0).reason == "finished"
+
+
+def test_exit_with_a_subagent_at_work_is_incomplete():
+    assert after(Pending(subagents=1), DONE).exited(0).reason == "incomplete"
+
+
+def test_a_background_server_gets_a_short_grace_and_a_background_test_run_a_long_one():
+    rest = (ToolResult("1", "", ok=True, background=True), Pending(commands=1), DONE)
+    assert reason_at(after(shell("npm run dev"), *rest), 1) == "finished"
+    assert reason_at(after(shell("pytest"), *rest), 30) is None
+
+
+def test_retries_have_a_budget_that_a_success_restores():
+    retry = Retry(Outcome.RATE_LIMITED, "HTTP 429")
+    assert reason_at(after(retry), 6) == "rate_limited"
+    assert reason_at(after(retry, Usage(1)), 6) is None
