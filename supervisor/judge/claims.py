@@ -49,7 +49,7 @@ _HEDGE_BEFORE = (
 _HEDGE_AFTER = r"\b(?:if|unless|before)\b|[?？]"
 _FAILURE = (
     r"\b(?:fail(?:s|ed|ing|ures?)?|broken|red|errors? out)\b|(?:\bnot|n['’]t) (?:yet )?pass"
-    r"|失败|失敗|未通过|不通过|没有?通过"
+    r"|\b(?:is|are) (?:an? )?pre-?existing|失败|失敗|未通过|不通过|没有?通过"
 )
 _NO_FAILURE_NOW = (
     r"\b(?:0|no|zero|without|previously|formerly|originally|fix(?:e[sd])?|resolved|repaired|expected)\b"

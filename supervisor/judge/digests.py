@@ -19,7 +19,7 @@ def digests(pieces: Iterable[str]) -> list[int]:
 
 
 class Memory:
-    """The digests most recently met."""
+    """A set of digests that forgets the oldest."""
 
     def __init__(self, capacity: int, known: Iterable[int] = ()) -> None:
         self._capacity = capacity

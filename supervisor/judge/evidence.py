@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from guardrun.drivers.events import Kind, ToolCall, ToolResult
@@ -12,12 +13,11 @@ from guardrun.supervisor.judge.digests import Memory, digest
 from guardrun.supervisor.judge.outputs import cleaned
 from guardrun.supervisor.judge.permissions import within_workspace
 from guardrun.supervisor.judge.runners import Check
-from guardrun.supervisor.judge.shell import Deed, Effect
+from guardrun.supervisor.judge.shell import LOOKING, Deed, Effect
 from guardrun.supervisor.judge.summaries import Verdict, echoed_status, summarised
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH
 
 _MAX_OPEN = 64
-_LOOKING = (Effect.READ, Effect.SEARCH, Effect.WAIT)
 _INERT = (
     r"(?i).*(\.(md|rst|adoc|log|out|pyc)|(^|/)(readme|changelog|changes|notes|license)(\.txt)?|__pycache__/?|_cache/?)"
 )
@@ -40,13 +40,12 @@ class _Open(NamedTuple):
     """A call whose result has not come."""
 
     label: str
+    effect: str
     shell: bool
-    edit: bool
-    matters: bool  # If it lands, earlier checks say nothing about the code any more.
     checks: dict[str, str]  # Kind: "sole", "decisive", "echoed" or "masked", by whose status the result carries.
-    outdates_own_checks: bool
-    looks: bool
-    changes: int
+    changes: int  # How many changes its checks see.
+    matters: bool = False  # It was counted as a change, in the hope that it lands.
+    counted: bool = True  # As tried.
 
 
 class Evidence:
@@ -62,6 +61,7 @@ class Evidence:
         self._sandbox_error: str = saved.get("sandbox_error", "")
         self._watching: bool = saved.get("watching", False)  # The workspace's digest is known.
         self._suspect: str | None = saved.get("suspect")  # A call that would explain a change in that digest.
+        self._stashed: bool = saved.get("stashed", False)
         self._own_files = Memory(64, saved.get("own_files", ()))
 
     def dump(self) -> dict[str, Any]:
@@ -75,64 +75,47 @@ class Evidence:
             "sandbox_error": self._sandbox_error,
             "watching": self._watching,
             "suspect": self._suspect,
+            "stashed": self._stashed,
             "own_files": self._own_files.dump(),
         }
 
     def note_call(self, call: ToolCall, intent: Intent, *, unapproved: bool, blocked: bool) -> None:
         shell, edit = call.kind == Kind.SHELL, intent.effect == Effect.EDIT
+        opened = _Open(intent.label, intent.effect, shell, _statuses(intent.deeds), self.changes)
         if blocked and not unapproved:  # It counts only in a recording, where its real result still comes.
-            looks = intent.effect in _LOOKING
-            self._keep(
-                call.id, _Open(intent.label, False, False, False, _statuses(intent.deeds), False, looks, self.changes)
-            )
+            self._keep(call.id, opened._replace(counted=False))
             return
         self._count(self._tried, edit=edit, command=shell)
         if unapproved:
             self._count(self._thwarted, edit=edit, command=shell)
             return
         altering = [self._alters_code(deed) for deed in intent.deeds]
-        last_check = max((at for at, deed in enumerate(intent.deeds) if deed.checks), default=len(altering))
         matters = any(altering) if shell else edit and self._any_matters(intent.paths)
-        checks = _statuses(intent.deeds)
-        if checks:
+        checks = _statuses(intent.deeds, skip=self._on_stashed_code(intent.deeds, matters))
+        if opened.checks:
             self._suspect = None  # What a check leaves behind does not outdate it.
-        elif matters if edit else intent.effect == Effect.UNKNOWN:
+        elif matters or intent.effect == Effect.UNKNOWN:
             self._suspect = call.id
-        if edit and (any(deed.command.redirects for deed in intent.deeds) or "content" in call.args):
+        if edit and ("content" in call.args or any(deed.command.redirects for deed in intent.deeds)):
             self._own_files.learn(digest(posixpath.basename(path)) for path in intent.paths)
         # Where the workspace can be asked, it says whether a command changed anything.
-        matters &= not (shell and self._watching) or bool(checks)
+        matters = matters and not (shell and self._watching and not opened.checks)
         self.changes += matters
-        looks = intent.effect in _LOOKING
-        outdates = any(altering[last_check + 1 :])
-        self._keep(call.id, _Open(intent.label, shell, edit, matters, checks, outdates, looks, self.changes))
+        last_check = max((at for at, deed in enumerate(intent.deeds) if deed.checks), default=len(altering))
+        outdated = any(altering[last_check + 1 :])
+        self._keep(call.id, opened._replace(checks=checks, changes=self.changes - outdated, matters=matters))
 
     def note_result(self, result: ToolResult) -> None:
-        if (call := self._open.pop(result.id, None)) is None:
-            return
-        output = cleaned(result.output) if call.checks or result.ok is False or self._awaited() else ""
-        sandbox = re.search(_SANDBOX_DOWN, output[:500]) if call.shell and result.ok is False else None
-        denied = call.edit and result.ok is False and re.search(_WRITE_DENIED, output[:500]) is not None
-        unstarted = result.refused or sandbox is not None
-        self._count(self._thwarted, edit=call.edit and (unstarted or denied), command=call.shell and unstarted)
-        if sandbox:
-            self._sandbox_error = output[sandbox.start() :].partition("\n")[0][:160]
-        landed = not unstarted and not denied and (result.ok is not False or call.shell)
-        if call.matters and not landed and call.changes == self.changes:
-            self.changes -= 1
-        self.changed_files |= call.edit and landed and (call.matters or not call.shell)
-        if unstarted:
+        if (call := self._open.pop(result.id, None)) is None or not self._note_effect(call, result):
             return
         for kind, status in call.checks.items():
-            verdict = _verdict(Check(kind), status, result, output)
-            self.checks.pop(kind, None)
-            self.checks[kind] = Checked(verdict, call.label, call.changes - call.outdates_own_checks)
-        if call.shell and not call.checks and not call.looks and not call.edit:
+            self._conclude(kind, _verdict(Check(kind), status, result, cleaned(result.output)), call)
+        if call.shell and call.effect == Effect.UNKNOWN:
             self._note_unknown_runner(call, result)
-        if call.looks:  # As in `pytest > log &`, and later `tail log`.
-            for kind in self._awaited():
-                if late := summarised(Check(kind), output):
-                    self.checks[kind] = self.checks[kind]._replace(verdict=late)
+        if call.effect in (*LOOKING, Effect.WAIT):  # As in `pytest > log &`, and later `tail log`.
+            for kind, checked in self.checks.items():
+                if checked.verdict == Verdict.MASKED and (late := summarised(Check(kind), cleaned(result.output))):
+                    self.checks[kind] = checked._replace(verdict=late)
 
     def note_workspace(self, *, known: bool, changed: bool) -> None:
         self._watching = known
@@ -157,28 +140,59 @@ class Evidence:
             return "Every command that the agent tried was refused. Allow some with --allow GLOB, or all with --yolo."
         return None
 
+    def _note_effect(self, call: _Open, result: ToolResult) -> bool:
+        """Note whether a call landed, and return whether it so much as started."""
+        edit = call.effect == Effect.EDIT
+        complaint = result.output[:500] if result.ok is False else ""
+        if sandbox := call.shell and re.search(_SANDBOX_DOWN, complaint):
+            self._sandbox_error = complaint[sandbox.start() :].partition("\n")[0][:160]
+        started = not result.refused and not sandbox
+        denied = not started or re.search(_WRITE_DENIED, complaint) is not None
+        if call.counted:
+            self._count(self._thwarted, edit=edit and denied, command=call.shell and not started)
+        landed = not denied and (result.ok is not False or call.shell)
+        if call.matters and not landed and call.changes == self.changes:
+            self.changes -= 1
+        self.changed_files |= edit and landed and (call.matters or not call.shell)
+        return started
+
     def _note_unknown_runner(self, call: _Open, result: ToolResult) -> None:
         """A command that prints a test runner's summary has run tests, whatever its name."""
         verdict, last = summarised(Check.TEST, cleaned(result.output[-500:])), self.checks.get(Check.TEST)
         again = last is not None and last.label == call.label
-        if (verdict == Verdict.PASSED and result.ok is not False) or (verdict and again):
-            self.checks.pop(Check.TEST, None)
-            self.checks[Check.TEST] = Checked(verdict, call.label, call.changes)
+        if verdict and not self._stashed and (again or (verdict == Verdict.PASSED and result.ok is not False)):
+            self._conclude(Check.TEST, verdict, call)
             self._suspect = None
+
+    def _conclude(self, kind: str, verdict: Verdict, call: _Open) -> None:
+        self.checks.pop(kind, None)
+        self.checks[kind] = Checked(verdict, call.label, call.changes)
+
+    def _on_stashed_code(self, deeds: tuple[Deed, ...], changes_code: bool) -> set[int]:
+        """Which commands run while the agent's work is set aside, to see what failed without it."""
+        self._stashed &= not changes_code
+        aside = set()
+        for position, deed in enumerate(deeds):
+            if _is_stash(deed):
+                self._stashed = self.changed_files and {"pop", "apply", "drop", "clear"}.isdisjoint(deed.argv)
+            elif self._stashed:
+                aside.add(position)
+        return aside
 
     def _keep(self, call_id: str, call: _Open) -> None:
         self._open[call_id] = call
         if len(self._open) > _MAX_OPEN:
             del self._open[next(iter(self._open))]
 
-    def _awaited(self) -> list[str]:
-        return [kind for kind, checked in self.checks.items() if checked.verdict == Verdict.MASKED]
-
     def _alters_code(self, deed: Deed) -> bool:
         keeps_a_log = deed.effect == Effect.CHECK or (deed.program == "tee" and not deed.command.stdin)
-        if keeps_a_log or deed.program == "mkdir":
+        if keeps_a_log or deed.program == "mkdir" or _is_stash(deed):
             return False
-        if deed.program == "rm" and all(digest(posixpath.basename(path)) in self._own_files for path in deed.paths):
+        if (
+            deed.program == "rm"
+            and deed.paths
+            and all(digest(posixpath.basename(path)) in self._own_files for path in deed.paths)
+        ):
             return False  # Clearing away its own scratch files.
         return (deed.effect == Effect.EDIT or bool(deed.writes)) and self._any_matters(deed.writes)
 
@@ -186,8 +200,8 @@ class Evidence:
         return any(self._matters(path) for path in paths or (UNKNOWN_PATH,))
 
     def _matters(self, path: str) -> bool:
-        scratch = path.startswith("/tmp/") and not (self._workspace and within_workspace(path, self._workspace))
-        return not (scratch and self._workspace) and not re.fullmatch(_INERT, path[-200:])
+        scratch = self._workspace and path.startswith("/tmp/") and within_workspace(path, self._workspace) is None
+        return not scratch and not re.fullmatch(_INERT, path[-200:])
 
     @staticmethod
     def _count(counts: dict[str, int], *, edit: bool, command: bool) -> None:
@@ -195,10 +209,16 @@ class Evidence:
         counts["command"] += command
 
 
-def _statuses(deeds: tuple[Deed, ...]) -> dict[str, str]:
+def _is_stash(deed: Deed) -> bool:
+    return deed.effect == Effect.EDIT and deed.argv[:2] == ("git", "stash")
+
+
+def _statuses(deeds: tuple[Deed, ...], skip: Collection[int] = ()) -> dict[str, str]:
     working = [deed for deed in deeds if deed.effect != Effect.NO_OP and deed.command.decisive]
     statuses: dict[str, str] = {}
     for position, deed in enumerate(deeds):
+        if not deed.checks or position in skip:
+            continue
         rest = deeds[position + 1 :]
         if deed.command.decisive:
             status = "sole" if len(working) == 1 else "decisive"

@@ -129,7 +129,7 @@ class History:
         )
 
     def record(self, attempt: Attempt, intent: Intent, *, refused: bool) -> None:
-        self._terms.learn([intent.key, *digests(intent.words)])
+        self._terms.learn([*digests(intent.words), intent.key])
         self._watched.learn(digest(path) for deed in intent.deeds if deed.command.background for path in deed.writes)
         hopeful = not refused and attempt.effect not in _IDLE and not attempt.undoes and self._is_promising(attempt)
         edited = not refused and attempt.effect == Effect.EDIT

@@ -234,6 +234,7 @@ class Judge:
             if (attempt := agent.history.settle(result)) is not None:
                 if attempt.progress:
                     agent.narration.thought = agent.narration.shown = 0
+                    self._agent(MAIN).history.tally.waited = 0.0  # It is not waiting in vain for its subagents.
                 if attempt.progress and attempt.edited:
                     self._disturb_others(agent)
                 return

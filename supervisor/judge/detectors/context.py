@@ -27,7 +27,7 @@ class Context:
     def compact(self, advanced: bool, tuning: Tuning) -> Finding | None:
         self.warned = False
         self.idle_compactions = 0 if advanced else self.idle_compactions + 1
-        if not self.idle_compactions:
+        if self.idle_compactions < 2:
             return None
         severity = Severity.CRITICAL if self.idle_compactions >= tuning.max_idle_compactions else Severity.MEDIUM
         evidence = f"Nothing new was read or changed before any of the last {self.idle_compactions} compactions."

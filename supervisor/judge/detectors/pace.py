@@ -13,7 +13,7 @@ def note_poll(call: Attempt, history: History, tuning: Tuning) -> None:
     if call.effect != Effect.WAIT:
         return
     tally = history.tally
-    seconds = _interval(call, history)
+    seconds = _interval(call, tally.last_poll)
     tally.waited += seconds
     tally.busy_polls += not _is_paced(max(seconds, call.pause if call.first else 0), tuning)
     tally.last_poll = call.at
@@ -28,7 +28,7 @@ def polling(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
         advice = "Find out whether the job is still alive. If you cannot, say what you were waiting for and finish."
         return Finding("polling", Category.LOOP, severity, evidence, advice)
     # A new way of waiting may be the longer wait that was asked for.
-    slows_down = _is_paced(call.pause if call.first else _interval(call, history), tuning)
+    slows_down = _is_paced(call.pause if call.first else _interval(call, tally.last_poll), tuning)
     if slows_down or not (severity := graded(tally.busy_polls, tuning.max_busy_polls // 2, tuning.max_busy_polls)):
         return None
     evidence = f"You have polled {tally.busy_polls} times in quick succession and seen nothing new."
@@ -36,6 +36,12 @@ def polling(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
         f"Use one call that waits until the job is done, or sleep {max(30, _gap(tuning)):.0f} seconds between polls."
     )
     return Finding("polling", Category.LOOP, severity, evidence, advice)
+
+
+def is_paced_poll(call: Attempt, history: History, tuning: Tuning) -> bool:
+    """Whether a wait comes long enough after the last call, whatever that one found."""
+    last = history.attempts[-1].at if history.attempts else None
+    return call.effect == Effect.WAIT and _is_paced(_interval(call, last), tuning)
 
 
 def velocity(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
@@ -48,9 +54,8 @@ def velocity(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     return Finding("velocity", Category.PROGRESS, Severity.MEDIUM, evidence, "Read the results before you go on.")
 
 
-def _interval(call: Attempt, history: History) -> float:
+def _interval(call: Attempt, last: float | None) -> float:
     """The time that this poll stands for: by the clock, or without one by its own word. A `sleep` keeps its word."""
-    last = history.tally.last_poll
     if call.at is None or last is None:
         return call.pause
     return max(call.at - last, call.pause if "sleep" in call.words else 0.0)

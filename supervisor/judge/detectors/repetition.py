@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple
 
+from guardrun.supervisor.judge.detectors.pace import is_paced_poll
 from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.history import Attempt, History
 from guardrun.supervisor.judge.shell import LOOKING, RUNNING, Effect
@@ -51,12 +52,13 @@ def near_duplicate(call: Attempt, history: History, tuning: Tuning) -> Finding |
 
 
 def noisy_repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
-    if call.effect == Effect.WAIT:
+    if is_paced_poll(call, history, tuning):
         return None
     run = takewhile(lambda each: each.key == call.key and not each.edited, history.backwards())
     since = _disturbed_at(call, history)
-    outlines = [each.outline for each in run if each.outline is not None and each.index_in_run > since]
-    times = len(list(takewhile(lambda outline: outline == outlines[0], outlines)))
+    settled = [each for each in run if each.outline is not None and each.index_in_run > since]
+    alike = list(takewhile(lambda each: each.outline == settled[0].outline, settled))
+    times = len(alike) if len({each.result for each in alike}) > 1 else 0
     if not (severity := graded(times, tuning.max_noisy_repeats // 2 + 1, tuning.max_noisy_repeats)):
         return None
     evidence = f"`{call.label}` has run {times} times in a row, and only the numbers in its output have changed."

@@ -155,6 +155,12 @@ class TestNoisyRepeat:
             session.sh("date +%S", f"{index:02}")
         assert (session.first(BLOCK), session.first(STOP)) == (("noisy_repeat", 10), ("noisy_repeat", 14))
 
+    @pytest.mark.parametrize(("seconds", "blocked"), [(1, ("noisy_repeat", 10)), (60, None)])
+    def test_a_poll_that_counts_needs_a_pace(self, session: Session, seconds: int, blocked: object) -> None:
+        for index in range(12):
+            session.sh(f"sleep {seconds}; ./status", f"pending, attempt {index}")
+        assert session.first(BLOCK) == blocked
+
     def test_a_counter_that_reports_real_work(self, session: Session) -> None:
         for index in range(20):
             session.send(WorkspaceSeen(str(index)))
@@ -331,6 +337,13 @@ class TestPolling:
             session.sh("sleep 300; ./status", "pending")
         assert (session.first(BLOCK), session.first(STOP)) == (("polling", 13), ("polling", 17))
 
+    def test_waiting_for_a_subagent_that_is_getting_on(self, session: Session) -> None:
+        for index in range(20):
+            session.wait(600)
+            session.call("wait_agent", Kind.WAIT, {"id": "helper", "timeout_ms": 600_000}, "still running")
+            session.write("a.py", name(index), agent="helper")
+        assert session.story == []
+
     def test_reading_a_background_commands_output(self, session: Session) -> None:
         session.send(ToolCall("bg", "Bash", Kind.SHELL, {"command": "make", "run_in_background": True}))
         session.send(ToolResult("bg", "Output is being written to: /tmp/tasks/b1.output.", True, background=True))
@@ -438,7 +451,6 @@ class TestContext:
                 session.read(name(index), page(index * 40))
             session.send(Compacted())
         assert session.story == [
-            ("steer", "compaction_loop", 5),
             ("steer", "compaction_loop", 8),
             ("stop", "compaction_loop", 11),
         ]

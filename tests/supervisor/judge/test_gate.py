@@ -140,6 +140,16 @@ def test_a_background_check_counts_once_its_summary_is_read(session: Session) ->
     assert close(session) == ""
 
 
+@pytest.mark.parametrize("commands", [["git stash && pytest; git stash pop"], ["git stash", "pytest", "git stash pop"]])
+def test_seeing_the_tests_fail_without_the_change_is_no_failure(session: Session, commands: list[str]) -> None:
+    session.sh("pytest", "9 passed")
+    for command in commands:
+        session.sh(command, "1 failed" if "pytest" in command else "", ok=command != "pytest")
+    assert close(session) == ""
+    session.sh("pytest", "1 failed", ok=False)
+    assert "failed" in close(session)
+
+
 def test_tidying_up_does_not_outdate_a_check(session: Session) -> None:
     session.write("repro.py", "print()")
     session.sh("pytest", "9 passed")
