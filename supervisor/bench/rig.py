@@ -73,7 +73,7 @@ api_key = "{MADE_UP_KEY}"
 [models."{model}"]
 provider = "scripted"
 model = "{model}"
-max_context_size = 200000
+max_context_size = 1000000
 capabilities = ["thinking"]
 """
     quiet = {

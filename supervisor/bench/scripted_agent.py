@@ -217,7 +217,7 @@ class Conversation:
             elif event["type"] == "content_block_delta":
                 _extend(blocks[-1], event["delta"])
             elif event["type"] == "content_block_stop":
-                self.host.send("assistant", message={**message, "content": blocks[-1:]}, parent_tool_use_id=self.parent)
+                self._tell("assistant", {**message, "content": blocks[-1:]})
             elif event["type"] == "message_delta":
                 self.host.usage.update({USAGE_NAMES[name]: count for name, count in event["usage"].items()})
             if not self.parent:
@@ -237,12 +237,13 @@ class Conversation:
                 if response.status == 200:
                     yield from (json.loads(line[5:]) for line in response if line.startswith(b"data:"))
                     return
+                reason = f"API Error: {response.status} {json.load(response)['error']['message']}"
             if attempt > max_retries or response.getheader("retry-after"):
                 break
             error = {"error": ERROR_NAMES.get(response.status, "server_error"), "error_status": response.status}
             self.host.send("system", subtype="api_retry", attempt=attempt, max_retries=max_retries, **error)
             time.sleep(0.1)
-        raise TurnOver("api_error", is_error=True, api_error_status=response.status, result="API Error")
+        raise TurnOver("api_error", is_error=True, api_error_status=response.status, result=reason)
 
     def _use_tools(self, calls: list[Json]) -> list[Json]:
         results, batch, advice = [], [], []
@@ -254,7 +255,7 @@ class Conversation:
             else:
                 output, failed = self._run(call)
             result = {"type": "tool_result", "tool_use_id": call["id"], "content": output, "is_error": failed}
-            self.host.send("user", message={"role": "user", "content": [result]}, parent_tool_use_id=self.parent)
+            self._tell("user", {"role": "user", "content": [result]})
             results.append(result)
             batch.append({**named, "tool_response": output})
             advice.append(verdict.get("additionalContext"))
@@ -282,10 +283,21 @@ class Conversation:
                     Path(path).write_text(before.replace(old, new, 1))
                     return f"The file {path} has been updated successfully.", False
                 case "Agent", {"prompt": prompt}:
-                    return Conversation(self.host, call["id"]).answer(prompt), False
+                    return self._delegate(call["id"], prompt), False
         except OSError as error:
             return f"<tool_use_error>{error}</tool_use_error>", True
         return f"<tool_use_error>No such tool available: {call['name']}</tool_use_error>", True
+
+    def _delegate(self, call_id: str, prompt: str) -> str:
+        subagent = Conversation(self.host, call_id)
+        task = {"task_id": subagent.identity["agent_id"], "tool_use_id": call_id}
+        self.host.send("system", subtype="task_started", task_type="local_agent", **task)
+        summary = subagent.answer(prompt)
+        self.host.send("system", subtype="task_notification", status="completed", summary=summary, **task)
+        return summary
+
+    def _tell(self, kind: str, message: Json) -> None:
+        self.host.send(kind, message=message, parent_tool_use_id=self.parent, **self.identity)
 
 
 def _extend(block: Json, delta: Json) -> None:

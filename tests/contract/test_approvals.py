@@ -27,7 +27,7 @@ def test_by_default_only_reading_passes(new_bench: NewBench) -> None:
     assert outcome.ending == (1, "no_work")
     assert bench.git("status", "--porcelain") == ""
     assert outcome.requests[1].holds("plover")
-    assert [request.holds("read-only") for request in outcome.requests[1:3]] == [False, True]
+    assert [request.holds("Refused by guard") for request in outcome.requests[1:3]] == [False, True]
     assert "read-only" in outcome.stderr and "--approve" in outcome.report["detail"]
     assert outcome.report["interventions"] == []
 

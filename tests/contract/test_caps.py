@@ -47,7 +47,7 @@ def test_the_cost_cap(new_bench: NewBench) -> None:
 def test_a_cost_cap_with_no_known_price_is_refused_at_the_start(new_bench: NewBench) -> None:
     outcome = new_bench().run("--max-cost", "1", "--model", "unheard-of")
 
-    assert (outcome.ending, outcome.requests) == ((64, None), [])
+    assert (outcome.exit_code, outcome.requests) == (64, [])
     assert "--max-cost" in outcome.stderr and "unheard-of" in outcome.stderr
 
 

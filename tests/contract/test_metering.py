@@ -88,4 +88,4 @@ def test_a_megabyte_of_prompt_arrives_whole(new_bench: NewBench) -> None:
         outcome = bench.run("--prompt-file", "-", prompt=None, stdin=stdin)
 
     assert outcome.ending == (0, "finished")
-    assert any(request.holds(prompt) for request in bench.model.requests + bench.model.side_requests)
+    assert any(request.holds(prompt) for request in outcome.requests)

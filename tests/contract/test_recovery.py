@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from guardrun.supervisor.bench.models.script import Request, Shell, Step, Write
+from guardrun.supervisor.bench.models.script import Read, Request, Shell, Step, Write
 from tests.support.bench import PROMPT, NewBench
 from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_agent
 
@@ -10,10 +10,10 @@ from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_a
 @on_every_agent
 def test_a_loop_resumes_in_a_fresh_context_with_the_checkpoint(new_bench: NewBench) -> None:
     def loop_while_remembering(request: Request) -> Step:
-        return Step(CHECK_STATUS) if request.holds("An old thought.") else Step(say="Started afresh.")
+        return Step(CHECK_STATUS) if request.holds("An old fact.") else Step(say="Started afresh.")
 
-    first = Step(Write("progress.txt", "half\n"), say="An old thought.")
-    bench = new_bench([first, *[loop_while_remembering] * 60], PROJECT)
+    script = [Read("fact.txt"), Write("progress.txt", "half\n"), *[loop_while_remembering] * 60]
+    bench = new_bench(script, {**PROJECT, "fact.txt": "An old fact.\n"})
     outcome = bench.run("--yolo", "--auto-resume", "1")
 
     assert (outcome.ending, outcome.report["resumes"]) == ((0, "finished"), 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import pty
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -35,6 +34,6 @@ def test_a_terminal_gets_a_live_status_line_and_each_intervention(new_bench: New
     assert str(outcome.folder) in shown
 
 
-def test_quiet_prints_the_answer_and_nothing_else(new_bench: NewBench) -> None:
+def test_quiet_prints_nothing_for_a_run_that_finishes(new_bench: NewBench) -> None:
     outcome = new_bench([CHECK_STATUS] * 3, PROJECT).run("--yolo", "--quiet")
-    assert (outcome.ending, outcome.stdout, outcome.stderr) == ((0, "finished"), "Done.\n", "")
+    assert (outcome.ending, outcome.stdout, outcome.stderr) == ((0, "finished"), "", "")

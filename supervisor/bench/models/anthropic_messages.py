@@ -54,6 +54,8 @@ class AnthropicMessages:
 
     def fail(self, error: HttpError) -> tuple[dict[str, str], Json]:
         detail = {"type": ERROR_TYPES.get(error.status, "api_error"), "message": f"Scripted HTTP {error.status}"}
+        if error.quota_spent:
+            detail["message"] = "You have reached your specified API usage limits."
         return {"retry-after": "3600"} if error.quota_spent else {}, {"type": "error", "error": detail}
 
 
