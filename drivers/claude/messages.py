@@ -100,7 +100,7 @@ class Conversation:
     def _message(self, message: Json, agent: str) -> list[Event]:
         message_id, usage = text(message.get("id")), obj(message.get("usage"))
         events: list[Event] = []
-        if message_id not in self._streamed:
+        if message_id and message_id not in self._streamed:
             remember(self._streamed, message_id, False)
             events.append(StepStarted(agent))
             if size := context_size(usage):

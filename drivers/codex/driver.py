@@ -22,7 +22,8 @@ from guardrun.drivers.base import (
 )
 from guardrun.drivers.codex import launch, records
 from guardrun.drivers.codex.calls import Calls
-from guardrun.drivers.codex.tools import tool_call
+from guardrun.drivers.codex.subagents import Subagents
+from guardrun.drivers.codex.tools import KINDS, tool_call
 from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
 from guardrun.drivers.events import (
     MAIN,
@@ -30,11 +31,9 @@ from guardrun.drivers.events import (
     Compacted,
     Decision,
     Event,
-    Pending,
+    Kind,
     SessionStarted,
     StepStarted,
-    SubagentEnded,
-    SubagentStarted,
     Unguarded,
     Unrecognised,
 )
@@ -55,7 +54,9 @@ class CodexDriver:
         self._mailbox = Mailbox()
         self._hook: Json | None = None  # Waits for `respond`.
         self._hooks_heard = self._call_heard = self._cancelled = False
-        self._subagents: dict[str, None] = {}
+        self._subagents = Subagents()
+        self._leaving = False  # The main agent has given its last answer.
+        self._stop_ticket: int | None = None
         self._retrying: dict[str, bool] = {}
 
     def launch(self, task: Task) -> Launch:
@@ -71,6 +72,16 @@ class CodexDriver:
 
     def respond(self, decisions: Sequence[Decision]) -> list[Command]:
         frame, self._hook = self._hook, None
+        if frame and frame.get("hook_event_name") == "Stop" and self._stop_ticket is None:
+            self._stop_ticket, frame = count(frame.get(TICKET)), None
+        commands = self._answer(frame, decisions)
+        # Codex would exit now and abort its subagents. It waits for this hook, so they get to finish.
+        if self._stop_ticket is not None and not self._subagents.count:
+            commands.append(Answer(self._stop_ticket))
+            self._stop_ticket = None
+        return commands
+
+    def _answer(self, frame: Json | None, decisions: Sequence[Decision]) -> list[Command]:
         event = _hook_event(frame) if frame else ""
         reason = self._mailbox.sort(decisions, holding_call=event == "PreToolUse")
         if frame is None or (self._cancelled and event == "PreModelRequest"):
@@ -117,7 +128,8 @@ class CodexDriver:
                     tool_call(frame.get("tool_use_id"), name, frame.get("tool_input"), agent), name
                 )
             case "PostToolUse":
-                return self._calls.returned(frame)
+                spawned = KINDS.get(text(frame.get("tool_name"))) is Kind.SUBAGENT
+                return self._calls.returned(frame) + (self._subagents.spawned() if spawned else [])
             case "PreModelRequest":
                 return self._requesting(frame, agent)
             case "PostModelRequest":
@@ -127,7 +139,9 @@ class CodexDriver:
             case "PostCompact":
                 return [Compacted(agent)]
             case "SubagentStart":
-                return self._subagent_working(agent)
+                return self._subagents.born(agent)
+            case "Stop":
+                self._leaving = True
             case "SubagentStop":
                 return self._subagent_done(agent)
         return []
@@ -135,8 +149,9 @@ class CodexDriver:
     def _requesting(self, frame: Json, agent: str) -> list[Event]:
         if count(frame.get("attempt_number")) > 1 or self._retrying.get(agent):
             return []
+        self._leaving &= agent != MAIN
         step = StepStarted(agent, held=True) if frame.get("kind") == "sampling" else Alive()
-        return [*self._subagent_working(agent), *self._calls.settle(agent), step]
+        return [*self._subagents.working(agent), *self._calls.settle(agent), step]
 
     def _recorded(self, payload: Json, agent: str) -> list[Event]:
         match payload.get("type"):
@@ -148,22 +163,15 @@ class CodexDriver:
                 return records.polling(payload, agent)
             case "function_call_output" | "custom_tool_call_output":
                 self._calls.told(payload, agent)
+            case "turn_aborted" if self._leaving:
+                pass  # Cut off by Codex's exit, so its work is still pending.
             case "task_complete" | "turn_aborted" if agent != MAIN:  # No hook fires for a subagent that fails.
                 error = text(obj(payload.get("error")).get("message"))
                 return self._subagent_done(agent) + failures.spent_quota(error)
         return []
 
-    def _subagent_working(self, agent: str) -> list[Event]:
-        if agent == MAIN or agent in self._subagents:
-            return []
-        remember(self._subagents, agent, None)
-        return [SubagentStarted(agent), Pending(len(self._subagents))]
-
     def _subagent_done(self, agent: str) -> list[Event]:
-        if agent not in self._subagents:
-            return []
-        del self._subagents[agent]
-        return [*self._calls.settle(agent), SubagentEnded(agent), Pending(len(self._subagents))]
+        return self._calls.settle(agent) + self._subagents.done(agent)
 
 
 def _hook_event(frame: Json) -> str:

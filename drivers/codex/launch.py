@@ -11,7 +11,7 @@ from guardrun.drivers.shapes import Json
 
 HOOKS = (
     *("SessionStart", "PreToolUse", "PostToolUse", "PreModelRequest", "PostModelRequest"),
-    *("PostCompact", "SubagentStart", "SubagentStop"),
+    *("PostCompact", "SubagentStart", "SubagentStop", "Stop"),
 )
 _SANDBOX_LITTER = (".git", ".codex", ".agents", ".aws")
 
@@ -28,7 +28,9 @@ def launch(task: Task) -> Launch:
     if task.model:
         argv += ["--model", task.model]
     argv += [*task.agent_args, *(["resume", task.session_id] if task.resume else []), "-"]
-    return Launch(argv, task.env, [Write(task.prompt), CloseInput()], _SANDBOX_LITTER)
+    writable = filter(None, (task.cwd, "/tmp", task.env.get("TMPDIR")))
+    litter = [f"{folder}/{name}" for folder in writable for name in _SANDBOX_LITTER]
+    return Launch(argv, task.env, [Write(task.prompt), CloseInput()], litter)
 
 
 def snake_case(event: str) -> str:

@@ -136,6 +136,8 @@ class WireEvents:
         if subagent := self._subagents.pop(call_id, None):
             events += [SubagentEnded(subagent), *failures.spent_quota("" if ok else message)]
         output = prose(value.get("output"))
+        if output.endswith("</system-reminder>"):  # Appended from a call's third repeat, which it would then hide.
+            output = output.rpartition("<system-reminder>")[0].removesuffix("\n\n")
         if not ok or not output:
             output = f"{output}\n{message}".strip()
         background = bool(call and call.args.get("run_in_background"))

@@ -54,8 +54,8 @@ def drive(program, channel, frames):
         driver.fragment(frame)
         received = driver.receive(channel, frame | {TICKET: ticket} if channel == HOOK else frame)
         commands = driver.respond([decision for event in received for decision in judge.judge(event, ticket)])
-        if channel == HOOK:
-            assert [command.ticket for command in commands if isinstance(command, Answer)] == [ticket]
+        if channel == HOOK and frame.get("hook_event_name") != "Stop":  # That one waits for subagents.
+            assert ticket in [command.ticket for command in commands if isinstance(command, Answer)]
         if frame.get("type") == "control_request" or frame.get("method") == "request":
             assert any(isinstance(command, Send) and encode(command.frame) for command in commands)
         events += received
