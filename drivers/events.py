@@ -11,6 +11,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 MAIN = ""  # The `agent` of everything that is not a subagent.
+FIVE_HOURS, WEEK = 5 * 60, 7 * 24 * 60  # The windows that plans are metered in, in minutes.
 
 
 class Kind(StrEnum):
@@ -140,6 +141,15 @@ class QuotaSpent(NamedTuple):
     resets_at: float | None = None  # Unix time.
 
 
+class QuotaSeen(NamedTuple):
+    """The provider's own figure for one window of the plan."""
+
+    minutes: int
+    used: float  # 1 is all of it.
+    resets_at: float | None = None  # Unix time.
+    limit: int | None = None  # In requests, where the provider says.
+
+
 class SubagentStarted(NamedTuple):
     agent: str
     parent: str = MAIN
@@ -189,6 +199,13 @@ class PathsResolved(NamedTuple):
     paths: Mapping[str, str]
 
 
+class BudgetSeen(NamedTuple):
+    """Where the budget stands, in sentences for the model."""
+
+    warning: str = ""  # To be said once.
+    shortage: str = ""  # Why no subagent may start, until the next of these.
+
+
 class ContextReset(NamedTuple):
     """The run goes on in a fresh session, which remembers nothing of the last."""
 
@@ -199,7 +216,7 @@ class Closing(NamedTuple):
     text: str
 
 
-Fact = WorkspaceSeen | PathsResolved | ContextReset | Closing | Prompted
+Fact = WorkspaceSeen | BudgetSeen | PathsResolved | ContextReset | Closing | Prompted
 
 Event = (
     SessionStarted
@@ -216,6 +233,7 @@ Event = (
     | Compacted
     | Retry
     | QuotaSpent
+    | QuotaSeen
     | SubagentStarted
     | SubagentEnded
     | Pending

@@ -5,11 +5,14 @@ from __future__ import annotations
 from guardrun.drivers import failures
 from guardrun.drivers.claude.messages import agent_of
 from guardrun.drivers.events import (
+    FIVE_HOURS,
     MAIN,
+    WEEK,
     Alive,
     Compacted,
     Event,
     Pending,
+    QuotaSeen,
     QuotaSpent,
     SubagentEnded,
     SubagentStarted,
@@ -62,6 +65,15 @@ def rate_limit(frame: Json) -> list[Event]:
     info = obj(frame.get("rate_limit_info"))
     on_overage = info.get("isUsingOverage") or info.get("overageStatus") in ("allowed", "allowed_warning")
     if info.get("status") != "rejected" or on_overage:
-        return []
+        return _windows(info)
     window = text(info.get("rateLimitType")).replace("_", "-") or "usage"
-    return [QuotaSpent(f"The plan's {window} limit is used up.", number(info.get("resetsAt")))]
+    return [*_windows(info), QuotaSpent(f"The plan's {window} limit is used up.", number(info.get("resetsAt")))]
+
+
+def _windows(info: Json) -> list[Event]:
+    windows = {text(info.get("rateLimitType")): info} | obj(info.get("unifiedWindows"))
+    return [
+        QuotaSeen(minutes, used, number(window.get("resetsAt")))
+        for name, minutes in (("five_hour", FIVE_HOURS), ("seven_day", WEEK))
+        if (used := number((window := obj(windows.get(name))).get("utilization"))) is not None
+    ]

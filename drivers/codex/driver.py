@@ -22,6 +22,7 @@ from guardrun.drivers.base import (
 )
 from guardrun.drivers.codex import launch, records
 from guardrun.drivers.codex.calls import Calls
+from guardrun.drivers.codex.quota import rate_limits
 from guardrun.drivers.codex.subagents import Subagents
 from guardrun.drivers.codex.tools import KINDS, tool_call
 from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
@@ -158,7 +159,7 @@ class CodexDriver:
             case "item_completed":
                 return self._calls.completed(obj(payload.get("item")))
             case "token_count":
-                return records.context_fill(payload, agent)
+                return records.context_fill(payload, agent) + rate_limits(payload)
             case "function_call" | "custom_tool_call":
                 return records.polling(payload, agent)
             case "function_call_output" | "custom_tool_call_output":

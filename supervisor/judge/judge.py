@@ -11,8 +11,8 @@ from guardrun.drivers import events
 from guardrun.drivers.events import MAIN, Action, Decision, Event, Kind, ToolCall, ToolResult
 from guardrun.supervisor.judge import ladder
 from guardrun.supervisor.judge.calls import Intent, understand
-from guardrun.supervisor.judge.detectors.context import Context, goal_anchor, kept_task
-from guardrun.supervisor.judge.detectors.fan_out import Family
+from guardrun.supervisor.judge.detectors.context import Context, followed_up, goal_anchor, kept_task
+from guardrun.supervisor.judge.detectors.fan_out import Family, budget_warning
 from guardrun.supervisor.judge.detectors.narration import Narration
 from guardrun.supervisor.judge.detectors.pace import note_poll
 from guardrun.supervisor.judge.detectors.registry import NAMES, ON_CALLS, CustomDetector
@@ -210,10 +210,14 @@ class Judge:
                 self._agent(MAIN).narration.act()
             case events.WorkspaceSeen():
                 self._on_workspace(event.digest)
+            case events.BudgetSeen():
+                self._family.shortage = event.shortage
+                found = [budget_warning(event.warning)]
             case events.PathsResolved():
                 self._resolved = dict(event.paths)
             case events.Prompted():
-                self._task = self._task or kept_task(event.text)
+                attended = self._permissions.attended
+                self._task = followed_up(self._task, event.text) if attended else self._task or kept_task(event.text)
                 self._agents.pop(MAIN, None)
                 self._gate = Gate()
                 self._family.calls = self._family.starts = 0

@@ -19,6 +19,7 @@ class Permissions(NamedTuple):
     approve: str = "all"  # none, edits or all.
     allow: tuple[str, ...] = ()  # Globs of shell commands.
     workspace: str = ""  # Absolute, with links followed.
+    attended: bool = False  # A person runs the session, and answers its questions.
 
     @property
     def read_only(self) -> bool:
@@ -35,9 +36,9 @@ def written_paths(call: ToolCall) -> list[str]:
 
 def refusal(call: ToolCall, permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
     """Why the call may not run, in words for the model; None if it may."""
-    if call.kind == Kind.QUESTION:
+    if call.kind == Kind.QUESTION and not permissions.attended:
         return "nobody is here to answer. Decide for yourself, go on, and state your assumption in your final message."
-    if call.escapes:
+    if call.escapes and not permissions.attended:
         return "this would start work that guard cannot supervise. Do the same in the foreground."
     if permissions.approve == "all":
         return None

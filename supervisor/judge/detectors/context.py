@@ -7,6 +7,7 @@ from guardrun.supervisor.judge.findings import Category, Finding, Severity
 from guardrun.supervisor.judge.tuning import Tuning
 
 MAX_TASK = 8_000  # Characters of the task that are kept for the anchor.
+_SHORT_PROMPT = 80  # Such as "yes" or "and the docs", which means little without the one before.
 
 
 class Context:
@@ -39,6 +40,11 @@ def goal_anchor(task: str) -> Finding | None:
     if not task:
         return None
     return Finding("goal_anchor", Category.GOAL, Severity.LOW, "A reminder of your task, as it was given:", f"\n{task}")
+
+
+def followed_up(task: str, prompt: str) -> str:
+    """The task after a person's further prompt."""
+    return kept_task(f"{task}\n\nLater: {prompt}" if task and len(prompt) < _SHORT_PROMPT else prompt)
 
 
 def kept_task(prompt: str) -> str:

@@ -9,6 +9,11 @@ from guardrun.supervisor.judge.tuning import Tuning
 _MAX_TRACKED = 256
 
 
+def budget_warning(warning: str) -> Finding | None:
+    advice = "Finish what matters most first, and make independent calls together."
+    return Finding("budget", Category.FAN_OUT, Severity.LOW, warning, advice) if warning else None
+
+
 class Family:
     """Its attributes are plain data. A subagent may show first as a call or as a start, so both are counted."""
 
@@ -17,6 +22,7 @@ class Family:
         self.asked: dict[str, str] = {}  # Calls that are not yet answered, and who made each.
         self.calls = 0
         self.starts = 0
+        self.shortage = ""  # Why the budget has no room for another.
 
     def start(self, agent: str, parent: str) -> None:
         self.starts += agent not in self.depths
@@ -41,6 +47,8 @@ class Family:
 
     def fan_out(self, call: ToolCall, tuning: Tuning) -> Finding | None:
         advice = "Do this part of the work yourself."
+        if self.shortage:
+            return Finding("budget", Category.FAN_OUT, Severity.HIGH, self.shortage, advice)
         if self._depth(call.agent) >= tuning.max_subagent_depth:
             evidence = f"Subagents may be nested {tuning.max_subagent_depth} deep, and this one would be deeper."
         elif max(self.calls, self.starts) >= tuning.max_subagents:
