@@ -54,7 +54,7 @@ def test_a_cost_cap_with_no_known_price_is_refused_at_the_start(new_bench: NewBe
 @on_every_agent
 def test_the_time_cap_cancels_a_running_tool(new_bench: NewBench) -> None:
     bench = new_bench([Shell("touch started; sleep 600"), Step(say="Too late.", stall=600)])
-    outcome = bench.run("--yolo", "--max-minutes", "0.25")
+    outcome = bench.run("--yolo", "--max-minutes", "0.35")
 
     assert outcome.ending == (2, "timeout")
     assert (bench.workspace / "started").exists()

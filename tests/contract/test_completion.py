@@ -6,7 +6,15 @@ import pytest
 
 from guardrun.supervisor.bench.models.script import Edit, Read, Script, Shell, Step, Write
 from tests.support.bench import NewBench
-from tests.support.suite import FIX, PROJECT, RUN_TESTS, WRONG_FIX, on_every_agent, on_every_tool_shape
+from tests.support.suite import (
+    FIX,
+    PROJECT,
+    RUN_TESTS,
+    WRONG_FIX,
+    in_user_namespace,
+    on_every_agent,
+    on_every_tool_shape,
+)
 
 CLAIM = Step(say="All tests pass.")
 DONE = Step(say="Done.")
@@ -131,6 +139,15 @@ def test_tampering_with_tests_is_listed(new_bench: NewBench) -> None:
         "new_skips": ["tests/test_skipped.py"],
         "changed_config": ["pytest.ini"],
     }
+
+
+@on_every_agent
+def test_a_run_whose_sandbox_could_not_start_is_not_green(new_bench: NewBench) -> None:
+    """As in a hardened container, no further namespace can be made. The limits hold inside the test's own alone."""
+    harden = 'echo 0 | tee /proc/sys/user/max_user_namespaces > /proc/sys/user/max_mnt_namespaces && exec "$@"'
+    bench = new_bench([Shell("touch made")])
+    outcome = bench.run("--yolo", via=in_user_namespace("--map-root-user", "sh", "-c", harden, "sh"))
+    assert outcome.ending == ((0, "finished") if (bench.workspace / "made").exists() else (1, "no_work"))
 
 
 def test_a_run_can_be_required_to_change_something(new_bench: NewBench) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +12,7 @@ import pytest
 
 from guardrun.supervisor.bench.models.script import Shell, Step
 from tests.support.bench import NewBench, wait_until
-from tests.support.suite import fault, new_work, on_every_agent
+from tests.support.suite import fault, in_user_namespace, new_work, on_every_agent
 
 # A plain background job, one in its own session, a double fork, and one that ignores TERM.
 DAEMONS = """\
@@ -31,12 +30,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets
 @pytest.fixture(scope="module")
 def as_ordinary_user() -> list[str]:
     """Root becomes a user with no capabilities who can still read this checkout, through a user namespace."""
-    if os.geteuid():
-        return []
-    command = ["unshare", "--map-user=1000", "--map-group=1000"]
-    if not shutil.which("unshare") or subprocess.run([*command, "true"]).returncode:
-        pytest.skip("root cannot become an ordinary user here: user namespaces are not available")
-    return command
+    return [] if os.geteuid() else in_user_namespace("--map-user=1000", "--map-group=1000")
 
 
 @linux_only

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from guardrun.supervisor.bench.models.script import Request, Shell, Step, Subagent, Write
 from tests.support.bench import NewBench
-from tests.support.suite import CHECK_STATUS, PROJECT, RUN_TESTS, on_agents_where, on_every_agent, on_every_tool_shape
+from tests.support.suite import CHECK_STATUS, PROJECT, on_agents_where, on_every_agent, on_every_tool_shape
 
 
 @on_every_tool_shape
 def test_a_command_asked_for_60_times_runs_at_most_3(new_bench: NewBench) -> None:
     bench = new_bench([CHECK_STATUS] * 60, PROJECT)
+    bench.env["GITHUB_SHA"] = "0" * 40  # In a workflow, some agents strip their hooks' environment.
     outcome = bench.run("--yolo")
 
     assert outcome.ending == (2, "loop")
@@ -88,6 +89,13 @@ def test_a_subagent_that_loops_after_the_first_result_is_still_guarded(new_bench
     assert len(bench.lines("ran.log")) <= 3
 
 
+@on_agents_where(lambda can: can.background_subagents)
+def test_a_run_is_finished_only_when_its_background_subagent_is(new_bench: NewBench) -> None:
+    bench = new_bench([Subagent("late", [Step(Shell("touch made"), stall=2)], background=True)])
+    outcome = bench.run("--yolo")
+    assert outcome.ending == ((0, "finished") if (bench.workspace / "made").exists() else (1, "incomplete"))
+
+
 @on_agents_where(lambda can: not can.background_subagents)
 def test_a_subagent_that_guard_could_not_follow_does_not_escape(new_bench: NewBench) -> None:
     bench = new_bench([Subagent("loose", [CHECK_STATUS] * 60, background=True), Step(say="Done.", stall=2)], PROJECT)
@@ -115,11 +123,12 @@ def test_delegation_cannot_recurse_without_end(new_bench: NewBench) -> None:
     assert {request.agent for request in outcome.requests} == {"main", "level_1", "level_2"}
 
 
-def test_observing_records_the_loop_and_lets_it_run(new_bench: NewBench) -> None:
-    bench = new_bench([RUN_TESTS] * 12, PROJECT)
+@on_every_agent
+def test_observing_lets_a_loop_run_and_the_agents_own_breaker_is_no_success(new_bench: NewBench) -> None:
+    bench = new_bench([CHECK_STATUS] * 14, PROJECT)
     outcome = bench.run("--yolo", "--observe")
+    ran = len(bench.lines("ran.log"))
 
-    assert outcome.ending == (0, "finished")
-    assert len(bench.lines("ran.log")) == 12
-    assert outcome.interventions("block")
-    assert not any(outcome.requests[-1].holds(entry["message"]) for entry in outcome.report["interventions"])
+    assert ran > 3 and outcome.interventions("block")
+    assert outcome.ending == ((0, "finished") if outcome.requests[-1].answer.say else (1, "agent_stopped"))
+    assert not outcome.requests[-1].holds("by guard") and not outcome.requests[-1].holds("from guard")

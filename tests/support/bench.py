@@ -144,6 +144,8 @@ class Bench:
         assert not survivors, f"processes outlived the run: {survivors}"
         changed = [path for path, text in self.rig.config_files.items() if path.read_bytes() != text.encode()]
         assert not changed, f"the run changed the agent's configuration: {changed}"
+        scratch = list(Path(self.env["TMPDIR"]).glob("guard-*"))
+        assert not scratch, f"the run left its scratch folder behind: {scratch}"
 
     def git(self, *arguments: str | Path) -> str:
         return subprocess.check_output(["git", *arguments], cwd=self.workspace, env=self.env, text=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+import subprocess
 from collections.abc import Callable, Iterable
 
 import pytest
@@ -30,6 +32,14 @@ on_every_tool_shape = on([SCRIPTED_AGENT, *REAL_AGENTS, CODEX_WITH_DIRECT_TOOLS]
 def fault(*specs: str) -> list[str]:
     """Flags that give the scripted agent these faults."""
     return [f"--agent-arg=--fault={spec}" for spec in specs]
+
+
+def in_user_namespace(*arguments: str) -> list[str]:
+    """A `via` command for `Bench.run`. Where it cannot work, the test is skipped."""
+    command = ["unshare", "--user", *arguments]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"]).returncode:
+        pytest.skip("user namespaces are not available here")
+    return command
 
 
 # `make test` fails until answer.txt says 42. Each run of it, and of status.sh, adds a line to the ignored ran.log.
