@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolCall, ToolResult
 from guardrun.drivers.shapes import Json, remember, text
 from guardrun.reports.logreader import Note
+from guardrun.reports.markup import code, fenced
 from guardrun.reports.plain import one_line, printable, subject
 
 VERSION_MARK = "<!-- guard checkpoint 1 -->"
@@ -44,26 +44,26 @@ class Journal:
                 self._speaking = False
                 remember(self._open, item.id, item._replace(args={"description": subject(item)}))
                 if item.kind in _SECTIONS:
-                    self._list(_SECTIONS[item.kind], _code(subject(item)))
+                    self._list(_SECTIONS[item.kind], code(subject(item)))
             case ToolResult() if (call := self._open.pop(item.id, None)) and item.ok is False and not item.refused:
-                self._list(_FAILED, f"{call.tool} {_code(subject(call))}: {_code(one_line(item.output[-300:], 300))}")
+                self._list(_FAILED, f"{call.tool} {code(subject(call))}: {code(one_line(item.output[-300:], 300))}")
             case Decision() if item.detector != "goal_anchor":
                 self._list(_ADVICE, one_line(item.message, 400))
 
     def markdown(self, report: Json) -> str:
         reason = text(report.get("end_reason")) or text(report.get("status")) or "unknown"
         unfinished = [
-            f"{call.tool} {_code(subject(call))}" for call in self._open.values() if call.kind is Kind.SUBAGENT
+            f"{call.tool} {code(subject(call))}" for call in self._open.values() if call.kind is Kind.SUBAGENT
         ]
         changed = report.get("changed_files")
         parts = [
             f"{VERSION_MARK}\n# Checkpoint of run {text(report.get('run_id'))}".rstrip(),
             f"## Why it stopped\n\n{reason}: {text(report.get('detail')) or 'no ending was recorded.'}",
-            f"## Task\n\n{_fenced(self.task)}",
-            _section("Files changed", map(_code, map(text, changed[:200] if isinstance(changed, list) else []))),
+            f"## Task\n\n{fenced(self.task)}",
+            _section("Files changed", map(code, map(text, changed[:200] if isinstance(changed, list) else []))),
             *(_section(title, map(_with_count, entries.items())) for title, entries in self._lists.items()),
             _section("Subagents that did not finish", unfinished),
-            f"## The agent's last words\n\n{_fenced(self._last_words)}" if self._last_words else "",
+            f"## The agent's last words\n\n{fenced(self._last_words)}" if self._last_words else "",
         ]
         return printable("\n\n".join(filter(None, parts))) + "\n"
 
@@ -89,17 +89,3 @@ def _with_count(entry: tuple[str, int]) -> str:
 def _section(title: str, entries: Iterable[str]) -> str:
     lines = "\n".join(f"- {entry}" for entry in entries)
     return f"## {title}\n\n{lines}" if lines else ""
-
-
-def _ticks(content: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", content))])
-
-
-def _code(content: str) -> str:
-    ticks, pad = _ticks(content, 1), " " if "`" in content or not content else ""
-    return f"{ticks}{pad}{content}{pad}{ticks}"
-
-
-def _fenced(content: str) -> str:
-    fence = _ticks(content, 3)
-    return f"{fence}text\n{content.strip()}\n{fence}"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
 
 from guardrun.drivers.events import Decision
 from guardrun.drivers.shapes import Json, count, number, obj, objs, text
@@ -11,6 +13,20 @@ from guardrun.reports.plain import clock, counted, dollars, one_line, short_coun
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _TEST_CHANGES = {"deleted_tests": "deleted", "new_skips": "new skips in", "changed_config": "config changed in"}
+
+
+class Gauge(NamedTuple):
+    name: str
+    used: str
+    cap: str  # Empty if there is none.
+    fraction: float | None
+
+
+class DetectorGroup(NamedTuple):
+    detector: str
+    counts: str  # Such as "1 steer, 4 blocks".
+    message: str  # Of the first block or stop, if there was one.
+    refused: bool  # Whether it really blocked or stopped anything.
 
 
 def outcome(report: Json) -> str:
@@ -59,6 +75,43 @@ def facts(report: Json) -> list[tuple[str, str]]:
     return [(name, one_line(line, 400)) for name, line in lines.items() if line]
 
 
+def gauges(report: Json) -> list[Gauge]:
+    """Use against the caps."""
+    usage, caps = obj(report.get("usage")), obj(report.get("caps"))
+    estimate = "about " if usage.get("cost_estimated") else ""
+
+    def gauge(name: str, used: float | None, cap: float | None, shown: Callable[[float], str], lead: str = "") -> Gauge:
+        fraction = used / cap if cap and used is not None else None
+        return Gauge(name, "unknown" if used is None else lead + shown(used), shown(cap) if cap else "", fraction)
+
+    return [
+        gauge("Steps", number(report.get("steps")), number(caps.get("max_steps")), "{:,.0f}".format),
+        gauge("Time", number(report.get("duration_s")), 60 * (number(caps.get("max_minutes")) or 0), clock),
+        gauge("Tokens", total_tokens(report), number(caps.get("max_tokens")), short_count),
+        gauge("Cost", number(usage.get("cost_usd")), number(caps.get("max_cost")), dollars, estimate),
+        gauge("Memory", number(report.get("peak_memory_mb")), number(caps.get("max_memory")), "{:,.0f} MB".format),
+    ]
+
+
+def by_detector(report: Json) -> list[DetectorGroup]:
+    """Those that refused a call come first."""
+    grouped: dict[str, list[Json]] = {}
+    for item in objs(report.get("interventions")):
+        grouped.setdefault(one_line(text(item.get("detector")), 60), []).append(item)
+    groups = []
+    for detector, items in grouped.items():
+        firm = [item for item in items if item.get("action") != "steer"]
+        refused = any(item.get("enforced", True) for item in firm)
+        groups.append(DetectorGroup(detector, _tally(items), gist(text((firm or items)[0].get("message"))), refused))
+    return sorted(groups, key=lambda group: not group.refused)
+
+
+def _tally(interventions: list[Json]) -> str:
+    actions = Counter(one_line(text(item.get("action")), 20) for item in interventions)
+    observed = interventions and not any(item.get("enforced", True) for item in interventions)
+    return ", ".join(counted(n, action) for action, n in actions.items()) + (" (observed only)" if observed else "")
+
+
 def _used(report: Json) -> str:
     usage = obj(report.get("usage"))
     parts = [counted(count(report.get("steps")), "step"), counted(count(report.get("tool_calls")), "call")]
@@ -70,10 +123,7 @@ def _used(report: Json) -> str:
 
 
 def _interventions(report: Json) -> str:
-    interventions = objs(report.get("interventions"))
-    parts = [counted(n, action) for action, n in Counter(text(item.get("action")) for item in interventions).items()]
-    if interventions and not any(item.get("enforced", True) for item in interventions):
-        parts[-1] += " (observed only)"
+    parts = [tally] if (tally := _tally(objs(report.get("interventions")))) else []
     for key, noun in (("refusals", "refused call"), ("resumes", "resume"), ("unreadable_lines", "unreadable line")):
         if count(report.get(key)):
             parts.append(counted(count(report.get(key)), noun))

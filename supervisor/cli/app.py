@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
-from guardrun.reports.endings import GUARD_ERROR, USAGE_ERROR, UsageError
+from guardrun.reports import workflow
+from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.cli import bench, check, config, demo, recovery, replay, run, runs
+from guardrun.supervisor.cli.unstarted import tell_workflow
 
 app = typer.Typer(
     help="Leave a coding agent alone: guard steers it, stops its loops, holds its caps and checks its work.",
@@ -48,10 +50,11 @@ def _options(
 
 def invoke(arguments: list[str]) -> int:
     """A command gives its exit code by returning it."""
+    workflow.protect_log()
     try:
         return int(app(arguments or ["--help"], prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:
-        return _fail(str(error), USAGE_ERROR)
+        return _fail(Ending("bad_usage", str(error)), arguments)
     except typer.Abort:
         raise KeyboardInterrupt from None
     except BrokenPipeError:
@@ -59,10 +62,12 @@ def invoke(arguments: list[str]) -> int:
     except Exception as error:
         if describe := getattr(error, "format_message", None):  # The parser's errors, whose own exit code is 2.
             command = getattr(getattr(error, "ctx", None), "command_path", "guard")
-            return _fail(f"{describe()} See `{command} --help`.", USAGE_ERROR)
-        return _fail(f"internal error: {type(error).__name__}: {error}", GUARD_ERROR)
+            return _fail(Ending("bad_usage", f"{describe()} See `{command} --help`."), arguments)
+        return _fail(Ending("guard_error", f"internal error: {type(error).__name__}: {error}"), arguments)
 
 
-def _fail(message: str, code: int) -> int:
-    print(f"guard: {one_line(message, 4000)}", file=sys.stderr)
-    return code
+def _fail(ending: Ending, arguments: list[str]) -> int:
+    print(f"guard: {one_line(ending.detail, 4000)}", file=sys.stderr)
+    if arguments[:1] == ["run"]:
+        tell_workflow(ending)
+    return ending.exit_code

@@ -13,6 +13,7 @@ import typer
 
 from guardrun.reports.folders import RunIndex
 from guardrun.reports.plain import one_line
+from guardrun.reports.workflow import log_safe_json
 from guardrun.supervisor.config import layers, places
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def warn(message: str) -> None:
 
 
 def print_json(value: object, *, indent: int | None = 2) -> None:
-    print(json.dumps(value, indent=indent))
+    print(log_safe_json(json.dumps(value, indent=indent)))
 
 
 def terminal() -> Console:

@@ -12,6 +12,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import printable
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json
 from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.config.keys import without_secrets
 from guardrun.supervisor.config.textfile import read_text
 from guardrun.supervisor.config.values import key_named
 
@@ -41,10 +42,11 @@ def show(config: ConfigFile = None, profile: Profile = None, as_json: AsJson = F
     from guardrun.supervisor.config.files import toml_value
 
     settings, sources, _ = load_config(config, {"profile": profile})
+    values = without_secrets(settings.values(), "[hidden]")
     if as_json:
-        print_json({name: {"value": value, "source": sources[name]} for name, value in settings.values().items()})
+        print_json({name: {"value": value, "source": sources[name]} for name, value in values.items()})
         return
-    for name, value in settings.values().items():
+    for name, value in values.items():
         print(printable(f"{f'{name} = {toml_value(value)}':<40}  # {sources[name]}"))
 
 

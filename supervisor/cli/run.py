@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import signal
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,21 +13,25 @@ import typer
 
 from guardrun.drivers.registry import HARNESSES
 from guardrun.drivers.shapes import Json, count, obj, text
-from guardrun.reports import folders
+from guardrun.reports import folders, workflow
 from guardrun.reports.checkpoint import resume_prompt
-from guardrun.reports.endings import UsageError
+from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import printable
+from guardrun.supervisor.cli import unstarted
 from guardrun.supervisor.cli.common import ConfigFile, Profile, run_index
 from guardrun.supervisor.cli.prompts import read_prompt
 from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.config.keys import KEYS
 from guardrun.supervisor.live.console import Console, Outlet
 from guardrun.supervisor.live.job import Job
+from guardrun.supervisor.live.lock import Locked, holding
 
 if TYPE_CHECKING:
     from guardrun.supervisor.recovery import Checkpoint
 
 _AGENT, _APPROVALS, _CAPS, _DONE, _OUTPUT = "Agent", "Approvals", "Caps (0 lifts one)", "Done means done", "Output"
 _PATIENCE, _PATIENCE_WHEN_INTERRUPTED = 5.0, 0.3  # For a reader of guard's output that has stopped reading.
+_DELIVERY, _DELIVERY_WHEN_INTERRUPTED = 3.0, 1.0  # For the last notification and spans.
 
 
 def _option(panel: str, metavar: str | None, about: str, *names: str) -> Any:
@@ -41,6 +46,9 @@ def run(
     cwd: Annotated[Path | None, typer.Option("-C", "--cwd", metavar="DIR", help="The workspace.")] = None,
     resume: Annotated[str | None, typer.Option(metavar="RUN", help="Go on from this run's checkpoint.")] = None,
     auto_resume: Annotated[int | None, typer.Option(metavar="N", help="Resume after a loop or stall, N times.")] = None,
+    lock: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Exit 75 at once if another run holds this name.")
+    ] = None,
     profile: Profile = None,
     observe: Annotated[
         bool, typer.Option("--observe", help="Only record what detectors and the gate would do.")
@@ -96,11 +104,19 @@ def run(
     }
     settings, _, warnings = layers.load(workspace, os.environ, config, flags)
     state = places.state_folder(os.environ)
-    job = Job(told, workspace, settings, dict(os.environ), state, out and out.absolute(), warnings=warnings)
-    return count(execute(_continuing(job, earlier) if earlier else job, as_json=as_json, quiet=quiet).get("exit_code"))
+    job = Job(told, workspace, settings, _agent_environment(), state, out and out.absolute(), warnings=warnings)
+    try:
+        with holding(lock, state, job.out):
+            job = _continuing(job, earlier) if earlier else job
+            report = execute(job, as_json=as_json, quiet=quiet, for_workflow=True)
+    except Locked as locked:
+        report = unstarted.report_of(Ending("locked", str(locked)))
+        folder = unstarted.store(report, job.out) if job.out and locked.may_use_out else None
+        _show(Console(os.environ, quiet=quiet), report, folder, as_json=as_json, quiet=quiet, for_workflow=True)
+    return count(report.get("exit_code"))
 
 
-def execute(job: Job, *, as_json: bool = False, quiet: bool = False) -> Json:
+def execute(job: Job, *, as_json: bool = False, quiet: bool = False, for_workflow: bool = False) -> Json:
     """Supervise the job, print how it ended, and return its report."""
     from guardrun.supervisor.live.run import supervise  # Only runs pay for trio.
 
@@ -109,15 +125,30 @@ def execute(job: Job, *, as_json: bool = False, quiet: bool = False) -> Json:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # The exit code must now be the report's.
     report = record.stored_report()
+    _show(console, report, record.folder, as_json=as_json, quiet=quiet, for_workflow=for_workflow)
+    deadline = time.monotonic() + (_DELIVERY_WHEN_INTERRUPTED if report["end_reason"] == "interrupted" else _DELIVERY)
+    if failures := [failure for listener in record.listeners for failure in listener.wait(deadline)]:
+        console.afterword(failures, _PATIENCE_WHEN_INTERRUPTED)
+    return report
+
+
+def _show(
+    console: Console, report: Json, folder: Path | None, *, as_json: bool, quiet: bool, for_workflow: bool
+) -> None:
+    commands = workflow.publish(report, folder, os.environ) if for_workflow else ""
     patience = _PATIENCE_WHEN_INTERRUPTED if report["end_reason"] == "interrupted" else _PATIENCE
     answer = "" if quiet else printable(report["final_message"]).strip()
     console.clear_status(patience)
-    if output := json.dumps(report, indent=2) if as_json else answer:
+    if output := workflow.log_safe_json(json.dumps(report, indent=2)) if as_json else answer:
         stdout = Outlet(1)
         stdout.write(output + "\n")
         stdout.close(patience)
-    console.summary(report, str(record.folder), patience)
-    return report
+    console.summary(report, folder, patience, commands)
+
+
+def _agent_environment() -> dict[str, str]:
+    secret = {f"GUARD_{name.upper()}" for name, key in KEYS.items() if key.secret}
+    return {name: value for name, value in workflow.agent_environment(os.environ).items() if name not in secret}
 
 
 def _checkpoint(name: str) -> Checkpoint:

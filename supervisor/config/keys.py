@@ -27,6 +27,7 @@ class Key(NamedTuple):
     choices: tuple[str, ...] = ()  # Of the value, or of each item of a list or table.
     minimum: float = 0
     accumulates: bool = False  # Each layer adds to the list.
+    secret: bool = False  # Never logged or listed, and its variable does not reach the agent.
 
 
 _RUN_KEYS = {
@@ -54,6 +55,8 @@ _RUN_KEYS = {
     "veto_url": Key("Base URL of an OpenAI-compatible endpoint that may dismiss a false alarm of the gate"),
     "veto_model": Key("The model that casts that vote"),
     "veto_key_env": Key("The environment variable that holds that endpoint's key"),
+    "webhook_url": Key("A Slack, Discord or other webhook that is told of blocks, stops and endings", secret=True),
+    "desktop_notifications": Key("Show blocks, stops and endings on the desktop"),
     "auto_resume": Key("Times to resume after a loop or a stall", Project.LOWER),
     "retention_days": Key("Age at which `guard clean` deletes a run"),
     "profile": Key("Detector thresholds: balanced, strict or chill", Project.SET, tuple(PROFILES)),
@@ -72,6 +75,10 @@ def _tuning_key(name: str) -> Key:
 
 
 KEYS = _RUN_KEYS | {name: _tuning_key(name) for name in ABOUT}
+
+
+def without_secrets(values: dict[str, Any], placeholder: str = "") -> dict[str, Any]:
+    return {name: placeholder if value and KEYS[name].secret else value for name, value in values.items()}
 
 
 def project_objection(name: str, value: Any, current: Any) -> str | None:

@@ -35,6 +35,8 @@ class Settings(NamedTuple):
     veto_url: str = ""
     veto_model: str = ""
     veto_key_env: str = ""
+    webhook_url: str = ""
+    desktop_notifications: bool = False
     auto_resume: int = 0
     retention_days: float = 30.0
     profile: str = "balanced"

@@ -28,9 +28,7 @@ def checked(name: str, value: object, where: str) -> Any:
     """The value in the key's own type. Text is converted, since variables and quoted numbers are text."""
     default = DEFAULTS[name]
     if isinstance(default, bool):
-        if (truth := _BOOLEANS.get(str(value).strip().lower())) is None:
-            raise _wrong(where, "true or false", value)
-        return truth
+        return truth(value, where)
     if isinstance(default, int | float):
         return _number(name, value, where)
     if isinstance(default, tuple):
@@ -41,6 +39,12 @@ def checked(name: str, value: object, where: str) -> Any:
             raise _wrong(where, "a table", value)
         return {str(key): _text(name, item, f"{where}.{key}") for key, item in table.items()}
     return _text(name, value, where)
+
+
+def truth(value: object, where: str) -> bool:
+    if (found := _BOOLEANS.get(str(value).strip().lower())) is None:
+        raise _wrong(where, "true or false", value)
+    return found
 
 
 def _number(name: str, value: object, where: str) -> float:
@@ -64,7 +68,9 @@ def _items(value: object, where: str) -> list[object]:
 
 def _text(name: str, value: object, where: str) -> str:
     if not isinstance(value, str) or "\0" in value:
-        raise _wrong(where, "a string", value)
+        raise UsageError(f"{where} must be a string.") if KEYS[name].secret else _wrong(where, "a string", value)
+    if name.endswith("_url"):
+        value = value.strip()  # A secret is often stored with its newline.
     if choices := KEYS[name].choices:
         choice = value.strip().lower().replace("-", "_")
         if choice not in choices:

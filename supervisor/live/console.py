@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import queue
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import typer
 
@@ -13,6 +14,7 @@ from guardrun.drivers.events import Action, Decision, ToolCall
 from guardrun.drivers.shapes import Json
 from guardrun.reports import summary
 from guardrun.reports.plain import clock, one_line, subject
+from guardrun.reports.workflow import log_safe
 
 _CLEAR_LINE, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 _COLOURS = {Action.STEER: "yellow", Action.BLOCK: "red", Action.STOP: "red", Action.REFUSE: "magenta"}
@@ -29,7 +31,11 @@ class Outlet:
 
     def write(self, text: str, *, droppable: bool = False) -> None:
         if not droppable or self._queue.qsize() < _BACKLOG:
-            self._queue.put(text.encode(errors="replace"))
+            self._queue.put(log_safe(text).encode(errors="replace"))
+
+    def command(self, lines: str) -> None:
+        """guard's own workflow commands, which `write` would disarm."""
+        self._queue.put(lines.encode(errors="replace"))
 
     def close(self, patience: float) -> None:
         """Wait for as long as the reader keeps reading, and for `patience` seconds once it stops."""
@@ -73,9 +79,8 @@ class Console:
         )
 
     def decision(self, now: float, decision: Decision) -> None:
-        label = f"{'' if decision.enforced else 'would '}{decision.action.value} ({decision.detector})"
-        label = self._styled(label, fg=_COLOURS[decision.action], bold=True)
-        self._line(f"{self._styled(f'{clock(now):>6}', dim=True)}  {label} {one_line(decision.message, 500)}")
+        label = self._styled(summary.label(decision), fg=_COLOURS[decision.action], bold=True)
+        self._line(f"{self._styled(f'{clock(now):>6}', dim=True)}  {label} {summary.gist(decision.message)}")
 
     def status(self, line: str) -> None:
         if self._live and not self._quiet:
@@ -87,15 +92,22 @@ class Console:
         self._outlet.write(_CLEAR_LINE if self._status else "")
         self._outlet.close(patience)
 
-    def summary(self, report: Json, folder: str, patience: float) -> None:
+    def summary(self, report: Json, folder: Path | None, patience: float, commands: str = "") -> None:
         succeeded = report.get("exit_code") == 0
         if self._quiet and succeeded:
             return
         heading = self._styled(f"guard: {summary.verdict(report)}", fg="green" if succeeded else "red", bold=True)
-        facts = [*summary.facts(report), ("run", one_line(folder, 4096))]
+        facts = [*summary.facts(report), *([("run", one_line(str(folder), 4096))] if folder else [])]
         lines = [heading, *(f"  {self._styled(f'{label:<9}', dim=True)} {value}" for label, value in facts)]
         outlet = Outlet(2)
         outlet.write("\n".join(lines) + "\n")
+        outlet.command(commands)
+        outlet.close(patience)
+
+    def afterword(self, messages: Sequence[str], patience: float) -> None:
+        """Shown even when quiet: whoever counts on a notification must learn that it is not arriving."""
+        outlet = Outlet(2)
+        outlet.write("".join(f"guard: {one_line(message, 1000)}\n" for message in messages))
         outlet.close(patience)
 
     def _line(self, line: str) -> None:

@@ -18,8 +18,10 @@ from guardrun.reports.plain import one_line
 from guardrun.reports.redaction import Redactor, secrets_in
 from guardrun.reports.report import MAX_LISTED, Report, timestamp
 from guardrun.reports.scrubbing import Scrubber
+from guardrun.supervisor.config.keys import without_secrets
 from guardrun.supervisor.live.console import Console
 from guardrun.supervisor.live.job import Job
+from guardrun.supervisor.live.listeners import listeners_for
 
 _CAPS = ("max_steps", "max_minutes", "max_tokens", "max_cost", "max_memory")
 _MAX_NOTES = 50
@@ -32,7 +34,9 @@ class Record:
         self.console = console
         self.journal = Journal()
         self.redactor = Redactor(
-            secrets_in(os.environ) | secrets_in(job.env) | {job.env.get(settings.veto_key_env, "")}
+            secrets_in(os.environ)
+            | secrets_in(job.env)
+            | {job.env.get(settings.veto_key_env, ""), settings.webhook_url}
         )
         self.scrubber = Scrubber(self.redactor)
         self.index = folders.RunIndex(job.state)
@@ -49,7 +53,8 @@ class Record:
         self.report.harness.name = settings.harness or None
         self.report.verification.command = settings.verify or None
         header = {"run_id": run_id, "started_at": self.report.started_at, "workspace": str(job.workspace)}
-        header_with_settings, _ = self.scrubber.scrub(json.loads(json.dumps(header | {"settings": settings.values()})))
+        values = without_secrets(settings.values())
+        header_with_settings, _ = self.scrubber.scrub(json.loads(json.dumps(header | {"settings": values})))
         folders.prepare(self.folder)
         try:
             self.log = EventLog(self.folder / folders.EVENTS, header_with_settings)
@@ -57,6 +62,7 @@ class Record:
             raise folders.unwritable(self.folder, error) from None
         if job.out:
             self.index.link(run_id, job.out)
+        self.listeners = listeners_for(settings, self.report, self.redactor.redact, self.note)
         self.save()
 
     def now(self) -> float:
@@ -69,6 +75,8 @@ class Record:
 
     def event(self, now: float, event: Event) -> None:
         self.journal.add(event)
+        for listener in self.listeners:
+            listener.hear(event)
         if isinstance(event, ToolCall):
             self.report.tool_calls += 1
             self.console.call(now, event)
@@ -78,6 +86,8 @@ class Record:
         self.report.record(decision)
         self.journal.add(decision)
         self.console.decision(now, decision)
+        for listener in self.listeners:
+            listener.hear(decision)
 
     def sent(self, channel: str, frame: Json) -> None:
         self.log.frame(self.now(), "in", channel, self.scrubber.scrub(frame)[1])
@@ -132,6 +142,8 @@ class Record:
                 if ending.reason == "finished":
                     self._end(Ending("guard_error", "The agent finished, but its report could not be written."))
         self.log.close()
+        for listener in self.listeners:
+            listener.end(self.stored_report())
 
     def _end(self, ending: Ending) -> None:
         self.report.end(ending._replace(detail=self.redactor.redact(ending.detail)))

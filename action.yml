@@ -1,0 +1,156 @@
+name: guard
+description: Run a coding agent unattended. guard stops its loops, holds its caps and checks its work.
+branding:
+  icon: shield
+  color: blue
+
+inputs:
+  prompt:
+    description: The task. Give this or prompt-file.
+  prompt-file:
+    description: A file that holds the task.
+  harness:
+    description: "The agent: claude, codex, gemini or kimi. The default is claude."
+  model:
+    description: The model, by the agent's name for it.
+  working-directory:
+    description: The agent's workspace. The default is the job's.
+  agent-args:
+    description: Further arguments for the agent, quoted as for a shell.
+  agent-version:
+    description: The version of the agent to install. The default is the one that guard is tested with.
+  agent-path:
+    description: An agent that is installed already. None is installed then.
+  approve:
+    description: "What may run besides reading: none (the default), edits or all."
+  allow:
+    description: Globs of shell commands that may run, one a line.
+  yolo:
+    description: true means approve all.
+    default: "false"
+  config:
+    description: A settings file.
+  max-steps:
+    description: Model requests. The default is 200, and 0 lifts a cap.
+  max-minutes:
+    description: Wall time. The default is 30.
+  max-tokens:
+    description: Input, output and cache tokens together.
+  max-cost:
+    description: US dollars.
+  verify:
+    description: A shell command that guard runs itself when the agent is done.
+  protect:
+    description: Globs of paths that must not change, one a line.
+  auto-resume:
+    description: Times to resume after a loop or a stall.
+  profile:
+    description: "Detector thresholds: balanced (the default), strict or chill."
+  fix-sandbox:
+    description: true lets the action lift AppArmor's limit on user namespaces, with sudo, if Codex's sandbox cannot start.
+    default: "false"
+  upload-artifacts:
+    description: "true uploads the run's folder: its report, event log, patch and checkpoint."
+    default: "false"
+
+outputs:
+  conclusion:
+    description: success or failure.
+    value: ${{ steps.guard.outputs.conclusion }}
+  end-reason:
+    description: Why the run ended, such as finished, loop or max_cost.
+    value: ${{ steps.guard.outputs.end-reason }}
+  exit-code:
+    description: guard's exit code.
+    value: ${{ steps.guard.outputs.exit-code }}
+  blocks:
+    description: Calls that guard blocked.
+    value: ${{ steps.guard.outputs.blocks }}
+  steps:
+    description: Model requests.
+    value: ${{ steps.guard.outputs.steps }}
+  input-tokens:
+    description: Input tokens, without cache tokens. Empty if unknown, like every count of tokens.
+    value: ${{ steps.guard.outputs.input-tokens }}
+  output-tokens:
+    description: Output tokens.
+    value: ${{ steps.guard.outputs.output-tokens }}
+  cache-read-tokens:
+    description: Tokens read from the cache.
+    value: ${{ steps.guard.outputs.cache-read-tokens }}
+  cache-write-tokens:
+    description: Tokens written to the cache.
+    value: ${{ steps.guard.outputs.cache-write-tokens }}
+  total-tokens:
+    description: The four counts together.
+    value: ${{ steps.guard.outputs.total-tokens }}
+  cost-usd:
+    description: The cost in US dollars. Empty if unknown.
+    value: ${{ steps.guard.outputs.cost-usd }}
+  final-message:
+    description: The agent's last answer, up to 100,000 bytes. It is untrusted text.
+    value: ${{ steps.guard.outputs.final-message }}
+  session-id:
+    description: The agent's own session id.
+    value: ${{ steps.guard.outputs.session-id }}
+  report-path:
+    description: The path of report.json. Empty if no run started.
+    value: ${{ steps.guard.outputs.report-path }}
+  log-path:
+    description: The path of events.jsonl. Empty if no run started.
+    value: ${{ steps.guard.outputs.log-path }}
+
+runs:
+  using: composite
+  steps:
+    - id: guard
+      name: Run the agent under guard
+      shell: bash
+      env:
+        INPUT_PROMPT: ${{ inputs.prompt }}
+        INPUT_PROMPT_FILE: ${{ inputs.prompt-file }}
+        INPUT_HARNESS: ${{ inputs.harness }}
+        INPUT_MODEL: ${{ inputs.model }}
+        INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        INPUT_AGENT_ARGS: ${{ inputs.agent-args }}
+        INPUT_AGENT_VERSION: ${{ inputs.agent-version }}
+        INPUT_AGENT_PATH: ${{ inputs.agent-path }}
+        INPUT_APPROVE: ${{ inputs.approve }}
+        INPUT_ALLOW: ${{ inputs.allow }}
+        INPUT_YOLO: ${{ inputs.yolo }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_MAX_STEPS: ${{ inputs.max-steps }}
+        INPUT_MAX_MINUTES: ${{ inputs.max-minutes }}
+        INPUT_MAX_TOKENS: ${{ inputs.max-tokens }}
+        INPUT_MAX_COST: ${{ inputs.max-cost }}
+        INPUT_VERIFY: ${{ inputs.verify }}
+        INPUT_PROTECT: ${{ inputs.protect }}
+        INPUT_AUTO_RESUME: ${{ inputs.auto-resume }}
+        INPUT_PROFILE: ${{ inputs.profile }}
+        INPUT_FIX_SANDBOX: ${{ inputs.fix-sandbox }}
+        INPUT_UPLOAD_ARTIFACTS: ${{ inputs.upload-artifacts }}
+      run: |
+        # These stand if guard cannot be installed, or is killed. Any ending of its own replaces them.
+        printf '%s\n' conclusion=failure end-reason=guard_error exit-code=70 blocks=0 steps=0 >>"$GITHUB_OUTPUT"
+        extra=${OTEL_EXPORTER_OTLP_ENDPOINT:-}${OTEL_EXPORTER_OTLP_TRACES_ENDPOINT:-}${OTEL_TRACES_EXPORTER:-}
+        folder="$RUNNER_TEMP/guard-action${extra:+-otel}"
+        bash "$GITHUB_ACTION_PATH/.ci/install-guard" "$folder" "${extra:+otel}" || exit 70
+        # Without exec, a cancelled job's signals would stop at this shell.
+        exec "$folder/bin/python" -I -m guardrun.supervisor.cli.action
+
+    - id: artifact
+      name: Name the artifact
+      if: always() && inputs.upload-artifacts == 'true' && steps.guard.outputs.report-path != ''
+      shell: bash
+      env:
+        REPORT: ${{ steps.guard.outputs.report-path }}
+      run: |
+        folder=$(dirname "$REPORT")
+        printf '%s\n' "path=$folder" "name=$(basename "$(dirname "$folder")")" >>"$GITHUB_OUTPUT"
+
+    - name: Upload the run's folder
+      if: always() && steps.artifact.outputs.path != ''
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      with:
+        name: ${{ steps.artifact.outputs.name }}
+        path: ${{ steps.artifact.outputs.path }}

@@ -1,0 +1,117 @@
+"""The GitHub Action's entry. It turns the inputs into flags, gets the agent ready, and becomes `guard run`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from guardrun.reports import workflow
+from guardrun.reports.endings import Ending, UsageError
+from guardrun.supervisor import provision
+from guardrun.supervisor.cli.common import warn
+from guardrun.supervisor.cli.unstarted import tell_workflow
+from guardrun.supervisor.config import layers
+from guardrun.supervisor.config.values import checked, truth
+from guardrun.supervisor.live import sandbox
+
+_PREFIX = "INPUT_"
+_SAME_AS_FLAGS = (
+    *("prompt-file", "model", "approve", "config", "verify", "profile", "auto-resume"),
+    *("max-steps", "max-minutes", "max-tokens", "max-cost"),
+)
+
+
+class Unready(Exception):
+    """The agent cannot work on this runner."""
+
+
+def main() -> int:
+    workflow.protect_log()
+    inputs = {
+        name.removeprefix(_PREFIX).lower().replace("_", "-"): os.environ.pop(name).strip()
+        for name in list(os.environ)
+        if name.startswith(_PREFIX)
+    }
+    try:
+        _become_guard({name: value for name, value in inputs.items() if value})
+    except UsageError as error:
+        ending = Ending("bad_usage", str(error))
+    except (provision.InstallFailed, Unready) as error:
+        ending = Ending("agent_unavailable", str(error))
+    except KeyboardInterrupt:
+        ending = Ending("interrupted", "guard received SIGINT.", signal=signal.SIGINT)
+    warn(ending.detail)
+    tell_workflow(ending)
+    return ending.exit_code
+
+
+def _become_guard(inputs: Mapping[str, str]) -> None:
+    if ("prompt" in inputs) == ("prompt-file" in inputs):
+        raise UsageError("give the task once: as the input `prompt`, or as `prompt-file`.")
+    try:
+        agent_args = shlex.split(inputs.get("agent-args", ""))
+    except ValueError as error:
+        raise UsageError(f"agent-args: {error}. Quote it as for a shell.") from None
+    switches = {name: truth(inputs.get(name, "false"), name) for name in ("yolo", "fix-sandbox", "upload-artifacts")}
+    flags = [
+        *(f"--{name}={inputs[name]}" for name in _SAME_AS_FLAGS if name in inputs),
+        *(f"--{name}={glob}" for name in ("allow", "protect") for glob in checked(name, inputs.get(name, ""), name)),
+        *(f"--agent-arg={argument}" for argument in agent_args),
+        *["--yolo"] * switches["yolo"],
+    ]
+    scratch = Path(tempfile.mkdtemp(prefix="guard-", dir=os.environ.get("RUNNER_TEMP")))
+    flags += [*_agent_flags(inputs, agent_args, scratch, switches["fix-sandbox"]), f"--out={scratch / 'run'}"]
+    if "prompt" in inputs:  # On stdin, so that it is in no process's arguments or environment.
+        with tempfile.TemporaryFile(dir=scratch) as file:
+            file.write(os.fsencode(inputs["prompt"]))
+            file.seek(0)
+            os.dup2(file.fileno(), 0)
+        flags.append("--prompt-file=-")
+    guard = [sys.executable, "-I", "-m", "guardrun.supervisor.cli.main"]
+    os.execv(sys.executable, [*guard, "run", f"--cwd={inputs.get('working-directory', '.')}", *flags])
+
+
+def _agent_flags(inputs: Mapping[str, str], agent_args: list[str], scratch: Path, may_repair: bool) -> list[str]:
+    if "agent-path" in inputs and "agent-version" in inputs:
+        raise UsageError("agent-path names an agent that is installed already. Leave out it or agent-version.")
+    workspace, config = Path(inputs.get("working-directory", ".")).absolute(), inputs.get("config")
+    if not workspace.is_dir():
+        raise UsageError(f"working-directory: {workspace} is not a folder. Check the repository out first.")
+    chosen = {
+        "harness": inputs.get("harness"),
+        "agent_path": inputs.get("agent-path"),
+        "agent_args": agent_args or None,
+    }
+    settings = layers.load(workspace, os.environ, Path(config) if config else None, chosen).settings
+    harness, path = settings.harness.lower(), settings.agent_path
+    if not path:
+        harness = harness or "claude"
+        path = str(provision.install(harness, inputs.get("agent-version", ""), scratch / "agent"))
+    if (harness or Path(path).name) == "codex" and shutil.which(path):
+        _check_sandbox(path, settings.agent_args, may_repair)
+    return [f"--harness={harness}", f"--agent-path={path}"]
+
+
+def _check_sandbox(codex: str, agent_args: tuple[str, ...], may_repair: bool) -> None:
+    env, fix = workflow.agent_environment(os.environ), shlex.join(sandbox.FIX)
+    remedy = f"On Ubuntu 24.04 the cause is AppArmor. Set `fix-sandbox: true`, or run `{fix}` in an earlier step."
+    fault = sandbox.fault(codex, agent_args, env)
+    if fault and may_repair:
+        warn(f"Codex's sandbox cannot start, so fix-sandbox runs `{fix}`.")
+        remedy = f"fix-sandbox did not help ({sandbox.repair(env) or 'AppArmor is not the cause'})."
+        fault = sandbox.fault(codex, agent_args, env)
+    if fault:
+        raise Unready(
+            f"Codex's sandbox cannot start on this runner. {remedy} Where the job is isolated already,"
+            f" `agent-args: --sandbox danger-full-access` runs without it. Codex said: {fault}"
+        )
+
+
+if __name__ == "__main__":
+    sys.exit(main())
