@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
+from guardrun.drivers.base import UNREADABLE
 from guardrun.drivers.events import Action, Decision
-from guardrun.drivers.shapes import Json, remember
+from guardrun.drivers.shapes import Json, remember, text
 
 UNREADABLE_CALL = "guard could not read this request, because it is too large or malformed. Send a smaller one."
 _KEPT = 3  # Advice for one agent. Anything older is stale.
@@ -41,3 +43,9 @@ def hook_output(event: str, *, deny: str | None = None, context: str = "") -> Js
     if context:
         output["additionalContext"] = context
     return {"hookSpecificOutput": {"hookEventName": event, **output}} if output else {}
+
+
+def hook_event(frame: Json) -> str:
+    """Which hook is waiting, even if its payload is unreadable."""
+    found = re.search(r'"hook_event_name":\s*"(\w+)"', text(frame.get("head"))) if UNREADABLE in frame else None
+    return found[1] if found else text(frame.get("hook_event_name"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import signal
 from collections.abc import Sequence
 
@@ -25,7 +24,7 @@ from guardrun.drivers.codex.calls import Calls
 from guardrun.drivers.codex.quota import rate_limits
 from guardrun.drivers.codex.subagents import Subagents
 from guardrun.drivers.codex.tools import KINDS, tool_call
-from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -83,7 +82,7 @@ class CodexDriver:
         return commands
 
     def _answer(self, frame: Json | None, decisions: Sequence[Decision]) -> list[Command]:
-        event = _hook_event(frame) if frame else ""
+        event = hook_event(frame) if frame else ""
         reason = self._mailbox.sort(decisions, holding_call=event == "PreToolUse")
         if frame is None or (self._cancelled and event == "PreModelRequest"):
             return []  # Codex waits for this hook, so the request is never sent.
@@ -173,8 +172,3 @@ class CodexDriver:
 
     def _subagent_done(self, agent: str) -> list[Event]:
         return self._calls.settle(agent) + self._subagents.done(agent)
-
-
-def _hook_event(frame: Json) -> str:
-    found = re.search(r'"hook_event_name":\s*"(\w+)"', text(frame.get("head"))) if UNREADABLE in frame else None
-    return found[1] if found else text(frame.get("hook_event_name"))
