@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from guardrun.drivers.events import Decision, Event
@@ -12,9 +12,12 @@ from guardrun.drivers.shapes import Json
 STDOUT = "stdout"
 STDERR = "stderr"  # {"text": one line}
 HOOK = "hook"  # A hook's payload, plus TICKET. The hook waits until an `Answer` quotes the ticket.
+HTTP = "http"  # A `Request`'s tag, with "error" if it got no JSON back, else with the fields that it asked for.
+SOCKET = "socket"  # A message on a `Server`'s WebSocket, or {DISCONNECTED: why}.
 EXIT = "exit"  # {"code": the agent's exit status, negative for a signal}
 
 TICKET = "guard_ticket"
+DISCONNECTED = "guard_disconnected"
 UNREADABLE = "guard_unreadable"  # A line that is no JSON object arrives as {UNREADABLE: why, "head": its start}.
 
 HOOK_SECONDS = 600  # Some agents let a call through when its hook times out, so this is far past any real wait.
@@ -78,13 +81,57 @@ class Follow(NamedTuple):
     channel: str
 
 
+class FollowFolder(NamedTuple):
+    """Follow each `NAME.jsonl` that is or comes to be in a folder, on the channel `prefix` + NAME."""
+
+    path: str
+    prefix: str
+
+
+class Request(NamedTuple):
+    """Ask the agent's server: a GET, or with a `body` a POST."""
+
+    tag: Json  # Comes back in the reply, so that a replay knows what was asked.
+    path: str
+    body: Json | None = None
+    fields: Sequence[str] = ()  # Dotted paths into the reply. The rest may hold credentials, and is dropped.
+
+
+class Publish(NamedTuple):
+    """Send one JSON message on the server's WebSocket."""
+
+    frame: Json
+
+
+class Disconnect(NamedTuple):
+    """Drop every connection to the server."""
+
+
 class Signal(NamedTuple):
     """Signal the agent's own process."""
 
     number: int
 
 
-Command = Send | Write | CloseInput | Answer | Follow | Signal
+Command = Send | Write | CloseInput | Answer | Follow | FollowFolder | Request | Publish | Disconnect | Signal
+
+
+class Overlay(NamedTuple):
+    """A stand-in for a folder of the user's: links to all that is in it, and a few files of guard's own."""
+
+    source: str
+    path: str  # Under `Task.scratch`.
+    files: Mapping[str, Callable[[str], str]]  # Each is made from the user's text, if any, or raises ValueError.
+    shared: Sequence[str] = ()  # Folders to create in `source` first, so that what is put in them lasts.
+    private: Sequence[str] = ()  # Entries not to link.
+
+
+class Server(NamedTuple):
+    """The agent listens on loopback. Its stdout is then plain text, and arrives on STDERR."""
+
+    port_pattern: str  # Captures the port from a line that the agent prints once it listens.
+    token_file: str  # Holds the bearer token by then.
+    socket_path: str
 
 
 class Launch(NamedTuple):
@@ -92,6 +139,8 @@ class Launch(NamedTuple):
     env: Mapping[str, str]
     opening: Sequence[Command]
     litter: Sequence[str] = ()  # Empty entries that the agent can leave in the workspace when it is stopped.
+    overlay: Overlay | None = None
+    server: Server | None = None
 
 
 class Fragment(NamedTuple):

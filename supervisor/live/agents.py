@@ -44,16 +44,17 @@ async def identify(settings: Settings, env: Mapping[str, str], processes: Proces
     candidates = [program for program in PROGRAMS.values() if settings.harness in ("", program.harness)]
     executable = _locate(settings, env, candidates)
     output = await _version_output(executable, settings, env, processes, cwd)
-    for program in PROGRAMS.values():
-        if version := program.version_in(output):
-            if program not in candidates:
-                continue
-            if program.is_broken(version):
-                raise Unavailable(
-                    f"{program.title} {version} cannot work: it exits without running anything."
-                    f" Install the last version that works: `{program.install_command}`."
-                )
-            return Agent(program, executable, version)
+    matches = [(program, version) for program in candidates if (version := program.version_in(output))]
+    if len(matches) > 1:  # Some print a bare number, so only their command's name tells them apart.
+        matches = [match for match in matches if match[0].harness in Path(executable).name]
+    if len(matches) == 1:
+        program, version = matches[0]
+        if program.is_broken(version):
+            raise Unavailable(
+                f"{program.title} {version} cannot work: it exits without running anything."
+                f" Install the last version that works: `{program.install_command}`."
+            )
+        return Agent(program, executable, version)
     if len(candidates) == 1 and candidates[0].broken_from is None:
         return Agent(candidates[0], executable, None)  # A wrapper, or a new banner. The run proves its own hooks.
     raise Unavailable(

@@ -31,7 +31,7 @@ class Attempt:
         self._context = context
         self._record = context.record
         self._driver = context.agent.program.driver()
-        self._channels = Channels(context.processes, self._deliver, context.record.sent)
+        self._channels = Channels(context.processes, self._deliver, context.record.sent, context.record.redactor.add)
         self._rejoiner = Rejoiner(context.record.redactor, self._driver.fragment)
         self._watch = Watch(context.job.settings, context.agent.program.title, context.record.now())
         self._ending: Ending | None = None

@@ -1,4 +1,4 @@
-"""The pipes, hook socket and followed files of one agent process: frames come out, and commands go in."""
+"""The pipes, hook socket, followed files and server of one agent process: frames come out, and commands go in."""
 
 from __future__ import annotations
 
@@ -7,28 +7,38 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import assert_never
+from typing import TYPE_CHECKING, assert_never
 
 import trio
 
 from guardrun.drivers.base import (
     EXIT,
     HOOK,
+    HTTP,
+    SOCKET,
     STDERR,
     STDOUT,
     Answer,
     CloseInput,
     Command,
+    Disconnect,
     Follow,
+    FollowFolder,
     Launch,
+    Publish,
+    Request,
     Send,
     Signal,
     Write,
 )
 from guardrun.drivers.framing import Framer, Lines, encode
 from guardrun.drivers.shapes import Json
+from guardrun.supervisor.live import overlay
 from guardrun.supervisor.live.bridge import HookBridge
 from guardrun.supervisor.live.processes import Child, Processes
+
+if TYPE_CHECKING:
+    from guardrun.supervisor.live.loopback import Loopback
 
 _POLL_SECONDS = 0.25
 _LONGEST_STDERR_LINE = 2**16
@@ -36,10 +46,10 @@ _UNWRITTEN = 10_000  # Frames queued for an agent that has stopped reading. A de
 
 
 class FollowedFile:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, from_start: bool = False) -> None:
         self._path = path
         self._framer = Framer()
-        self._offset = os.path.getsize(path) if os.path.isfile(path) else 0
+        self._offset = os.path.getsize(path) if os.path.isfile(path) and not from_start else 0
 
     def new_frames(self) -> list[Json]:
         try:
@@ -58,7 +68,11 @@ class Channels:
     _child: Child
 
     def __init__(
-        self, processes: Processes, deliver: Callable[[str, Json], None], sent: Callable[[str, Json], None]
+        self,
+        processes: Processes,
+        deliver: Callable[[str, Json], None],
+        sent: Callable[[str, Json], None],
+        keep_secret: Callable[[str], None],
     ) -> None:
         self.hooks = HookBridge(processes.scratch / "hooks", self._hooked)
         self.stderr_tail: deque[str] = deque(maxlen=20)
@@ -66,12 +80,22 @@ class Channels:
         self._processes = processes
         self._deliver = deliver
         self._sent = sent
+        self._keep_secret = keep_secret
+        self._server: Loopback | None = None
+        self._folders: set[FollowFolder] = set()
         self._followed: dict[str, tuple[str, FollowedFile]] = {}
         self._outbox, self._unwritten = trio.open_memory_channel[bytes](_UNWRITTEN)
 
     async def open(self, launch: Launch, cwd: Path, nursery: trio.Nursery) -> Child:
         await nursery.start(self.hooks.serve)
+        if launch.overlay:
+            overlay.build(launch.overlay)
         self._child = await self._processes.spawn(launch.argv, launch.env, cwd, litter=launch.litter)
+        if launch.server:
+            from guardrun.supervisor.live.loopback import Loopback  # Slow to import, and few agents need it.
+
+            self._server = Loopback(launch.server, self._deliver, self._keep_secret)
+            nursery.start_soon(self._server.run)
         for task in (self._read_until_exit, self._write, self._poll):
             nursery.start_soon(task)
         self.perform(launch.opening)
@@ -94,6 +118,14 @@ class Channels:
                 case Follow():
                     if command.path not in self._followed:
                         self._followed[command.path] = (command.channel, FollowedFile(command.path))
+                case FollowFolder():
+                    if command not in self._folders:
+                        self._folders.add(command)
+                        self._discover(command, from_start=False)
+                case Request() | Publish() | Disconnect():
+                    assert self._server, "only a launch with a server can talk to one"
+                    self._server.perform(command)
+                    self._sent(HTTP if isinstance(command, Request) else SOCKET, command._asdict())
                 case Signal():
                     self._processes.signal(self._child, command.number)
                     self._sent("signal", command._asdict())
@@ -112,18 +144,18 @@ class Channels:
     async def _read_until_exit(self) -> None:
         done = (trio.Event(), trio.Event())
         async with trio.open_nursery() as readers:
-            readers.start_soon(self._read_stdout, done[0])
-            readers.start_soon(self._read_stderr, done[1])
+            readers.start_soon(self._read_text if self._server else self._read_frames, self._child.stdout, done[0])
+            readers.start_soon(self._read_text, self._child.stderr, done[1])
             await self._child.drained(*done)
             readers.cancel_scope.cancel()
         self._catch_up()
         self._deliver(EXIT, {"code": self._child.code})
         self.gone.set()
 
-    async def _read_stdout(self, done: trio.Event) -> None:
+    async def _read_frames(self, stream: trio.abc.ReceiveStream, done: trio.Event) -> None:
         framer = Framer()
         try:
-            async for chunk in self._child.stdout:
+            async for chunk in stream:
                 self._catch_up()
                 for frame in framer.feed(bytes(chunk)):
                     self._deliver(STDOUT, frame)
@@ -132,10 +164,10 @@ class Channels:
                 self._deliver(STDOUT, frame)
             done.set()
 
-    async def _read_stderr(self, done: trio.Event) -> None:
+    async def _read_text(self, stream: trio.abc.ReceiveStream, done: trio.Event) -> None:
         lines = Lines(_LONGEST_STDERR_LINE)
         try:
-            async for chunk in self._child.stderr:
+            async for chunk in stream:
                 self._complained(lines.feed(bytes(chunk)))
         finally:
             self._complained(lines.finish())
@@ -144,12 +176,17 @@ class Channels:
     def _complained(self, lines: list[bytes]) -> None:
         for line in lines:
             if said := line.decode(errors="replace").rstrip():
+                if self._server:
+                    self._server.overhear(said)
                 self.stderr_tail.append(said)
                 self._deliver(STDERR, {"text": said})
 
     def _hooked(self, frame: Json) -> None:
         self._catch_up()
-        self._deliver(HOOK, frame)
+        if self._server:
+            self._server.deliver_in_turn(HOOK, frame)
+        else:
+            self._deliver(HOOK, frame)
 
     async def _poll(self) -> None:
         while True:
@@ -158,6 +195,14 @@ class Channels:
 
     def _catch_up(self) -> None:
         """What the agent wrote to a file before it spoke on another channel is delivered first."""
+        for folder in self._folders:
+            self._discover(folder, from_start=True)
         for channel, file in list(self._followed.values()):
             for frame in file.new_frames():
                 self._deliver(channel, frame)
+
+    def _discover(self, folder: FollowFolder, *, from_start: bool) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            for file in Path(folder.path).glob("*.jsonl"):
+                if (path := str(file)) not in self._followed:
+                    self._followed[path] = (folder.prefix + file.stem, FollowedFile(path, from_start=from_start))

@@ -1,0 +1,48 @@
+"""A home for one run, so that an agent takes guard's hooks while the user's own files stay as they are."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path, PurePath
+
+from guardrun.drivers.base import Overlay
+from guardrun.reports.endings import UsageError
+
+
+def build(overlay: Overlay) -> None:
+    """Replaces the overlay of an earlier launch. The keeper deletes the last one, with the rest of the scratch."""
+    source, target = Path(overlay.source), Path(overlay.path)
+    shutil.rmtree(target, ignore_errors=True)
+    try:
+        for name in overlay.shared:
+            _make_private_folder(source / name)
+        folders = {folder for name in overlay.files for folder in PurePath(name).parents}
+        unlinked = {*folders, *map(PurePath, [*overlay.files, *overlay.private])}
+        for folder in sorted(folders):
+            (target / folder).mkdir(mode=0o700)
+            for entry in os.listdir(source / folder) if (source / folder).is_dir() else ():
+                if folder / entry not in unlinked:
+                    (target / folder / entry).symlink_to(source / folder / entry)
+        for name in overlay.files:
+            (target / name).touch(mode=0o600, exist_ok=False)
+            (target / name).write_text(_text_for(name, overlay), encoding="utf-8")
+    except OSError as error:
+        raise UsageError(
+            f"The agent's home cannot be used: {error.filename or target}: {error.strerror}."
+            f" Check that {source} is a folder that you can read and write."
+        ) from None
+
+
+def _make_private_folder(path: Path) -> None:
+    if not path.parent.exists():
+        _make_private_folder(path.parent)
+    path.mkdir(mode=0o700, exist_ok=True)
+
+
+def _text_for(name: str, overlay: Overlay) -> str:
+    original = Path(overlay.source, name)
+    try:
+        return overlay.files[name](original.read_text(encoding="utf-8-sig") if original.exists() else "")
+    except ValueError as error:
+        raise UsageError(f"{original} is not valid: {error}. Correct it, then run again.") from None
