@@ -1,4 +1,4 @@
-"""Installing agents for the Action and the image: `python -m guardrun.supervisor.provision PREFIX NAME[@VERSION]...`."""
+"""Installing agents for the Action and the image, which runs this with PREFIX and NAME[@VERSION]..."""
 
 from __future__ import annotations
 
