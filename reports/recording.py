@@ -7,7 +7,7 @@ import gzip
 import itertools
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -29,7 +29,9 @@ _CHUNK = 2**16
 class Recording:
     """Can be read once, so that a pipe works too."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, wait: Callable[[], bool] | None = None) -> None:
+        """`wait` is called at the end of the file, and says whether to look for more."""
+        self._wait = wait
         self.path = path / EVENTS if path.is_dir() else path
         self.unreadable_lines = 0
         self.header: Json = {}  # Only guard's own logs have one.
@@ -87,6 +89,8 @@ class Recording:
         try:
             with open(self.path, "rb") as file:
                 yield from _as_utf8(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file)
+                while self._wait and self._wait():
+                    yield from iter(lambda: file.read1(_CHUNK), b"")
         except (EOFError, zlib.error, gzip.BadGzipFile):
             self.unreadable_lines += 1  # A cut archive still gives everything before the cut.
         except OSError as error:
