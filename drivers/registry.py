@@ -13,7 +13,10 @@ from guardrun.drivers.claude import recordings as claude_recordings
 from guardrun.drivers.claude.driver import ClaudeDriver
 from guardrun.drivers.codex import recordings as codex_recordings
 from guardrun.drivers.codex.driver import CodexDriver
-from guardrun.drivers.kimi import wire_recordings
+from guardrun.drivers.gemini import recordings as gemini_recordings
+from guardrun.drivers.gemini.driver import GeminiDriver
+from guardrun.drivers.kimi import code_recordings, wire_recordings
+from guardrun.drivers.kimi.web import WebDriver
 from guardrun.drivers.kimi.wire import WireDriver
 from guardrun.drivers.shapes import Json
 
@@ -45,6 +48,7 @@ class Program(NamedTuple):
         return self.broken_from is not None and tuple(map(int, re.findall(r"\d+", version))) >= self.broken_from
 
 
+_BARE_VERSION = r"^(\d+\.\d+\.\d\S*)$"
 _PROGRAMS = (
     Program(
         name="claude",
@@ -71,6 +75,17 @@ _PROGRAMS = (
         driver=CodexDriver,
     ),
     Program(
+        name="kimi-code",
+        title="Kimi Code",
+        harness="kimi",
+        mode="web",
+        package="npm:@moonshot-ai/kimi-code",
+        tested_version="2.1.0",
+        version_pattern=_BARE_VERSION,
+        capabilities=Capabilities(names_model=True, streams_text=True, background_subagents=True),
+        driver=WebDriver,
+    ),
+    Program(
         name="kimi-wire",
         title="kimi-cli",
         harness="kimi",
@@ -81,6 +96,17 @@ _PROGRAMS = (
         capabilities=Capabilities(streams_text=True),
         driver=WireDriver,
         broken_from=(1, 52),  # A tombstone: it prints a notice and exits 0.
+    ),
+    Program(
+        name="gemini",
+        title="Gemini CLI",
+        harness="gemini",
+        mode="stream-json",
+        package="npm:@google/gemini-cli",
+        tested_version="0.72.0",
+        version_pattern=_BARE_VERSION,
+        capabilities=Capabilities(names_model=True, streams_text=True, steers_subagents=True),
+        driver=GeminiDriver,
     ),
 )
 PROGRAMS = {program.name: program for program in _PROGRAMS}
@@ -98,5 +124,7 @@ FORMATS = (
     Format("trace", trace.recognises, trace.TraceReader),
     Format("claude", claude_recordings.recognises, claude_recordings.ClaudeReader, claude_recordings.sessions),
     Format("codex", codex_recordings.recognises, codex_recordings.CodexReader, codex_recordings.sessions),
+    Format("gemini", gemini_recordings.recognises, gemini_recordings.GeminiReader, gemini_recordings.sessions),
+    Format("kimi-code", code_recordings.recognises, code_recordings.CodeReader, code_recordings.sessions),
     Format("kimi-wire", wire_recordings.recognises, wire_recordings.WireReader, wire_recordings.sessions),
 )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.events import Kind, ToolCall, Usage
-from guardrun.drivers.shapes import Json, count, obj, text
+import re
+
+from guardrun.drivers.events import ContextFill, Kind, ToolCall, ToolResult, Usage
+from guardrun.drivers.shapes import Json, count, obj, prose, text
 
 _NAMES = {
     Kind.SHELL: "Shell Bash",
@@ -27,3 +29,25 @@ def wire_usage(tokens: Json) -> Usage:
     fields = ("input_other", "output", "input_cache_read", "input_cache_creation")
     fresh, output, read, written = (count(tokens.get(field)) for field in fields)
     return Usage(fresh, output, read, written)
+
+
+def code_usage(tokens: Json) -> Usage:
+    fields = ("inputOther", "output", "inputCacheRead", "inputCacheCreation")
+    fresh, output, read, written = (count(tokens.get(field)) for field in fields)
+    return Usage(fresh, output, read, written)
+
+
+def code_result(call: ToolCall, result: Json) -> ToolResult:
+    """From Kimi Code's `output` and `isError`."""
+    output = prose(result.get("output"))
+    if output.rstrip().endswith("</system-reminder>"):  # Its own warning about a repeat, which would hide the repeat.
+        output = output.rpartition("<system-reminder>")[0].removesuffix("\n\n")
+    # A command also moves to the background when it times out.
+    background = call.kind is Kind.SHELL and re.search(r"(?m)^task_id: \S+\npid: \d+$", output) is not None
+    return ToolResult(call.id, output, not result.get("isError"), call.agent, background)
+
+
+def context_fill(size: int, window: int, agent: str) -> ContextFill:
+    """Both programs compact at 85% of the window, or with 50,000 tokens left."""
+    compacts_at = min(int(window * 0.85), window - 50_000)
+    return ContextFill(size, compacts_at if compacts_at > 0 else None, agent)

@@ -9,7 +9,6 @@ from guardrun.drivers.events import (
     MAIN,
     Alive,
     Compacted,
-    ContextFill,
     Event,
     Kind,
     StepStarted,
@@ -21,7 +20,7 @@ from guardrun.drivers.events import (
     Unguarded,
     Unrecognised,
 )
-from guardrun.drivers.kimi.tools import tool_call, wire_usage
+from guardrun.drivers.kimi.tools import context_fill, tool_call, wire_usage
 from guardrun.drivers.shapes import Json, count, obj, prose, remember, text
 
 _QUIET = {
@@ -29,7 +28,6 @@ _QUIET = {
     *("ApprovalResponse", "MCPLoadingBegin", "MCPLoadingEnd"),
 }
 _MAX_TEXT = 2**20
-_RESERVE = 50_000  # It compacts at 85% of the window, or with this many tokens left.
 
 
 def unwrapped(message: Json) -> tuple[str, Json]:
@@ -156,6 +154,5 @@ def _status(payload: Json, agent: str) -> list[Event]:
     events: list[Event] = [wire_usage(tokens)] if (tokens := obj(payload.get("token_usage"))) else []
     size, window = count(payload.get("context_tokens")), count(payload.get("max_context_tokens"))
     if size:
-        compacts_at = min(int(window * 0.85), window - _RESERVE)
-        events.append(ContextFill(size, compacts_at if compacts_at > 0 else None, agent))
+        events.append(context_fill(size, window, agent))
     return events

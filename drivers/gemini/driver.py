@@ -1,0 +1,102 @@
+"""Gemini CLI, headless. Hooks carry steps and calls; transcripts tokens and who is calling; the stream text."""
+
+from __future__ import annotations
+
+import os
+import signal
+from collections.abc import Sequence
+
+from guardrun.drivers.base import (
+    EXIT,
+    HOOK,
+    STDERR,
+    STDOUT,
+    TICKET,
+    UNREADABLE,
+    Answer,
+    Command,
+    Follow,
+    FollowFolder,
+    Fragment,
+    Launch,
+    Signal,
+    Task,
+)
+from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
+from guardrun.drivers.events import MAIN, Decision, Event, Unguarded
+from guardrun.drivers.gemini import launch
+from guardrun.drivers.gemini.session import Session
+from guardrun.drivers.shapes import Json, count, text
+
+_TRANSCRIPT = "transcript:"  # Followed by the agent, since each has a file of its own.
+_SILENT = (
+    "Gemini CLI started without calling guard's hooks. Check that no --extensions argument leaves out `guard-run`,"
+    " and that no settings file turns off hooks or extensions."
+)
+
+
+class GeminiDriver:
+    def __init__(self) -> None:
+        self._session = Session()
+        self._mailbox = Mailbox()
+        self._hook: Json | None = None  # Waits for `respond`.
+        self._hooks_heard = self._cancelled = False
+
+    def launch(self, task: Task) -> Launch:
+        return launch.launch(task)
+
+    def receive(self, channel: str, frame: Json) -> list[Event]:
+        if channel == HOOK:
+            self._hook, self._hooks_heard = frame, True
+            return self._session.hooked(frame)
+        if channel.startswith(_TRANSCRIPT):
+            return self._session.recorded(frame, channel.removeprefix(_TRANSCRIPT))
+        if channel == STDERR:
+            return self._session.complained(text(frame.get("text")))
+        if channel == EXIT:
+            return self._session.exited(frame.get("code"))
+        if channel != STDOUT or UNREADABLE in frame:
+            return []
+        if frame.get("type") == "init" and not self._hooks_heard:  # It waits for SessionStart before it says this.
+            return [Unguarded(_SILENT)]
+        return self._session.streamed(frame)
+
+    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+        frame, self._hook = self._hook, None
+        event = hook_event(frame) if frame else ""
+        reason = self._mailbox.sort(decisions, holding_call=event == "BeforeTool")
+        if frame is None:
+            return []
+        if event == "BeforeTool" and UNREADABLE in frame:
+            reason = reason or UNREADABLE_CALL
+        return [*_transcripts(frame, event), Answer(count(frame.get(TICKET)), self._verdict(event, reason) or None)]
+
+    def cancel(self) -> list[Command]:
+        self._cancelled = True
+        return [Signal(signal.SIGINT)]
+
+    def close(self) -> list[Command]:
+        return []  # It exits by itself when its one turn ends.
+
+    def fragment(self, frame: Json) -> Fragment | None:
+        if frame.get("type") == "message" and frame.get("role") == "assistant":
+            return Fragment(MAIN, frame, "content")
+        return Fragment(MAIN) if frame.get("type") in ("tool_use", "error", "result") else None
+
+    def _verdict(self, event: str, reason: str | None) -> Json:
+        if self._cancelled and event in ("BeforeTool", "BeforeModel"):
+            return {"continue": False, "stopReason": reason or "The run is over."}
+        if not reason and event != "AfterTool":
+            return {}
+        advice = self._mailbox.take(self._session.caller)
+        if reason:  # A refused call has no AfterTool to carry the advice.
+            return {"decision": "deny", "reason": f"{reason}\n\n{advice}".strip()}
+        return hook_output(event, context=advice)
+
+
+def _transcripts(frame: Json, event: str) -> list[Command]:
+    path = text(frame.get("transcript_path"))
+    if not path or event not in ("SessionStart", "BeforeModel"):  # A resumed session moves to its old file between.
+        return []
+    subagents = os.path.join(os.path.dirname(path), text(frame.get("session_id")))
+    return [Follow(path, _TRANSCRIPT + MAIN), FollowFolder(subagents, _TRANSCRIPT)]

@@ -1,0 +1,45 @@
+"""Starting Gemini CLI headless, in a home that is the user's plus one extension, which carries guard's hooks."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+
+from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, Overlay, Task, Write
+
+_HOOKS = ("SessionStart", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent")
+_NAME = "guard-run"
+# Without yolo it has no tool that writes or runs. Guard's hook does the approving.
+_FLAGS = ("--skip-trust", "--output-format", "stream-json", "--approval-mode", "yolo")
+
+
+def home(env: Mapping[str, str]) -> str:
+    """The folder that holds `.gemini`."""
+    return env.get("GEMINI_CLI_HOME") or env.get("HOME") or os.path.expanduser("~")
+
+
+def launch(task: Task) -> Launch:
+    handler = {"type": "command", "name": _NAME, "command": task.hook_command, "timeout": HOOK_SECONDS * 1000}
+    hooks = {"hooks": {event: [{"hooks": [handler]}] for event in _HOOKS}}
+    extension = f".gemini/extensions/{_NAME}"
+    overlay = Overlay(
+        source=os.path.join(task.cwd, home(task.env)),
+        path=os.path.join(task.scratch, "gemini"),
+        files={
+            f"{extension}/gemini-extension.json": lambda _: json.dumps({"name": _NAME, "version": "1.0.0"}),
+            f"{extension}/hooks/hooks.json": lambda _: json.dumps(hooks),
+        },
+        shared=(".gemini/tmp",),  # Sessions are kept there.
+    )
+    env = {
+        **task.env,
+        "GEMINI_CLI_HOME": overlay.path,
+        "GEMINI_CLI_NO_RELAUNCH": "true",  # Or the process that guard signals is only a wrapper.
+        # With GITHUB_SHA set, hooks get no variable that Gemini CLI does not know, except those with its prefix.
+        "GEMINI_CLI_GUARD_RUN": task.env.get("GUARD_RUN", ""),
+    }
+    session = ["--resume" if task.resume else "--session-id", task.session_id]
+    model = ["--model", task.model] if task.model else []
+    argv = [task.executable, *_FLAGS, *session, *model, *task.agent_args, "--prompt", ""]
+    return Launch(argv, env, [Write(task.prompt), CloseInput()], overlay=overlay)

@@ -1,0 +1,215 @@
+"""Kimi Code as a private `kimi web`: prompts go over REST, events come on a WebSocket, and a hook holds each call."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from guardrun.drivers import failures
+from guardrun.drivers.base import (
+    DISCONNECTED,
+    HOOK,
+    HTTP,
+    SOCKET,
+    TICKET,
+    UNREADABLE,
+    Answer,
+    Command,
+    Disconnect,
+    Fragment,
+    Launch,
+    Publish,
+    Request,
+    Signal,
+    Task,
+)
+from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.events import MAIN, Decision, Event, Outcome, SessionStarted, TurnEnded, Unguarded
+from guardrun.drivers.kimi import web_launch
+from guardrun.drivers.kimi.web_events import WebEvents, agent_of
+from guardrun.drivers.shapes import Json, count, obj, text
+
+PROTOCOL = 2
+_ESSENTIAL = {
+    "config": "read its configuration",
+    "create": "create a session",
+    "load": "load the session",
+    "prompt": "take the prompt",
+}
+_SILENT = (
+    "Kimi Code started without calling guard's hooks. "
+    "One invalid entry under [[hooks]] in its config.toml turns all of them off: correct it."
+)
+_NO_MODEL = "no model is configured. Run `kimi login`, or name one with --model"
+
+
+class WebDriver:
+    _task: Task
+
+    def __init__(self) -> None:
+        self._events = WebEvents()
+        self._mailbox = Mailbox()
+        self._latest: tuple[str, Json] = ("", {})  # Waits for `respond`.
+        self._caller: str | None = None  # The agent whose call that frame holds.
+        self._held: dict[int, Answer] = {}  # Hooks that wait for a steer or an abort to land.
+        self._session = self._model = ""
+        self._hooks_heard = self._prompted = self._cancelled = self._aborted = False
+
+    def launch(self, task: Task) -> Launch:
+        self._task = task
+        return web_launch.launch(task)
+
+    def receive(self, channel: str, frame: Json) -> list[Event]:
+        self._latest, self._caller = (channel, frame), None
+        if channel == HOOK:
+            self._hooks_heard = True
+            if frame.get("hook_event_name") == "PreToolUse":
+                call = self._events.asked(frame)
+                self._caller = call.agent
+                return [call]
+        if channel == HTTP:
+            return _replied(frame)
+        return self._published(frame) if channel == SOCKET and UNREADABLE not in frame else []
+
+    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+        (channel, frame), self._latest = self._latest, ("", {})
+        reason = self._mailbox.sort(decisions, holding_call=self._caller is not None)
+        if channel == HOOK:
+            return self._answer_hook(count(frame.get(TICKET)), UNREADABLE_CALL if UNREADABLE in frame else reason)
+        if channel == HTTP:
+            return self._follow_reply(frame)
+        return self._follow_message(text(frame.get("type")), obj(frame.get("payload"))) if channel == SOCKET else []
+
+    def cancel(self) -> list[Command]:
+        self._cancelled = True
+        return [self._abort()] if self._prompted else self.close()
+
+    def close(self) -> list[Command]:
+        self._cancelled = self._aborted = True
+        return [*self._refuse_held(), Disconnect(), Signal(signal.SIGTERM)]  # It waits for an open WebSocket.
+
+    def fragment(self, frame: Json) -> Fragment | None:
+        payload = obj(frame.get("payload"))
+        agent = agent_of(payload)
+        match frame.get("type"):
+            case "assistant.delta":
+                return Fragment(agent, payload, "delta")
+            case "thinking.delta":  # Under a name of its own, so that the end of a thought stays out of the answer.
+                if "delta" in payload:
+                    payload["thought"] = payload.pop("delta")
+                return Fragment(agent, payload, "thought")
+            case "tool.call.delta":
+                return Fragment(agent, payload, "argumentsPart")
+            case "turn.step.started" | "turn.step.completed" | "tool.call.started" | "turn.ended":
+                return Fragment(agent)
+        return None
+
+    def _published(self, frame: Json) -> list[Event]:
+        kind, payload = text(frame.get("type")), obj(frame.get("payload"))
+        if DISCONNECTED in frame:
+            return [_error(f"guard has no connection to its server ({text(frame[DISCONNECTED])})")]
+        match kind:
+            case "server_hello" if (version := payload.get("protocol_version")) != PROTOCOL:
+                remedy = "Upgrade guard, or install the Kimi Code that guard is tested with"
+                return [_error(f"its server speaks protocol {version}, and guard knows only {PROTOCOL}. {remedy}")]
+            case "ack" if not payload.get("accepted"):
+                return [_error("it would not send the session's events")]
+            case "resync_required":
+                return [_error("it dropped events, so guard can no longer follow the session")]
+            case "turn.step.started" if not self._hooks_heard:
+                return [Unguarded(_SILENT)]
+            case "server_hello" | "ack" | "ping":
+                return []
+        return self._events.read(kind, payload)
+
+    def _follow_message(self, kind: str, payload: Json) -> list[Command]:
+        match kind:
+            case "ping":
+                return [Publish({"type": "pong", "payload": payload})]
+            case "turn.started" if self._cancelled:  # A queued prompt or a task's news starts one after an abort.
+                return [self._abort()]
+            case "server_hello" if not self._cancelled:
+                tag = {"request": "config", "model": self._task.model}
+                return [_request(tag, "/config", None, "data.default_model")]
+            case "ack" if not self._cancelled and not self._prompted:
+                self._prompted = True
+                return [self._submit({"request": "prompt"}, self._task.prompt)]
+            case "event.approval.requested":  # The user's own rules can ask, even in auto mode.
+                passed = self._events.knows(text(payload.get("tool_call_id"))) and not self._cancelled
+                path = self._path(f"/approvals/{quote(text(payload.get('approval_id')))}")
+                return [_request({"request": "approve"}, path, {"decision": "approved" if passed else "rejected"})]
+        return []
+
+    def _follow_reply(self, reply: Json) -> list[Command]:
+        request, ticket = reply.get("request"), count(reply.get("ticket"))
+        if request == "abort":
+            self._aborted = True
+            return self._refuse_held()
+        if self._cancelled:
+            return []
+        match request:
+            case "config":
+                self._model = self._task.model or text(reply.get("data.default_model"))
+                if self._task.resume:
+                    return [self._load(self._task.session_id)]
+                return [_request({"request": "create"}, "/sessions", {"metadata": {"cwd": self._task.cwd}}, "data.id")]
+            case "create":
+                return [self._load(text(reply.get("data.id")))]
+            case "load":
+                return [Publish({"type": "subscribe", "id": "1", "payload": {"session_ids": [self._session]}})]
+            case "queue" if prompt_id := text(reply.get("data.prompt_id")):
+                path = self._path(f"/prompts/{quote(prompt_id)}:steer")
+                return [_request({"request": "steer", "ticket": ticket}, path, {})]
+            case "queue" | "steer" if ticket in self._held:
+                return [self._held.pop(ticket)]
+        return []
+
+    def _answer_hook(self, ticket: int, reason: str | None) -> list[Command]:
+        self._held[ticket] = Answer(ticket, hook_output("PreToolUse", deny=reason) or None)
+        if self._cancelled:  # A refusal before the abort has landed would start another request.
+            return self._refuse_held() if self._aborted else []
+        # While the main agent's call is held its turn cannot end, so a steer is sure to join the next request.
+        if self._caller == MAIN and (advice := self._mailbox.take(MAIN)):
+            return [self._submit({"request": "queue", "ticket": ticket}, advice)]
+        return [self._held.pop(ticket)]
+
+    def _refuse_held(self) -> list[Command]:
+        held, self._held = self._held.values(), {}
+        return [Answer(ticket, frame or hook_output("PreToolUse", deny="The run is over.")) for ticket, frame in held]
+
+    def _load(self, session: str) -> Request:
+        """Only a session that is in memory can be subscribed to."""
+        self._session = session
+        return _request({"request": "load", "session_id": session, "model": self._model}, self._path("/status"), None)
+
+    def _submit(self, tag: Json, prompt: str) -> Request:
+        # `yolo` would still ask a person about risky commands. Guard's hook does the approving.
+        body = {"content": [{"type": "text", "text": prompt}], "model": self._model, "permission_mode": "auto"}
+        return _request(tag, self._path("/prompts"), body, "data.prompt_id")
+
+    def _abort(self) -> Request:
+        return _request({"request": "abort"}, self._path(":abort"), {})
+
+    def _path(self, rest: str) -> str:
+        return f"/sessions/{quote(self._session)}{rest}"
+
+
+def _request(tag: Json, path: str, body: Json | None, *fields: str) -> Request:
+    return Request(tag, web_launch.API + path, body, ("code", "msg", *fields))
+
+
+def _replied(reply: Json) -> list[Event]:
+    request = text(reply.get("request"))
+    if request in _ESSENTIAL and reply.get("code") != 0:  # Its errors come as HTTP 200.
+        problem = text(reply.get("error") or reply.get("msg"))
+        return [failures.failed(f"it could not {_ESSENTIAL[request]}: {problem}")]
+    if request == "config" and not (reply.get("model") or reply.get("data.default_model")):
+        return [TurnEnded(Outcome.AUTH_FAILED, detail=_NO_MODEL)]
+    if request == "load":
+        return [SessionStarted(text(reply.get("session_id")), text(reply.get("model")) or None)]
+    return []
+
+
+def _error(detail: str) -> TurnEnded:
+    return TurnEnded(Outcome.AGENT_ERROR, detail=detail)

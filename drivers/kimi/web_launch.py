@@ -1,0 +1,48 @@
+"""Starting a private `kimi web`, in a home whose configuration is the user's plus guard's hooks."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Mapping
+
+from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, Overlay, Server, Task
+
+API = "/api/v1"
+_HOOKS = ("UserPromptSubmit", "PreToolUse")  # The first only proves that hooks work, before any call can run.
+_TOKEN = "server.token"
+
+
+def home(env: Mapping[str, str]) -> str:
+    return env.get("KIMI_CODE_HOME") or os.path.join(env.get("HOME") or os.path.expanduser("~"), ".kimi-code")
+
+
+def launch(task: Task) -> Launch:
+    overlay = Overlay(
+        source=os.path.join(task.cwd, home(task.env)),
+        path=os.path.join(task.scratch, "kimi-code"),
+        files={"config.toml": functools.partial(with_hooks, task.hook_command)},
+        shared=("sessions", "credentials", "oauth"),
+        private=("server", _TOKEN, "session_index.jsonl", "search-index"),  # They would tie it to the user's server.
+    )
+    return Launch(
+        argv=[task.executable, "web", "--no-open", "--port", "0", *task.agent_args],
+        env={**task.env, "KIMI_CODE_HOME": overlay.path},
+        opening=[CloseInput()],
+        overlay=overlay,
+        server=Server(r"http://127\.0\.0\.1:(\d{1,5})\b", os.path.join(overlay.path, _TOKEN), f"{API}/ws"),
+    )
+
+
+def with_hooks(command: str, config: str) -> str:
+    """Parsed and written anew, because `[[hooks]]` cannot be appended to a file that says `hooks = []`."""
+    import tomllib
+
+    import tomlkit
+
+    settings = tomllib.loads(config)
+    hooks = settings.get("hooks", [])
+    if not isinstance(hooks, list):
+        raise ValueError("`hooks` must be a list of tables, each under [[hooks]]")
+    ours = [{"event": event, "command": command, "timeout": HOOK_SECONDS} for event in _HOOKS]
+    return tomlkit.dumps(settings | {"hooks": hooks + ours})
