@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint agents lock
+.PHONY: demo test soak fuzz lint agents lock
 
 # Watch guard stop a looping agent. Needs no account.
 demo: $(INSTALLED)
@@ -11,6 +11,14 @@ demo: $(INSTALLED)
 # Every test, on the real agent CLIs too. Pass pytest's arguments in ARGS.
 test: agents
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+
+# 200 runs with random faults and kill points. It takes about half an hour.
+soak: agents
+	$(BIN)/python -m tests.soak $(ARGS)
+
+fuzz: $(INSTALLED)
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz -max_total_time=300 $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

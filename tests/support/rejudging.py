@@ -1,0 +1,13 @@
+"""A run's log, judged again under its own settings, must give exactly the decisions that were made live."""
+
+from guardrun.drivers.events import Decision
+from guardrun.reports.recording import Recording
+from guardrun.supervisor import rejudge
+
+
+def live_and_rejudged(folder):
+    recording = Recording(folder)
+    judge = rejudge.judge_for(recording, rejudge.own_settings(recording))
+    both = (Recording(folder).entries(), rejudge.judged(recording, judge))
+    live, again = ([entry.item for entry in entries if isinstance(entry.item, Decision)] for entries in both)
+    return live, again
