@@ -37,11 +37,16 @@ def code_usage(tokens: Json) -> Usage:
     return Usage(fresh, output, read, written)
 
 
+def without_reminder(output: str) -> str:
+    """Both programs append one from a call's third repeat, which it would then hide."""
+    if output.endswith("</system-reminder>"):
+        return output.rpartition("<system-reminder>")[0].removesuffix("\n\n")
+    return output
+
+
 def code_result(call: ToolCall, result: Json) -> ToolResult:
     """From Kimi Code's `output` and `isError`."""
-    output = prose(result.get("output"))
-    if output.rstrip().endswith("</system-reminder>"):  # Its own warning about a repeat, which would hide the repeat.
-        output = output.rpartition("<system-reminder>")[0].removesuffix("\n\n")
+    output = without_reminder(prose(result.get("output")))
     # A command also moves to the background when it times out.
     background = call.kind is Kind.SHELL and re.search(r"(?m)^task_id: \S+\npid: \d+$", output) is not None
     return ToolResult(call.id, output, not result.get("isError"), call.agent, background)

@@ -69,7 +69,7 @@ class WebDriver:
                 self._caller = call.agent
                 return [call]
         if channel == HTTP:
-            return _replied(frame)
+            return self._replied(frame)
         return self._published(frame) if channel == SOCKET and UNREADABLE not in frame else []
 
     def respond(self, decisions: Sequence[Decision]) -> list[Command]:
@@ -108,20 +108,37 @@ class WebDriver:
     def _published(self, frame: Json) -> list[Event]:
         kind, payload = text(frame.get("type")), obj(frame.get("payload"))
         if DISCONNECTED in frame:
-            return [_error(f"guard has no connection to its server ({text(frame[DISCONNECTED])})")]
+            return [self._give_up(f"guard has no connection to its server ({text(frame[DISCONNECTED])})")]
         match kind:
             case "server_hello" if (version := payload.get("protocol_version")) != PROTOCOL:
                 remedy = "Upgrade guard, or install the Kimi Code that guard is tested with"
-                return [_error(f"its server speaks protocol {version}, and guard knows only {PROTOCOL}. {remedy}")]
+                return [
+                    self._give_up(f"its server speaks protocol {version}, and guard knows only {PROTOCOL}. {remedy}")
+                ]
             case "ack" if not payload.get("accepted"):
-                return [_error("it would not send the session's events")]
+                return [self._give_up("it would not send the session's events")]
             case "resync_required":
-                return [_error("it dropped events, so guard can no longer follow the session")]
+                return [self._give_up("it dropped events, so guard can no longer follow the session")]
             case "turn.step.started" if not self._hooks_heard:
                 return [Unguarded(_SILENT)]
             case "server_hello" | "ack" | "ping":
                 return []
         return self._events.read(kind, payload)
+
+    def _replied(self, reply: Json) -> list[Event]:
+        request = text(reply.get("request"))
+        if request in _ESSENTIAL and reply.get("code") != 0:  # Its errors come as HTTP 200.
+            problem = text(reply.get("error") or reply.get("msg"))
+            return [self._give_up(f"it could not {_ESSENTIAL[request]}: {problem}", failures.cause_of(problem))]
+        if request == "config" and not (reply.get("model") or reply.get("data.default_model")):
+            return [self._give_up(_NO_MODEL, Outcome.AUTH_FAILED)]
+        if request == "load":
+            return [SessionStarted(text(reply.get("session_id")), text(reply.get("model")) or None)]
+        return []
+
+    def _give_up(self, detail: str, outcome: Outcome = Outcome.AGENT_ERROR) -> TurnEnded:
+        self._cancelled = True
+        return TurnEnded(outcome, detail=detail)
 
     def _follow_message(self, kind: str, payload: Json) -> list[Command]:
         match kind:
@@ -197,19 +214,3 @@ class WebDriver:
 
 def _request(tag: Json, path: str, body: Json | None, *fields: str) -> Request:
     return Request(tag, web_launch.API + path, body, ("code", "msg", *fields))
-
-
-def _replied(reply: Json) -> list[Event]:
-    request = text(reply.get("request"))
-    if request in _ESSENTIAL and reply.get("code") != 0:  # Its errors come as HTTP 200.
-        problem = text(reply.get("error") or reply.get("msg"))
-        return [failures.failed(f"it could not {_ESSENTIAL[request]}: {problem}")]
-    if request == "config" and not (reply.get("model") or reply.get("data.default_model")):
-        return [TurnEnded(Outcome.AUTH_FAILED, detail=_NO_MODEL)]
-    if request == "load":
-        return [SessionStarted(text(reply.get("session_id")), text(reply.get("model")) or None)]
-    return []
-
-
-def _error(detail: str) -> TurnEnded:
-    return TurnEnded(Outcome.AGENT_ERROR, detail=detail)

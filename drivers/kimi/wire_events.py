@@ -20,7 +20,7 @@ from guardrun.drivers.events import (
     Unguarded,
     Unrecognised,
 )
-from guardrun.drivers.kimi.tools import context_fill, tool_call, wire_usage
+from guardrun.drivers.kimi.tools import context_fill, tool_call, wire_usage, without_reminder
 from guardrun.drivers.shapes import Json, count, obj, prose, remember, text
 
 _QUIET = {
@@ -133,9 +133,7 @@ class WireEvents:
                 events.append(Unguarded(f"Kimi ran {call.tool} without asking guard's hook."))
         if subagent := self._subagents.pop(call_id, None):
             events += [SubagentEnded(subagent), *failures.spent_quota("" if ok else message)]
-        output = prose(value.get("output"))
-        if output.endswith("</system-reminder>"):  # Appended from a call's third repeat, which it would then hide.
-            output = output.rpartition("<system-reminder>")[0].removesuffix("\n\n")
+        output = without_reminder(prose(value.get("output")))
         if not ok or not output:
             output = f"{output}\n{message}".strip()
         background = bool(call and call.args.get("run_in_background"))

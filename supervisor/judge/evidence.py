@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from guardrun.drivers.events import Kind, ToolCall, ToolResult
 from guardrun.supervisor.judge.calls import Intent
 from guardrun.supervisor.judge.digests import Memory, digest
+from guardrun.supervisor.judge.ladder import SIGNATURE
 from guardrun.supervisor.judge.outputs import cleaned
 from guardrun.supervisor.judge.permissions import within_workspace
 from guardrun.supervisor.judge.runners import Check
@@ -59,6 +60,7 @@ class Evidence:
         self._tried: dict[str, int] = dict(saved.get("tried", {"edit": 0, "command": 0}))
         self._thwarted: dict[str, int] = dict(saved.get("thwarted", {"edit": 0, "command": 0}))
         self._sandbox_error: str = saved.get("sandbox_error", "")
+        self._own_refusal: str = saved.get("own_refusal", "")  # By the agent's policy or the user's hook.
         self._watching: bool = saved.get("watching", False)  # The workspace's digest is known.
         self._suspect: str | None = saved.get("suspect")  # A call that would explain a change in that digest.
         self._stashed: bool = saved.get("stashed", False)
@@ -73,6 +75,7 @@ class Evidence:
             "tried": dict(self._tried),
             "thwarted": dict(self._thwarted),
             "sandbox_error": self._sandbox_error,
+            "own_refusal": self._own_refusal,
             "watching": self._watching,
             "suspect": self._suspect,
             "stashed": self._stashed,
@@ -134,6 +137,9 @@ class Evidence:
                 f"No command could start, because the agent's sandbox failed ({self._sandbox_error}). "
                 "Run it where the sandbox works, or loosen the sandbox with --agent-arg."
             )
+        if every and self._own_refusal:
+            what = "edit" if "edit" in every else "command"
+            return f"Every {what} was refused, and not by guard. The agent itself said: {self._own_refusal}"
         if "edit" in every:
             return "Every edit that the agent tried was refused. Allow edits with --approve edits, or all with --yolo."
         if "command" in every:
@@ -146,6 +152,8 @@ class Evidence:
         complaint = result.output[:500] if result.ok is False else ""
         if sandbox := call.shell and re.search(_SANDBOX_DOWN, complaint):
             self._sandbox_error = complaint[sandbox.start() :].partition("\n")[0][:160]
+        if result.refused and call.counted and (edit or call.shell) and SIGNATURE not in result.output:
+            self._own_refusal = result.output.partition("\n")[0][:200]
         started = not result.refused and not sandbox
         denied = not started or re.search(_WRITE_DENIED, complaint) is not None
         if call.counted:

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import trio
 
 from guardrun.drivers.base import EXIT, STDOUT, UNREADABLE, Task
-from guardrun.drivers.events import Action, Decision, Event, ToolCall, TurnEnded
+from guardrun.drivers.events import Action, Decision, Event, ToolCall, ToolResult, TurnEnded
 from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import Ending
 from guardrun.reports.plain import one_line
 from guardrun.reports.scrubbing import Rejoiner
+from guardrun.supervisor.judge.ladder import SIGNATURE
 from guardrun.supervisor.live.channels import Channels
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.processes import Child
@@ -87,7 +88,9 @@ class Attempt:
         record, referee, now = self._record, self._context.referee, self._record.now()
         frame, encoded = record.scrubber.scrub(frame)
         record.report.unreadable_lines += UNREADABLE in frame
-        events = [referee.refusals.mark(event) for event in self._driver.receive(channel, frame)]
+        received = self._driver.receive(channel, frame)
+        self._note_own_refusals(received)
+        events = [referee.refusals.mark(event) for event in received]
         decisions = [] if self._ending else referee.prepare_for(events, now)
         record.log.frame(now, "out", channel, encoded)
         if not self._ending:
@@ -96,6 +99,14 @@ class Attempt:
         if self._ending and any(isinstance(event, ToolCall) for event in events):
             decisions.append(Decision(Action.STOP, self._ending.reason, f"guard ended the run. {self._ending.detail}"))
         self._channels.perform(self._driver.respond(decisions))
+
+    def _note_own_refusals(self, events: Sequence[Event]) -> None:
+        """The agent tells only its model, and the user would take the missing work for guard's doing."""
+        for event in events:
+            if isinstance(event, ToolResult) and event.refused and SIGNATURE not in event.output and not self._ending:
+                self._record.note(
+                    f"{self._context.agent.program.title} itself refused a call: {one_line(event.output)}"
+                )
 
     def _ending_in(self, events: Sequence[Event], decisions: Sequence[Decision], now: float) -> Ending | None:
         endings = [Ending(stop.end_reason or "loop", stop.message) for stop in decisions if stop.action is Action.STOP]

@@ -96,7 +96,7 @@ class Loopback:
                     message = await socket.get_message()
                     self._deliver(SOCKET, parse(message.encode() if isinstance(message, str) else message))
             except trio_websocket.ConnectionClosed as error:
-                why = error.reason.reason or error.reason.name
+                why = error.reason.name if error.reason else "it closed the WebSocket"
             finally:
                 self._socket = None
                 nursery.cancel_scope.cancel()
