@@ -9,6 +9,10 @@ import sys
 
 def main() -> None:
     _open_standard_streams()
+    if sys.argv[1:2] == ["hook"] and sys.argv[2:] not in (["--help"], ["-h"]):
+        from guardrun.supervisor.hooks import entry  # An agent waits for this at every call, so it skips the parser.
+
+        entry.main(sys.argv[2:])
     try:
         code = _dispatch(sys.argv[1:])
         sys.stdout.flush()

@@ -5,7 +5,9 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from guardrun.drivers.dialect import INSTALLED_HARNESSES
 from guardrun.drivers.events import Kind
+from guardrun.drivers.kimi.quota import PLANS
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.judge import DETECTORS
 from guardrun.supervisor.judge.tuning import ABOUT, MINIMUM, PROFILES
@@ -27,6 +29,8 @@ class Key(NamedTuple):
     choices: tuple[str, ...] = ()  # Of the value, or of each item of a list or table.
     minimum: float = 0
     accumulates: bool = False  # Each layer adds to the list.
+    maximum: float = 10**12
+    counts_by: tuple[str, ...] = ()  # The keys of a table whose values are whole numbers.
     secret: bool = False  # Never logged or listed, and its variable does not reach the agent.
 
 
@@ -58,6 +62,16 @@ _RUN_KEYS = {
     "webhook_url": Key("A Slack, Discord or other webhook that is told of blocks, stops and endings", secret=True),
     "desktop_notifications": Key("Show blocks, stops and endings on the desktop"),
     "auto_resume": Key("Times to resume after a loop or a stall", Project.LOWER),
+    "hook_gate": Key("The completion gate, in sessions with installed hooks", Project.SWITCH_ON),
+    "budget_plan": Key(f"A plan whose limits to enforce: none, {', '.join(PLANS)}", choices=("none", *PLANS)),
+    "budget_five_hour": Key("Requests in any 5 hours, by agent: {claude = 200}", counts_by=INSTALLED_HARNESSES),
+    "budget_weekly": Key("Requests in any 7 days, by agent: {claude = 2000}", counts_by=INSTALLED_HARNESSES),
+    "budget_harnesses": Key("Agents to hold to the figures that their provider reports", choices=INSTALLED_HARNESSES),
+    "budget_warn_percent": Key("Warn when this much of a window is used", minimum=1, maximum=100),
+    "budget_reserve_percent": Key("The part of each window that subagents and runs leave to you", maximum=99),
+    "budget_subagent_requests": Key("What a subagent is taken to cost, where its requests are not seen"),
+    "budget_usage_url": Key("Kimi's usage endpoint, for exact figures; empty means that it is never asked"),
+    "budget_usage_key_env": Key("The environment variable that holds that endpoint's key"),
     "retention_days": Key("Age at which `guard clean` deletes a run"),
     "profile": Key("Detector thresholds: balanced, strict or chill", Project.SET, tuple(PROFILES)),
     "observe": Key("Record what the detectors and the gate would do, and do none of it"),

@@ -31,12 +31,12 @@ class Config(NamedTuple):
 
 
 def load(
-    folder: Path, env: Mapping[str, str], file: Path | None = None, flags: Mapping[str, object] | None = None
+    folder: Path | None, env: Mapping[str, str], file: Path | None = None, flags: Mapping[str, object] | None = None
 ) -> Config:
-    """A flag whose value is None was not given."""
-    user, project = places.user_config(env), places.project_config(folder)
+    """A flag whose value is None was not given. Without a folder, no project file is read."""
+    user, project = places.user_config(env), folder and places.project_config(folder)
     layers = [file_layer(user)] if user.is_file() else []
-    if project.is_file():
+    if project and project.is_file():
         layers.append(file_layer(project)._replace(trusted=False))
     if file is not None:
         layers.append(file_layer(file))

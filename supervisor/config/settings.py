@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from guardrun.supervisor.judge.judge import Judge
@@ -38,6 +39,16 @@ class Settings(NamedTuple):
     webhook_url: str = ""
     desktop_notifications: bool = False
     auto_resume: int = 0
+    hook_gate: bool = False
+    budget_plan: str = "none"
+    budget_five_hour: Mapping[str, int] = MappingProxyType({})
+    budget_weekly: Mapping[str, int] = MappingProxyType({})
+    budget_harnesses: tuple[str, ...] = ()
+    budget_warn_percent: int = 80
+    budget_reserve_percent: int = 10
+    budget_subagent_requests: int = 5
+    budget_usage_url: str = ""
+    budget_usage_key_env: str = "KIMI_API_KEY"
     retention_days: float = 30.0
     profile: str = "balanced"
     observe: bool = False
@@ -53,6 +64,12 @@ class Settings(NamedTuple):
         flat = {**self._asdict(), **self.tuning._asdict()}
         del flat["tuning"]
         return {key: dict(value) if isinstance(value, Mapping) else value for key, value in flat.items()}
+
+    @property
+    def has_budget(self) -> bool:
+        """For any agent."""
+        limits = self.budget_five_hour or self.budget_weekly or self.budget_plan != "none"
+        return bool(limits or self.budget_harnesses or self.budget_usage_url)
 
     def permissions(self, workspace: str = "") -> Permissions:
         return Permissions(self.approve, self.allow, workspace)

@@ -12,7 +12,6 @@ from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config.keys import DEFAULTS, KEYS
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-_LARGEST = 10**12
 
 
 def key_named(spelling: str, source: str) -> str:
@@ -37,6 +36,10 @@ def checked(name: str, value: object, where: str) -> Any:
         table = _json(value) if isinstance(value, str) else value
         if not isinstance(table, Mapping):
             raise _wrong(where, "a table", value)
+        if known := KEYS[name].counts_by:
+            return {
+                _one_of(known, key, f"{where}: each key"): _number(name, table[key], f"{where}.{key}") for key in table
+            }
         return {str(key): _text(name, item, f"{where}.{key}") for key, item in table.items()}
     return _text(name, value, where)
 
@@ -48,13 +51,15 @@ def truth(value: object, where: str) -> bool:
 
 
 def _number(name: str, value: object, where: str) -> float:
-    whole, minimum = isinstance(DEFAULTS[name], int), KEYS[name].minimum
+    whole, minimum = isinstance(DEFAULTS[name], int | dict), KEYS[name].minimum
+    maximum = KEYS[name].maximum
     try:
         number = float(str(value))
     except ValueError:
         number = math.nan
-    if not minimum <= number <= _LARGEST or (whole and not number.is_integer()):
-        raise _wrong(where, f"a {'whole ' if whole else ''}number, {minimum:g} or more", value)
+    if not minimum <= number <= maximum or (whole and not number.is_integer()):
+        span = f"from {minimum:g} to {maximum:g}" if maximum <= 100 else f"{minimum:g} or more"
+        raise _wrong(where, f"a {'whole ' if whole else ''}number, {span}", value)
     return int(number) if whole else number
 
 
@@ -72,10 +77,7 @@ def _text(name: str, value: object, where: str) -> str:
     if name.endswith("_url"):
         value = value.strip()  # A secret is often stored with its newline.
     if choices := KEYS[name].choices:
-        choice = value.strip().lower().replace("-", "_")
-        if choice not in choices:
-            raise _wrong(where, "one of " + ", ".join(choices), value, _suggestion(choice, choices))
-        return choice
+        return _one_of(choices, value, where)
     if name.endswith("_patterns"):
         try:
             re.compile(value)
@@ -84,6 +86,13 @@ def _text(name: str, value: object, where: str) -> str:
     if name.endswith("_url") and value and not re.match(r"https?://[^/\s]", value):
         raise UsageError(f"{where} must start with http:// or https://.")
     return value
+
+
+def _one_of(choices: tuple[str, ...], value: str, where: str) -> str:
+    choice = value.strip().lower().replace("-", "_")
+    if choice not in choices:
+        raise _wrong(where, "one of " + ", ".join(choices), value, _suggestion(choice, choices))
+    return choice
 
 
 def _json(source: str) -> object:

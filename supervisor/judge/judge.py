@@ -78,6 +78,11 @@ class Judge:
             return self._on_call(event, now)
         return self._safely(type(event).__name__, self._on_other, event) or []
 
+    @property
+    def task(self) -> str:
+        """What the goal anchor repeats."""
+        return self._task
+
     def findings(self) -> list[Finding]:
         """The latest findings, oldest first, whether or not they led to a decision."""
         return list(self._findings)

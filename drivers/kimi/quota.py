@@ -1,0 +1,38 @@
+"""Kimi's plans, and the two shapes in which its usage endpoint answers."""
+
+from __future__ import annotations
+
+from guardrun.drivers.events import FIVE_HOURS, WEEK, QuotaSeen
+from guardrun.drivers.shapes import Json, number, obj, objs, seconds, text
+
+HARNESS = "kimi"
+PLANS = {f"kimi_{weekly}": {FIVE_HOURS: 200, WEEK: weekly} for weekly in (1024, 2048, 7168)}
+
+_MINUTES = {"MINUTE": 1, "HOUR": 60, "DAY": 1440}
+_RESET_KEYS = ("reset_time", "resetTime", "reset_at", "resetAt")
+
+
+def usage_in(reply: Json) -> list[QuotaSeen]:
+    ratios = obj(reply.get("usages"))
+    windows = [(FIVE_HOURS, obj(ratios.get("limit_5h"))), (WEEK, obj(ratios.get("limit_7d")))]
+    windows.append((WEEK, obj(reply.get("usage"))))
+    for entry in objs(reply.get("limits")):
+        span = obj(entry.get("window")) or entry
+        unit = next((minutes for name, minutes in _MINUTES.items() if name in text(span.get("timeUnit"))), 0)
+        windows.append((int((_figure(span.get("duration")) or 0) * unit), obj(entry.get("detail")) or entry))
+    return [seen for minutes, window in windows if (seen := _window(minutes, window))]
+
+
+def _window(minutes: int, window: Json) -> QuotaSeen | None:
+    share, limit, used, left = (_figure(window.get(key)) for key in ("used_ratio", "limit", "used", "remaining"))
+    if limit and (used is not None or left is not None):
+        share = (max(limit - (left or 0), 0) if used is None else used) / limit
+    resets_at = next(filter(None, (seconds(window.get(key)) for key in _RESET_KEYS)), None)
+    return None if share is None else QuotaSeen(minutes, share, resets_at, int(limit or 0) or None)
+
+
+def _figure(value: object) -> float | None:
+    try:
+        return number(float(value) if isinstance(value, str) else value)
+    except ValueError:
+        return None

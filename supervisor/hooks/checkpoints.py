@@ -1,0 +1,46 @@
+"""A hooked session's checkpoint, made from what the state holds of it."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+
+from guardrun.drivers.events import Action, Decision, Kind, Prompted, Text, ToolCall, ToolResult
+from guardrun.reports.checkpoint import Journal
+from guardrun.reports.folders import make_private_folder, write_atomically
+from guardrun.supervisor.state import database
+
+_DETAILS = {
+    "ended": "The session was closed.",
+    "interrupted": "The user interrupted the turn.",
+    "failed": "The turn ended in an error.",
+}
+
+
+def checkpoint_path(folder: Path, harness: str, session: str) -> Path:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", session)[:100]
+    return folder / database.CHECKPOINTS / f"{harness}-{name}.md"
+
+
+def write_checkpoint(folder: Path, session_id: int) -> None:
+    journal = Journal()
+    with database.reading(folder) as db:
+        query = "SELECT * FROM sessions JOIN hook_states ON session = id WHERE id = ?"
+        session = db.execute(query, (session_id,)).fetchone()
+        calls = db.execute("SELECT * FROM calls WHERE session = ? ORDER BY call_index", (session_id,)).fetchall()
+        said = db.execute("SELECT * FROM interventions WHERE session = ? ORDER BY id", (session_id,)).fetchall()
+    state = json.loads(session["state"])
+    journal.add(Prompted(session["task"]))
+    for call in calls:
+        journal.add(ToolCall(call["id"], call["tool"], Kind(call["kind"]), {"description": call["subject"]}))
+        if status := call["status"]:
+            journal.add(ToolResult(call["id"], call["error"], status == "ok", refused=status == "refused"))
+    for row in said:
+        journal.add(Decision(Action(row["action"]), row["detector"], row["message"]))
+    journal.add(Text(state.get("last_words", "")))
+    detail = state.get("stopped") or _DETAILS.get(session["ending"], "")
+    markdown = journal.markdown({"run_id": session["name"], "end_reason": session["ending"], "detail": detail})
+    path = checkpoint_path(folder, session["harness"], session["name"])
+    make_private_folder(path.parent)
+    write_atomically(path, markdown.encode(errors="replace"))

@@ -1,0 +1,58 @@
+"""Two bounded, redacted logs beside the database, which they must outlive: hook faults, and probed payloads."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Mapping
+
+from guardrun.drivers.shapes import Json, obj
+from guardrun.reports.plain import one_line
+from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.supervisor.config import places
+
+FAULTS, PROBES, PROBE_SWITCH = "hook-faults.jsonl", "probe.jsonl", "probe.on"
+VERSION = 1
+_MAX_BYTES = {FAULTS: 2**18, PROBES: 2**23}  # The part before is kept too, as `.old`.
+
+
+def log_fault(env: Mapping[str, str], fault: BaseException | str) -> None:
+    said = fault if isinstance(fault, str) else f"{type(fault).__name__.strip('_')}: {fault}"
+    _append(env, FAULTS, {"fault": one_line(Redactor(secrets_in(env)).redact(said), 600)})
+
+
+def is_probing(env: Mapping[str, str]) -> bool:
+    return (places.state_folder(env) / PROBE_SWITCH).exists()
+
+
+def log_probe(env: Mapping[str, str], harness: str | None, redacted_payload: Json) -> None:
+    _append(env, PROBES, {"harness": harness, "payload": redacted_payload})
+
+
+def entries(env: Mapping[str, str], name: str) -> list[Json]:
+    """Oldest first."""
+    found = []
+    for suffix in (".old", ""):
+        with contextlib.suppress(OSError):
+            for line in (places.state_folder(env) / f"{name}{suffix}").read_bytes().splitlines():
+                with contextlib.suppress(ValueError):
+                    found.append(obj(json.loads(line)))
+    return found
+
+
+def clear(env: Mapping[str, str], name: str) -> None:
+    for suffix in (".old", ""):
+        (places.state_folder(env) / f"{name}{suffix}").unlink(missing_ok=True)
+
+
+def _append(env: Mapping[str, str], name: str, entry: Json) -> None:
+    path = places.state_folder(env) / name
+    line = json.dumps({"version": VERSION, "at": round(time.time(), 3), **entry}) + "\n"
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", buffering=0) as log:
+            log.write(line.encode())
+            if log.tell() > _MAX_BYTES[name]:
+                os.replace(path, f"{path}.old")
