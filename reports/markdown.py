@@ -19,10 +19,14 @@ def job_summary(report: Json) -> str:
     return _joined(_verdict(report), *_findings(report), _section("Final message", quoted and fenced(quoted)))
 
 
-def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str]) -> str:
+def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str], *, rejudged: bool) -> str:
     """`excerpt` is the timeline around the trouble. A recording that guard did not make has only a `name`."""
     task = one_line(text(report.get("task")), 500)
-    where = [trouble and f"It starts at {prose(trouble)}", fenced("\n".join(["time   call", *excerpt]))]
+    where = [
+        trouble and f"At {prose(trouble)}",
+        "Marks show what guard would have done." * rejudged,
+        fenced("\n".join(excerpt)) if excerpt else "",
+    ]
     return _joined(
         _verdict(report) if report else f"## guard: {code(name)}",
         _section("Task", task and fenced(task)),

@@ -15,8 +15,8 @@ def code(content: str) -> str:
 
 
 def fenced(content: str) -> str:
-    fence = _ticks(content, 3)
-    return f"{fence}text\n{content.strip()}\n{fence}"
+    fence, body = _ticks(content, 3), content.rstrip().lstrip("\n")
+    return f"{fence}text\n{body}\n{fence}"
 
 
 def prose(line: str) -> str:

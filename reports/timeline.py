@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from guardrun.drivers.events import (
     MAIN,
     Action,
     Compacted,
+    ContextFill,
     ContextReset,
     Decision,
     Event,
@@ -23,7 +25,9 @@ from guardrun.drivers.events import (
     ToolResult,
     TurnEnded,
     Unguarded,
+    Usage,
 )
+from guardrun.drivers.framing import encode
 from guardrun.drivers.shapes import Json, remember
 from guardrun.reports.logreader import Entry, Note
 from guardrun.reports.plain import subject
@@ -40,9 +44,17 @@ class Row:
     agent: str = MAIN
     tool: str | None = None
     call_index: int | None = None
-    status: str | None = None  # Of a call: ok, failed, refused, or done if the agent did not say.
+    status: str | None = None  # Of a call: ok, failed, refused, or done if the agent did not say. Of a fault: failed.
     output: str = ""
     decisions: list[Decision] = field(default_factory=list)
+    arguments: str = ""
+    identity: int | None = None  # Equal for calls that ask for the same thing.
+    parent: str = MAIN  # Of its agent.
+    depth: int = 0
+
+    @property
+    def number(self) -> str:
+        return "" if self.call_index is None else f"#{self.call_index}"
 
     def as_json(self) -> Json:
         row: Json = {"t": self.time, "kind": self.kind, "agent": self.agent or None, "text": self.text}
@@ -51,33 +63,32 @@ class Row:
         return row | {"decisions": [intervention(decision) for decision in self.decisions]}
 
 
-def rows_of(entries: Iterable[Entry]) -> list[Row]:
-    timeline = Timeline()
-    for entry in entries:
-        timeline.add(entry)
-    return timeline.rows
+class Sample(NamedTuple):
+    time: float
+    tokens: int
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.rows: list[Row] = []
-        self._calls = 0
+        self.calls = 0
+        self.tokens: list[Sample] = []  # Running totals.
+        self.context: list[Sample] = []  # Of the main agent.
         self._open: dict[str, Row] = {}
         self._speaking: dict[str, Row] = {}  # By agent: the row that further fragments join.
         self._deciding: Row | None = None
+        self._families: dict[str, tuple[str, int]] = {MAIN: (MAIN, 0)}  # Each agent's parent and depth.
+        for entry in entries:
+            self.add(entry)
 
     def add(self, entry: Entry) -> None:
         time, item = entry.time, entry.item
         match item:
             case ToolCall() if entry.judged:
-                self._deciding = Row(time, "call", subject(item, _KEPT), item.agent, item.tool, self._calls)
-                self._calls += 1
-                self._speaking.pop(item.agent, None)
-                remember(self._open, item.id, self._deciding)
-                self.rows.append(self._deciding)
+                self._call(time, item)
             case ToolResult() if row := self._open.pop(item.id, None):
                 self._deciding = self._deciding if row is self._deciding else None
-                if row.status != "refused":
+                if row.status != "refused" and (entry.judged or item.ok):  # A stop cuts a call off; it did not fail.
                     row.status = "refused" if item.refused else {True: "ok", False: "failed", None: "done"}[item.ok]
                     row.output = _shortened(item.output)
             case Decision():
@@ -88,16 +99,43 @@ class Timeline:
                 self._speaking.pop(item.agent, None)
                 self._deciding = None
             case Prompted():
-                self.rows.append(Row(time, "task", _shortened(item.text)))
+                self._append(Row(time, "task", _shortened(item.text)))
+            case Usage() if time is not None:
+                self.tokens.append(Sample(time, (self.tokens[-1].tokens if self.tokens else 0) + sum(item[:4])))
+            case ContextFill(agent="") if time is not None:
+                self.context.append(Sample(time, item.tokens))
             case _ if entry.judged and (note := _note(item)):
                 self._deciding = None
-                self.rows.append(Row(time, "note", note, getattr(item, "agent", MAIN)))
+                if isinstance(item, SubagentStarted):
+                    self._families.setdefault(item.agent, (item.parent, self._family(item.parent)[1] + 1))
+                status = "failed" if isinstance(item, Retry | QuotaSpent | Unguarded | TurnEnded) else None
+                self._append(Row(time, "note", note, getattr(item, "agent", MAIN), status=status))
+
+    def _family(self, agent: str) -> tuple[str, int]:
+        return self._families.get(agent, (MAIN, 1))
+
+    def _append(self, row: Row) -> None:
+        row.parent, row.depth = self._family(row.agent)
+        self.rows.append(row)
+
+    def _call(self, time: float | None, call: ToolCall) -> None:
+        row = self._deciding = Row(time, "call", subject(call, _KEPT), call.agent, call.tool, self.calls)
+        arguments = {
+            name: value if isinstance(value, str) else encode(value).decode() for name, value in call.args.items()
+        }
+        row.arguments = _shortened("\n".join(f"{name}: {value}" for name, value in arguments.items()))
+        arguments.pop("description", None)  # A model rewords it each time.
+        row.identity = hash((call.tool, *sorted(arguments.items())))
+        self.calls += 1
+        self._speaking.pop(call.agent, None)
+        remember(self._open, call.id, row)
+        self._append(row)
 
     def _decide(self, time: float | None, decision: Decision) -> None:
         row = self._deciding
         if row is None or row.call_index != decision.call_index or decision.detector == "gate":
             row = Row(time, "guard", "", decision.agent)
-            self.rows.append(row)
+            self._append(row)
         elif decision.action is not Action.STEER and decision.enforced and row.status is None:
             row.status = "refused"
         row.decisions.append(decision)
@@ -107,7 +145,7 @@ class Timeline:
         if row is None or row.kind != kind:
             row = Row(time, kind, "", said.agent)
             remember(self._speaking, said.agent, row)
-            self.rows.append(row)
+            self._append(row)
         row.text += said.text[: _KEPT - len(row.text)]
 
 

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guardrun.drivers.shapes import obj
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
-from guardrun.reports.recording import Recording
-from guardrun.reports.timeline import rows_of
-from guardrun.supervisor import rejudge as rejudging
-from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, run_index, terminal
-from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, run_index, warn
+
+if TYPE_CHECKING:
+    from guardrun.reports.folding import Filter
+    from guardrun.reports.postmortem import PostMortem
+    from guardrun.reports.recording import Recording
+    from guardrun.reports.terminal import Screen
+    from guardrun.reports.timeline import Timeline
+
+_POLL_SECONDS = 0.2
+_BEFORE, _AFTER, _AT_END = 4, 16, 6  # Folds that an incident note quotes around the trouble, and from the end.
 
 
 def replay(
@@ -24,6 +34,16 @@ def replay(
             metavar="[RUN|DIR|FILE]", help="A run, its folder or any recording. The default is the latest run."
         ),
     ] = None,
+    tool: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only this tool's calls. Repeatable.")] = None,
+    agent: Annotated[
+        list[str] | None, typer.Option(metavar="main|ID", help="Only this agent's rows. Repeatable.")
+    ] = None,
+    interventions: Annotated[bool, typer.Option("--interventions", help="Only where guard acted.")] = False,
+    no_fold: Annotated[bool, typer.Option("--no-fold", help="Show every repeat.")] = False,
+    no_pager: Annotated[bool, typer.Option("--no-pager", help="Do not use $PAGER.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Show a live run as it goes, to its end.")] = False,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one self-contained page.")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print an incident note for a ticket.")] = False,
     rejudge: Annotated[
         bool, typer.Option("--rejudge", help="Judge the run again: under --profile or --config, else its own settings.")
     ] = False,
@@ -31,32 +51,134 @@ def replay(
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a run as a timeline, with what guard did marked."""
+    """Show a run's verdict, where it went wrong, and its timeline."""
+    from guardrun.reports.folding import Filter
+    from guardrun.reports.recording import Recording
+
+    if markdown and as_json:
+        raise UsageError("--markdown and --json both print to stdout. Give one of them.")
+    if follow and (html or markdown or as_json or rejudge or profile or config):
+        raise UsageError("--follow shows the run as it is, on the terminal. It goes only with the filters.")
     is_file = source is not None and Path(source).exists() and not Path(source).is_dir()
-    recording = Recording(Path(source) if source and is_file else run_index().find(source))
+    path = Path(source) if source and is_file else run_index().find(source) / folders.EVENTS
+    wanted = Filter(tool or (), agent or (), interventions)
+    if follow and path.name == folders.EVENTS and folders.is_live(path.parent):
+        _follow(path, wanted)
+        return
+    recording = Recording(path)
+    if recording.header and not rejudge and (profile or config):
+        raise UsageError("--profile and --config change nothing in a replay. Add --rejudge.")
+    rejudge = rejudge or not recording.header
+    post = _post_mortem(recording, _read(recording, rejudge, profile, config), wanted, not no_fold, rejudge)
+    if html:
+        _write_page(post, html)
+    if as_json:
+        _print_json(post, wanted)
+    elif markdown:
+        _print_note(post)
+    elif not html:
+        from guardrun.supervisor.cli.pager import page
+
+        page(list(_screen().replay(post)), wanted=not no_pager)
+
+
+def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path | None) -> Timeline:
+    from guardrun.reports.timeline import Timeline
+    from guardrun.supervisor import rejudge as rejudging
+
+    if not rejudge:
+        return Timeline(recording.entries())
+    as_recorded = recording.header and not profile and not config
+    settings = rejudging.own_settings(recording) if as_recorded else load_config(config, {"profile": profile}).settings
+    return Timeline(rejudging.judged(recording, rejudging.judge_for(recording, settings)))
+
+
+def _post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: bool) -> PostMortem:
+    from guardrun.reports.folding import folded, nested, unfolded
+    from guardrun.reports.postmortem import PostMortem
+    from guardrun.reports.trouble import trouble_in
+
     report = folders.read_report(recording.path.parent) if recording.header else {}
     report = report if report.get("run_id") == recording.header.get("run_id") else {}
-    if recording.header and not rejudge:
-        if profile or config:
-            raise UsageError("--profile and --config change nothing in a replay. Add --rejudge.")
-        rows = rows_of(recording.entries())
-    else:
-        judge = rejudging.judge_for(recording, _settings(recording, profile, config))
-        rows = rows_of(rejudging.judged(recording, judge))
-    if as_json:
-        timeline = [row.as_json() for row in rows]
-        decisions = [decision for row in timeline for decision in row["decisions"] if decision["action"] != "refuse"]
-        about = {"file": str(recording.path), "format": recording.format, "report": obj(report) or None}
-        print_json(
-            about | {"interventions": decisions, "timeline": timeline, "unreadable_lines": recording.unreadable_lines}
-        )
-        return
-    from guardrun.reports.terminal import show_replay
-
-    show_replay(terminal(), recording, report, rows, rejudged=rejudge or not recording.header)
+    rows = list(filter(wanted.passes, nested(timeline.rows)))
+    folds = folded(rows) if fold else unfolded(rows)
+    return PostMortem(recording, report, timeline, folds, trouble_in(timeline.rows, report), rejudged)
 
 
-def _settings(recording: Recording, profile: str | None, config: Path | None) -> Settings:
-    if recording.header and not profile and not config:
-        return rejudging.own_settings(recording)
-    return load_config(config, {"profile": profile}).settings
+def _screen() -> Screen:
+    from guardrun.reports.terminal import Screen
+
+    if not sys.stdout.isatty():
+        return Screen()
+    coloured = os.environ.get("TERM") != "dumb" and not os.environ.get("NO_COLOR")
+    return Screen(shutil.get_terminal_size().columns, coloured=coloured)
+
+
+def _follow(path: Path, wanted: Filter) -> None:
+    from guardrun.reports.recording import Recording
+    from guardrun.reports.terminal import Follower
+    from guardrun.reports.timeline import Timeline
+
+    screen, timeline, was_live = _screen(), Timeline(), True
+    follower = Follower(screen, timeline.rows, wanted)
+
+    def wait() -> bool:
+        """The log is read once more after the run has gone."""
+        nonlocal was_live
+        if not was_live:
+            return False
+        _print_now(follower.news())
+        time.sleep(_POLL_SECONDS)
+        was_live = folders.is_live(path.parent)
+        return True
+
+    recording = Recording(path, wait)
+    for entry in recording.entries():
+        timeline.add(entry)
+    post = _post_mortem(recording, timeline, wanted, fold=False, rejudged=False)
+    _print_now([*follower.news(final=True), "", *screen.opening(post)])
+
+
+def _print_now(lines: Iterable[str]) -> None:
+    print("".join(f"{line}\n" for line in lines), end="", flush=True)
+
+
+def _print_json(post: PostMortem, wanted: Filter) -> None:
+    recording, timeline = post.recording, [row.as_json() for row in post.timeline.rows if wanted.passes(row)]
+    decisions = [decision for row in timeline for decision in row["decisions"] if decision["action"] != "refuse"]
+    about = {"file": str(recording.path), "format": recording.format, "report": post.report or None}
+    print_json(
+        about | {"interventions": decisions, "timeline": timeline, "unreadable_lines": recording.unreadable_lines}
+    )
+
+
+def _print_note(post: PostMortem) -> None:
+    from guardrun.reports.markdown import incident_note
+    from guardrun.reports.terminal import Screen
+
+    screen, folds, trouble = Screen(110), post.folds, post.trouble
+    places = (index for index, fold in enumerate(folds) if trouble and any(row is trouble.row for row in fold.rows))
+    place = next(places, len(folds))
+    around, rest = folds[max(place - _BEFORE, 0) : place + _AFTER], folds[place + _AFTER :]
+    gap = ["     …"] * (len(rest) > _AT_END)
+    excerpt = [*screen.folds(around), *gap, *screen.folds(rest[-_AT_END:])]
+    print(incident_note(post.report, post.headline, str(trouble or ""), excerpt, rejudged=post.rejudged), end="")
+
+
+def _write_page(post: PostMortem, path: Path) -> None:
+    from guardrun.reports.page import html
+
+    log, target = post.recording.path.resolve(), path.resolve()
+    if target in (log, log.with_name(folders.REPORT), log.with_name(folders.PATCH)):
+        raise UsageError(f"--html: {path} is part of the recording. Name another file.")
+    content = html(post).encode(errors="replace")
+    try:
+        if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+            path.write_bytes(content)
+        else:
+            folders.write_atomically(target, content)
+    except OSError as error:
+        raise UsageError(
+            f"--html: cannot write {path}: {error.strerror}. Name a file in a folder that exists."
+        ) from None
+    warn(f"Wrote {path}")
