@@ -31,6 +31,7 @@ class Capabilities(NamedTuple):
     streams_text: bool = False  # Text arrives while the model writes it, so a step can be cancelled halfway.
     steers_subagents: bool = False
     background_subagents: bool = False  # Guard can follow them. Elsewhere it refuses to start them.
+    overlay_home: bool = False  # It takes hooks only from its home, so a run gets an `Overlay` of that.
 
 
 class Task(NamedTuple):

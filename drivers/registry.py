@@ -82,7 +82,7 @@ _PROGRAMS = (
         package="npm:@moonshot-ai/kimi-code",
         tested_version="2.1.0",
         version_pattern=_BARE_VERSION,
-        capabilities=Capabilities(names_model=True, streams_text=True, background_subagents=True),
+        capabilities=Capabilities(names_model=True, streams_text=True, background_subagents=True, overlay_home=True),
         driver=WebDriver,
     ),
     Program(
@@ -105,7 +105,7 @@ _PROGRAMS = (
         package="npm:@google/gemini-cli",
         tested_version="0.72.0",
         version_pattern=_BARE_VERSION,
-        capabilities=Capabilities(names_model=True, streams_text=True, steers_subagents=True),
+        capabilities=Capabilities(names_model=True, streams_text=True, steers_subagents=True, overlay_home=True),
         driver=GeminiDriver,
     ),
 )

@@ -111,10 +111,8 @@ class WebDriver:
             return [self._give_up(f"guard has no connection to its server ({text(frame[DISCONNECTED])})")]
         match kind:
             case "server_hello" if (version := payload.get("protocol_version")) != PROTOCOL:
-                remedy = "Upgrade guard, or install the Kimi Code that guard is tested with"
-                return [
-                    self._give_up(f"its server speaks protocol {version}, and guard knows only {PROTOCOL}. {remedy}")
-                ]
+                problem = f"its server speaks protocol {version}, and guard knows only {PROTOCOL}"
+                return [self._give_up(f"{problem}. Upgrade guard, or install the version that it is tested with")]
             case "ack" if not payload.get("accepted"):
                 return [self._give_up("it would not send the session's events")]
             case "resync_required":

@@ -123,6 +123,11 @@ class Bench:
             [GUARD, *arguments], cwd=self.workspace, env=self.env, capture_output=True, text=True, timeout=PATIENCE_S
         )
 
+    def configure(self, path: Path, text: str) -> None:
+        """Write a file of the user's, which no run may change."""
+        path.write_text(text)
+        self.rig.config_files[path] = text
+
     def agent_version(self) -> str:
         return subprocess.check_output([self.rig.agent_path, "--version"], env=self.env, text=True)
 
