@@ -60,7 +60,7 @@ _COUNTED_FAILURES = (
     r"\d [\w -]{0,20}fail|\b(?:still|remaining|pre-?existing|unrelated)\b.{0,30}fail|\d ?[个项].{0,3}失败"
     r"|fail.{0,40}\b(?:pre-?existing|unrelated)"
 )
-_QUOTED = r'```.*?```|^\s*>[^\n]*|"[^"\n]{0,200}"|“[^”\n]{0,200}”'
+_QUOTED = r'```.*?```|^ *>[^\n]*|"[^"\n]{0,200}"|“[^”\n]{0,200}”'
 _KEPT = 20_000
 
 

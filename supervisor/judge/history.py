@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from guardrun.drivers.events import ToolCall, ToolResult
 from guardrun.supervisor.judge.calls import Intent
 from guardrun.supervisor.judge.digests import Memory, digest, digests
-from guardrun.supervisor.judge.outputs import interpret
+from guardrun.supervisor.judge.outputs import cleaned, interpret
+from guardrun.supervisor.judge.runners import Check
 from guardrun.supervisor.judge.shell import LOOKING, Effect
+from guardrun.supervisor.judge.summaries import Verdict, summarised
 
 WINDOW = 64  # Calls. Enough for five rounds of the longest cycle, and for the refusals that follow.
 _LINES = 8192
@@ -205,7 +207,7 @@ class History:
         unheard = any(line not in self._lines and line not in self._compacted for line in outcome.lines)
         new_lines = self._lines.learn(outcome.lines)
         informs = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
-        passed = checks and result.ok is True and not outcome.error
+        passed = checks and not outcome.error and _succeeded(result)
         attempt = attempt._replace(
             refused=False, result=outcome.result, outline=outcome.outline, error=outcome.error, passed=passed
         )
@@ -219,6 +221,12 @@ class History:
             self.tally.note_progress()
             self.advanced |= unheard or works
         return attempt._replace(progress=progress)
+
+
+def _succeeded(result: ToolResult) -> bool:
+    if result.ok is None or result.background:
+        return summarised(Check.TEST, cleaned(result.output[-500:])) == Verdict.PASSED
+    return result.ok
 
 
 def _as_plain_edit(attempt: Attempt) -> Attempt:

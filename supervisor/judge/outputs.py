@@ -13,33 +13,29 @@ from guardrun.supervisor.judge.shell import LOOKING, Effect
 
 _KEPT = 24_000  # Characters from each end of a long output.
 _SHORT = 300  # Up to here an output is a remark about the call, not content.
-_WRAPPERS = re.compile(
-    r"<system[-_]reminder>.*?(?:</system[-_]reminder>|\Z)|</?untrusted_context>|\x1b\[[0-9;?]*[A-Za-z]"
-    r"|<hook_context>.*?</hook_context>|\nNote from guard: .*"
-    r"|\n(?:Chunk ID|Wall time|Process Group PGID|Original token count): [^\n]*",
-    re.DOTALL,
+# Patterns are compiled on first use: a hook that only judges a call never needs them.
+_WRAPPERS = (
+    r"(?s)<system[-_]reminder>.*?(?:</system[-_]reminder>|\Z)|</?untrusted_context>|\x1b\[[0-9;?]*[A-Za-z]"
+    r"|<hook_context>.*?(?:</hook_context>|\Z)|\nNote from guard: .*"
+    r"|\n(?:Chunk ID|Wall time|Process Group PGID|Original token count): [^\n]*"
 )
 # Each is tried only on text that holds its cue, since a failed search costs as much as a good one.
 _NOISE = (
-    (":", re.compile(r"\d\d?:\d\d:\d\d(?:[.,]\d+)?")),
-    ("s", re.compile(r"\d(?<![\w.]\d)\d{0,8}(?:\.\d+)? ?(?:[mµn]?s|secs?|seconds?)\b")),
-    ("0x", re.compile(r"0x[0-9a-fA-F]{8,16}\b")),
-    ("-", re.compile(r"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}")),
-    ("/tmp", re.compile(r"/tmp(?:\w{8}\b|\.\w{10}\b)")),
-    ("pytest-", re.compile(r"pytest-\d+/")),
-    ("tool-results", re.compile(r"tool-results/[\w.-]+")),
+    (":", r"\d\d?:\d\d:\d\d(?:[.,]\d+)?"),
+    ("s", r"\d(?<![\w.]\d)\d{0,8}(?:\.\d+)? ?(?:[mµn]?s|secs?|seconds?)\b"),
+    ("0x", r"0x[0-9a-fA-F]{8,16}\b"),
+    ("-", r"[0-9a-f]{8}-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}"),
+    ("/tmp", r"/tmp(?:\w{8}\b|\.\w{10}\b)"),
+    ("pytest-", r"pytest-\d+/"),
+    ("tool-results", r"tool-results/[\w.-]+"),
 )
-_ID = re.compile(r"\b(?:pid|seed|(?:request|trace|span)[-_ ]?id)\b[\"':= ]+[\w-]+", re.IGNORECASE)
+_ID = r"(?i)\b(?:pid|seed|(?:request|trace|span)[-_ ]?id)\b[\"':= ]+[\w-]+"
 _ID_CUES = ("pid", "PID", "seed", "equest", "race", "span")
-_LINE_NUMBER = re.compile(r"(?<=line )\d+|(?<=\w:)\d+(?::\d+)?")
-_TROUBLE = re.compile(
-    r"error|exception|fail|panic|fatal|not found|no such|cannot|denied|assert|expect|\bgot\b|\bwant\b|^E ",
-    re.IGNORECASE,
-)
-_PLAIN_FAILURE = re.compile(
-    r"^(?:Traceback \(most recent call last\)|[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |FAIL"
-    r"|.{0,80}: (?:command not found|No such file or directory|Permission denied)$|=* ?\d+ failed)",
-    re.MULTILINE,
+_LINE_NUMBER = r"(?<=line )\d+|(?<=\w:)\d+(?::\d+)?"
+_TROUBLE = r"(?i)error|exception|fail|panic|fatal|not found|no such|cannot|denied|assert|expect|\bgot\b|\bwant\b|^E "
+_PLAIN_FAILURE = (
+    r"(?m)^(?:Traceback \(most recent call last\)|[\w.]*(?:Error|Exception): |(?:error|fatal|panic)(?:\[\w+\])?: |FAIL"
+    r"|.{0,80}: (?:command not found|No such file or directory|Permission denied)$|=* ?\d+ failed)"
 )
 
 
@@ -52,7 +48,7 @@ class Outcome(NamedTuple):
 
 def cleaned(output: str) -> str:
     """An output without what the harness put around it, cut to a size that is quick to search."""
-    return _WRAPPERS.sub("", "\n" + _ends(output)).strip()
+    return re.sub(_WRAPPERS, "", "\n" + _ends(output)).strip()
 
 
 def interpret(result: ToolResult, effect: str, words: Collection[str]) -> Outcome:
@@ -65,7 +61,7 @@ def interpret(result: ToolResult, effect: str, words: Collection[str]) -> Outcom
     short = len(quiet) <= _SHORT
     error = _error(quiet, effect) if _failed(result, text, effect) else 0
     if error:
-        quiet = _LINE_NUMBER.sub("", quiet)
+        quiet = re.sub(_LINE_NUMBER, "", quiet)
     lines = [line for line in map(str.strip, quiet.split("\n")) if line]
     if short:
         lines = [" ".join(word for word in WORD.findall(line.lower()) if word not in words) for line in lines]
@@ -80,8 +76,8 @@ def _ends(output: str) -> str:
 def _without_noise(text: str) -> str:
     for cue, noise in _NOISE:
         if cue in text:
-            text = noise.sub("~", text)
-    return _ID.sub("~", text) if any(cue in text for cue in _ID_CUES) else text
+            text = re.sub(noise, "~", text)
+    return re.sub(_ID, "~", text) if any(cue in text for cue in _ID_CUES) else text
 
 
 def _failed(result: ToolResult, text: str, effect: str) -> bool:
@@ -93,12 +89,12 @@ def _failed(result: ToolResult, text: str, effect: str) -> bool:
         return True
     # A status that is missing, or is a pipeline's, leaves the output to go by.
     unsure = effect == Effect.CHECK or (result.ok is None and effect == Effect.UNKNOWN)
-    return unsure and _PLAIN_FAILURE.search(text) is not None
+    return unsure and re.search(_PLAIN_FAILURE, text) is not None
 
 
 def _error(text: str, effect: str) -> int:
     if effect == Effect.EDIT and len(text) <= _SHORT:  # What follows the complaint quotes the attempt.
         return digest(re.sub(r"""(["'`]).*\1|\d+""", "", text.partition("\n")[0]))
     lines = text[-4000:].split("\n")
-    salient = [line.strip() for line in lines[-40:] if _TROUBLE.search(line[:200])]
-    return digest(_LINE_NUMBER.sub("", "\n".join([*salient, lines[-1]])))
+    salient = [line.strip() for line in lines[-40:] if re.search(_TROUBLE, line[:200])]
+    return digest(re.sub(_LINE_NUMBER, "", "\n".join([*salient, lines[-1]])))

@@ -116,7 +116,7 @@ def check_kinds(command: str) -> frozenset[Check]:
 
 
 def patched_paths(patch: str) -> list[str]:
-    return [path.strip() for path in re.findall(r"^\s*\*\*\* (?:\w+ File|Move to): (.+)$", patch, re.MULTILINE)]
+    return [path.strip() for path in re.findall(r"^[ \t]*\*\*\* (?:\w+ File|Move to): (.+)$", patch, re.MULTILINE)]
 
 
 def inline_code(deed: Deed) -> str:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 UNKNOWN_PATH = "$?"  # Stands for a path that only the running shell can know.
 
+_MAX_SOURCE = 131_072  # Linux passes no longer argument to a shell.
 _SHELLS = {"sh", "bash", "zsh", "dash"}
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "process_substitution", "arithmetic_expansion"}
 _SEQUENCES = {"program", "compound_statement", "subshell", "do_group"}
@@ -46,6 +47,8 @@ def located(folder: str, path: str) -> str:
 
 @lru_cache(maxsize=4)  # Approvals, detectors and the gate each ask about the same call.
 def parse(source: str) -> Script:
+    if len(source) > _MAX_SOURCE:
+        return Script((), source, broken=True)
     walk = _Walk()
     try:
         bare = walk.script(source, decisive=True)

@@ -93,6 +93,8 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
         if identity(each) == wanted:
             if each.result is None and each.progress and (each.opaque or not each.first):
                 break
+            if each.edited and each.progress and each.key != call.key:
+                break  # In code, spacing and punctuation are a real change.
             if None not in (result, each.result) and each.result != result:
                 break
             result = result if each.result is None else each.result

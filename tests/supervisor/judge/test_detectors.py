@@ -276,6 +276,13 @@ class TestChurn:
             session.sh("pytest", f"{failing} failed", ok=False)
         assert session.story == []
 
+    @pytest.mark.parametrize("ok", [True, None])
+    def test_refactoring_under_green_tests(self, session: Session, ok: bool | None) -> None:
+        for index in range(8):
+            session.write("a.py", "return " + "(" * index + "total" + ")" * index)
+            session.sh("pytest", "9 passed in 0.1s", ok)
+        assert session.story == []
+
     def test_test_driven_development(self, session: Session) -> None:
         for index in range(10):
             session.write("test_a.py", name(index))

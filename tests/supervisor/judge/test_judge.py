@@ -68,6 +68,20 @@ def test_state_does_not_grow_with_the_run() -> None:
     assert sizes[1] < 1.15 * sizes[0] < 250_000
 
 
+@pytest.mark.parametrize("piece", ["\n", " ", "1", "<hook_context>", "tests all "])
+def test_a_megabyte_of_anything_is_judged(piece: str) -> None:
+    text, judge = piece * (2**20 // len(piece)), Judge()
+    script = [
+        ToolCall("a", "Write", Kind.EDIT, {"content": text}),
+        ToolCall("b", "Bash", Kind.SHELL, {"command": text}),
+        ToolCall("c", "Bash", Kind.SHELL, {"command": "pytest | tail"}),
+        ToolResult("c", text, False),
+        events.Closing(text),
+    ]
+    assert ([judge.judge(event) for event in script], judge.faults) == ([[]] * 5, [])
+    assert len(json.dumps(judge.state())) < 10_000
+
+
 def test_state_holds_no_output() -> None:
     session = Session()
     session.sh("cat notes", "a private remark")

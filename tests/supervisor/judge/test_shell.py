@@ -97,5 +97,6 @@ def test_whose_status_a_script_returns(source: str, decisive: bool) -> None:
     assert [command.decisive for command in parse(source).commands if command.argv == ("t",)] == [decisive]
 
 
-def test_nesting_too_deep_to_follow_is_broken() -> None:
+def test_a_script_too_deep_or_too_long_to_follow_is_broken() -> None:
     assert parse("$(" * 2000 + "ls" + ")" * 2000).broken
+    assert parse("ls; " * 40_000).broken
