@@ -23,7 +23,7 @@ def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str],
     """`excerpt` is the timeline around the trouble. A recording that guard did not make has only a `name`."""
     task = one_line(text(report.get("task")), 500)
     where = [
-        trouble and f"At {prose(trouble)}",
+        trouble and f"**First sign:** {prose(trouble)}",
         "Marks show what guard would have done." * rejudged,
         fenced("\n".join(excerpt)) if excerpt else "",
     ]

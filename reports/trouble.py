@@ -19,9 +19,9 @@ class Trouble(NamedTuple):
 
     def __str__(self) -> str:
         row = self.row
-        place = " ".join(filter(None, [row.number, "" if row.time is None else f"({clock(row.time)})"]))
+        place = " at ".join(filter(None, [row.number, "" if row.time is None else clock(row.time)]))
         what = f"{one_line(row.tool, 40)} `{one_line(row.text, 80)}`" if row.tool else one_line(row.text, 160)
-        return ": ".join(filter(None, [place, ", ".join(filter(None, [what, self.why]))]))
+        return ", ".join(filter(None, [place, what, self.why]))
 
 
 def trouble_in(rows: Sequence[Row], report: Json) -> Trouble | None:
@@ -78,4 +78,4 @@ def _episode(marks: Sequence[tuple[Row, Decision]], calls: Sequence[Row]) -> Tro
     if index == start.call_index:
         return Trouble(start, why)
     times = sum(row.identity == calls[index].identity for row in calls[index : (last.call_index or 0) + 1])
-    return Trouble(calls[index], f"tried {times:,} times from here on")
+    return Trouble(calls[index], f"the first of {times:,} identical calls" if times > 1 else "where the cycle begins")

@@ -18,6 +18,7 @@ import pytest
 from guardrun.drivers.shapes import Json
 from guardrun.supervisor.bench.models.script import Request
 from guardrun.supervisor.bench.rig import Rig
+from tests.support.schema import valid_report
 
 GUARD = Path(sys.executable).with_name("guard")
 PROMPT = "Do the task."
@@ -39,9 +40,13 @@ class Outcome:
     folder: Path
     requests: list[Request]
 
+    def __post_init__(self) -> None:
+        if (path := self.folder / "report.json").exists():
+            valid_report(path.read_bytes())
+
     @property
     def report(self) -> Json:
-        return json.loads((self.folder / "report.json").read_bytes())
+        return valid_report((self.folder / "report.json").read_bytes())
 
     @property
     def log(self) -> list[Json]:
