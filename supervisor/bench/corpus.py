@@ -14,14 +14,11 @@ import orjson
 from guardrun.drivers.events import Action, Decision, Event, ToolCall, ToolResult
 from guardrun.drivers.shapes import Json, count, obj, text
 from guardrun.drivers.trace import TraceReader
+from guardrun.reports.endings import UsageError
 from guardrun.supervisor.judge.judge import DETECTORS, Judge
 from guardrun.supervisor.judge.tuning import PROFILES
 
 DEFAULT_PROFILE = "balanced"
-
-
-class CorpusError(ValueError):
-    """The folder is not a corpus. The message says what is wrong with it."""
 
 
 class Judged(NamedTuple):
@@ -43,7 +40,7 @@ class Measurement(NamedTuple):
 def measure(folder: Path) -> Measurement:
     """Judge every healthy or stuck run that `labels.jsonl` names, under every profile."""
     if not (folder / "labels.jsonl").is_file():
-        raise CorpusError(f"{folder} has no labels.jsonl. A corpus holds that file and its traces under runs/.")
+        raise UsageError(f"{folder} has no labels.jsonl. A corpus holds that file and its traces under runs/.")
     traces = {path.name.removesuffix(".gz").removesuffix(".jsonl"): path for path in folder.glob("runs/**/*.jsonl*")}
     result = Measurement({profile: [] for profile in PROFILES}, [], [])
     for label in _records(folder / "labels.jsonl"):
@@ -51,7 +48,7 @@ def measure(folder: Path) -> Measurement:
         if verdict not in ("healthy", "stuck"):
             continue
         if run_id not in traces:
-            raise CorpusError(f"labels.jsonl names {run_id!r}, but {folder / 'runs'} holds no such trace.")
+            raise UsageError(f"labels.jsonl names {run_id!r}, but {folder / 'runs'} holds no such trace.")
         reader = TraceReader()
         timeline = [reader.read(record) for record in _records(traces[run_id])]
         for profile, tuning in PROFILES.items():
@@ -88,7 +85,7 @@ def _records(path: Path) -> list[Json]:
         raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         return [obj(orjson.loads(line)) for line in raw.split(b"\n") if line.strip()]
     except (OSError, EOFError, orjson.JSONDecodeError) as error:
-        raise CorpusError(f"{path} cannot be read: {error}") from error
+        raise UsageError(f"{path} cannot be read: {error}") from error
 
 
 def _replay(judge: Judge, timeline: Iterable[tuple[float | None, list[Event]]], seconds: list[float]) -> list[Decision]:

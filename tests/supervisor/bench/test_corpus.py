@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from guardrun.supervisor.bench.corpus import CorpusError, measure, table
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.bench.corpus import measure, table
 
 
 def add_run(folder: Path, run_id: str, commands: list[str], **label: object) -> None:
@@ -34,7 +35,7 @@ def test_rates_by_profile_and_detector(tmp_path: Path) -> None:
 
 
 def test_a_folder_that_is_no_corpus(tmp_path: Path) -> None:
-    with pytest.raises(CorpusError, match=r"no labels\.jsonl"):
+    with pytest.raises(UsageError, match=r"no labels\.jsonl"):
         measure(tmp_path)
 
 
@@ -42,8 +43,8 @@ def test_a_missing_or_damaged_trace_is_named(tmp_path: Path) -> None:
     add_run(tmp_path, "cut", ["./a"], label="healthy")
     trace = tmp_path / "runs" / "mine" / "cut.jsonl.gz"
     trace.write_bytes(trace.read_bytes()[:20])
-    with pytest.raises(CorpusError, match=r"cut\.jsonl\.gz cannot be read"):
+    with pytest.raises(UsageError, match=r"cut\.jsonl\.gz cannot be read"):
         measure(tmp_path)
     trace.unlink()
-    with pytest.raises(CorpusError, match="names 'cut'"):
+    with pytest.raises(UsageError, match="names 'cut'"):
         measure(tmp_path)
