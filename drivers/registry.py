@@ -15,6 +15,7 @@ from guardrun.drivers.codex import recordings as codex_recordings
 from guardrun.drivers.codex.driver import CodexDriver
 from guardrun.drivers.gemini import recordings as gemini_recordings
 from guardrun.drivers.gemini.driver import GeminiDriver
+from guardrun.drivers.gemini.launch import NO_RELAUNCH
 from guardrun.drivers.kimi import code_recordings, wire_recordings
 from guardrun.drivers.kimi.web import WebDriver
 from guardrun.drivers.kimi.wire import WireDriver
@@ -32,6 +33,7 @@ class Program(NamedTuple):
     capabilities: Capabilities
     driver: Callable[[], Driver]
     broken_from: tuple[int, ...] | None = None  # The first version that cannot work.
+    version_env: Mapping[str, str] = {}  # Makes `--version` quicker.
 
     @property
     def install_command(self) -> str:
@@ -107,6 +109,7 @@ _PROGRAMS = (
         version_pattern=_BARE_VERSION,
         capabilities=Capabilities(names_model=True, streams_text=True, steers_subagents=True, overlay_home=True),
         driver=GeminiDriver,
+        version_env=NO_RELAUNCH,
     ),
 )
 PROGRAMS = {program.name: program for program in _PROGRAMS}

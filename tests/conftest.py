@@ -22,12 +22,15 @@ def agent() -> Agent:
 
 
 @pytest.fixture
-def new_bench(agent: Agent, tmp_path: Path) -> Iterator[NewBench]:
+def new_bench(agent: Agent, tmp_path: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[NewBench]:
     path = require(agent.program)
     with ExitStack() as stack:
 
         def build(script: Script = (), files: Mapping[str, str] | None = None) -> Bench:
             rig = stack.enter_context(rigged(agent.program, path, script, files=files, model_name=agent.model_name))
+            rig.env["NODE_COMPILE_CACHE"] = str(
+                tmp_path_factory.getbasetemp() / "node-cache"
+            )  # A third off each start.
             built = Bench(rig, Path(tempfile.mkdtemp(dir=tmp_path)))
             stack.callback(built.close)
             return built

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, Overlay, Task, Write
 
 _HOOKS = ("SessionStart", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent")
+NO_RELAUNCH = {"GEMINI_CLI_NO_RELAUNCH": "true"}  # Or it starts twice, and guard's child is only a wrapper.
 _NAME = "guard-run"
 # Without yolo it has no tool that writes or runs. Guard's hook does the approving.
 _FLAGS = ("--skip-trust", "--output-format", "stream-json", "--approval-mode", "yolo")
@@ -34,8 +35,8 @@ def launch(task: Task) -> Launch:
     )
     env = {
         **task.env,
+        **NO_RELAUNCH,
         "GEMINI_CLI_HOME": overlay.path,
-        "GEMINI_CLI_NO_RELAUNCH": "true",  # Or the process that guard signals is only a wrapper.
         # With GITHUB_SHA set, hooks get no variable that Gemini CLI does not know, except those with its prefix.
         "GEMINI_CLI_GUARD_RUN": task.env.get("GUARD_RUN", ""),
     }

@@ -43,7 +43,8 @@ def with_harness(settings: Settings, env: Mapping[str, str]) -> Settings:
 async def identify(settings: Settings, env: Mapping[str, str], processes: Processes, cwd: Path) -> Agent:
     candidates = [program for program in PROGRAMS.values() if settings.harness in ("", program.harness)]
     executable = _locate(settings, env, candidates)
-    output = await _version_output(executable, settings, env, processes, cwd)
+    quick = {name: value for program in candidates for name, value in program.version_env.items()}
+    output = await _version_output(executable, settings, {**env, **quick}, processes, cwd)
     matches = [(program, version) for program in candidates if (version := program.version_in(output))]
     if len(matches) > 1:  # Some print a bare number, so only their command's name tells them apart.
         matches = [match for match in matches if match[0].harness in Path(executable).name]
