@@ -10,7 +10,21 @@ import typer
 from guardrun.reports import workflow
 from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import one_line
-from guardrun.supervisor.cli import bench, check, config, demo, recovery, replay, run, runs
+from guardrun.supervisor.cli import (
+    bench,
+    budget,
+    check,
+    config,
+    demo,
+    doctor,
+    feedback,
+    install,
+    recovery,
+    replay,
+    run,
+    runs,
+    summaries,
+)
 from guardrun.supervisor.cli.unstarted import tell_workflow
 
 app = typer.Typer(
@@ -23,6 +37,23 @@ _PANELS = {
     "Run an agent": (run.run, demo.demo),
     "See what happened": (replay.replay, runs.runs, check.check),
     "Recover": (recovery.checkpoint, recovery.resume, runs.clean),
+    "Guard the sessions that you start": (
+        install.install,
+        install.uninstall,
+        doctor.doctor,
+        doctor.canary,
+        doctor.probe,
+        install.hook,
+    ),
+    "Review and tune": (
+        feedback.status,
+        budget.budget,
+        feedback.blocks,
+        feedback.feedback,
+        feedback.calibrate,
+        summaries.report,
+        summaries.digest,
+    ),
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

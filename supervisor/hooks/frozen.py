@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from guardrun.drivers.shapes import Json
 from guardrun.supervisor.config.settings import Settings
 
-# They mean nothing outside a supervised run, and could hold a secret.
-_LEFT_OUT = ("agent_args", "agent_path", "verify", "veto_url")
+# They could hold a secret, and judging does not need them.
+_LEFT_OUT = ("agent_args", "agent_path", "verify", "veto_url", "webhook_url")
 
 
 def freeze(workspace: str, env: Mapping[str, str]) -> tuple[Json | None, list[str]]:

@@ -47,6 +47,10 @@ def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], 
         from guardrun.supervisor.hooks.checkpoints import write_checkpoint
 
         write_checkpoint(folder, session.id)
+    if hooked.alarms:
+        from guardrun.supervisor.hooks.alarms import raise_alarm
+
+        raise_alarm(hooked.alarms[-1], session.name, session.workspace, env)
     if hooked.settings.budget_usage_url and event in (dialect.prompt_event, dialect.closing_event):
         from guardrun.supervisor.state.usage_endpoint import refresh
 

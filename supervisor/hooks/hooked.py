@@ -45,6 +45,7 @@ class Hooked:
         self._state = state = self._load()
         self.faults: list[str] = []
         self.checkpoint_due = False
+        self.alarms: list[Decision] = []  # Blocks and stops, for notifications.
         self._notices: list[str] = []
         self._deny: str | None = None
         if state.get("settings") is None:
@@ -165,6 +166,8 @@ class Hooked:
 
     def _enforce(self, decision: Decision, number: int, *, refuses: bool) -> None:
         message = decision.message
+        if decision.action is not Action.STEER:
+            self.alarms.append(decision)
         if decision.action is Action.STOP:
             self._state["stopped"], message = message, f"{message} {KILL_SWITCH}"
             self._end(decision.end_reason or "loop")
