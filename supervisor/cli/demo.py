@@ -40,7 +40,8 @@ def demo(
         print(f"{stage.intro}\n\nTask: {stage.prompt}\n", file=sys.stderr, flush=True)
         settings = Settings(stage.harness, str(stage.agent_path), model=stage.model, approve="all", max_minutes=3)
         state = places.state_folder(os.environ)
-        report = execute(Job(stage.prompt, stage.workspace, settings, stage.env, state, out and out.absolute()))
+        job = Job(stage.prompt, stage.workspace, settings, stage.env, state, out and out.absolute(), counts=False)
+        report = execute(job)
     actions = {item.get("action") for item in objs(report["interventions"])}
     if report["end_reason"] != "loop" or actions != {"steer", "block", "stop"}:
         warn("The demo did not go as scripted: guard should have steered, blocked and stopped the agent.")

@@ -19,3 +19,4 @@ class Job(NamedTuple):
     prompt: str | None = None  # What the agent is sent, where that is more than the task.
     resumed_from: str | None = None
     warnings: tuple[str, ...] = ()
+    counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.

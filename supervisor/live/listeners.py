@@ -1,4 +1,4 @@
-"""Those outside the machine's files who are told about a run. None of them can hold it up or fail it."""
+"""Those outside the run's own folder who are told about a run. None of them can hold it up or fail it."""
 
 from __future__ import annotations
 

@@ -9,14 +9,16 @@ from guardrun.reports.plain import counted, dollars
 from guardrun.reports.report import Report
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.live import prices
+from guardrun.supervisor.live.ledger import Ledger
 
 
 class Meter:
-    def __init__(self, settings: Settings, capabilities: Capabilities, report: Report) -> None:
+    def __init__(self, settings: Settings, capabilities: Capabilities, report: Report, ledger: Ledger) -> None:
         self.tokens = 0
         self._settings = settings
         self._capabilities = capabilities
         self._report = report
+        self._ledger = ledger
         self._unpriced = False
 
     def unenforceable(self) -> Ending | None:
@@ -57,7 +59,7 @@ class Meter:
         """Why no further step may be taken, if none may."""
         if 0 < self._settings.max_steps <= self._report.steps:
             return Ending("max_steps", f"The run used its {counted(self._settings.max_steps, 'step')} (--max-steps).")
-        return self._spent()
+        return self._spent() or self._ledger.spent()
 
     def _spent(self) -> Ending | None:
         tokens, cost = self._settings.max_tokens, self._settings.max_cost

@@ -11,6 +11,7 @@ from guardrun.drivers.events import Decision, Event, Fact, Kind, PathsResolved, 
 from guardrun.reports.logreader import Refusals
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.permissions import written_paths
+from guardrun.supervisor.live.ledger import Ledger
 from guardrun.supervisor.live.record import Record
 from guardrun.supervisor.live.workspace import Workspace
 
@@ -18,11 +19,12 @@ _JUDGE_SECONDS = 2.0
 
 
 class Referee:
-    def __init__(self, judge: Judge, record: Record, workspace: Workspace) -> None:
+    def __init__(self, judge: Judge, record: Record, workspace: Workspace, ledger: Ledger) -> None:
         self.judge = judge
         self.refusals = Refusals()
         self._record = record
         self._workspace = workspace
+        self._ledger = ledger
         self._faults_noted = 0
         signal.signal(signal.SIGALRM, _out_of_time)
 
@@ -39,7 +41,8 @@ class Referee:
         calls = [event for event in events if isinstance(event, ToolCall)]
         if not calls:
             return []
-        decisions = self.look(now)
+        decisions = self.tell(news, now) if (news := self._ledger.news()) else []
+        decisions += self.look(now)
         paths: dict[str, str] = {}
         for call in calls:
             with contextlib.suppress(Exception), _time_limit():  # An unresolved path is refused where that matters.

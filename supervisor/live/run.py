@@ -18,6 +18,7 @@ from guardrun.supervisor.live.changes import Changes
 from guardrun.supervisor.live.console import Console
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.job import Job
+from guardrun.supervisor.live.ledger import FIRST_LOOK_SECONDS, Ledger
 from guardrun.supervisor.live.meter import Meter
 from guardrun.supervisor.live.processes import KeeperLost, Processes, SpawnError, kept
 from guardrun.supervisor.live.record import Record
@@ -76,7 +77,7 @@ class _Run:
             context = await self._prepare(processes)
         if self._alarm.ending or context is None:
             return self._alarm.ending or Ending("guard_error", "The run was cancelled before it started.")
-        if refused := context.meter.unenforceable():
+        if refused := context.meter.unenforceable() or context.meter.exhausted():
             return refused
         self._announce(context)
         context.referee.tell(Prompted(self._job.task), self._record.now())
@@ -88,9 +89,12 @@ class _Run:
         job, record, settings = self._job, self._record, self._job.settings
         agent = await agents.identify(settings, job.env, processes, job.workspace)
         record.report.harness = Harness(agent.program.harness, agent.version, agent.program.mode)
+        record.listeners.append(ledger := Ledger(job, agent.program.harness, record.report))
         changes = await Changes.from_now(processes, record, job.workspace, settings.protect)
-        referee = Referee(settings.judge(str(job.workspace)), record, changes.workspace)
-        meter = Meter(settings, agent.program.capabilities, record.report)
+        if ledger.has_budget:
+            await trio.to_thread.run_sync(ledger.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
+        referee = Referee(settings.judge(str(job.workspace)), record, changes.workspace, ledger)
+        meter = Meter(settings, agent.program.capabilities, record.report, ledger)
         return Context(job, agent, processes, self._alarm, record, referee, meter, changes)
 
     def _announce(self, context: Context) -> None:

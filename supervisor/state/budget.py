@@ -72,10 +72,10 @@ def windows(db: sqlite3.Connection, settings: Settings, harness: str, now: float
     return found
 
 
-def save_reading(db: sqlite3.Connection, harness: str, reading: QuotaSeen, now: float) -> None:
+def save_reading(db: sqlite3.Connection, harness: str, reading: QuotaSeen, at: float, since: int = 0) -> None:
     if reading.minutes in TITLES:
-        row = (harness, reading.minutes, now, reading.used, reading.resets_at, reading.limit)
-        db.execute("REPLACE INTO quotas VALUES (?, ?, ?, ?, ?, ?, 0)", row)
+        row = (harness, reading.minutes, at, reading.used, reading.resets_at, reading.limit, since)
+        db.execute("REPLACE INTO quotas VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def standing(found: Iterable[Window], settings: Settings, warned: list[int]) -> BudgetSeen:
