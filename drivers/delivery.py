@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from guardrun.drivers.base import UNREADABLE
 from guardrun.drivers.events import Action, Decision
 from guardrun.drivers.shapes import Json, remember, text
 
@@ -47,5 +46,7 @@ def hook_output(event: str, *, deny: str | None = None, context: str = "") -> Js
 
 def hook_event(frame: Json) -> str:
     """Which hook is waiting, even if its payload is unreadable."""
+    from guardrun.drivers.base import UNREADABLE  # Installed hooks import this module, and have no need of that one.
+
     found = re.search(r'"hook_event_name":\s*"(\w+)"', text(frame.get("head"))) if UNREADABLE in frame else None
     return found[1] if found else text(frame.get("hook_event_name"))

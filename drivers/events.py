@@ -1,10 +1,9 @@
 """The neutral vocabulary: what any agent can do, and what guard can decide about it.
 
 These are NamedTuples because hooks import them on every call and dataclasses are slow to import.
+For the same reason annotations are not postponed here: a NamedTuple would compile each one.
 Tuples compare by value, so tell events apart with `isinstance` or `match`, never with `==` alone.
 """
-
-from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import StrEnum

@@ -14,6 +14,8 @@ _SUBJECTS = ("command", "pattern", "file_path", "path", "notebook_path", "url", 
 
 def printable(text: str) -> str:
     """Without anything that a terminal would obey. Newlines and tabs stay."""
+    if text.isprintable():  # Spares a hook the compiling of both patterns.
+        return text
     return re.sub(_CONTROL, "", re.sub(_SEQUENCE, "", text))
 
 

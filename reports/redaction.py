@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
@@ -106,6 +105,8 @@ class Redactor:
         return cut
 
     def _placeholder(self, secret: str) -> str:
+        import hashlib  # Slow to import, and most hooks meet no secret.
+
         digest = hashlib.blake2s(secret.encode(errors="replace"), key=self._salt, digest_size=4).hexdigest()
         return f"[redacted:{digest}]"
 

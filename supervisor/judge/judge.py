@@ -32,6 +32,7 @@ _MAX_AGENTS = 32
 _MAX_FINDINGS = 100
 _MAX_FAULTS = 20
 _MAX_REFUSED = 32
+_SCALARS = frozenset({int, float, bool, str, type(None)})
 _T = TypeVar("_T")
 
 
@@ -331,8 +332,10 @@ def _restored(fresh: _T, saved: Mapping[str, Any]) -> _T:
 
 def _copied(value: Any) -> Any:
     """A deep copy in JSON's own types."""
+    if isinstance(value, list | tuple):
+        if _SCALARS.issuperset(map(type, value)):  # Most of a long session's state, which every hook copies twice.
+            return list(value)
+        return [item if type(item) in _SCALARS else _copied(item) for item in value]
     if isinstance(value, Mapping):
         return {str(key): _copied(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [item if type(item) is int else _copied(item) for item in value]
     return str(value) if isinstance(value, str) else value

@@ -5,6 +5,9 @@ from __future__ import annotations
 import posixpath
 import re
 from functools import cache, lru_cache
+from importlib import import_module
+from importlib.machinery import ExtensionFileLoader, PathFinder
+from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -60,9 +63,18 @@ def parse(source: str) -> Script:
 @cache
 def _parser() -> Parser:
     import tree_sitter
-    import tree_sitter_bash
 
-    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+    return tree_sitter.Parser(tree_sitter.Language(_grammar().language()))
+
+
+def _grammar() -> ModuleType:
+    """The compiled grammar by itself, if it is where it is expected: its package's imports are a tenth of a hook."""
+    package = PathFinder.find_spec("tree_sitter_bash")
+    spec = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if spec is None or not isinstance(spec.loader, ExtensionFileLoader):
+        return import_module("tree_sitter_bash")
+    spec.loader.exec_module(module := spec.loader.create_module(spec))
+    return module
 
 
 def _text(node: Node) -> str:
