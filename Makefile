@@ -2,14 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test soak fuzz lint agents lock
+.PHONY: demo test soak fuzz lint agents tools lock
 
 # Watch guard stop a looping agent. Needs no account.
 demo: $(INSTALLED)
 	$(BIN)/guard demo
 
 # Every test, on the real agent CLIs too. Pass pytest's arguments in ARGS.
-test: agents
+test: agents tools
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 # 200 runs with random faults and kill points. It takes about half an hour.
@@ -25,11 +25,15 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PYTHONPATH=.typing $(BIN)/lint-imports --no-logo
-	$(BIN)/zizmor --offline --quiet .github/workflows
+	$(BIN)/zizmor --offline --quiet .github/workflows action.yml
 
 # The pinned agent CLIs, into .agents/. With AGENT_RELEASE=latest, the newest that npm has.
 agents: $(INSTALLED)
 	$(BIN)/python -m tests.support.install_agents $(AGENT_RELEASE)
+
+# What the tests of the Action and of the HTML page need.
+tools: agents
+	bash .ci/install-tools
 
 # Run after changing the dependencies in pyproject.toml.
 lock: $(INSTALLED)

@@ -61,4 +61,4 @@ def _panel(name: str, title: str, samples: Sequence[Sample], end: float) -> Pane
     top = unit * (highest // unit + 1)
     columns = {int(_COLUMNS * sample.time / end): sample for sample in samples}
     steps = "".join(f"H{100 * time / end:.2f}V{100 - 100 * tokens / top:.2f}" for time, tokens in columns.values())
-    return Panel(name, title, short_count(top), f"M0 100{steps}H100")
+    return Panel(name, title, short_count(top).replace(".0", ""), f"M0 100{steps}H100")

@@ -1,0 +1,82 @@
+"""`guard replay --html`, in a real browser."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Page, expect, sync_playwright
+
+from guardrun.supervisor.bench.models.script import Shell, Step, Write
+from tests.support.bench import GUARD, NewBench
+from tests.support.suite import CHECK_STATUS, PROJECT
+from tests.support.tools import require_tool
+
+MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!--<script>{{ 7 * 7 }}"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Page]:
+    """The page must ask for nothing but itself, and log no error."""
+    browser = require_tool("chromium", "chromium-browser", "google-chrome")
+    requests, errors = [], []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=browser).new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.goto(path.as_uri())
+        yield page
+    assert (requests, errors) == ([path.as_uri()], [])
+
+
+def test_a_run_reads_searches_and_expands_and_agent_text_stays_text(new_bench: NewBench, tmp_path: Path) -> None:
+    moves = [Step(Write("<b>.html", f"{MARKUP}\n"), say=MARKUP), Shell("cat ./*.html"), *[CHECK_STATUS] * 60]
+    bench = new_bench(moves, PROJECT)
+    outcome = bench.run("--yolo", prompt=MARKUP)
+    assert bench.guard("replay", "--html", tmp_path / "run.html").returncode == 0
+
+    with opened(tmp_path / "run.html") as page:
+        expect(page.locator("h1")).to_have_text("loop exit 2")
+        expect(page.locator("#diff .added")).to_have_text(f"+{MARKUP}")
+        expect(page.locator("#diff summary")).to_have_text("<b>.html")
+        expect(page.locator(".panel")).to_have_count(2)
+        page.locator(".call > summary", has_text="cat ./*.html").click()
+        expect(page.locator(".call[open] pre").last).to_have_text(MARKUP)
+
+        page.locator("summary.repeats").last.click()
+        expect(page.locator(".verdict.block")).to_have_count(len(outcome.interventions("block")))
+        page.locator("#search").fill("ONERROR")
+        expect(page.locator("#count")).to_have_text("2 calls")
+        page.locator(".mark.stop").click()
+        expect(page.locator(".found .number")).to_have_text(f"#{outcome.interventions('stop')[0]['call_index']}")
+        page.locator("#marked").check()
+        expect(page.locator("#count")).to_have_text(f"{len(outcome.report['interventions'])} calls")
+
+        assert page.evaluate("window.ran") is None and page.locator("img").count() == 0
+        backgrounds = set()
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+        assert len(backgrounds) == 2
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_10000_calls_are_drawn_a_page_at_a_time_and_all_are_searched(tmp_path: Path) -> None:
+    read = {"type": "call", "tool": "Read", "kind": "read", "ok": True}
+    calls = (read | {"args": {"path": f"{index}.py"}, "output": f"content-{index}."} for index in range(10_000))
+    (tmp_path / "trace.jsonl").write_text("\n".join(map(json.dumps, calls)))
+    command = [GUARD, "replay", "trace.jsonl", "--html", "run.html"]
+    subprocess.run(command, cwd=tmp_path, env={"HOME": str(tmp_path)}, check=True)
+
+    with opened(tmp_path / "run.html") as page:
+        expect(page.locator("#count")).to_have_text("10,000 calls")
+        expect(page.locator(".row")).to_have_count(200)
+        page.locator("#later").click()
+        expect(page.locator(".row")).to_have_count(400)
+        page.locator("#search").fill("content-9999.")
+        expect(page.locator(".row .text")).to_have_text("9999.py")
