@@ -29,6 +29,7 @@ class Capabilities(NamedTuple):
     reports_cost: bool = False
     names_model: bool = False  # It says which model it uses before the first request.
     streams_text: bool = False  # Text arrives while the model writes it, so a step can be cancelled halfway.
+    breaks_text_loops: bool = False  # Its own breaker cuts off repeated text sooner than guard would.
     steers_subagents: bool = False
     background_subagents: bool = False  # Guard can follow them. Elsewhere it refuses to start them.
     overlay_home: bool = False  # It takes hooks only from its home, so a run gets an `Overlay` of that.

@@ -107,7 +107,9 @@ _PROGRAMS = (
         package="npm:@google/gemini-cli",
         tested_version="0.72.0",
         version_pattern=_BARE_VERSION,
-        capabilities=Capabilities(names_model=True, streams_text=True, steers_subagents=True, overlay_home=True),
+        capabilities=Capabilities(
+            names_model=True, streams_text=True, breaks_text_loops=True, steers_subagents=True, overlay_home=True
+        ),
         driver=GeminiDriver,
         version_env=NO_RELAUNCH,
     ),

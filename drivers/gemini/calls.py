@@ -14,6 +14,10 @@ class Calls:
         self._made_up = 0
 
     @property
+    def running(self) -> bool:
+        return bool(self._open)
+
+    @property
     def delegating(self) -> bool:
         return any(call.kind is Kind.SUBAGENT for call in self._open.values())
 

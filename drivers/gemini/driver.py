@@ -29,6 +29,7 @@ from guardrun.drivers.gemini.session import Session
 from guardrun.drivers.shapes import Json, count, text
 
 _TRANSCRIPT = "transcript:"  # Followed by the agent, since each has a file of its own.
+_STOPPABLE = ("BeforeTool", "BeforeModel")  # The answer to these can end the turn.
 _SILENT = (
     "Gemini CLI started without calling guard's hooks. Check that no --extensions argument leaves out `guard-run`,"
     " and that no settings file turns off hooks or extensions."
@@ -73,10 +74,13 @@ class GeminiDriver:
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
-        return [Signal(signal.SIGINT)]
+        if self._hook and hook_event(self._hook) in _STOPPABLE:
+            return []
+        # Interrupted in a model request, it erases the whole turn from its transcript, so nothing could be resumed.
+        return [Signal(signal.SIGINT if self._session.runs_tool else signal.SIGKILL)]
 
     def close(self) -> list[Command]:
-        return []  # It exits by itself when its one turn ends.
+        return [] if self._session.is_over else [Signal(signal.SIGKILL)]  # It exits by itself when its turn ends.
 
     def fragment(self, frame: Json) -> Fragment | None:
         if frame.get("type") == "message" and frame.get("role") == "assistant":
@@ -84,7 +88,7 @@ class GeminiDriver:
         return Fragment(MAIN) if frame.get("type") in ("tool_use", "error", "result") else None
 
     def _verdict(self, event: str, reason: str | None) -> Json:
-        if self._cancelled and event in ("BeforeTool", "BeforeModel"):
+        if self._cancelled and event in _STOPPABLE:
             return {"continue": False, "stopReason": reason or "The run is over."}
         if not reason and event != "AfterTool":
             return {}

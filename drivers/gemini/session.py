@@ -41,6 +41,14 @@ class Session:
         self._summary = ""
         self._started = self._retrying = False
 
+    @property
+    def runs_tool(self) -> bool:
+        return self._calls.running and not self._calls.delegating
+
+    @property
+    def is_over(self) -> bool:
+        return self._turn.is_over
+
     def hooked(self, payload: Json) -> list[Event]:
         match payload.get("hook_event_name"):
             case "BeforeModel":

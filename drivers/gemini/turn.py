@@ -19,7 +19,7 @@ class Turn:
     def __init__(self) -> None:
         self._answer: str | None = None  # Of the latest request, once the transcript has it.
         self._may_be_last = False  # The latest request has led to no call.
-        self._concluded = self._over = False
+        self._concluded = self.is_over = False
         self._failure: TurnEnded | None = None
 
     def requesting(self) -> None:
@@ -45,7 +45,7 @@ class Turn:
         return self._end()
 
     def exited(self, code: object) -> list[Event]:
-        if self._over:
+        if self.is_over:
             return []
         if code == _NO_LOGIN:
             return [TurnEnded(Outcome.AUTH_FAILED, detail="it has no API key or login that works without a terminal")]
@@ -53,7 +53,7 @@ class Turn:
         return self._end() if code == 0 and (self._concluded or self._failure) else []
 
     def _end(self) -> list[Event]:
-        self._over = True
+        self.is_over = True
         finished = TurnEnded(Outcome.FINISHED, self._answer or "")
         return [self._failure or (finished if self._concluded else _CUT_SHORT)]
 

@@ -43,9 +43,10 @@ def demo(
         job = Job(stage.prompt, stage.workspace, settings, stage.env, state, out and out.absolute(), counts=False)
         report = execute(job)
     actions = {item.get("action") for item in objs(report["interventions"])}
-    if report["end_reason"] != "loop" or actions != {"steer", "block", "stop"}:
+    if report["end_reason"] != "loop" or not actions >= {"steer", "block"}:
         warn("The demo did not go as scripted: guard should have steered, blocked and stopped the agent.")
         return int(report["exit_code"]) or 1
-    print("\nguard steered the scripted agent, blocked it and stopped it. A real run would exit 2.")
+    end = " and stopped it" if "stop" in actions else ", and failed the run when its own loop breaker gave up"
+    print(f"\nguard steered the scripted agent, blocked it{end}. A real run would exit 2.")
     print("See the timeline with `guard replay`.")
     return 0

@@ -1,8 +1,10 @@
 """Gemini CLI's driver, on a recorded run and on endings that are hard to bring about."""
 
+import signal
+
 import pytest
 
-from guardrun.drivers.base import EXIT, HOOK, STDERR, STDOUT, TICKET
+from guardrun.drivers.base import EXIT, HOOK, STDERR, STDOUT, TICKET, Signal
 from guardrun.drivers.events import (
     MAIN,
     Compacted,
@@ -106,6 +108,14 @@ def test_a_command_that_no_hook_asked_about_is_unguarded():
 def test_an_unreadable_call_is_refused(gemini):
     (answer,) = gemini.feed(HOOK, parse(b'{"hook_event_name":"BeforeTool","tool_input":') | {TICKET: 7})
     assert (answer.ticket, answer.frame["decision"]) == (7, "deny")
+
+
+def test_it_is_never_interrupted_in_a_request_which_would_erase_its_session(gemini):
+    assert gemini.driver.cancel() == [Signal(signal.SIGKILL)]
+    gemini.hook("BeforeTool", tool_name="run_shell_command")
+    assert gemini.driver.cancel() == [Signal(signal.SIGINT)]
+    gemini.driver.receive(HOOK, {"hook_event_name": "BeforeModel"})
+    assert gemini.driver.cancel() == []
 
 
 def test_no_request_starts_after_a_cancel(gemini):
