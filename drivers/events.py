@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 MAIN = ""  # The `agent` of everything that is not a subagent.
+CLIPPED = "[guard clipped "  # Begins what stands for the middle of a string that was too long to keep.
 FIVE_HOURS, WEEK = 5 * 60, 7 * 24 * 60  # The windows that plans are metered in, in minutes.
 
 
@@ -205,6 +206,13 @@ class BudgetSeen(NamedTuple):
     shortage: str = ""  # Why no subagent may start, until the next of these.
 
 
+class ModeSet(NamedTuple):
+    """The user chose a write mode. While it is `locked`, the agent cannot choose another."""
+
+    mode: str
+    locked: bool = False
+
+
 class ContextReset(NamedTuple):
     """The run goes on in a fresh session, which remembers nothing of the last."""
 
@@ -215,7 +223,7 @@ class Closing(NamedTuple):
     text: str
 
 
-Fact = WorkspaceSeen | BudgetSeen | PathsResolved | ContextReset | Closing | Prompted
+Fact = WorkspaceSeen | BudgetSeen | PathsResolved | ModeSet | ContextReset | Closing | Prompted
 
 Event = (
     SessionStarted

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 from guardrun.drivers.base import Fragment
+from guardrun.drivers.events import CLIPPED
 from guardrun.drivers.framing import MAX_DEPTH, encode, repaired
 from guardrun.drivers.shapes import Json, obj, text
 from guardrun.reports.redaction import Redactor
 
 MAX_STRING = 2**20
-CLIPPED = "[guard clipped "
 
 # A password that happens to be an ordinary word must not change what kind of frame this is.
 _STRUCTURAL = {"type", "subtype", "method", "status", "state", "kind", "hook_event_name", "terminal_reason"}
