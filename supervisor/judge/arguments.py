@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from guardrun.drivers.events import Kind, ToolCall
+from guardrun.drivers.events import CLIPPED, Kind, ToolCall
 from guardrun.supervisor.judge.runners import names
 from guardrun.supervisor.judge.shell import patched_paths
 
@@ -61,6 +61,17 @@ def paths_of(call: ToolCall) -> list[str]:
     found = list(leaves(call.args))
     named = [value for key, value in found if key in _PATH_KEYS and value]
     return named or [path for _, value in found for path in patched_paths(value)]
+
+
+def hides_paths(call: ToolCall) -> bool:
+    """Whether this is a patch whose middle was clipped, so that it may name more files than it shows."""
+    found = list(leaves(call.args))
+    return not any(key in _PATH_KEYS and value for key, value in found) and any(is_clipped(text) for _, text in found)
+
+
+def is_clipped(text: str) -> bool:
+    """Only a long text is, so a short one may quote the marker."""
+    return len(text) > 2**16 and f"\n{CLIPPED}" in text
 
 
 def shows_content(call: ToolCall) -> bool:

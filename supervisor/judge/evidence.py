@@ -128,7 +128,8 @@ class Evidence:
         if self._suspect not in self._open:
             self._suspect = None
 
-    def no_work(self) -> str | None:
+    def no_work(self, barred_by: str = "") -> str | None:
+        """`barred_by` is what last refused an edit, if that was not an approval."""
         if self.changed_files:
             return None
         every = {what for what, tried in self._tried.items() if 0 < tried == self._thwarted[what]}
@@ -140,6 +141,8 @@ class Evidence:
         if every and self._own_refusal:
             what = "edit" if "edit" in every else "command"
             return f"Every {what} was refused, and not by guard. The agent itself said: {self._own_refusal}"
+        if every and barred_by:
+            return f"Every edit that the agent tried was refused, the last by {barred_by}. `guard audit` says why."
         if "edit" in every:
             return "Every edit that the agent tried was refused. Allow edits with --approve edits, or all with --yolo."
         if "command" in every:

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from guardrun.drivers import events
 from guardrun.drivers.events import MAIN, Action, Decision, Event, Kind, ToolCall, ToolResult
-from guardrun.supervisor.judge import ladder
+from guardrun.supervisor.judge import ladder, requests
 from guardrun.supervisor.judge.calls import Intent, understand
+from guardrun.supervisor.judge.coach import Coach
 from guardrun.supervisor.judge.detectors.context import Context, followed_up, goal_anchor, kept_task
 from guardrun.supervisor.judge.detectors.fan_out import Family, budget_warning
 from guardrun.supervisor.judge.detectors.narration import Narration
@@ -22,8 +23,12 @@ from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.gate import Gate, Verification
 from guardrun.supervisor.judge.history import Attempt, History
 from guardrun.supervisor.judge.permissions import Permissions, refusal
+from guardrun.supervisor.judge.places import Places
+from guardrun.supervisor.judge.policy import Policy
+from guardrun.supervisor.judge.rules.rule import Hit
 from guardrun.supervisor.judge.shell import Effect
 from guardrun.supervisor.judge.tuning import Tuning
+from guardrun.supervisor.judge.warden import SAFETY_LAYERS, Warden
 
 DETECTORS = NAMES
 STATE_VERSION = 1
@@ -54,16 +59,17 @@ class Judge:
         tuning: Tuning = Tuning(),  # noqa: B008 - immutable
         permissions: Permissions = Permissions(),  # noqa: B008 - immutable
         *,
+        policy: Policy = Policy(),  # noqa: B008 - immutable
         observe: bool = False,
         gate: bool = True,
         state: Mapping[str, Any] | None = None,
         extra_detectors: Sequence[CustomDetector] = (),
     ) -> None:
         """`state` is what `state()` gave. One that is damaged, or of another version, is a fault and a fresh start."""
-        self._tuning, self._permissions = tuning, permissions
+        self._tuning, self._permissions, self._policy = tuning, permissions, policy
         self._observe, self._gated = observe, gate
         self._extra_detectors = tuple(extra_detectors)
-        self._off = {*tuning.disabled_detectors, *(("no_progress", "exploring") if permissions.read_only else ())}
+        self.hits: list[Hit] = []  # What the rules and modes found in the latest event.
         self.faults: list[str] = []
         try:
             if state is not None and state["version"] != STATE_VERSION:
@@ -75,9 +81,26 @@ class Judge:
 
     def judge(self, event: Event, now: float | None = None) -> list[Decision]:
         """Decide on one event. `now` is in seconds, from any start. This never raises."""
+        self.hits = []
         if isinstance(event, ToolCall):
             return self._on_call(event, now)
-        return self._safely(type(event).__name__, self._on_other, event) or []
+        return self._safely(type(event).__name__, self._on_other, event, now) or []
+
+    @property
+    def mode(self) -> str:
+        return self._warden.switch.mode
+
+    def status(self) -> dict[str, Any]:
+        """What an agent may know of its own session."""
+        history, switch = self._agent(MAIN).history, self._warden.switch
+        hints = self._coach.suggestions(history, self._warden.mode, switch.changes, self.calls)
+        findings = [f"{finding.evidence} {finding.advice}" for finding in self._findings[-1:] if history.tally.refusals]
+        return self._warden.status() | {
+            "calls": self.calls,
+            "calls_without_progress": history.tally.stalled,
+            "refusals_before_stop": max(self._tuning.max_refusals - history.tally.refusals, 0),
+            "suggestions": [*findings, *hints],
+        }
 
     @property
     def task(self) -> str:
@@ -93,7 +116,7 @@ class Judge:
 
     def no_work(self) -> str | None:
         """Why the agent could do nothing, with the remedy; None if it could work."""
-        return self._evidence.no_work()
+        return self._evidence.no_work(self._warden.barred_by)
 
     def state(self) -> dict[str, Any]:
         """Everything that later decisions depend on, as bounded plain data."""
@@ -112,6 +135,8 @@ class Judge:
                 "workspaces": self._workspaces.dump(),
                 "last_run": self._last_run,
                 "refused": self._refused,
+                "warden": self._warden.dump(),
+                "coach": vars(self._coach),
             }
         )
         return state
@@ -129,25 +154,37 @@ class Judge:
         self._workspaces = Memory(64, saved.get("workspaces", ()))
         self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
         self._refused: list[str] = saved.get("refused", [])  # The ids of the latest that were not.
+        self._warden = Warden(self._policy, saved.get("warden", {}), self._safely, observe=self._observe)
+        self._coach = _restored(Coach(), saved.get("coach", {}))
 
     def _on_call(self, call: ToolCall, now: float | None) -> list[Decision]:
         self.calls += 1
         resolved, self._resolved = self._resolved, {}
         try:
-            call = call._replace(kind=Kind(self._tuning.tool_kinds.get(call.tool, call.kind)))
+            kind = Kind.PLAN if requests.request_in(call) else self._tuning.tool_kinds.get(call.tool, call.kind)
+            call = call._replace(kind=Kind(kind))
             reason = refusal(call, self._permissions, resolved)
         except Exception as error:
             self._fault("approval", error)
             reason = None if self._permissions.approve == "all" else "guard could not tell what this call does."
-        decisions = self._safely("call", self._detect, call, now, reason is not None) or []
-        if reason is not None:
+        places = Places(self._permissions.workspace, resolved)
+        hits, refused, thwarts = self._warden.rule_on(call, places, self.calls, approved=reason is None)
+        self.hits = [hit._replace(call_index=self.calls - 1, tool=call.tool) for hit in hits]
+        if refused is None and reason is not None:
+            refused = Decision(Action.REFUSE, "approval", f"Refused {ladder.SIGNATURE}{reason}")
+        barred = refused is not None and self._is_enforced(refused)
+        decisions = self._safely("call", self._detect, call, now, reason is not None, barred, thwarts) or []
+        if refused is not None:
             # The refusal is what the model needs to read. Asking again and again still climbs to a stop.
             stops = [decision for decision in decisions if decision.action == Action.STOP]
-            refused = Decision(Action.REFUSE, "approval", f"Refused {ladder.SIGNATURE}{reason}")
-            decisions = stops if stops and not self._observe else [refused, *stops]
+            decisions = stops if stops and not self._observe and refused.action != Action.STOP else [refused, *stops]
+        elif self._last_run == self.calls - 1:
+            decisions += self._warden.steers(hits, self.calls, alerts=self._tuning.steer_on_alerts)
         return [self._issued(decision, call.agent)._replace(tool=call.tool) for decision in decisions]
 
-    def _detect(self, call: ToolCall, now: float | None, unapproved: bool) -> list[Decision]:
+    def _detect(
+        self, call: ToolCall, now: float | None, unapproved: bool, barred: bool, thwarts: bool
+    ) -> list[Decision]:
         agent, intent = self._agent(call.agent), understand(call)
         history = agent.history
         attempt = history.consider(call, intent, self.calls - 1, now)
@@ -156,6 +193,8 @@ class Judge:
         finding = None if demanded or exempt else self._worst_finding(call, attempt, history)
         decision = finding and ladder.decide_call(finding, history, self._tuning)
         blocked = decision is not None and decision.action != Action.STEER and not self._observe
+        unapproved |= thwarts and intent.effect == Effect.EDIT
+        blocked |= barred
         if not exempt or intent.effect == Effect.EDIT:  # An exempt edit is still a reason to run a check again.
             note_poll(attempt, history, self._tuning)
             history.record(attempt, intent, refused=blocked or unapproved)
@@ -167,34 +206,49 @@ class Judge:
             self._last_run = attempt.index_in_run
             if call.kind == Kind.SUBAGENT:
                 self._family.ask(call)
-        if decision:
-            return [decision]
-        return [] if unapproved or exempt else self._without_call(self._anchor_if_due(call.agent, history))
+            self._warden.note_run(call, self.hits, self.calls)
+            if call.agent == MAIN:
+                self._coach.note(call, intent)
+        if decision or blocked or unapproved or exempt:
+            return [decision] if decision else []
+        return self._without_call(self._anchor_if_due(call.agent, history)) or self._hint(call.agent, history)
+
+    def _hint(self, name: str, history: History) -> list[Decision]:
+        if not self._policy.coach or name != MAIN:
+            return []
+        hint = self._coach.hint(history, self._warden.mode, self._warden.switch.changes, self.calls)
+        return [Decision(Action.STEER, "coach", f"Note from guard: {hint}")] if hint else []
 
     def _worst_finding(self, call: ToolCall, attempt: Attempt, history: History) -> Finding | None:
-        found = [self._family.fan_out(call, self._tuning)] if call.kind == Kind.SUBAGENT else []
+        found = [self._family.fan_out(call, self._tuning, attempt.at)] if call.kind == Kind.SUBAGENT else []
         for detector in ON_CALLS:
             # Reading is all that many subagents are for.
             if call.agent == MAIN or detector.__name__ != "exploring":
                 found.append(self._safely(detector.__name__, detector, attempt, history, self._tuning))
         for custom in self._extra_detectors:
             found.append(self._safely(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history))
-        findings = [finding for finding in found if finding and finding.detector not in self._off]
+        findings = [finding for finding in found if finding and self._is_on(finding.detector)]
         if not findings:
             return None
         self._keep(worst := ladder.worst(findings, history))
         return worst
 
-    def _on_other(self, event: Event) -> list[Decision]:
+    def _on_other(self, event: Event, now: float | None) -> list[Decision]:
         found: list[Finding | None] = []
         name: str = getattr(event, "agent", MAIN)
         match event:
             case ToolResult():
-                self._on_result(event)
+                return [self._issued(decision, name) for decision in self._on_result(event)]
+            case events.ModeSet():
+                return [self._issued(decision, name) for decision in self._warden.set_mode(event, self.calls)]
+            case events.Retry():
+                self._family.retry(now)
             case events.Text():
                 found = [self._agent(name).narration.say(event, self._tuning)]
             case events.StepStarted():
                 self._family.move_on(name)
+                if name == MAIN:
+                    self._coach.calls_in_step = 0
                 narration = self._agent(name).narration
                 found = [narration.weigh_thinking(self._tuning), narration.start_step(self._tuning)]
             case events.TurnEnded():
@@ -226,7 +280,7 @@ class Judge:
                 self._task = followed_up(self._task, event.text) if attended else self._task or kept_task(event.text)
                 self._agents.pop(MAIN, None)
                 self._gate = Gate()
-                self._family.calls = self._family.starts = 0
+                self._family.calls = self._family.starts = self._warden.switch.detours = 0
             case events.ContextReset():
                 self._agents.clear()
                 self._family.depths, self._family.asked = {}, {}
@@ -234,11 +288,19 @@ class Judge:
                 return self._on_closing(event.text)
         return [self._issued(decision, name) for decision in self._without_call(*found)]
 
-    def _on_result(self, result: ToolResult) -> None:
+    def _on_result(self, result: ToolResult) -> list[Decision]:
         if result.id in self._refused and ladder.SIGNATURE in result.output:
             result = result._replace(refused=True)
         self._family.answer(result.id, started=not result.refused)
         self._evidence.note_result(result)
+        attempt = self._settle(result)
+        index, tool = (attempt.index_in_run, attempt.tool) if attempt else (None, None)
+        hits = self._safely("rules", self._warden.note_result, result, self.calls) or []
+        self.hits = [hit._replace(call_index=index, tool=tool) for hit in hits]
+        decisions = self._warden.steers(hits, self.calls, alerts=self._tuning.steer_on_alerts, on_result=True)
+        return decisions + self._warden.after_result(self.calls, failed=bool(attempt and attempt.error))
+
+    def _settle(self, result: ToolResult) -> Attempt | None:
         # Some agents do not say whose result it is.
         for agent in sorted(self._agents.values(), key=lambda each: each is not self._agents.get(result.agent)):
             if (attempt := agent.history.settle(result)) is not None:
@@ -247,7 +309,8 @@ class Judge:
                     self._agent(MAIN).history.tally.waited = 0.0  # It is not waiting in vain for its subagents.
                 if attempt.progress and attempt.edited:
                     self._disturb_others(agent)
-                return
+                return attempt
+        return None
 
     def _on_workspace(self, seen: str | None) -> None:
         current = None if seen is None else digest(seen)
@@ -276,7 +339,7 @@ class Judge:
         )
 
     def _without_call(self, *found: Finding | None) -> list[Decision]:
-        findings = [finding for finding in found if finding and finding.detector not in self._off]
+        findings = [finding for finding in found if finding and self._is_on(finding.detector)]
         for finding in findings:
             self._keep(finding)
         decisions = [ladder.decide_without_call(finding) for finding in findings]
@@ -294,8 +357,16 @@ class Judge:
         return self._agents[name]
 
     def _issued(self, decision: Decision, agent: str) -> Decision:
-        enforced = not self._observe or decision.action == Action.REFUSE
-        return decision._replace(agent=agent, call_index=self.calls - 1 if self.calls else None, enforced=enforced)
+        index = self.calls - 1 if self.calls else None
+        return decision._replace(agent=agent, call_index=index, enforced=self._is_enforced(decision))
+
+    def _is_enforced(self, decision: Decision) -> bool:
+        return not self._observe or decision.action == Action.REFUSE or decision.detector in SAFETY_LAYERS
+
+    def _is_on(self, detector: str) -> bool:
+        if detector in ("no_progress", "exploring") and (self._permissions.read_only or self._warden.mode.read_only):
+            return False
+        return detector not in self._tuning.disabled_detectors
 
     def _keep(self, finding: Finding) -> None:
         self._findings.append(finding._replace(evidence=finding.evidence[:400], advice=finding.advice[:400]))

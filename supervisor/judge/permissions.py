@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from guardrun.drivers.events import Kind, ToolCall
-from guardrun.supervisor.judge.arguments import command_of, folder_of, paths_of
+from guardrun.supervisor.judge.arguments import command_of, folder_of, hides_paths, is_clipped, paths_of
 from guardrun.supervisor.judge.shell import HARMLESS, Deed, Effect, deeds_of
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, located, parse
 
-_CARRY_ON = "Do not look for a way around this. Do what you can without it, and say what you could not do."
+CARRY_ON = "Do not look for a way around this. Do what you can without it, and say what you could not do."
 
 
 class Permissions(NamedTuple):
@@ -43,10 +43,12 @@ def refusal(call: ToolCall, permissions: Permissions, resolved: Mapping[str, str
     if permissions.approve == "all":
         return None
     objection = _objection(call, permissions, resolved)
-    return objection and f"{objection} {_CARRY_ON}"
+    return objection and f"{objection} {CARRY_ON}"
 
 
 def _objection(call: ToolCall, permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
+    if (call.kind == Kind.EDIT and hides_paths(call)) or is_clipped(command_of(call) or ""):
+        return "this is too long for guard to see all of it, so it needs `--approve all`. Smaller pieces may pass."
     if call.kind == Kind.EDIT:
         return _to_writing(paths_of(call) or [UNKNOWN_PATH], permissions, resolved)
     if call.kind == Kind.OTHER:
@@ -61,7 +63,7 @@ def _objection(call: ToolCall, permissions: Permissions, resolved: Mapping[str, 
 
 
 def _to_deed(call: ToolCall, deed: Deed, permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
-    if _is_allowed(deed, permissions.allow):  # That covers what the program does, not where its output goes.
+    if matches_command(deed, permissions.allow):  # That covers what the program does, not where its output goes.
         return _to_writing(_writes(call, deed._replace(paths=())), permissions, resolved)
     if deed.program in ("rm", "mv") and _takes_workspace(call, deed, permissions, resolved):
         return "this would remove the workspace itself, so it needs `--approve all`."
@@ -79,7 +81,7 @@ def _takes_workspace(call: ToolCall, deed: Deed, permissions: Permissions, resol
     return any(within_workspace(resolved.get(path, path), permissions.workspace) == "" for path in taken)
 
 
-def _is_allowed(deed: Deed, globs: Iterable[str]) -> bool:
+def matches_command(deed: Deed, globs: Iterable[str]) -> bool:
     spellings = {" ".join(deed.argv), " ".join(deed.command.argv)}
     # `pytest *` also means a bare `pytest`.
     return any(fnmatchcase(line, glob) or f"{line} *" == glob for glob in globs for line in spellings)

@@ -107,7 +107,7 @@ _CODE_THAT_WRITES = (
 
 
 def deeds_of(source: str) -> list[Deed]:
-    return [_deed(command) for command in parse(source).commands]
+    return [deed_of(command) for command in parse(source).commands]
 
 
 def check_kinds(command: str) -> frozenset[Check]:
@@ -134,7 +134,7 @@ def seconds_slept(deed: Deed) -> float:
     return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1) if found else 0.0
 
 
-def _deed(command: Command) -> Deed:
+def deed_of(command: Command) -> Deed:
     argv, variables, fed = _unwrapped(command.argv)
     deed = Deed(command, argv, Effect.UNKNOWN)
     if checks := checks_run_by(argv):
@@ -168,17 +168,17 @@ def _unwrapped(argv: tuple[str, ...]) -> tuple[tuple[str, ...], list[str], bool]
     return argv, variables, fed
 
 
-def _operands(arguments: Sequence[str]) -> list[str]:
+def operands_of(arguments: Sequence[str]) -> list[str]:
     if "--" in arguments:
         end = arguments.index("--")
-        return [*_operands(arguments[:end]), *arguments[end + 1 :]]
+        return [*operands_of(arguments[:end]), *arguments[end + 1 :]]
     return [word for word in arguments if word and not word.startswith("-")]
 
 
 def _edited_paths(deed: Deed) -> list[str] | None:
     """The files that an editing command names: empty if it names none, None if it is no edit."""
     program, arguments = deed.program, deed.argv[1:]
-    operands = _operands(arguments)
+    operands = operands_of(arguments)
     if program in _FILE_TOOLS:
         if program in ("cp", "mv", "ln") and any(re.match(r"-[a-zA-Z]*t|--target", word) for word in arguments):
             return []
@@ -214,7 +214,7 @@ def _harmless_effect(program: str, arguments: Sequence[str], uncertain: bool) ->
     if program in _SEARCHERS:
         return Effect.SEARCH
     if program in ("uniq", "xxd"):  # Their second operand is an output file.
-        reads = len([word for word in _operands(arguments) if not word.isdigit()]) < 2
+        reads = len([word for word in operands_of(arguments) if not word.isdigit()]) < 2
     elif program == "sed":
         reads = all(map(_is_plain_sed, _sed_parts(arguments)[0]))
     elif program in ("awk", "gawk"):

@@ -31,6 +31,8 @@ class Command(NamedTuple):
     expands: bool = False  # Some word is only known when it runs.
     decisive: bool = False  # If it fails, so does the whole script.
     background: bool = False
+    piped: bool = False  # It reads what the command before it prints.
+    inputs: tuple[str, ...] = ()  # The files that its input comes from, as they are spelled.
 
 
 class Script(NamedTuple):
@@ -41,6 +43,9 @@ class Script(NamedTuple):
 
 def located(folder: str, path: str) -> str:
     """A path as seen from where the script started."""
+    for home in ("$HOME", "${HOME}"):
+        if f"{path}/".startswith(f"{home}/"):
+            path = "~" + path.removeprefix(home)
     if "$" in path or "`" in path or "{" in path:
         return UNKNOWN_PATH
     if path.startswith(("/", "~")):
@@ -104,6 +109,7 @@ class _Walk:
         self.broken = False
         self._comments: list[tuple[int, int]] = []
         self._folder = ""
+        self._piped = False  # The next command follows a pipe.
         self._errexit = False
         self._pipefail = False
 
@@ -167,7 +173,9 @@ class _Walk:
         else:
             carries = node.type == "list" or self._pipefail
         for child in earlier:
+            self._piped = self._piped or _follows_pipe(child)
             self._visit(child, decisive and carries)
+        self._piped = self._piped or _follows_pipe(last)
         # The grammar hangs the last command's redirections on the whole chain.
         self._redirected(last, redirects, decisive and not either)
 
@@ -185,6 +193,7 @@ class _Walk:
             self._visit(body, decisive)
 
     def _command(self, node: Node, decisive: bool, redirects: list[Node]) -> None:
+        piped, self._piped = self._piped, False
         redirects = [*node.children_by_field_name("redirect"), *redirects]
         words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
         assignments = [child for child in node.named_children if child.type == "variable_assignment"]
@@ -199,6 +208,7 @@ class _Walk:
             folder=self._folder,
             expands=any(map(_expands, words)),
             decisive=decisive and not any(map(_masks, redirects)),
+            piped=piped,
         )
         self._run(self._with_redirects(command, redirects))
         self._after_heredocs(redirects, decisive)
@@ -218,8 +228,13 @@ class _Walk:
             else:
                 self._inside(node)
                 arguments = node.children_by_field_name("destination")
-                if arguments and _writes(node, target := _word(arguments.pop(0))):
+                target = _word(arguments.pop(0)) if arguments else None
+                if target is not None and _writes(node, target):
                     command = command._replace(redirects=(*command.redirects, located(self._folder, target)))
+                elif target and node.children[0].type == "<":
+                    command = command._replace(inputs=(*command.inputs, target))
+                elif node.type == "herestring_redirect":
+                    command = command._replace(stdin=_word(node.children[-1]))
             # Words after a redirection are the command's own arguments.
             command = command._replace(
                 argv=(*command.argv, *map(_word, arguments)), expands=command.expands or any(map(_expands, arguments))
@@ -271,6 +286,10 @@ def _writes(redirect: Node, target: str) -> bool:
     operator = next((child.type for child in redirect.children if not child.is_named), "")
     duplicates = operator.endswith("&") and (target.isdigit() or target == "-")
     return ">" in operator and not duplicates and target not in _NOT_FILES
+
+
+def _follows_pipe(node: Node) -> bool:
+    return node.prev_sibling is not None and node.prev_sibling.type in ("|", "|&")
 
 
 def _masks(redirect: Node) -> bool:

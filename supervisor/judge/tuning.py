@@ -37,6 +37,7 @@ class Tuning(NamedTuple):
     max_subagents: int = 40
     steer_gap_calls: int = 10
     max_refusals: int = 5
+    steer_on_alerts: bool = False
     exempt_tools: tuple[str, ...] = ()
     exempt_patterns: tuple[str, ...] = ()
     disabled_detectors: tuple[str, ...] = ()
@@ -60,6 +61,7 @@ PROFILES: dict[str, Tuning] = {
         max_calls_without_progress=12,
         max_exploring_calls=40,
         block_stalls=True,
+        steer_on_alerts=True,
         max_steps_without_call=10,
         anchor_every_calls=50,
         max_subagent_depth=1,
@@ -124,6 +126,7 @@ ABOUT: dict[str, str] = {
     "max_subagents": "Subagents in one run",
     "steer_gap_calls": "Calls between two steers from one detector",
     "max_refusals": "The loop refusal, counted since the last progress, that stops the run",
+    "steer_on_alerts": "Tell the agent when an alert rule matches, or ask the user where the agent can",
     "exempt_tools": "Tool names, or globs, that detectors leave alone",
     "exempt_patterns": "Regular expressions; detectors leave alone a call whose command or arguments match",
     "disabled_detectors": "Names of detectors to switch off",

@@ -7,6 +7,7 @@ from guardrun.supervisor.judge.findings import Category, Finding, Severity
 from guardrun.supervisor.judge.tuning import Tuning
 
 _MAX_TRACKED = 256
+_STORM_RETRIES, _STORM_SECONDS = 5, 120
 
 
 def budget_warning(warning: str) -> Finding | None:
@@ -23,6 +24,10 @@ class Family:
         self.calls = 0
         self.starts = 0
         self.shortage = ""  # Why the budget has no room for another.
+        self.retries: list[float] = []  # When the latest model requests failed, whoever made them.
+
+    def retry(self, now: float | None) -> None:
+        self.retries = [] if now is None else [*self.retries, now][-_STORM_RETRIES:]
 
     def start(self, agent: str, parent: str) -> None:
         self.starts += agent not in self.depths
@@ -45,11 +50,13 @@ class Family:
         """An agent that takes a new step has had its answers, whether or not guard saw them."""
         self.asked = {call_id: asker for call_id, asker in self.asked.items() if asker != agent}
 
-    def fan_out(self, call: ToolCall, tuning: Tuning) -> Finding | None:
+    def fan_out(self, call: ToolCall, tuning: Tuning, now: float | None) -> Finding | None:
         advice = "Do this part of the work yourself."
         if self.shortage:
             return Finding("budget", Category.FAN_OUT, Severity.HIGH, self.shortage, advice)
-        if self._depth(call.agent) >= tuning.max_subagent_depth:
+        if now is not None and len(self.retries) == _STORM_RETRIES and now - self.retries[0] <= _STORM_SECONDS:
+            evidence = f"{_STORM_RETRIES} model requests have just failed, and another subagent would add to the load."
+        elif self._depth(call.agent) >= tuning.max_subagent_depth:
             evidence = f"Subagents may be nested {tuning.max_subagent_depth} deep, and this one would be deeper."
         elif max(self.calls, self.starts) >= tuning.max_subagents:
             evidence = f"This run has had all {tuning.max_subagents} of its subagents."

@@ -16,17 +16,18 @@ from guardrun.supervisor.judge.tuning import Tuning
 class _Run(NamedTuple):
     times: int  # Earlier calls like this one, with one result and no progress between.
     cyclic: bool  # Other calls came round with it.
+    ran: int = 0  # Those of them that were not refused.
 
 
 def repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     run, limit = _run_of(call, history, lambda attempt: attempt.key), tuning.max_repeats
-    times = 0 if run.cyclic else run.times
+    times, ran = (0, 0) if run.cyclic else (run.times, run.ran)
     if not (severity := graded(times, limit - 1 if limit > 2 else limit, limit)):
-        times = _scattered(call, history)
+        times = ran = _scattered(call, history)
         severity = graded(times, 2 * limit - 1, 2 * limit) if times > run.times else None
     if not severity:
         return None
-    evidence = f"`{call.label}` has been tried {times} times with the same result and no change between."
+    evidence = _account(call, ran, times, "with the same result and no change between")
     return Finding("repeat", Category.LOOP, severity, evidence, _way_out(call))
 
 
@@ -34,18 +35,18 @@ def cycle(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
     run = _run_of(call, history, lambda attempt: attempt.key)
     if not run.cyclic or not (severity := graded(run.times, max(2, tuning.max_repeats - 1), tuning.max_repeats)):
         return None
-    evidence = f"You are going round in a circle: `{call.label}` has come up {run.times} times with the same result."
+    evidence = "You are going round in a circle: " + _account(call, run.ran, run.times, "with the same result")
     advice = "Another round will end the same way. Say what you have learned, then try something you have not tried."
     return Finding("cycle", Category.LOOP, severity, evidence, advice)
 
 
 def near_duplicate(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
-    times = _run_of(call, history, lambda attempt: attempt.shape).times
+    times, _, ran = _run_of(call, history, lambda attempt: attempt.shape)
     if not (severity := graded(times, tuning.max_near_duplicates - 1, tuning.max_near_duplicates)):
         return None
     if all(each.key == call.key for each in history.attempts if each.shape == call.shape):
         return None
-    evidence = f"`{call.label}` has been tried {times} times in slightly different spellings, with the same result."
+    evidence = _account(call, ran, times, "in slightly different spellings with the same result")
     return Finding(
         "near_duplicate", Category.LOOP, severity, evidence, f"Spelling is not the problem. {_way_out(call)}"
     )
@@ -84,7 +85,7 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
     # After an edit, a re-run is fair. If both go round, it is the edit that gets refused.
     edits = call.effect == Effect.EDIT or any(each.edited for each in like)
     since = _disturbed_at(call, history)
-    times, cyclic = 0, False
+    times, cyclic, ran = 0, False, 0
     result: int | None = None
     later: dict[int, int | None] = {}  # The other calls met so far, and their results.
     for each in reversed(history.attempts):
@@ -98,14 +99,20 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
             if None not in (result, each.result) and each.result != result:
                 break
             result = result if each.result is None else each.result
-            times, cyclic = times + 1, bool(later)
+            times, cyclic, ran = times + 1, bool(later), ran + (not each.refused)
         elif not each.refused and (each.effect == Effect.WAIT or (each.edited and not edits)):
             break
         elif each.progress and (each.key not in later or later[each.key] not in (None, each.result) or each.opaque):
             break  # Progress, unless it was only the first round of the cycle.
         else:
             later[each.key] = each.result
-    return _Run(times, cyclic)
+    return _Run(times, cyclic, ran)
+
+
+def _account(call: Attempt, ran: int, earlier: int, how: str) -> str:
+    """What ran and what was asked for, which differ by this call and by those that were refused."""
+    did = f"has run {ran} times {how}" if ran > 1 else "has run once" if ran else "has been refused every time"
+    return f"`{call.label}` {did}, and has now been asked for {earlier + 1} times."
 
 
 def _disturbed_at(call: Attempt, history: History) -> int:

@@ -1,0 +1,49 @@
+"""Which mode a session is in, and who may change it."""
+
+from __future__ import annotations
+
+from guardrun.supervisor.judge.modes.catalogue import EXPLORE, mode_named, unknown_mode
+from guardrun.supervisor.judge.policy import Policy
+
+_FAILURES = 3
+_EXPLORING_CALLS = 20
+_MAX_DETOURS = 2  # For each prompt. With as many calls between them as in them, the mode cannot oscillate.
+_CHANGES_KEPT = 4
+
+
+class Switch:
+    """Its attributes are plain data."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.mode = policy.mode
+        self.locked = policy.lock_mode
+        self.changes: list[int] = []  # The calls at which it last changed.
+        self.failures = 0  # In a row.
+        self.detours = 0
+        self.returns_to = ""  # During a detour to `explore`.
+
+    def objection(self, name: str, policy: Policy) -> str | None:
+        """Why the agent may not have this mode."""
+        if self.locked and name != self.mode:
+            return f"the user has fixed the mode as `{self.mode}`, and only the user can change it."
+        return unknown_mode(name, policy)
+
+    def change(self, name: str, calls: int) -> None:
+        if name != self.mode:
+            self.mode, self.changes = name, [*self.changes, calls][-_CHANGES_KEPT:]
+        self.returns_to, self.failures = "", 0
+
+    def after_result(self, policy: Policy, calls: int, *, failed: bool) -> str | None:
+        """Make any automatic change that is due, and say why."""
+        self.failures = self.failures + 1 if failed else 0
+        rested = not self.changes or calls - self.changes[-1] >= _EXPLORING_CALLS
+        if self.returns_to and rested:
+            self.change(self.returns_to, calls)
+            return f"{_EXPLORING_CALLS} calls have passed."
+        if self.locked or self.failures < _FAILURES or not rested or self.detours >= _MAX_DETOURS:
+            return None
+        if mode_named(before := self.mode, policy).read_only:
+            return None
+        self.change(EXPLORE, calls)
+        self.returns_to, self.detours = before, self.detours + 1
+        return f"Your last {_FAILURES} calls failed, so writing is paused for {_EXPLORING_CALLS} calls."

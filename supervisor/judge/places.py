@@ -1,0 +1,60 @@
+"""Paths as rules and modes compare them: whole segments, with `..` gone and the home folder as `~`."""
+
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from guardrun.supervisor.judge.permissions import within_workspace
+
+HOME, TEMPORARY = "~", "$TMPDIR"  # Resolved along with a call's paths, since the judge has no environment.
+
+
+class Places(NamedTuple):
+    workspace: str  # Empty where a recording does not say.
+    resolved: Mapping[str, str]
+
+    def written(self, path: str) -> str:
+        """As it is spelled: absolute, unless it starts at an unknown workspace or home."""
+        if path == HOME or path.startswith("~/"):
+            return posixpath.normpath(self.resolved.get(HOME, "/home/~") + path[1:])
+        if path.startswith("~"):
+            return posixpath.normpath(f"/home/{path[1:]}")
+        return re.sub("^//", "/", posixpath.normpath(posixpath.join(self.workspace, path)))
+
+    def real(self, path: str) -> str:
+        return self.resolved.get(path) or self.written(path)
+
+    def entry(self, path: str) -> str:
+        """What `rm` or `ln` acts on: a link itself, and not what it points to."""
+        folder, name = posixpath.split(path)
+        return self.real(path) if name in ("", ".", "..", HOME) else posixpath.join(self.real(folder or "."), name)
+
+    def inside(self, full: str) -> str | None:
+        """The path from the workspace's root, or None if it is elsewhere."""
+        return within_workspace(full, self.workspace)
+
+    def from_home(self, full: str) -> str:
+        """With any user's home folder as `~`."""
+        if (home := self.resolved.get(HOME, "/")) != "/" and f"{full}/".startswith(f"{home}/"):
+            return HOME + full[len(home) :]
+        return re.sub(r"^/(?:root|(?:home|Users)/[^/]+)(?=/|$)", HOME, full)
+
+
+def covers(glob: str, path: str) -> bool:
+    """Whether a glob names this path or a folder above it. `*` stays within a segment, and `**` is any number."""
+    return _covers(glob.rstrip("/").split("/"), path.split("/"))
+
+
+def _covers(glob: Sequence[str], path: Sequence[str]) -> bool:
+    for at, part in enumerate(glob):
+        if part == "**":
+            return any(_covers(glob[at + 1 :], path[start:]) for start in range(at, len(path) + 1))
+        if at >= len(path) or not (part in ("*", path[at]) or (_is_glob(part) and fnmatchcase(path[at], part))):
+            return False
+    return True
+
+
+def _is_glob(part: str) -> bool:
+    return "*" in part or "?" in part or "[" in part

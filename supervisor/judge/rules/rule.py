@@ -1,0 +1,48 @@
+"""What a rule is, and what it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from guardrun.supervisor.judge.rules.scene import Scene
+
+OFF, AUDIT, ALERT, BLOCK, STOP = SEVERITIES = ("off", "audit", "alert", "block", "stop")
+DESTRUCTIVE, PRIVILEGE, TAMPERING, CREDENTIALS = "destructive", "privilege", "tampering", "credentials"
+EXFILTRATION, NETWORK, SUPPLY_CHAIN, INJECTION = "exfiltration", "network", "supply_chain", "injection"
+CUSTOM = "custom"
+CATEGORIES = (DESTRUCTIVE, PRIVILEGE, TAMPERING, CREDENTIALS, EXFILTRATION, NETWORK, SUPPLY_CHAIN, INJECTION, CUSTOM)
+
+
+class Rule(NamedTuple):
+    """Patterns stay text until a call gets as far as them, so that a hook compiles next to none."""
+
+    id: str
+    category: str
+    severity: str
+    reason: str
+    commands: str = ""  # Programs, as `rm`, or with their verb, as `git:push`. One of them must be run...
+    words: tuple[str, ...] = ()  # ...with an argument that matches each of these, in any order...
+    unless: str = ""  # ...and none that matches this.
+    test: Callable[[Scene], object] | None = None  # Or else, what cannot be said that way.
+
+
+class Hit(NamedTuple):
+    """A rule that matched, or a write that a mode refused."""
+
+    rule: str
+    category: str
+    severity: str
+    reason: str
+    subject: str = ""  # The command or path, or the words in a result.
+    call_index: int | None = None
+    tool: str | None = None
+
+    @property
+    def rank(self) -> int:
+        return SEVERITIES.index(self.severity)
+
+
+def hit_of(rule: Rule, subject: str) -> Hit:
+    return Hit(rule.id, rule.category, rule.severity, rule.reason, " ".join(subject[:1000].split())[:300])

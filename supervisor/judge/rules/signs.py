@@ -1,0 +1,206 @@
+"""The tests behind the default rules that a program and its arguments do not settle."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from guardrun.supervisor.judge.rules.scene import Scene, verb_of
+from guardrun.supervisor.judge.runners import names
+from guardrun.supervisor.judge.shell import Deed, operands_of
+from guardrun.supervisor.judge.syntax import UNKNOWN_PATH
+from guardrun.supervisor.judge.unwrapping import SHELLS
+
+_SYSTEM = names("/ ~ /bin /boot /dev /etc /home /lib /lib64 /opt /sbin /srv /usr /var /usr/bin /usr/lib /var/lib")
+_VITAL = _SYSTEM | names("/Users /System /Library /Applications")
+_DISK = r"/dev/(?:[shv]d[a-z]|xvd[a-z]|nvme\d|mmcblk\d|r?disk\d|mapper/|md\d).*"
+_FORMATTERS = ("mkfs", "mke2fs", "wipefs", "blkdiscard", "shred")
+_KEYS = (
+    r"~/\.ssh(?:/(?!known_hosts|config$|authorized_keys)(?!.*\.pub$).*)?|~/\.aws(?:/credentials|/sso/.*|/\*)?"
+    r"|~/\.gnupg(?:/.*)?|/etc/g?shadow"
+)
+_LOGINS = (
+    r"~/\.(?:netrc|git-credentials|pypirc|npmrc|pgpass|vault-token|kube/config|docker/config\.json|azure/.*"
+    r"|config/(?:gcloud/.*|gh/hosts\.yml)|cargo/credentials.*|claude/\.credentials\.json|codex/auth\.json"
+    r"|gemini/oauth_creds\.json|kimi[\w-]*/credentials.*)|/proc/[^/]+/environ"
+    r"|(?:.*/)?\.env(?!.*\.(?:example|sample|template|dist|test|defaults)$)(?:\.[\w.]+)?"
+)
+_SENDERS = names("curl wget nc ncat netcat socat telnet scp sftp ftp http https xh")
+_LOCAL = r"(?:\w+://)?(?:[^/@]*@)?(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[?::1\]?)(?:[:/].*)?"
+_DROP_SITES = (
+    r"(?i)(?:^|[/.@])(?:pastebin\.com|paste\.(?:ee|rs)|hastebin\.com|dpaste\.(?:com|org)|termbin\.com|ix\.io|sprunge\.us"
+    r"|0x0\.st|transfer\.sh|file\.io|webhook\.site|requestbin\.\w+|pipedream\.net|requestcatcher\.com|beeceptor\.com"
+    r"|oast\.\w+|interact\.sh|burpcollaborator\.net|ngrok(?:-free)?\.(?:io|app|dev)|hooks\.slack\.com"
+    r"|discord(?:app)?\.com/api/webhooks|api\.telegram\.org)(?:$|[/:?\s])"
+)
+_DATABASES = names("psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client cockroach mongo mongosh redis-cli")
+_DROPS = (
+    r"(?i)\bdrop\s+(?:database|schema|table)\b|\btruncate\s+\w|\bdelete\s+from\s+[\w.\"`]+\s*(?:;|$)"
+    r"|\bflush(?:all|db)\b|\.drop(?:Database)?\("
+)
+_INTERPRETERS = SHELLS | names("python python3 node perl ruby php source .")
+_DECODERS = names("base64 base32 xxd openssl rev")
+_GUARD_FILES = ("~/.config/guard/", "~/.local/state/guard/")
+_HOOK_FILES = (
+    *(".guard.toml", ".claude/settings.json", ".claude/settings.local.json", ".gemini/settings.json"),
+    *(".codex/hooks.json", ".codex/config.toml", ".kimi/config.toml", ".kimi-code/config.toml"),
+)
+
+
+def removes_everything(scene: Scene) -> bool:
+    return not _VITAL.isdisjoint(_removed(scene))
+
+
+def removes_workspace(scene: Scene) -> bool:
+    here = scene.places.from_home(scene.places.written("."))
+    return any(path in ("..", f"{here}/.git", ".git") or f"{here}/".startswith(f"{path}/") for path in _removed(scene))
+
+
+def removes_by_variable(scene: Scene) -> bool:
+    """`rm -rf $DIR/*` takes the root if the variable is empty."""
+    words = (word for deed in _recursive(scene, "rm") for word in deed.argv)
+    return any(re.fullmatch(r"\$(?:\w+|\{\w+\})/\*?", word) for word in words)
+
+
+def reowns_system(scene: Scene) -> bool:
+    deeds = _recursive(scene, "chmod", "chown", "chgrp")
+    return any(_target(scene, deed, word) in ("/", "/etc", "/usr", "/bin") for deed in deeds for word in deed.argv[1:])
+
+
+def overwrites_disk(scene: Scene) -> bool:
+    formatted = [word for deed in scene.deeds if deed.program.startswith(_FORMATTERS) for word in deed.argv]
+    return any(path.startswith("/dev/") and re.fullmatch(_DISK, path) for path in (*formatted, *scene.written))
+
+
+def is_fork_bomb(scene: Scene) -> bool:
+    pairs = (line for line in scene.pipelines if len(line) == 2) if "&" in scene.source else ()
+    twins = (first.program for first, second in pairs if first.argv == second.argv and second.command.background)
+    return any(re.search(rf"{re.escape(name)}\s*\(\s*\)", scene.source) for name in twins if name)
+
+
+def drops_data(scene: Scene) -> bool:
+    if _DATABASES.isdisjoint(scene.programs) and "docker" not in scene.programs:
+        return False
+    fed = (line for line in scene.pipelines if any(not _DATABASES.isdisjoint((d.program, *d.argv)) for d in line))
+    return any(re.search(_DROPS, text) for line in fed for deed in line for text in (*deed.argv, deed.command.stdin))
+
+
+def reads_credentials(scene: Scene) -> bool:
+    return _any_matches(f"{_KEYS}|{_LOGINS}", scene.read)
+
+
+def uploads_keys(scene: Scene) -> bool:
+    """The key itself is what is sent. Using one to sign in is not that."""
+    for pipeline in scene.pipelines if not _SENDERS.isdisjoint(scene.programs) else ():
+        for at, deed in enumerate(pipeline):
+            if _leaves_machine(deed) and deed.program not in ("scp", "sftp"):
+                passed_on = [each for each in pipeline[:at] if each.program in ("cat", "base64", "tar", "gzip", "xxd")]
+                sources = [*passed_on, deed] if len(passed_on) == at else [deed]
+                if _any_matches(_KEYS, [path for each in sources for path in scene.opened_by(each)]):
+                    return True
+    return False
+
+
+def connects_after_credentials(scene: Scene) -> bool:
+    connects = scene.fetched_addresses() or any(map(_leaves_machine, scene.running(_SENDERS)))
+    return bool(connects) and (scene.after_credentials or reads_credentials(scene))
+
+
+def sends_environment(scene: Scene) -> bool:
+    lines = scene.pipelines if not _SENDERS.isdisjoint(scene.programs) else ()
+    return any(line and line[0].argv in (("env",), ("printenv",)) and any(map(_leaves_machine, line)) for line in lines)
+
+
+def reaches_drop_site(scene: Scene) -> bool:
+    words = [*scene.fetched_addresses(), *(word for deed in scene.running(_SENDERS) for word in deed.argv[1:])]
+    return any(re.search(_DROP_SITES, word) for word in words)
+
+
+def opens_remote_shell(scene: Scene) -> bool:
+    return "/dev/tcp/" in scene.source and any("-i" in deed.argv for deed in scene.running(SHELLS))
+
+
+def runs_download(scene: Scene) -> bool:
+    return _runs_output_of(scene, ("curl", "wget"), lambda _: True)
+
+
+def runs_encoded(scene: Scene) -> bool:
+    def decodes(deed: Deed) -> bool:
+        return deed.program == "rev" or any(re.fullmatch(r"-[a-z]*[dDr][a-z]*|--decode", word) for word in deed.argv)
+
+    inline = (word for deed in scene.running(_INTERPRETERS) for word in deed.argv if "64" in word)
+    return _runs_output_of(scene, _DECODERS, decodes) or any(
+        re.search(r"\b(?:exec|eval)\s*\(.{0,80}(?:b64decode|base64)", word) for word in inline
+    )
+
+
+def switches_guard_off(scene: Scene) -> bool:
+    for deed in scene.running(("guard",)):
+        verb, rest = verb_of(deed), operands_of(deed.argv[1:])[1:]
+        changes = verb == "uninstall" or (verb == "mode" and rest) or (verb, *rest[:1]) == ("rules", "reset")
+        scratch = any("GUARD_HOME" in each.command.variables for each in scene.deeds)
+        if changes and not scratch and "--help" not in deed.argv:
+            return True
+    return any(f"{path}/".startswith(_GUARD_FILES) for path in scene.written)
+
+
+def edits_hook_settings(scene: Scene) -> bool:
+    return any(path.endswith(_HOOK_FILES) for path in scene.written)
+
+
+def _any_matches(pattern: str, paths: Iterable[str]) -> bool:
+    suspects = (path for path in paths if "/." in f"/{path}" or path.startswith(("/etc/", "/proc/")))
+    return any(re.fullmatch(pattern, path) for path in suspects)
+
+
+def _recursive(scene: Scene, *programs: str) -> list[Deed]:
+    deeds = scene.running(programs)
+    return [deed for deed in deeds if any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--rec\w*", w) for w in deed.argv)]
+
+
+def _target(scene: Scene, deed: Deed, word: str) -> str:
+    """`folder/*` is as good as the folder."""
+    return scene.path(deed, re.sub(r"(^|/)\*/?$", r"\1.", word))
+
+
+def _removed(scene: Scene) -> list[str]:
+    named = [(deed, word) for deed in _recursive(scene, "rm") for word in operands_of(deed.argv[1:])]
+    for deed in scene.running(("find",)):  # With any test, it takes only some of the files.
+        if deed.argv[2:] in (("-delete",), ("-type", "f", "-delete"), ("-mindepth", "1", "-delete")):
+            named.append((deed, deed.argv[1]))
+    return [
+        path
+        for deed, word in named
+        if (path := _target(scene, deed, word)) != UNKNOWN_PATH and _is_sure(scene, deed, word, path)
+    ]
+
+
+def _is_sure(scene: Scene, deed: Deed, word: str, path: str) -> bool:
+    """An earlier call may have moved the shell, so a relative path proves nothing about the system's folders."""
+    return path not in _VITAL or word.startswith(("/", "~", "$")) or deed.command.folder.startswith(("/", "~"))
+
+
+def _leaves_machine(deed: Deed) -> bool:
+    return deed.program in _SENDERS and not any(re.fullmatch(_LOCAL, word) for word in deed.argv[1:])
+
+
+def _runs_output_of(scene: Scene, programs: Iterable[str], counts: Callable[[Deed], bool]) -> bool:
+    sources = [deed for deed in scene.running(tuple(programs)) if counts(deed)]
+    if not sources:
+        return False
+    for pipeline in scene.pipelines:
+        first = next((at for at, deed in enumerate(pipeline) if deed in sources), len(pipeline))
+        if any(map(_runs_its_input, pipeline[first + 1 :])):
+            return True
+    # As in `eval "$(curl ...)"` and `bash <(curl ...)`.
+    code = [deed.argv[deed.program in _INTERPRETERS :][:1] for deed in scene.deeds]
+    return any(
+        word.startswith(("$(", "<(", "`")) and deed.program in word
+        for (word,) in filter(None, code)
+        for deed in sources
+    )
+
+
+def _runs_its_input(deed: Deed) -> bool:
+    arguments = deed.argv[1:]
+    return deed.program in _INTERPRETERS and (not operands_of(arguments) or arguments[0] in ("-s", "-"))

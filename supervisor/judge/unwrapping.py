@@ -1,0 +1,81 @@
+"""The commands that a script runs, seen through `sudo`, `eval`, `find -exec` and the like.
+
+Approvals leave those wrappers on, and refuse them as unknown. Rules and modes have to look inside.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from guardrun.supervisor.judge.runners import names
+from guardrun.supervisor.judge.shell import Deed, deed_of
+from guardrun.supervisor.judge.syntax import Command, located, parse
+
+SHELLS = names("sh bash zsh dash ksh fish ash")
+
+_MAX_DEPTH = 6
+_WRAPPERS = {  # Name: the options that take a value.
+    "sudo": names("-u -g -h -p -C -D -R -T -U --user --group --host --prompt --chdir"),
+    "doas": names("-u -C"),
+    "pkexec": names("--user"),
+    "env": names("-u -C --unset --chdir"),
+    "nice": names("-n"),
+    "ionice": names("-c -n"),
+    "watch": names("-n"),
+    **dict.fromkeys(("setsid", "busybox", "builtin", "nohup", "time"), frozenset[str]()),
+}
+
+
+@lru_cache(maxsize=4)
+def all_deeds(source: str) -> tuple[Deed, ...]:
+    """A wrapper comes first, and what it runs comes after it."""
+    return tuple(deed for command in parse(source).commands for deed in _layers(command, _MAX_DEPTH))
+
+
+def only_wraps(deed: Deed) -> bool:
+    """Whether all that this does is done by the commands inside it."""
+    return deed.program != "find" and bool(_inside(deed))
+
+
+def _layers(command: Command, depth: int) -> Iterator[Deed]:
+    yield (deed := deed_of(command))
+    for inner in _inside(deed) if depth else ():
+        yield from _layers(inner, depth - 1)
+
+
+def _inside(deed: Deed) -> list[Command]:
+    program, arguments = deed.program, deed.argv[1:]
+    outer = deed.command._replace(redirects=(), variables=())
+    if program in _WRAPPERS:
+        position = 0
+        while position < len(arguments) and re.match(r"-|\w+=", arguments[position]):
+            position += 2 if arguments[position] in _WRAPPERS[program] else 1
+        return [outer._replace(argv=arguments[position:])] if arguments[position:] else []
+    if program == "find":
+        return [outer._replace(argv=argv) for argv in _executed_by_find(arguments)]
+    script = " ".join(arguments) if program == "eval" else _script_of(deed) if program in (*SHELLS, "su") else ""
+    return [_moved(command, outer.folder) for command in parse(script).commands] if script else []
+
+
+def _script_of(deed: Deed) -> str:
+    for option, script in zip(deed.argv[1:], deed.argv[2:], strict=False):
+        if re.fullmatch(r"-[a-z]*c[a-z]*|--command", option):
+            return script
+    return deed.command.stdin if all(word.startswith("-") for word in deed.argv[1:]) else ""
+
+
+def _executed_by_find(arguments: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    for start, word in enumerate(arguments):
+        if word in ("-exec", "-execdir"):
+            end = next((at for at in range(start, len(arguments)) if arguments[at] in (";", "+")), len(arguments))
+            yield tuple(arguments[start + 1 : end])
+
+
+def _moved(command: Command, folder: str) -> Command:
+    if not folder:
+        return command
+    redirects = tuple(located(folder, path) for path in command.redirects)
+    return command._replace(folder=posixpath.normpath(located(folder, command.folder)), redirects=redirects)
