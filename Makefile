@@ -25,7 +25,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PYTHONPATH=.typing $(BIN)/lint-imports --no-logo
-	$(BIN)/zizmor --offline --quiet .github/workflows action.yml
+	$(BIN)/zizmor --offline --quiet .github/workflows action.yml .ci/upload/action.yml
 
 # The pinned agent CLIs, into .agents/. With AGENT_RELEASE=latest, the newest that npm has.
 agents: $(INSTALLED)

@@ -138,19 +138,28 @@ runs:
         # Without exec, a cancelled job's signals would stop at this shell.
         exec "$folder/bin/python" -I -m guardrun.supervisor.cli.action
 
+    # A runner fetches every action that is named here, even in a skipped step. One in the workspace is read only when
+    # its step runs, so the upload is put there for a moment, and a runner that cannot fetch it can still run guard.
     - id: artifact
-      name: Name the artifact
+      name: Prepare the upload
       if: always() && inputs.upload-artifacts == 'true' && steps.guard.outputs.report-path != ''
       shell: bash
       env:
         REPORT: ${{ steps.guard.outputs.report-path }}
       run: |
+        rm -rf "$GITHUB_WORKSPACE/.guard-upload"
+        cp -R "$GITHUB_ACTION_PATH/.ci/upload" "$GITHUB_WORKSPACE/.guard-upload"
         folder=$(dirname "$REPORT")
         printf '%s\n' "path=$folder" "name=$(basename "$(dirname "$folder")")" >>"$GITHUB_OUTPUT"
 
     - name: Upload the run's folder
       if: always() && steps.artifact.outputs.path != ''
-      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      uses: ./.guard-upload # zizmor: ignore[self-repository]
       with:
         name: ${{ steps.artifact.outputs.name }}
         path: ${{ steps.artifact.outputs.path }}
+
+    - name: Tidy up after the upload
+      if: always() && steps.artifact.outputs.path != ''
+      shell: bash
+      run: rm -rf "$GITHUB_WORKSPACE/.guard-upload"

@@ -12,9 +12,8 @@ import typer
 
 from guardrun.drivers.events import Action, Decision, ToolCall
 from guardrun.drivers.shapes import Json
-from guardrun.reports import summary
+from guardrun.reports import summary, workflow
 from guardrun.reports.plain import clock, one_line, subject
-from guardrun.reports.workflow import log_safe
 
 _CLEAR_LINE, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 _COLOURS = {Action.STEER: "yellow", Action.BLOCK: "red", Action.STOP: "red", Action.REFUSE: "magenta"}
@@ -31,7 +30,7 @@ class Outlet:
 
     def write(self, text: str, *, droppable: bool = False) -> None:
         if not droppable or self._queue.qsize() < _BACKLOG:
-            self._queue.put(log_safe(text).encode(errors="replace"))
+            self._queue.put(workflow.log_safe(text).encode(errors="replace"))
 
     def command(self, lines: str) -> None:
         """guard's own workflow commands, which `write` would disarm."""
@@ -64,7 +63,7 @@ class Console:
 
     def __init__(self, env: Mapping[str, str], *, quiet: bool) -> None:
         self._quiet = quiet
-        self._live = os.isatty(2) and env.get("TERM") != "dumb"
+        self._live = os.isatty(2) and env.get("TERM") != "dumb" and not workflow.is_active(env)  # act gives a terminal.
         self._coloured = self._live and not env.get("NO_COLOR")
         self._outlet = Outlet(2)
         self._status = ""

@@ -17,7 +17,7 @@ from tests.support.schema import valid_report
 from tests.support.suite import CHECK_STATUS, FIX, PROJECT, on
 from tests.support.tools import TOOLS, TOOLS_PATH, require_tool
 
-UPLOAD = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"][-1]["uses"]
+UPLOAD = yaml.safe_load((CHECKOUT / ".ci" / "upload" / "action.yml").read_text())["runs"]["steps"][0]["uses"]
 WORKFLOW = """\
 on: push
 jobs:
@@ -36,7 +36,7 @@ jobs:
       - if: always()
         env:
           STEP: ${{ toJSON(steps.agent) }}
-        run: echo "$STEP" > "$RESULTS/step.json"; ls > "$RESULTS/files"
+        run: echo "$STEP" > "$RESULTS/step.json"; ls -A > "$RESULTS/files"
 """
 UPLOAD_STAND_IN = """\
 inputs: {name: {description: name}, path: {description: path}}
@@ -77,7 +77,7 @@ def test_the_action_installs_runs_reports_and_uploads(new_bench: NewBench, tmp_p
     assert [step["outputs"][name] for name in ("conclusion", "end-reason", "exit-code")] == ["failure", "loop", "2"]
     assert (step["outputs"]["session-id"], step["outputs"]["steps"]) == (report["session_id"], str(report["steps"]))
     assert (report["harness"]["version"], report["changed_files"]) == (PROGRAMS["codex"].tested_version, ["answer.txt"])
-    assert "spliced" not in (tmp_path / "files").read_text()
+    assert not {"spliced", ".guard-upload"} & set((tmp_path / "files").read_text().split())
     bench.assert_no_trace()
 
 
@@ -88,6 +88,7 @@ def test_actionlint_passes_the_workflows_and_their_use_of_the_action(tmp_path: P
     for folder in (".git", ".github/guard"):
         (tmp_path / folder).mkdir()
     shutil.copy(CHECKOUT / "action.yml", tmp_path / ".github" / "guard")
+    shutil.copytree(CHECKOUT / ".ci" / "upload", tmp_path / ".guard-upload")
     # actionlint checks the steps of workflows only, so the action's become one.
     action = yaml.safe_load((CHECKOUT / "action.yml").read_text())
     trigger = {"workflow_call": {"inputs": {name: {"type": "string"} for name in action["inputs"]}}}

@@ -181,3 +181,4 @@ def test_every_input_travels_by_environment_and_no_script_holds_an_expression() 
     expected = {f"INPUT_{name.upper().replace('-', '_')}": f"${{{{ inputs.{name} }}}}" for name in ACTION["inputs"]}
     assert steps[0]["env"] == expected
     assert not any("${{" in step.get("run", "") for step in steps)
+    assert all(step["uses"].startswith("./") for step in steps if "uses" in step), "act must need no network"
