@@ -168,17 +168,18 @@ class Channels:
         lines = Lines(_LONGEST_STDERR_LINE)
         try:
             async for chunk in stream:
-                self._complained(lines.feed(bytes(chunk)))
+                self._printed(lines.feed(bytes(chunk)), stream)
         finally:
-            self._complained(lines.finish())
+            self._printed(lines.finish(), stream)
             done.set()
 
-    def _complained(self, lines: list[bytes]) -> None:
+    def _printed(self, lines: list[bytes], stream: trio.abc.ReceiveStream) -> None:
         for line in lines:
             if said := line.decode(errors="replace").rstrip():
                 if self._server:
                     self._server.overhear(said)
-                self.stderr_tail.append(said)
+                if stream is self._child.stderr:
+                    self.stderr_tail.append(said)
                 self._deliver(STDERR, {"text": said})
 
     def _hooked(self, frame: Json) -> None:

@@ -62,7 +62,10 @@ class Loopback:
             nursery.start_soon(self._deliver_others)
             with self._connected:
                 await self._listening.wait()
-                why = await self._converse()
+                try:
+                    why = await self._converse()
+                except* trio_websocket.HandshakeError:
+                    why = "it refused the WebSocket"
                 await trio.sleep(_EXIT_SECONDS)
                 self._deliver(SOCKET, {DISCONNECTED: why})
 

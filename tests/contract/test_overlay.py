@@ -12,6 +12,7 @@ import pytest
 import tomlkit
 
 from guardrun.drivers.registry import PROGRAMS
+from guardrun.reports.recording import latest_session
 from guardrun.supervisor.bench.models.script import Shell, Step
 from tests.support.agents import Agent
 from tests.support.bench import Bench, NewBench, wait_until
@@ -54,8 +55,8 @@ def test_an_ordinary_users_home_serves_the_run_and_survives_a_killed_guard(agent
     assert bench.lines("user") != ["0"]
     assert len(bench.lines("ran.log")) == 3 and len(bench.lines("hook.log")) >= 4
 
-    # The session is in the user's own home, where `guard check` looks for the latest.
-    checked = json.loads(bench.guard("check", "--json").stdout)
-    assert Path(checked["file"]).is_relative_to(folder)
+    transcript = latest_session(bench.workspace, bench.env)
+    assert transcript and transcript.is_relative_to(folder)
+    checked = json.loads(bench.guard("check", "--json", transcript).stdout)
     assert "block" in [entry["action"] for entry in checked["interventions"]]
-    assert CHECK_STATUS.command in bench.guard("replay", checked["file"]).stdout
+    assert CHECK_STATUS.command in bench.guard("replay", transcript).stdout
