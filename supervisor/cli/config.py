@@ -10,9 +10,9 @@ import typer
 
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import printable
-from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json
+from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, warn
 from guardrun.supervisor.config import layers, places
-from guardrun.supervisor.config.keys import without_secrets
+from guardrun.supervisor.config.keys import KEYS, without_secrets
 from guardrun.supervisor.config.textfile import read_text
 from guardrun.supervisor.config.values import key_named
 
@@ -69,7 +69,11 @@ def export(
 
     settings, sources, _ = load_config(config)
     chosen = (name for name, source in sources.items() if source != "default" and not source.startswith("profile "))
-    document = files.document({name: settings.values()[name] for name in chosen})
+    values = {name: settings.values()[name] for name in chosen}
+    for name in [name for name in values if KEYS[name].secret]:
+        warn(f"{name} is a secret, so it is left out. `guard config get {name}` prints it.")
+        del values[name]
+    document = files.document(values)
     if file is None:
         print(document, end="")
     else:

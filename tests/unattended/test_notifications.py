@@ -32,7 +32,8 @@ def test_a_webhook_hears_of_blocks_the_stop_and_the_ending_and_stays_secret(new_
     assert bodies[-1]["kind"] == "loop" and outcome.report["run_id"] in bodies[-1]["content"]
     rejudged = bench.guard("replay", outcome.folder, "--rejudge", "--json")
     assert rejudged.returncode == 0
-    shown = [outcome.stderr, rejudged.stdout, bench.guard("config", "show").stdout, *bench.lines("env.log")]
+    shown = [outcome.stderr, rejudged.stdout, *bench.lines("env.log")]
+    shown += [bench.guard("config", command).stdout for command in ("show", "export")]
     assert SECRET_PATH not in "".join([*shown, *(path.read_text() for path in outcome.folder.iterdir())])
 
 
