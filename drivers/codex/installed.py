@@ -20,7 +20,7 @@ from guardrun.drivers.events import (
 from guardrun.drivers.shapes import Json, count, obj, prose, remember, text
 
 _TESTED = (0, 177, 3)
-_PARTING_TIMEOUT = 3  # Codex lowers these hooks' timeouts to this, and hashes the lowered one.
+_PARTING_TIMEOUT = 3  # Someone who interrupts or leaves should not be kept waiting.
 
 
 class _HooksFile(Site):

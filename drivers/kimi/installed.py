@@ -56,8 +56,11 @@ class _Kimi(Dialect):
         return f"{site.home(env).replace('[', '[[]')}/sessions/*/{text(payload.get('session_id'))}/{inside}wire.jsonl"
 
     def read(self, payload: Json, notes: Json, transcript: Transcript) -> list[Event]:
-        crew = Crew(notes)
+        crew, follows_stop = Crew(notes), notes.get("stopping")
+        notes["stopping"] = payload.get("hook_event_name") == "Stop"
         match payload.get("hook_event_name"):
+            case "UserPromptSubmit" if follows_stop and crew.subagents and not notes.get("background"):
+                return []  # Kimi itself asks a subagent for a longer summary.
             case "UserPromptSubmit":
                 return _prompted(prose(payload.get("prompt")), notes, crew)
             case "PreToolUse":

@@ -109,7 +109,7 @@ def _live_through(calls: int, workspace: str, env: Mapping[str, str]) -> None:
     """Leaves the state that as many hooks would, without starting a process for each."""
     with database.writing(env["GUARD_HOME"]) as db:
         session = Session(db, HOOKED, _HARNESS, "bench", workspace, time.time())
-        hooked = Hooked(session, dialect_of(_HARNESS), workspace, env, Redactor(set()), time.time())
+        hooked = Hooked(session, dialect_of(_HARNESS), {"cwd": workspace}, env, Redactor(set()))
         for index in range(calls):
             for payload in _exchange(index, workspace):
                 hooked.hear(payload, lambda _: iter(()))

@@ -18,9 +18,9 @@ _DETAILS = {
 }
 
 
-def checkpoint_path(folder: Path, harness: str, session: str) -> Path:
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", session)[:100]
-    return folder / database.CHECKPOINTS / f"{harness}-{name}.md"
+def latest_checkpoint(folder: Path, part_of_id: str = "") -> Path | None:
+    found = (path for path in (folder / database.CHECKPOINTS).glob("*.md") if part_of_id in path.stem)
+    return max(found, key=lambda path: path.stat().st_mtime, default=None)
 
 
 def write_checkpoint(folder: Path, session_id: int) -> None:
@@ -41,6 +41,7 @@ def write_checkpoint(folder: Path, session_id: int) -> None:
     journal.add(Text(state.get("last_words", "")))
     detail = state.get("stopped") or _DETAILS.get(session["ending"], "")
     markdown = journal.markdown({"run_id": session["name"], "end_reason": session["ending"], "detail": detail})
-    path = checkpoint_path(folder, session["harness"], session["name"])
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", session["name"])[:100]
+    path = folder / database.CHECKPOINTS / f"{session['harness']}-{name}.md"
     make_private_folder(path.parent)
     write_atomically(path, markdown.encode(errors="replace"))

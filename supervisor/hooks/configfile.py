@@ -68,6 +68,11 @@ class ConfigFile:
                 make_private_folder(self.backup.parent)
                 write_atomically(self.backup, self._mark + self.clean.encode())
 
+    def drop_equal_backup(self) -> None:
+        with contextlib.suppress(OSError, UsageError):
+            if _read(self.backup)[0] == self.text:
+                self.backup.unlink()
+
     @contextlib.contextmanager
     def understood(self) -> Iterator[None]:
         try:

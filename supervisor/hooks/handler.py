@@ -31,7 +31,7 @@ def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], 
         now, redactor = time.time(), Redactor(secrets, database.salt(db))
         payload = payloads.redacted(raw, original, redactor)
         session = Session(db, HOOKED, dialect.harness, payload["session_id"], text(payload.get("cwd")), now)
-        hooked = Hooked(session, dialect, text(original.get("cwd")), env, redactor, now)
+        hooked = Hooked(session, dialect, original, env, redactor)
         if not hooked.is_served_by(scope):
             return
         answer = hooked.hear(payload, lambda needle: payloads.latest_records(transcript, needle, redactor))

@@ -39,19 +39,22 @@ _ADVICE_KEPT = 6
 
 class Hooked:
     def __init__(
-        self, session: Session, dialect: Dialect, folder: str, env: Mapping[str, str], redactor: Redactor, now: float
+        self, session: Session, dialect: Dialect, original: Json, env: Mapping[str, str], redactor: Redactor
     ) -> None:
-        self._session, self._dialect, self._now = session, dialect, now
+        """`original` is the payload in hand, unredacted because it names the folder whose settings apply."""
+        self._session, self._dialect, self._now = session, dialect, session.now
         self._state = state = self._load()
         self.faults: list[str] = []
         self.checkpoint_due = False
         self.alarms: list[Decision] = []  # Blocks and stops, for notifications.
         self._notices: list[str] = []
         self._deny: str | None = None
-        if state.get("settings") is None:
-            state["settings"], faults = freeze(folder, env)
+        # Only a person starts or resumes a session, so that is when their new settings take effect.
+        starts = original.get("hook_event_name") == "SessionStart" and original.get("source") != "compact"
+        if starts or state.get("settings") is None:
+            state["settings"], faults = freeze(text(original.get("cwd")), env)
             self.faults = [redactor.redact(fault) for fault in faults]
-            if session.is_new and faults:
+            if faults and (starts or session.is_new):
                 effect = "only observing" if state["settings"] is None else "ignoring the project's settings"
                 self._notices.append(f"guard is {effect}: {self.faults[0]}")
         self.settings = settings = thaw(state["settings"])
@@ -174,6 +177,8 @@ class Hooked:
         if refuses:
             self._deny = self._deny or "\n\n".join(filter(None, [message, self._take_advice(decision.agent, decision)]))
             what = f"guard refused a call ({decision.detector})."
+            if decision.action is Action.STOP:
+                what = f"guard refuses all tools until your next message ({decision.detector})."
             self._notices.append(f"{what} If it was wrong: guard feedback fp {number}")
             return
         waiting = [number, decision.agent, decision.detector, message]

@@ -85,3 +85,4 @@ class Installation:
             file.back_up()
         for file in files:
             file.save()
+            file.drop_equal_backup()

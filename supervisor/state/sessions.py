@@ -17,7 +17,7 @@ class Session:
     """A session's rows, within one transaction. `name` is the agent's session id, or the run's id."""
 
     def __init__(self, db: sqlite3.Connection, source: str, harness: str, name: str, workspace: str, now: float):
-        self.db, self.harness, self.name, self._now = db, harness, name, now
+        self.db, self.harness, self.name, self.now = db, harness, name, now
         key = (name, harness, source)
         find = "SELECT * FROM sessions WHERE name = ? AND harness = ? AND source = ?"
         row = db.execute(find, key).fetchone()
@@ -36,12 +36,12 @@ class Session:
         """Also marks the session as active."""
         self.calls += calls
         change = "UPDATE sessions SET requests = requests + ?, calls = calls + ?, updated_at = ? WHERE id = ?"
-        self.db.execute(change, (requests, calls, self._now, self.id))
+        self.db.execute(change, (requests, calls, self.now, self.id))
         if requests or calls:
             self.db.execute(
                 "INSERT INTO activity VALUES (?, ?, ?, ?) ON CONFLICT (harness, minute)"
                 " DO UPDATE SET requests = requests + excluded.requests, calls = calls + excluded.calls",
-                (self.harness, int(self._now // 60), requests, calls),
+                (self.harness, int(self.now // 60), requests, calls),
             )
         if requests:
             since = "UPDATE quotas SET requests_since = requests_since + ? WHERE harness = ?"
@@ -56,7 +56,7 @@ class Session:
 
     def add_call(self, call: ToolCall, *, refused: bool) -> None:
         index, status = self.calls, "refused" if refused else None
-        row = (self.id, index, self._now, call.id, call.agent, call.tool, call.kind.value, subject(call), status)
+        row = (self.id, index, self.now, call.id, call.agent, call.tool, call.kind.value, subject(call), status)
         self.db.execute("REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, '')", row)
         self.db.execute("DELETE FROM calls WHERE session = ? AND call_index <= ?", (self.id, index - KEPT_CALLS))
         self.count(requests=0, calls=1)
@@ -74,7 +74,7 @@ class Session:
         added = self.db.execute(
             "INSERT INTO interventions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
             (
-                *(self.id, self._now, decision.action.value, decision.detector, decision.call_index, decision.tool),
+                *(self.id, self.now, decision.action.value, decision.detector, decision.call_index, decision.tool),
                 *(about, printable(decision.message[:_MAX_MESSAGE]), decision.enforced, delivered),
             ),
         )
