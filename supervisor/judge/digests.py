@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from array import array
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from zlib import adler32, crc32
 
@@ -19,11 +22,18 @@ def digests(pieces: Iterable[str]) -> list[int]:
 
 
 class Memory:
-    """A set of digests that forgets the oldest."""
+    """A set of digests that forgets the oldest. A saved one stays packed until used, so a late hook stays quick."""
 
-    def __init__(self, capacity: int, known: Iterable[int] = ()) -> None:
+    def __init__(self, capacity: int, saved: str | Iterable[int] = ()) -> None:
         self._capacity = capacity
-        self._known = dict.fromkeys(known)
+        self._packed = array(saved[0], a2b_base64(saved[1:])) if isinstance(saved, str) else array("Q", saved)
+
+    @cached_property
+    def _known(self) -> dict[int, None]:
+        return dict.fromkeys(self._packed)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._known)
 
     def __contains__(self, item: int) -> bool:
         return item in self._known
@@ -38,5 +48,11 @@ class Memory:
             self._known = dict.fromkeys(islice(self._known, excess + self._capacity // 8, None))
         return new
 
-    def dump(self) -> list[int]:
-        return list(self._known)
+    def dump(self) -> str:
+        packed = self._packed
+        if "_known" in vars(self):
+            try:
+                packed = array("I", list(self._known))
+            except OverflowError:
+                packed = array("Q", list(self._known))
+        return packed.typecode + b2a_base64(packed, newline=False).decode()

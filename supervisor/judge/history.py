@@ -179,7 +179,7 @@ class History:
 
     def compact(self) -> None:
         """The agent has lost what it read, so it may read it once more."""
-        self._compacted.learn(self._lines.dump())
+        self._compacted.learn(self._lines)
         self._lines = Memory(_LINES)
         self.attempts = [attempt for attempt in self.attempts if attempt.effect not in LOOKING]
         self.advanced = False

@@ -404,7 +404,7 @@ def _restored(fresh: _T, saved: Mapping[str, Any]) -> _T:
 def _copied(value: Any) -> Any:
     """A deep copy in JSON's own types."""
     if isinstance(value, list | tuple):
-        if _SCALARS.issuperset(map(type, value)):  # Most of a long session's state, which every hook copies twice.
+        if _SCALARS.issuperset(map(type, value)):  # Every hook copies the state twice.
             return list(value)
         return [item if type(item) in _SCALARS else _copied(item) for item in value]
     if isinstance(value, Mapping):
