@@ -22,7 +22,8 @@ def checkpoint(run: RunName = None) -> None:
 
 
 def resume(run: RunName = None) -> None:
-    """Print the latest checkpoint. `guard run --resume RUN` goes on from it."""
+    """Print the latest checkpoint, of a run or a hooked session. `guard run --resume RUN` goes on from it."""
+    from guardrun.supervisor.hooks.checkpoints import latest_checkpoint
     from guardrun.supervisor.recovery import checkpoint_of
 
     index = run_index()
@@ -31,7 +32,17 @@ def resume(run: RunName = None) -> None:
         for folder, report in index.newest_first()
         if (folder / folders.CHECKPOINT).is_file() or report.get("status") == "died"
     )
-    folder = index.find(run) if run else next(with_checkpoint, None)
+    hooked = latest_checkpoint(index.root.parent, run or "")
+    try:
+        folder = index.find(run) if run else next(with_checkpoint, None)
+    except UsageError:
+        if not hooked:
+            raise
+        folder = None
+    if hooked and (folder is None or (not run and hooked.stat().st_mtime > folder.stat().st_mtime)):
+        print(printable(hooked.read_text(encoding="utf-8", errors="replace")), end="", flush=True)
+        warn(f"That was a session of your own. To go on, give an agent {hooked}")
+        return
     if folder is None:
         raise UsageError("no run has left a checkpoint. `guard checkpoint` makes one for the latest run.")
     found = checkpoint_of(folder)
