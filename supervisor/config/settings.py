@@ -1,7 +1,5 @@
 """The settings of a run, frozen at its start."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -55,7 +53,7 @@ class Settings(NamedTuple):
     tuning: Tuning = Tuning()
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> Settings:
+    def of(cls, values: Mapping[str, Any]) -> "Settings":
         """From checked values, by the flat keys that files use."""
         tuning = Tuning(**{key: values[key] for key in Tuning._fields if key in values})
         return cls(**{key: values[key] for key in cls._fields if key in values}, tuning=tuning)

@@ -1,7 +1,5 @@
 """What a call means to do, with everything taken out that changes without meaning."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

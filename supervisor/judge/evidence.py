@@ -1,7 +1,5 @@
 """What the whole run has really done: its changes, its checks, and what it was kept from doing."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Collection

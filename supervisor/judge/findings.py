@@ -1,7 +1,5 @@
 """What a detector reports. The ladder turns findings into decisions."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import NamedTuple
 

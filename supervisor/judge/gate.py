@@ -1,7 +1,5 @@
 """The completion gate: does what the agent says at the end agree with what happened?"""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from guardrun.drivers.events import Action, Decision

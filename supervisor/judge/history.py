@@ -1,7 +1,5 @@
 """What one agent has lately done, and whether it got anywhere."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

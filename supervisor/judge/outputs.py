@@ -1,7 +1,5 @@
 """What a result says, with everything taken out that changes without meaning."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from typing import NamedTuple

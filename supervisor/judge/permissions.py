@@ -1,7 +1,5 @@
 """Approvals: whether a call may run, by its effect. In doubt it may not."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase

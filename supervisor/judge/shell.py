@@ -1,7 +1,5 @@
 """What a shell command does. Whatever is not known to be harmless is `UNKNOWN`, since approvals rest on this."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Sequence

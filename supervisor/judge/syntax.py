@@ -1,7 +1,5 @@
 """Shell source to a flat list of the simple commands that it would run."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from functools import cache, lru_cache
@@ -66,7 +64,7 @@ def parse(source: str) -> Script:
 
 
 @cache
-def _parser() -> Parser:
+def _parser() -> "Parser":
     import tree_sitter
 
     return tree_sitter.Parser(tree_sitter.Language(_grammar().language()))
@@ -82,11 +80,11 @@ def _grammar() -> ModuleType:
     return module
 
 
-def _text(node: Node) -> str:
+def _text(node: "Node") -> str:
     return (node.text or b"").decode(errors="replace")
 
 
-def _word(node: Node) -> str:
+def _word(node: "Node") -> str:
     match node.type:
         case "raw_string":
             return _text(node)[1:-1]
@@ -99,7 +97,7 @@ def _word(node: Node) -> str:
     return _text(node)
 
 
-def _expands(node: Node) -> bool:
+def _expands(node: "Node") -> bool:
     return node.type in _EXPANSIONS or node.type == "ansi_c_string" or any(map(_expands, node.named_children))
 
 
@@ -125,7 +123,7 @@ class _Walk:
         self._comments = outer
         return raw.decode(errors="replace").strip()
 
-    def _visit(self, node: Node, decisive: bool) -> None:
+    def _visit(self, node: "Node", decisive: bool) -> None:
         match node.type:
             case "comment":
                 self._comments.append((node.start_byte, node.end_byte))
@@ -145,14 +143,14 @@ class _Walk:
             case _:
                 self._inside(node)
 
-    def _inside(self, node: Node) -> None:
+    def _inside(self, node: "Node") -> None:
         folder = self._folder
         for child in node.named_children:
             self._visit(child, decisive=False)
         if self._folder != folder:  # A substitution's `cd` ends with it, and a branch's may never happen.
             self._folder = folder if node.type in _EXPANSIONS else UNKNOWN_PATH
 
-    def _sequence(self, node: Node, decisive: bool) -> None:
+    def _sequence(self, node: "Node", decisive: bool) -> None:
         folder = self._folder
         children = node.named_children
         last = next((child for child in reversed(children) if child.type != "comment"), None)
@@ -165,7 +163,7 @@ class _Walk:
         if node.type == "subshell":
             self._folder = folder
 
-    def _chain(self, node: Node, decisive: bool, redirects: list[Node]) -> None:
+    def _chain(self, node: "Node", decisive: bool, redirects: "list[Node]") -> None:
         *earlier, last = node.named_children
         either = any(child.type == "||" for child in node.children)
         if either:
@@ -179,7 +177,7 @@ class _Walk:
         # The grammar hangs the last command's redirections on the whole chain.
         self._redirected(last, redirects, decisive and not either)
 
-    def _redirected(self, body: Node | None, redirects: list[Node], decisive: bool) -> None:
+    def _redirected(self, body: "Node | None", redirects: "list[Node]", decisive: bool) -> None:
         if body is None or (redirects and body.type not in ("command", "list", "pipeline")):
             self.commands.append(self._with_redirects(Command((), folder=self._folder), redirects))
             if body is not None:
@@ -192,7 +190,7 @@ class _Walk:
         else:
             self._visit(body, decisive)
 
-    def _command(self, node: Node, decisive: bool, redirects: list[Node]) -> None:
+    def _command(self, node: "Node", decisive: bool, redirects: "list[Node]") -> None:
         piped, self._piped = self._piped, False
         redirects = [*node.children_by_field_name("redirect"), *redirects]
         words = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
@@ -213,7 +211,7 @@ class _Walk:
         self._run(self._with_redirects(command, redirects))
         self._after_heredocs(redirects, decisive)
 
-    def _with_redirects(self, command: Command, redirects: list[Node]) -> Command:
+    def _with_redirects(self, command: Command, redirects: "list[Node]") -> Command:
         for node in redirects:
             if node.type == "heredoc_redirect":
                 for child in node.named_children:
@@ -241,7 +239,7 @@ class _Walk:
             )
         return command
 
-    def _after_heredocs(self, redirects: list[Node], decisive: bool) -> None:
+    def _after_heredocs(self, redirects: "list[Node]", decisive: bool) -> None:
         """The grammar puts the rest of the line, as in `cat <<EOF && make`, inside the here-document."""
         for node in redirects:
             if node.type == "heredoc_redirect":
@@ -282,15 +280,15 @@ def _inner_script(command: Command) -> str | None:
     return command.stdin if len(argv) == 1 and command.stdin else None
 
 
-def _writes(redirect: Node, target: str) -> bool:
+def _writes(redirect: "Node", target: str) -> bool:
     operator = next((child.type for child in redirect.children if not child.is_named), "")
     duplicates = operator.endswith("&") and (target.isdigit() or target == "-")
     return ">" in operator and not duplicates and target not in _NOT_FILES
 
 
-def _follows_pipe(node: Node) -> bool:
+def _follows_pipe(node: "Node") -> bool:
     return node.prev_sibling is not None and node.prev_sibling.type in ("|", "|&")
 
 
-def _masks(redirect: Node) -> bool:
+def _masks(redirect: "Node") -> bool:
     return redirect.type == "heredoc_redirect" and any(child.type in ("pipeline", "||") for child in redirect.children)

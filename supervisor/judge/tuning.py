@@ -1,7 +1,5 @@
 """The detectors' thresholds. For every number, larger is more lenient."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What an agent may touch: rules, write modes and interceptors, applied to one session."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 

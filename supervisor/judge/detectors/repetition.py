@@ -1,7 +1,5 @@
 """The same call again, with nothing to show for it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import takewhile
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Everything that a call can be seen to write."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Iterator

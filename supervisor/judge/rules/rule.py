@@ -1,7 +1,5 @@
 """What a rule is, and what it finds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,7 +23,7 @@ class Rule(NamedTuple):
     commands: str = ""  # Programs, as `rm`, or with their verb, as `git:push`. One of them must be run...
     words: tuple[str, ...] = ()  # ...with an argument that matches each of these, in any order...
     unless: str = ""  # ...and none that matches this.
-    test: Callable[[Scene], object] | None = None  # Or else, what cannot be said that way.
+    test: "Callable[[Scene], object] | None" = None  # Or else, what cannot be said that way.
 
 
 class Hit(NamedTuple):
