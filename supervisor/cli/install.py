@@ -75,8 +75,8 @@ def hook(
 
 def _change(found: list[Found], *, installing: bool, project: bool, dry_run: bool, as_json: bool) -> int:
     """One agent's broken file does not keep the others from their hooks."""
+    from guardrun.supervisor.config.places import project_root
     from guardrun.supervisor.hooks.installation import Installation
-    from guardrun.supervisor.hooks.programs import project_root
 
     outcomes: list[Json] = []
     for each in found:

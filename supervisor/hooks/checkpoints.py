@@ -23,7 +23,7 @@ def latest_checkpoint(folder: Path, part_of_id: str = "") -> Path | None:
     return max(found, key=lambda path: path.stat().st_mtime, default=None)
 
 
-def write_checkpoint(folder: Path, session_id: int) -> None:
+def write_checkpoint(folder: str, session_id: int) -> None:
     journal = Journal()
     with database.reading(folder) as db:
         query = "SELECT * FROM sessions JOIN hook_states ON session = id WHERE id = ?"
@@ -42,6 +42,6 @@ def write_checkpoint(folder: Path, session_id: int) -> None:
     detail = state.get("stopped") or _DETAILS.get(session["ending"], "")
     markdown = journal.markdown({"run_id": session["name"], "end_reason": session["ending"], "detail": detail})
     name = re.sub(r"[^A-Za-z0-9_-]", "_", session["name"])[:100]
-    path = folder / database.CHECKPOINTS / f"{session['harness']}-{name}.md"
+    path = Path(folder, database.CHECKPOINTS, f"{session['harness']}-{name}.md")
     make_private_folder(path.parent)
     write_atomically(path, markdown.encode(errors="replace"))

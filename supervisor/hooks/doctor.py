@@ -42,7 +42,7 @@ def installations(site: Site, folder: Path, env: Mapping[str, str]) -> Iterator[
     user = Installation(site, env)
     yield "", user
     if site.has_project_hooks:
-        project = Installation(site, env, programs.project_root(folder))
+        project = Installation(site, env, places.project_root(folder))
         if project.file.path != user.file.path:
             yield " --project", project
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from guardrun.drivers.dialect import INSTALLED_HARNESSES, Dialect, dialect_of
 from guardrun.drivers.shapes import Json, text
 from guardrun.reports.redaction import Redactor, secrets_in
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.hooks import logs, payloads
 from guardrun.supervisor.hooks.hooked import Hooked
 from guardrun.supervisor.state import database
@@ -18,7 +18,7 @@ from guardrun.supervisor.state.sessions import HOOKED, Session
 
 def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], send: Callable[[str], None]) -> None:
     """`send` gets the answer once it is saved. What follows that is best effort."""
-    original, secrets, folder = payloads.parsed(raw), secrets_in(env), places.state_folder(env)
+    original, secrets, folder = payloads.parsed(raw), secrets_in(env), state_home(env)
     if logs.is_probing(env):
         logs.log_probe(env, harness, payloads.redacted(raw, original, Redactor(secrets)))
     event = text(original.get("hook_event_name"))

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from guardrun.drivers.shapes import Json, obj
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction import Redactor, secrets_in
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config.homes import state_home
 
 FAULTS, PROBES, PROBE_SWITCH = "hook-faults.jsonl", "probe.jsonl", "probe.on"
 VERSION = 1
@@ -24,7 +24,7 @@ def log_fault(env: Mapping[str, str], fault: BaseException | str) -> None:
 
 
 def is_probing(env: Mapping[str, str]) -> bool:
-    return (places.state_folder(env) / PROBE_SWITCH).exists()
+    return os.path.exists(os.path.join(state_home(env), PROBE_SWITCH))
 
 
 def log_probe(env: Mapping[str, str], harness: str | None, redacted_payload: Json) -> None:
@@ -35,8 +35,8 @@ def entries(env: Mapping[str, str], name: str) -> list[Json]:
     """Oldest first."""
     found = []
     for suffix in (".old", ""):
-        with contextlib.suppress(OSError):
-            for line in (places.state_folder(env) / f"{name}{suffix}").read_bytes().splitlines():
+        with contextlib.suppress(OSError), open(os.path.join(state_home(env), name + suffix), "rb") as log:
+            for line in log:
                 with contextlib.suppress(ValueError):
                     found.append(obj(json.loads(line)))
     return found
@@ -44,14 +44,15 @@ def entries(env: Mapping[str, str], name: str) -> list[Json]:
 
 def clear(env: Mapping[str, str], name: str) -> None:
     for suffix in (".old", ""):
-        (places.state_folder(env) / f"{name}{suffix}").unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(os.path.join(state_home(env), name + suffix))
 
 
 def _append(env: Mapping[str, str], name: str, entry: Json) -> None:
-    path = places.state_folder(env) / name
+    path = os.path.join(state_home(env), name)
     line = json.dumps({"version": VERSION, "at": round(time.time(), 3), **entry}) + "\n"
     with contextlib.suppress(OSError):
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        os.makedirs(state_home(env), 0o700, exist_ok=True)
         with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", buffering=0) as log:
             log.write(line.encode())
             if log.tell() > _MAX_BYTES[name]:

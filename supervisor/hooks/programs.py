@@ -7,7 +7,6 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.dialect import INSTALLED_HARNESSES, Site, dialect_of
@@ -65,10 +64,6 @@ def presumed(name: str, env: Mapping[str, str]) -> list[Found]:
     """For an agent that was named and is not on PATH, as when an editor brings its own."""
     sites = dialect_of(name).sites
     return [Found(site) for site in [site for site in sites if os.path.isdir(site.home(env))] or sites[:1]]
-
-
-def project_root(folder: Path) -> Path:
-    return next((place for place in [folder, *folder.parents] if (place / ".git").exists()), folder)
 
 
 def _banner(executable: str, env: Mapping[str, str]) -> str:

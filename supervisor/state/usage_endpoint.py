@@ -19,7 +19,7 @@ _TIMEOUT_SECONDS = 2.0
 _MAX_REPLY = 2**16
 
 
-def refresh(folder: os.PathLike[str], settings: Settings, harness: str, env: Mapping[str, str]) -> str | None:
+def refresh(folder: os.PathLike[str] | str, settings: Settings, harness: str, env: Mapping[str, str]) -> str | None:
     """Why the endpoint gave no figures, if it was asked and gave none."""
     if not settings.budget_usage_url or harness != quota.HARNESS:
         return None

@@ -214,6 +214,7 @@ def test_project_hooks_go_to_the_repositorys_root(guard, agents, monkeypatch):
     agents("kimi-code")
     root = Path.cwd()
     (root / ".git").mkdir()
+    (root / ".git/HEAD").touch()
     monkeypatch.chdir(root / ".git")
     result = guard("install", "--project")
     assert result.code == 0 and "Kimi Code has no hooks for one project" in result.err

@@ -73,7 +73,7 @@ def test_settings_are_frozen_when_the_session_starts():
     Path(".guard.toml").write_text("max_repeats = 6")
     assert session.loop()[-1] and not Played(name="later").loop(6)[-1]
     session.send("SessionStart", source="compact")
-    assert session.shell()
+    assert session.loop()[-1]
     session.send("SessionStart", source="resume")
     session.prompt()
     assert not any(session.loop(6))
