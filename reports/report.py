@@ -84,6 +84,8 @@ class Report:
     peak_memory_mb: float | None = None
     enforcement: Enforcement = field(default_factory=Enforcement)
     interventions: list[Json] = field(default_factory=list)
+    mode: str = "free"
+    rule_hits: list[Json] = field(default_factory=list)
     verification: Verification = field(default_factory=Verification)
     resets_at: str | None = None
     reaped: list[Json] = field(default_factory=list)

@@ -5,17 +5,21 @@ from __future__ import annotations
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guardrun.drivers.events import MAIN, Action, Closing, Decision, Kind, Prompted, ToolCall, ToolResult
+from guardrun.drivers.events import MAIN, Action, Closing, Decision, Kind, PathsResolved, Prompted, ToolCall, ToolResult
 from guardrun.drivers.shapes import remember
 from guardrun.reports.endings import UsageError
+from guardrun.reports.redaction import Redactor
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.judge.rules.rule import Hit
+from guardrun.supervisor.resolving import resolved_paths
 
 __all__ = [
     "Blocked",
@@ -64,16 +68,23 @@ class Guard:
         **settings: object,
     ) -> None:
         chosen = _settings({"approve": "all"} | settings)
+        self._workspace = os.path.realpath(".")
+        self._tool_kinds = chosen.tuning.tool_kinds
+        self._redactor = Redactor(set())
         self._history: deque[Call] = deque(maxlen=_HISTORY)
         self._unanswered: dict[str, Call] = {}
-        self._judge = Judge(
+        self._new_judge = partial(
+            Judge,
             chosen.tuning,
-            chosen.permissions(os.path.realpath(".")),
+            chosen.permissions(self._workspace),
+            policy=chosen.policy,
             observe=chosen.observe,
             gate=chosen.gate,
             extra_detectors=[self._adapted(detector) for detector in detectors],
         )
+        self._judge = self._new_judge()
         self._judge.judge(Prompted(task))
+        self._hits: deque[Hit] = deque(maxlen=_HISTORY)
 
     def check(
         self, tool: str, args: Mapping[str, Any] | None = None, *, kind: str | None = None, agent: str = MAIN
@@ -90,6 +101,12 @@ class Guard:
             raise Blocked(decision)
         return decision
 
+    def validate(self, calls: Iterable[Call | tuple[str, Mapping[str, Any]]]) -> list[Decision | None]:
+        """What `check` would say of each of these planned calls, in order. None of them counts as an attempt."""
+        planned = [_planned(call) for call in calls]
+        trial = self._new_judge(state=self._judge.state())
+        return [self._decision_on(call, trial) for call in planned]
+
     def record(
         self,
         tool: str,
@@ -99,13 +116,16 @@ class Guard:
         ok: bool | None = None,
         kind: str | None = None,
         agent: str = MAIN,
-    ) -> None:
-        """Note a call that ran, and its result. It need not have been checked first."""
+    ) -> Decision | None:
+        """Note a call that ran, and its result. It need not have been checked. A rule may answer."""
         call = _call(tool, args, kind, agent)
         asked = (key for key, other in reversed(self._unanswered.items()) if other._replace(kind=call.kind) == call)
         call_id = next(asked, None) or self._ask(call)[0]
         self._history.append(self._unanswered.pop(call_id, call)._replace(output=str(output)[:_KEPT_OUTPUT], ok=ok))
-        self._judge.judge(ToolResult(call_id, str(output), ok, agent), time.monotonic())
+        result = ToolResult(call_id, self._redactor.redact(str(output)), ok, agent)
+        decisions = self._judge.judge(result, time.monotonic())
+        self._hits += self._judge.hits
+        return next(iter(decisions), None)
 
     def finish(self, message: str) -> Decision | None:
         """Compare the model's closing message with what happened. A steer is a prompt to send back to it."""
@@ -115,6 +135,10 @@ class Guard:
         """The latest findings, oldest first."""
         return self._judge.findings()
 
+    def rule_hits(self) -> list[dict[str, Any]]:
+        """The latest matches of rules and modes, oldest first, as in a report."""
+        return [hit._replace(subject=self._redactor.redact(hit.subject))._asdict() for hit in self._hits]
+
     @property
     def faults(self) -> list[str]:
         """Exceptions that detectors raised. A detector that fails lets the call through."""
@@ -122,10 +146,16 @@ class Guard:
 
     def _ask(self, call: Call) -> tuple[str, Decision | None]:
         call_id = str(self._judge.calls)
-        event = ToolCall(call_id, call.tool, Kind(call.kind), call.args, call.agent)
-        decision = next(iter(self._judge.judge(event, time.monotonic())), None)
+        decision = self._decision_on(call, self._judge)
+        self._hits += self._judge.hits
         remember(self._unanswered, call_id, call)
         return call_id, decision
+
+    def _decision_on(self, call: Call, judge: Judge) -> Decision | None:
+        kind = Kind(self._tool_kinds.get(call.tool, call.kind))
+        event = ToolCall(str(judge.calls), call.tool, kind, call.args, call.agent)
+        judge.judge(PathsResolved(resolved_paths(event, self._workspace)))
+        return next(iter(judge.judge(event, time.monotonic())), None)
 
     def _adapted(self, detector: Callable[[Call, Sequence[Call]], Finding | None]) -> Callable[..., Finding | None]:
         def adapter(event: ToolCall, _: object) -> Finding | None:
@@ -173,11 +203,20 @@ def _layer(settings: Mapping[str, object]) -> layers.Layer:
 
 
 def _settings(settings: Mapping[str, object]) -> Settings:
-    return layers.merge([_layer(settings)]).settings
+    return layers.merge([_layer(settings)]).settings.with_known_mode()
 
 
 def _refuses(decision: Decision) -> bool:
     return decision.enforced and decision.action is not Action.STEER
+
+
+def _planned(call: object) -> Call:
+    match call:
+        case Call():
+            return _call(call.tool, call.args, None if call.kind == "other" else call.kind, call.agent)
+        case (str() as tool, Mapping() | None as args):
+            return _call(tool, args, None, MAIN)
+    raise UsageError(f"a planned call must be a Call or a (tool, args) pair, not {call!r:.80}.")
 
 
 def _call(tool: str, args: Mapping[str, Any] | None, kind: str | None, agent: str) -> Call:

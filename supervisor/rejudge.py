@@ -23,6 +23,9 @@ def judge_for(recording: Recording, settings: Settings) -> Judge:
     """Detectors follow `settings`. What the agent was allowed to do is a fact of the recording, not a setting."""
     run = own_settings(recording) if recording.header else Settings(approve="all")
     as_run = settings._replace(approve=run.approve, allow=run.allow, verify=run.verify)
+    if recording.header:
+        mode = {name: getattr(run.policy, name) for name in ("mode", "lock_mode", "modes")}
+        as_run = as_run._replace(policy=settings.policy._replace(**mode))
     return as_run.judge(text(recording.header.get("workspace")))
 
 

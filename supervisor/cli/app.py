@@ -19,10 +19,13 @@ from guardrun.supervisor.cli import (
     doctor,
     feedback,
     install,
+    modes,
     recovery,
     replay,
+    rules,
     run,
     runs,
+    security,
     summaries,
 )
 from guardrun.supervisor.cli.unstarted import tell_workflow
@@ -33,6 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+_LIMITS = "Limit what an agent may do"
 _PANELS = {
     "Run an agent": (run.run, demo.demo),
     "See what happened": (replay.replay, runs.runs, check.check),
@@ -45,6 +49,7 @@ _PANELS = {
         doctor.probe,
         install.hook,
     ),
+    _LIMITS: (modes.mode, security.audit, security.scan, security.panes, modes.mcp),
     "Review and tune": (
         feedback.status,
         budget.budget,
@@ -58,6 +63,7 @@ _PANELS = {
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
+app.add_typer(rules.app, name="rules", rich_help_panel=_LIMITS)
 app.add_typer(config.app, name="config", rich_help_panel="Set up and measure")
 app.add_typer(bench.app, name="bench", rich_help_panel="Set up and measure")
 

@@ -29,7 +29,7 @@ def check(
 ) -> int:
     """Judge recorded sessions. Exits 2 if anything would have been blocked."""
     settings, code = load_config(config, {"profile": profile}).settings, 0
-    for path in files or [_latest()]:
+    for path in files or [latest_recording("check")]:
         try:
             result = rejudge.assess(path, settings)
         except UsageError as error:
@@ -41,14 +41,14 @@ def check(
     return code
 
 
-def _latest() -> Path:
+def latest_recording(command: str) -> Path:
     project = Path.cwd().resolve()
     own = next(
         (folder for folder, report in run_index().newest_first() if report.get("workspace") == str(project)), None
     )
     found = [path for path in (own, latest_session(project, os.environ)) if path]
     if not found:
-        raise UsageError(f"no run or agent session was found for {project}. Name a recording: guard check FILE")
+        raise UsageError(f"no run or agent session was found for {project}. Name a recording: guard {command} FILE")
     return max(found, key=lambda path: path.stat().st_mtime)
 
 

@@ -61,6 +61,9 @@ def run(
     approve: Annotated[str | None, _option(_APPROVALS, "none|edits|all", "The default, none, is read-only.")] = None,
     allow: Annotated[list[str] | None, _option(_APPROVALS, "GLOB", "A shell command that may run. Repeatable.")] = None,
     yolo: Annotated[bool, _option(_APPROVALS, None, "The same as --approve all.", "--yolo")] = False,
+    mode: Annotated[
+        str | None, _option(_APPROVALS, "NAME", "Where it may write: free, implement, test, docs, explore or review.")
+    ] = None,
     max_steps: Annotated[int | None, _option(_CAPS, "N", "Model requests. The default is 200.")] = None,
     max_minutes: Annotated[float | None, _option(_CAPS, "M", "Wall time. The default is 30.")] = None,
     max_tokens: Annotated[int | None, _option(_CAPS, "N", "Input, output and cache tokens together.")] = None,
@@ -88,6 +91,8 @@ def run(
         "model": model,
         "approve": "all" if yolo else approve,
         "allow": allow or None,
+        "mode": mode,
+        "lock_mode": None if mode is None else True,
         "max_steps": max_steps,
         "max_minutes": max_minutes,
         "max_tokens": max_tokens,
@@ -104,7 +109,15 @@ def run(
     }
     settings, _, warnings = layers.load(workspace, os.environ, config, flags)
     state = places.state_folder(os.environ)
-    job = Job(told, workspace, settings, _agent_environment(), state, out and out.absolute(), warnings=warnings)
+    job = Job(
+        told,
+        workspace,
+        settings.with_known_mode(),
+        _agent_environment(),
+        state,
+        out and out.absolute(),
+        warnings=warnings,
+    )
     try:
         with holding(lock, state, job.out):
             job = _continuing(job, earlier) if earlier else job

@@ -16,11 +16,12 @@ from guardrun.supervisor.config.layers import FILE_VERSION
 
 
 def toml_value(value: Any) -> str:
+    """On one line, however it is nested."""
     if isinstance(value, Mapping):
-        table = tomlkit.inline_table()
-        table.update(value)
-        return table.as_string()
-    return str(tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string())
+        return "{" + ", ".join(f"{tomlkit.key(key).as_string()} = {toml_value(value[key])}" for key in value) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml_value, value))}]"
+    return str(tomlkit.item(value).as_string())
 
 
 def document(values: Mapping[str, Any]) -> str:

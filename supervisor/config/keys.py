@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -10,6 +11,9 @@ from guardrun.drivers.events import Kind
 from guardrun.drivers.kimi.quota import PLANS
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.judge import DETECTORS
+from guardrun.supervisor.judge.modes.catalogue import BUILT_IN
+from guardrun.supervisor.judge.policy import FREE
+from guardrun.supervisor.judge.rules.rule import ALERT, BLOCK, STOP
 from guardrun.supervisor.judge.tuning import ABOUT, MINIMUM, PROFILES
 
 
@@ -21,6 +25,7 @@ class Project(Enum):
     SWITCH_ON = auto()
     TUNE = auto()
     SET = auto()
+    NARROW = auto()  # Rules and the mode, each in its own way.
 
 
 class Key(NamedTuple):
@@ -59,6 +64,7 @@ _RUN_KEYS = {
     "veto_url": Key("Base URL of an OpenAI-compatible endpoint that may dismiss a false alarm of the gate"),
     "veto_model": Key("The model that casts that vote"),
     "veto_key_env": Key("The environment variable that holds that endpoint's key"),
+    "second_opinion": Key("Ask that endpoint whether a run's alerts are real risks; only advice"),
     "webhook_url": Key("A Slack, Discord or other webhook that is told of blocks, stops and endings", secret=True),
     "desktop_notifications": Key("Show blocks, stops and endings on the desktop"),
     "auto_resume": Key("Times to resume after a loop or a stall", Project.LOWER),
@@ -75,6 +81,16 @@ _RUN_KEYS = {
     "retention_days": Key("Age at which `guard clean` deletes a run"),
     "profile": Key("Detector thresholds: balanced, strict or chill", Project.SET, tuple(PROFILES)),
     "observe": Key("Record what the detectors and the gate would do, and do none of it"),
+    "rules": Key("Your own rules on commands and results", Project.NARROW, accumulates=True),
+    "rule_severities": Key("Other severities for guard's rules, by id: off, audit, alert, block or stop"),
+    "mode": Key("Where the agent may write: free, implement, test, docs, explore, review or your own", Project.NARROW),
+    "lock_mode": Key("Do not let the agent change the mode; --mode implies it", Project.SWITCH_ON),
+    "modes": Key('Your own modes: {web = {writable = ["web"], strategy = "Keep to the front end."}}'),
+    "auto_explore": Key("Go to the mode explore after 3 failures in a row, and back after 20 calls"),
+    "write_floor": Key("More globs that no mode may write; one that starts with ! lifts the floor", accumulates=True),
+    "confine_writes": Key("Refuse writes outside the workspace and the temporary folders", Project.SWITCH_ON),
+    "coach": Key("Give the agent occasional hints on how to work", Project.SWITCH_ON),
+    "interceptors": Key("Shell commands for which a tool is preferred", accumulates=True),
 }
 _TUNING_CHOICES = {"disabled_detectors": tuple(DETECTORS), "tool_kinds": tuple(kind.value for kind in Kind)}
 
@@ -111,6 +127,33 @@ def project_objection(name: str, value: Any, current: Any) -> str | None:
         case Project.TUNE if current and value > (limit := max(current, _loosest(name))):
             return f"a project file can raise it to {limit:g} at most"
     return None
+
+
+def project_share(name: str, value: Any, values: Mapping[str, Any]) -> tuple[Any, list[str]]:
+    """As much of a value as a project file may set, or None, and a sentence on each part that it may not."""
+    if name == "rules":
+        return _project_rules(value)
+    if name == "mode" and values["mode"] not in (value, FREE) and (values["lock_mode"] or not _is_read_only(value)):
+        return None, [f"mode is ignored, because a project file cannot loosen or unlock {values['mode']}"]
+    objection = project_objection(name, value, values[name])
+    return (None, [f"{name} is ignored, because {objection}"]) if objection else (value, [])
+
+
+def _project_rules(rules: Sequence[dict[str, str]]) -> tuple[tuple[dict[str, str], ...], list[str]]:
+    kept, remarks = [], []
+    for rule in rules:
+        if "regex" in rule:
+            remarks.append(f"rule {rule['id']} is ignored, because a project file cannot name a regular expression")
+        elif rule["severity"] in (BLOCK, STOP):
+            remarks.append(f"rule {rule['id']} only alerts, because a project file cannot block")
+            kept.append(rule | {"severity": ALERT})
+        else:
+            kept.append(rule)
+    return tuple(kept), remarks
+
+
+def _is_read_only(mode: str) -> bool:
+    return mode in BUILT_IN and BUILT_IN[mode].read_only
 
 
 def _strictness(name: str, value: float) -> float:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config import places
-from guardrun.supervisor.config.keys import DEFAULTS, KEYS, project_objection
+from guardrun.supervisor.config.keys import DEFAULTS, KEYS, project_share
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.config.textfile import read_text
 from guardrun.supervisor.config.values import checked, key_named
+from guardrun.supervisor.judge.modes.catalogue import unknown_mode
 from guardrun.supervisor.judge.tuning import PROFILES
 
 FILE_VERSION = 1
@@ -55,16 +56,25 @@ def merge(layers: list[Layer]) -> Config:
     values, sources, warnings = dict(DEFAULTS), dict.fromkeys(DEFAULTS, "default"), []
     for layer in [Layer(f"profile {profile}", tuned), *layers]:
         for name, value in layer.values.items():
-            if not layer.trusted and (objection := project_objection(name, value, values[name])):
-                warnings.append(f"{layer.source}: {name} is ignored, because {objection}.")
-                continue
+            if not layer.trusted:
+                value, remarks = project_share(name, value, values)
+                warnings += [f"{layer.source}: {remark}." for remark in remarks]
+                if value is None:
+                    continue
             if isinstance(value, dict):
                 value = {**values[name], **value}
-            values[name] = tuple(dict.fromkeys(values[name] + value)) if KEYS[name].accumulates else value
+            if KEYS[name].accumulates:
+                value = tuple({repr(item): item for item in values[name] + value}.values())
+            values[name] = value
             sources[name] = layer.source
     if bool(values["veto_url"]) != bool(values["veto_model"]):
         raise UsageError("veto_url and veto_model go together. Set both, or neither.")
-    return Config(Settings.of(values), sources, tuple(warnings))
+    if values["second_opinion"] and not values["veto_url"]:
+        raise UsageError("second_opinion needs a model to ask. Set veto_url and veto_model.")
+    settings = Settings.of(values)
+    if problem := unknown_mode(settings.policy.mode, settings.policy):
+        warnings.append(f"{sources['mode']}: {problem}")
+    return Config(settings, sources, tuple(warnings))
 
 
 def file_layer(path: Path) -> Layer:

@@ -5,7 +5,9 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.judge.modes.catalogue import unknown_mode
 from guardrun.supervisor.judge.permissions import Permissions
+from guardrun.supervisor.judge.policy import Policy
 from guardrun.supervisor.judge.tuning import Tuning
 
 
@@ -34,6 +36,7 @@ class Settings(NamedTuple):
     veto_url: str = ""
     veto_model: str = ""
     veto_key_env: str = ""
+    second_opinion: bool = False
     webhook_url: str = ""
     desktop_notifications: bool = False
     auto_resume: int = 0
@@ -51,16 +54,18 @@ class Settings(NamedTuple):
     profile: str = "balanced"
     observe: bool = False
     tuning: Tuning = Tuning()
+    policy: Policy = Policy()
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Settings":
         """From checked values, by the flat keys that files use."""
         tuning = Tuning(**{key: values[key] for key in Tuning._fields if key in values})
-        return cls(**{key: values[key] for key in cls._fields if key in values}, tuning=tuning)
+        policy = Policy(**{key: values[key] for key in Policy._fields if key in values})
+        return cls(**{key: values[key] for key in cls._fields if key in values}, tuning=tuning, policy=policy)
 
     def values(self) -> dict[str, Any]:
-        flat = {**self._asdict(), **self.tuning._asdict()}
-        del flat["tuning"]
+        flat = {**self._asdict(), **self.policy._asdict(), **self.tuning._asdict()}
+        del flat["tuning"], flat["policy"]
         return {key: dict(value) if isinstance(value, Mapping) else value for key, value in flat.items()}
 
     @property
@@ -69,10 +74,18 @@ class Settings(NamedTuple):
         limits = self.budget_five_hour or self.budget_weekly or self.budget_plan != "none"
         return bool(limits or self.budget_harnesses or self.budget_usage_url)
 
+    def with_known_mode(self) -> "Settings":
+        """For where the user can be told at once. Elsewhere the judge lets an unknown mode write nothing."""
+        if problem := unknown_mode(self.policy.mode, self.policy):
+            from guardrun.reports.endings import UsageError
+
+            raise UsageError(problem)
+        return self
+
     def permissions(self, workspace: str = "") -> Permissions:
         return Permissions(self.approve, self.allow, workspace)
 
     def judge(self, workspace: str) -> Judge:
         """With a `verify` command guard has evidence of its own, so the agent's claims need no gate."""
         gate = self.gate and not self.verify
-        return Judge(self.tuning, self.permissions(workspace), observe=self.observe, gate=gate)
+        return Judge(self.tuning, self.permissions(workspace), policy=self.policy, observe=self.observe, gate=gate)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from guardrun.reports.endings import UsageError
+from guardrun.supervisor.config import tables
 from guardrun.supervisor.config.keys import DEFAULTS, KEYS
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
@@ -25,6 +26,8 @@ def key_named(spelling: str, source: str) -> str:
 
 def checked(name: str, value: object, where: str) -> Any:
     """The value in the key's own type. Text is converted, since variables and quoted numbers are text."""
+    if name in tables.CHECKS:
+        return tables.CHECKS[name](_json(value) if isinstance(value, str) else value, where)
     default = DEFAULTS[name]
     if isinstance(default, bool):
         return truth(value, where)
@@ -76,6 +79,10 @@ def _text(name: str, value: object, where: str) -> str:
         raise UsageError(f"{where} must be a string.") if KEYS[name].secret else _wrong(where, "a string", value)
     if name.endswith("_url"):
         value = value.strip()  # A secret is often stored with its newline.
+    if name == "mode":
+        return value.strip().lower()
+    if name == "write_floor":
+        return tables.glob(value, where)
     if choices := KEYS[name].choices:
         return _one_of(choices, value, where)
     if name.endswith("_patterns"):

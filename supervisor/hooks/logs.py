@@ -1,4 +1,4 @@
-"""Two bounded, redacted logs beside the database, which they must outlive: hook faults, and probed payloads."""
+"""Bounded, redacted logs beside the database, which they must outlive: hook faults, probed payloads and the audit."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from guardrun.reports.redaction import Redactor, secrets_in
 from guardrun.supervisor.config.homes import state_home
 
 FAULTS, PROBES, PROBE_SWITCH = "hook-faults.jsonl", "probe.jsonl", "probe.on"
+AUDIT = "audit.jsonl"
 VERSION = 1
-_MAX_BYTES = {FAULTS: 2**18, PROBES: 2**23}  # The part before is kept too, as `.old`.
+_MAX_BYTES = {FAULTS: 2**18, PROBES: 2**23, AUDIT: 2**23}  # The part before is kept too, as `.old`.
 
 
 def log_fault(env: Mapping[str, str], fault: BaseException | str) -> None:
     said = fault if isinstance(fault, str) else f"{type(fault).__name__.strip('_')}: {fault}"
-    _append(env, FAULTS, {"fault": one_line(Redactor(secrets_in(env)).redact(said), 600)})
+    append(state_home(env), FAULTS, {"fault": one_line(Redactor(secrets_in(env)).redact(said), 600)})
 
 
 def is_probing(env: Mapping[str, str]) -> bool:
@@ -28,7 +29,7 @@ def is_probing(env: Mapping[str, str]) -> bool:
 
 
 def log_probe(env: Mapping[str, str], harness: str | None, redacted_payload: Json) -> None:
-    _append(env, PROBES, {"harness": harness, "payload": redacted_payload})
+    append(state_home(env), PROBES, {"harness": harness, "payload": redacted_payload})
 
 
 def entries(env: Mapping[str, str], name: str) -> list[Json]:
@@ -48,11 +49,11 @@ def clear(env: Mapping[str, str], name: str) -> None:
             os.unlink(os.path.join(state_home(env), name + suffix))
 
 
-def _append(env: Mapping[str, str], name: str, entry: Json) -> None:
-    path = os.path.join(state_home(env), name)
+def append(state: os.PathLike[str] | str, name: str, entry: Json) -> None:
+    path = os.path.join(state, name)
     line = json.dumps({"version": VERSION, "at": round(time.time(), 3), **entry}) + "\n"
     with contextlib.suppress(OSError):
-        os.makedirs(state_home(env), 0o700, exist_ok=True)
+        os.makedirs(state, 0o700, exist_ok=True)
         with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab", buffering=0) as log:
             log.write(line.encode())
             if log.tell() > _MAX_BYTES[name]:

@@ -1,4 +1,4 @@
-"""What an agent may touch, as the user has set it. Tables are kept as checked plain data, so that a log can hold them."""
+"""What an agent may touch, as the user has set it. Tables stay plain data, so that a log can hold them."""
 
 from collections.abc import Mapping
 from types import MappingProxyType

@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import signal
 from collections.abc import Iterator, Sequence
 
 from guardrun.drivers.events import Decision, Event, Fact, Kind, PathsResolved, ToolCall, WorkspaceSeen
+from guardrun.drivers.shapes import Json
 from guardrun.reports.logreader import Refusals
+from guardrun.reports.report import MAX_LISTED
+from guardrun.supervisor import audit, mcp_status
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.permissions import written_paths
+from guardrun.supervisor.judge.requests import request_in
+from guardrun.supervisor.judge.rules.rule import ALERT
+from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.ledger import Ledger
+from guardrun.supervisor.live.opinions import Opinions
 from guardrun.supervisor.live.record import Record
 from guardrun.supervisor.live.workspace import Workspace
+from guardrun.supervisor.resolving import resolved_paths
 
 _JUDGE_SECONDS = 2.0
 
 
 class Referee:
-    def __init__(self, judge: Judge, record: Record, workspace: Workspace, ledger: Ledger) -> None:
-        self.judge = judge
+    def __init__(self, job: Job, record: Record, workspace: Workspace, ledger: Ledger, opinions: Opinions) -> None:
+        self.judge: Judge = job.settings.judge(str(job.workspace))
+        self._job, self._opinions = job, opinions
         self.refusals = Refusals()
         self._record = record
         self._workspace = workspace
@@ -46,9 +54,9 @@ class Referee:
         paths: dict[str, str] = {}
         for call in calls:
             with contextlib.suppress(Exception), _time_limit():  # An unresolved path is refused where that matters.
-                resolved = {path: self._resolve(path) for path in written_paths(call)}
-                self._workspace.expect_edit(resolved.values() if call.kind is Kind.EDIT else ())
-                paths |= resolved
+                paths |= resolved_paths(call, str(self._job.workspace))
+                edited = written_paths(call) if call.kind is Kind.EDIT else ()
+                self._workspace.expect_edit([paths[path] for path in edited])
         return decisions + (self.tell(PathsResolved(paths), now) if paths else [])
 
     def consider(self, event: Event, now: float) -> list[Decision]:
@@ -63,13 +71,29 @@ class Referee:
         for decision in decisions:
             self.refusals.add(decision, call_id)
             self._record.decision(now, decision, call_id)
+        self._note_hits(told=any(decision.detector in ("rule", "interceptor") for decision in decisions))
+        self._record.report.mode = self.judge.mode
+        if isinstance(event, ToolCall) and request_in(event):
+            mcp_status.leave(self._job.state, str(self._job.workspace), self.judge.status())
         for fault in self.judge.faults[self._faults_noted :]:
             self._record.note(f"A detector failed, and the agent goes on: {fault}")
         self._faults_noted = len(self.judge.faults)
         return [decision for decision in decisions if decision.enforced]
 
-    def _resolve(self, path: str) -> str:
-        return os.path.realpath(os.path.join(self._workspace.root, os.path.expanduser(path)))
+    def _note_hits(self, *, told: bool) -> None:
+        """An alert that the agent is not `told` of is still shown to the operator."""
+        listed = self._record.report.rule_hits
+        for hit in self.judge.hits:
+            self._audit(entry := hit._asdict())
+            listed += [entry] if len(listed) < MAX_LISTED else []
+            if hit.severity == ALERT and hit.category != "interceptor":
+                self._opinions.ask(entry, self._audit)
+                if not told:
+                    self._record.note(f"Alert ({hit.rule}): {hit.reason}", keep=False)
+
+    def _audit(self, entry: Json) -> None:
+        if self._job.counts:
+            audit.record(self._job.state, "run", self._record.report.run_id, str(self._job.workspace), [entry])
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ from guardrun.drivers.events import Prompted
 from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import clock
 from guardrun.reports.report import Enforcement, Harness
+from guardrun.supervisor.judge.modes.catalogue import mode_named
 from guardrun.supervisor.live import agents, memory
 from guardrun.supervisor.live.alarm import Alarm
 from guardrun.supervisor.live.changes import Changes
@@ -20,6 +21,7 @@ from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.ledger import FIRST_LOOK_SECONDS, Ledger
 from guardrun.supervisor.live.meter import Meter
+from guardrun.supervisor.live.opinions import Opinions
 from guardrun.supervisor.live.processes import KeeperLost, Processes, SpawnError, kept
 from guardrun.supervisor.live.record import Record
 from guardrun.supervisor.live.referee import Referee
@@ -64,17 +66,20 @@ class _Run:
             nursery.start_soon(self._keep_time, processes)
             nursery.start_soon(self._watch_memory, processes)
             nursery.start_soon(self._keep_report_current)
-            ending = await self._work(processes)
+            opinions = Opinions(self._job, self._record, nursery)
+            ending = await self._work(processes, opinions)
             self._record.reaped(await processes.sweep())
+            with self._alarm.interrupts():
+                await opinions.finish()
             nursery.cancel_scope.cancel()
         alarm = self._alarm.ending
         # A check that the alarm cut short proves nothing, so after an alarm no run is green.
         return alarm if alarm and ending.reason == "finished" else ending
 
-    async def _work(self, processes: Processes) -> Ending:
+    async def _work(self, processes: Processes, opinions: Opinions) -> Ending:
         context = None
         with self._alarm.interrupts():
-            context = await self._prepare(processes)
+            context = await self._prepare(processes, opinions)
         if self._alarm.ending or context is None:
             return self._alarm.ending or Ending("guard_error", "The run was cancelled before it started.")
         if refused := context.meter.unenforceable() or context.meter.exhausted():
@@ -85,7 +90,7 @@ class _Run:
         context.changes.save_patch()
         return ending
 
-    async def _prepare(self, processes: Processes) -> Context:
+    async def _prepare(self, processes: Processes, opinions: Opinions) -> Context:
         job, record, settings = self._job, self._record, self._job.settings
         agent = await agents.identify(settings, job.env, processes, job.workspace)
         record.report.harness = Harness(agent.program.harness, agent.version, agent.program.mode)
@@ -93,7 +98,7 @@ class _Run:
         changes = await Changes.from_now(processes, record, job.workspace, settings.protect)
         if ledger.has_budget:
             await trio.to_thread.run_sync(ledger.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
-        referee = Referee(settings.judge(str(job.workspace)), record, changes.workspace, ledger)
+        referee = Referee(job, record, changes.workspace, ledger, opinions)
         meter = Meter(settings, agent.program.capabilities, record.report, ledger)
         return Context(job, agent, processes, self._alarm, record, referee, meter, changes)
 
@@ -107,6 +112,8 @@ class _Run:
             record.note(warning)
         if self._job.settings.permissions().read_only:
             record.note(_READ_ONLY, keep=False)
+        if (mode := mode_named(self._job.settings.policy.mode, self._job.settings.policy)).writable is not None:
+            record.note(mode.summary, keep=False)
 
     async def _heed_signals(self, signals: AsyncIterator[int]) -> None:
         async for number in signals:

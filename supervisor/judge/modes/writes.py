@@ -3,12 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.supervisor.judge.arguments import command_of, folder_of, hides_paths, is_clipped, paths_of
 from guardrun.supervisor.judge.permissions import written_paths
-from guardrun.supervisor.judge.places import HOME, TEMPORARY
+from guardrun.supervisor.judge.places import HOME
 from guardrun.supervisor.judge.runners import names, rewrites_files
 from guardrun.supervisor.judge.shell import Deed, Effect, operands_of
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, located, parse
@@ -54,7 +55,7 @@ def paths_to_resolve(call: ToolCall) -> list[str]:
     """What the supervisor must look up before this call is judged."""
     paths = [*written_paths(call), *(write.path for write in writes_of(call) if write.path != UNKNOWN_PATH)]
     folders = [posixpath.dirname(path) or "." for path in paths]
-    return list(dict.fromkeys([*paths, *folders, HOME, TEMPORARY] if paths else []))
+    return list(dict.fromkeys([*paths, *folders]))
 
 
 def _writes(deed: Deed) -> Iterator[Write]:
@@ -71,7 +72,7 @@ def _writes(deed: Deed) -> Iterator[Write]:
 def _named_by_other_means(deed: Deed) -> list[str] | None:
     """The files of commands that approvals take as a whole. None for any other command."""
     program, arguments = deed.program, deed.argv[1:]
-    operands, pairs = operands_of(arguments), zip(arguments, arguments[1:], strict=False)
+    operands, pairs = operands_of(arguments), pairwise(arguments)
     if program == "dd":
         return [word[3:] for word in arguments if word.startswith("of=")]
     if program in _OUTPUT_OPTIONS and (given := [file for option, file in pairs if option in _OUTPUT_OPTIONS[program]]):

@@ -1,0 +1,102 @@
+"""`guard rules`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from guardrun.drivers.events import Kind, PathsResolved, ToolCall
+from guardrun.reports.endings import UsageError
+from guardrun.reports.plain import one_line
+from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, terminal
+from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.config.textfile import read_stream, read_text
+from guardrun.supervisor.judge.rules import book
+from guardrun.supervisor.judge.rules.rule import BLOCK, STOP
+from guardrun.supervisor.resolving import resolved_paths
+
+app = typer.Typer(help="List and try the rules on what an agent may do.")
+
+_MAX_TEXT = 2**20
+_RULE_KEYS = ("rules", "ruleseverities")
+
+
+@app.command("list")
+def list_(config: ConfigFile = None, as_json: AsJson = False) -> None:
+    """Show every rule, at the severity that it has here."""
+    from rich.table import Table
+
+    rules = book.in_force(load_config(config).settings.policy)
+    rows = [
+        {"id": rule.id, "severity": rule.severity, "category": rule.category, "reason": rule.reason} for rule in rules
+    ]
+    if as_json:
+        print_json([row | {"default": at < len(book.DEFAULT_RULES)} for at, row in enumerate(rows)])
+        return
+    table = Table("Rule", "Severity", "Category", "Reason", box=None, pad_edge=False)
+    for column in table.columns[:3]:
+        column.no_wrap = True
+    for row in rows:
+        table.add_row(
+            *(one_line(cell, 1000) for cell in row.values()), style="red" if row["severity"] in (BLOCK, STOP) else None
+        )
+    terminal().print(table)
+
+
+@app.command()
+def test(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="A shell command, or - for stdin. It is never run.")],
+    result: Annotated[bool, typer.Option("--result", help="Take the text as a tool's output.")] = False,
+    mode: Annotated[str | None, typer.Option(metavar="NAME", help="Try it in this write mode.")] = None,
+    config: ConfigFile = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say what the rules would do about a command."""
+    settings = load_config(config, {"mode": mode}).settings.with_known_mode()
+    text = read_stream(sys.stdin.buffer, _MAX_TEXT, "the text on stdin") if text == "-" else text
+    text = Redactor(secrets_in(os.environ)).redact(text)
+    if result:
+        hits = book.result_hits(text, settings.policy)
+    else:
+        judge = settings._replace(approve="all").judge(folder := os.path.realpath("."))
+        call = ToolCall("test", "shell", Kind.SHELL, {"command": text})
+        judge.judge(PathsResolved(resolved_paths(call, folder)))
+        judge.judge(call)
+        hits = judge.hits
+    hits = sorted(hits, key=lambda hit: -hit.rank)
+    action = "allow" if not hits else BLOCK if hits[0].severity == STOP else hits[0].severity
+    if as_json:
+        matches = [{name: getattr(hit, name) for name in ("rule", "category", "severity", "reason")} for hit in hits]
+        print_json({"action": action, "rule": hits[0].rule if hits else None, "matches": matches}, indent=None)
+        return
+    for hit in hits:
+        print(one_line(f"{hit.severity}: {hit.rule} ({hit.category}). {hit.reason}", 2000))
+    if not hits:
+        print("allow: no rule matches.")
+
+
+@app.command()
+def reset() -> None:
+    """Take your own rules and severities out of your settings file. The file is kept as a backup."""
+    import tomlkit
+    from tomlkit.exceptions import TOMLKitError
+
+    from guardrun.supervisor.config import files
+
+    path = places.user_config(os.environ)
+    try:
+        document = tomlkit.parse(read_text(path, layers.MAX_FILE) if path.exists() else "")
+    except TOMLKitError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Correct it first.") from None
+    own = [key for key in document if "".join(filter(str.isalpha, key)).lower() in _RULE_KEYS]
+    if not own:
+        print(f"{path} has no rules of yours, so nothing has changed.")
+        return
+    for key in own:
+        del document[key]
+    backup = files.save(path, tomlkit.dumps(document))
+    print(f"Your rules are out of {path}\nThe earlier file is now {backup}")
