@@ -19,6 +19,7 @@ from guardrun.drivers.gemini.launch import NO_RELAUNCH
 from guardrun.drivers.kimi import code_recordings, wire_recordings
 from guardrun.drivers.kimi.web import WebDriver
 from guardrun.drivers.kimi.wire import WireDriver
+from guardrun.drivers.openclaw import recordings as openclaw_recordings
 from guardrun.drivers.shapes import Json
 
 
@@ -122,14 +123,46 @@ class Format(NamedTuple):
     name: str
     recognises: Callable[[Json], bool]  # Asked about each of a file's first records, until one format says yes.
     reader: Callable[[], Reader]
-    sessions: Callable[[Path, Mapping[str, str]], Iterator[Path]] | None = None  # A project's files in this format.
+    # The main agents' files for a project, or with None for every project.
+    sessions: Callable[[Path | None, Mapping[str, str]], Iterator[Path]] | None = None
+    harness: str = ""
+    subagents: str = ""  # A glob of the subagents' files, from the main file's folder. {} is the session's id.
+    named_by: int | None = None  # Which of the file's parents has the session's id as its name, if no record has it.
+    request_id: Callable[[Json], str] | None = None  # The same in every copy of a model request.
 
 
 FORMATS = (
     Format("trace", trace.recognises, trace.TraceReader),
-    Format("claude", claude_recordings.recognises, claude_recordings.ClaudeReader, claude_recordings.sessions),
-    Format("codex", codex_recordings.recognises, codex_recordings.CodexReader, codex_recordings.sessions),
-    Format("gemini", gemini_recordings.recognises, gemini_recordings.GeminiReader, gemini_recordings.sessions),
-    Format("kimi-code", code_recordings.recognises, code_recordings.CodeReader, code_recordings.sessions),
-    Format("kimi-wire", wire_recordings.recognises, wire_recordings.WireReader, wire_recordings.sessions),
+    Format(
+        *("claude", claude_recordings.recognises, claude_recordings.ClaudeReader, claude_recordings.sessions),
+        harness="claude",
+        subagents="{}/subagents/**/*.jsonl",
+        request_id=claude_recordings.request_id,
+    ),
+    Format(
+        *("codex", codex_recordings.recognises, codex_recordings.CodexReader, codex_recordings.sessions),
+        harness="codex",
+        request_id=codex_recordings.request_id,
+    ),
+    Format(
+        *("gemini", gemini_recordings.recognises, gemini_recordings.GeminiReader, gemini_recordings.sessions),
+        harness="gemini",
+        subagents="{}/*.jsonl",
+        request_id=gemini_recordings.request_id,
+    ),
+    Format(
+        *("kimi-code", code_recordings.recognises, code_recordings.CodeReader, code_recordings.sessions),
+        harness="kimi",
+        subagents="../*/wire.jsonl",
+        named_by=2,
+    ),
+    Format(
+        *("kimi-wire", wire_recordings.recognises, wire_recordings.WireReader, wire_recordings.sessions),
+        harness="kimi",
+        named_by=0,
+    ),
+    Format(
+        *("openclaw", openclaw_recordings.recognises, openclaw_recordings.OpenClawReader, openclaw_recordings.sessions),
+        harness="openclaw",
+    ),
 )

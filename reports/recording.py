@@ -26,17 +26,39 @@ _LOOK_AHEAD = 200  # Records that may come before the first one that shows the f
 _CHUNK = 2**16
 
 
+class Translator:
+    """Turns the records of an agent's own recording into entries, with secrets taken out."""
+
+    def __init__(self, known: Format) -> None:
+        self.time: float | None = None  # Of the latest record that had one, as the recording gives it.
+        self._start: float | None = None
+        self._reader = known.reader()
+        self._scrubber = Scrubber(Redactor(secrets_in(os.environ), salt=b"recording"))
+
+    def read(self, record: Json) -> list[Entry]:
+        time, events = self._reader.read(self._scrubber.scrub(record)[0])
+        if time is None:
+            return [Entry(None, event) for event in events]
+        self.time, self._start = time, time if self._start is None else self._start
+        return [Entry(max(time - self._start, 0.0), event) for event in events]
+
+
 class Recording:
     """Can be read once, so that a pipe works too."""
 
-    def __init__(self, path: Path, wait: Callable[[], bool] | None = None) -> None:
-        """`wait` is called at the end of the file, and says whether to look for more."""
+    def __init__(self, path: Path, wait: Callable[[], bool] | None = None, known: Format | None = None) -> None:
+        """`wait` is called at the end of the file, and says whether to look for more. A `known` format is not checked."""
         self._wait = wait
         self.path = path / EVENTS if path.is_dir() else path
         self.unreadable_lines = 0
         self.header: Json = {}  # Only guard's own logs have one.
-        self._format: Format | None = None
-        records, first = self._records(), []
+        self._format = known
+        self.records = self._records()
+        if known is None:
+            self._look_ahead()
+
+    def _look_ahead(self) -> None:
+        records, first = self.records, []
         for record in itertools.islice(records, _LOOK_AHEAD):
             first.append(record)
             if self._identify(record):
@@ -45,7 +67,7 @@ class Recording:
             names = ", ".join(["guard", *(known.name for known in FORMATS)])
             what = "in no format that guard knows" if first or self.unreadable_lines else "empty"
             raise UsageError(f"{self.path} is {what}. It reads JSON Lines in these formats: {names}.")
-        self._all = itertools.chain(first, records)
+        self.records = itertools.chain(first, records)
 
     @property
     def format(self) -> str:
@@ -54,18 +76,13 @@ class Recording:
     def entries(self) -> Iterator[Entry]:
         if self._format is None:
             log = LogReader()
-            for record in self._all:
+            for record in self.records:
                 yield from log.read(record)
             self.unreadable_lines += log.unreadable
             return
-        reader, start = self._format.reader(), None
-        scrubber = Scrubber(Redactor(secrets_in(os.environ), salt=b"recording"))
-        for record in self._all:
-            time, events = reader.read(scrubber.scrub(record)[0])
-            start = time if start is None else start
-            elapsed = None if time is None or start is None else max(time - start, 0.0)
-            for event in events:
-                yield Entry(elapsed, event)
+        translator = Translator(self._format)
+        for record in self.records:
+            yield from translator.read(record)
 
     def _identify(self, record: Json) -> bool:
         if record.get("format") == eventlog.FORMAT:

@@ -18,9 +18,15 @@ def recognises(record: Json) -> bool:
     return record.get("type") in ("system", "assistant", "stream_event") and "session_id" in record
 
 
-def sessions(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
     home = Path(env.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    return (home / "projects" / re.sub(r"[^A-Za-z0-9]", "-", str(project))).glob("*.jsonl")
+    folder = re.sub(r"[^A-Za-z0-9]", "-", str(project)) if project else "*"
+    return home.glob(f"projects/{folder}/*.jsonl")
+
+
+def request_id(record: Json) -> str:
+    message_id = text(obj(record.get("message")).get("id"))
+    return message_id and f"{message_id} {text(record.get('requestId'))}"
 
 
 class ClaudeReader:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import shlex
 from collections.abc import Iterator, Mapping
@@ -30,14 +31,19 @@ def recognises(record: Json) -> bool:
     return record.get("type") == "thread.started" or (record.get("type") == "session_meta" and "payload" in record)
 
 
-def sessions(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
     """Newest first. Rollouts are filed by date, so only their first line tells the project."""
     home = Path(env.get("CODEX_HOME") or Path.home() / ".codex")
     marker = f'"cwd":{json.dumps(str(project), ensure_ascii=False)}'.encode()
     for path in sorted(home.glob("sessions/*/*/*/rollout-*.jsonl"), reverse=True):
-        with path.open("rb") as file:
-            if marker in file.readline(4096):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if project is None or marker in file.readline(4096):
                 yield path
+
+
+def request_id(record: Json) -> str:
+    payload = obj(record.get("payload"))
+    return text(payload.get("response_id")) and f"{payload['response_id']} {text(payload.get('turn_id'))}"
 
 
 class CodexReader:

@@ -16,11 +16,15 @@ def recognises(record: Json) -> bool:
     return "sessionId" in record and "projectHash" in record
 
 
-def sessions(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
     for marker in Path(home(env), ".gemini", "tmp").glob("*/.project_root"):
         with contextlib.suppress(OSError):
-            if marker.read_bytes().strip() == bytes(project):
+            if project is None or marker.read_bytes().strip() == bytes(project):
                 yield from marker.parent.glob("chats/*.jsonl")
+
+
+def request_id(record: Json) -> str:
+    return text(record.get("id"))
 
 
 class GeminiReader:

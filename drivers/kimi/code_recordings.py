@@ -17,8 +17,8 @@ def recognises(record: Json) -> bool:
     return record.get("type") in ("profile.bind", "turn.prompt", "context.append_loop_event")
 
 
-def sessions(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
-    digest = hashlib.sha256(bytes(project)).hexdigest()[:12]
+def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
+    digest = hashlib.sha256(bytes(project)).hexdigest()[:12] if project else "*"
     return Path(home(env), "sessions").glob(f"wd_*_{digest}/*/agents/main/wire.jsonl")
 
 

@@ -16,10 +16,10 @@ def recognises(record: Json) -> bool:
     return message.get("type") == "TurnBegin"
 
 
-def sessions(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
+def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
     home = Path(env.get("KIMI_SHARE_DIR") or Path.home() / ".kimi")
-    folder = hashlib.md5(bytes(project), usedforsecurity=False).hexdigest()
-    return (home / "sessions" / folder).glob("*/wire.jsonl")
+    folder = hashlib.md5(bytes(project), usedforsecurity=False).hexdigest() if project else "*"
+    return home.glob(f"sessions/{folder}/*/wire.jsonl")
 
 
 class WireReader:

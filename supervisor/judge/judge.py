@@ -70,6 +70,8 @@ class Judge:
         self._observe, self._gated = observe, gate
         self._extra_detectors = tuple(extra_detectors)
         self.hits: list[Hit] = []  # What the rules and modes found in the latest event.
+        self.found: list[Finding] = []  # What the detectors found in it.
+        self.settled: Attempt | None = None  # The call that it answered.
         self.faults: list[str] = []
         try:
             if state is not None and state["version"] != STATE_VERSION:
@@ -81,7 +83,7 @@ class Judge:
 
     def judge(self, event: Event, now: float | None = None) -> list[Decision]:
         """Decide on one event. `now` is in seconds, from any start. This never raises."""
-        self.hits = []
+        self.hits, self.found, self.settled = [], [], None
         if isinstance(event, ToolCall):
             return self._on_call(event, now)
         return self._safely(type(event).__name__, self._on_other, event, now) or []
@@ -89,6 +91,10 @@ class Judge:
     @property
     def mode(self) -> str:
         return self._warden.switch.mode
+
+    @property
+    def is_read_only(self) -> bool:
+        return self._permissions.read_only or self._warden.mode.read_only
 
     def status(self) -> dict[str, Any]:
         """What an agent may know of its own session."""
@@ -293,7 +299,7 @@ class Judge:
             result = result._replace(refused=True)
         self._family.answer(result.id, started=not result.refused)
         self._evidence.note_result(result)
-        attempt = self._settle(result)
+        attempt = self.settled = self._settle(result)
         index, tool = (attempt.index_in_run, attempt.tool) if attempt else (None, None)
         hits = self._safely("rules", self._warden.note_result, result, self.calls) or []
         self.hits = [hit._replace(call_index=index, tool=tool) for hit in hits]
@@ -364,11 +370,12 @@ class Judge:
         return not self._observe or decision.action == Action.REFUSE or decision.detector in SAFETY_LAYERS
 
     def _is_on(self, detector: str) -> bool:
-        if detector in ("no_progress", "exploring") and (self._permissions.read_only or self._warden.mode.read_only):
+        if detector in ("no_progress", "exploring") and self.is_read_only:
             return False
         return detector not in self._tuning.disabled_detectors
 
     def _keep(self, finding: Finding) -> None:
+        self.found.append(finding)
         self._findings.append(finding._replace(evidence=finding.evidence[:400], advice=finding.advice[:400]))
         del self._findings[:-_MAX_FINDINGS]
 

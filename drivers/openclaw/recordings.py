@@ -1,0 +1,110 @@
+"""The session logs of OpenClaw, once called Moltbot and Clawdbot. Written from its documentation, not from real logs."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from guardrun.drivers import failures
+from guardrun.drivers.events import (
+    Compacted,
+    ContextFill,
+    Cost,
+    Event,
+    Kind,
+    Outcome,
+    Prompted,
+    SessionStarted,
+    StepStarted,
+    Text,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    Usage,
+)
+from guardrun.drivers.framing import parse
+from guardrun.drivers.shapes import Json, count, number, obj, objs, prose, seconds, text
+
+_HOMES = (".openclaw", ".moltbot", ".clawdbot")
+_NAMES = {
+    Kind.SHELL: "exec bash",
+    Kind.READ: "read memory_get sessions_history",
+    Kind.SEARCH: "grep find ls memory_search",
+    Kind.EDIT: "write edit apply_patch",
+    Kind.WEB: "web_search web_fetch",
+    Kind.WAIT: "process sessions_yield",
+    Kind.SUBAGENT: "sessions_spawn",
+    Kind.PLAN: "session_status sessions_list subagents",
+}
+_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+
+
+def recognises(record: Json) -> bool:
+    return record.get("type") == "session" and "id" in record and ("cwd" in record or "version" in record)
+
+
+def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
+    """They are filed by agent, so only the first line tells the project."""
+    moved = env.get("OPENCLAW_STATE_DIR")
+    # An old home may be a link to the new one.
+    homes = dict.fromkeys([Path(moved)] if moved else [(Path.home() / name).resolve() for name in _HOMES])
+    for path in (path for home in homes for path in home.glob("agents/*/sessions/*.jsonl")):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            if project is None or parse(file.readline(8192)).get("cwd") == str(project):
+                yield path
+
+
+class OpenClawReader:
+    def read(self, record: Json) -> tuple[float | None, list[Event]]:
+        return seconds(record.get("timestamp")), _events(record)
+
+
+def _events(record: Json) -> list[Event]:
+    message = obj(record.get("message"))
+    match record.get("type"), message.get("role"):
+        case "session", _:
+            return [SessionStarted(text(record.get("id")))]
+        case "compaction", _:
+            return [Compacted()]
+        case "message", "user":
+            return [Prompted(prose(message.get("content")))]
+        case "message", "assistant":
+            return [StepStarted(), *_spending(message), *_content(message), *_ending(message)]
+        case "message", "toolResult":
+            details = obj(message.get("details"))
+            ok = not message.get("isError") and not details.get("exitCode")
+            running = details.get("status") == "running"
+            return [ToolResult(text(message.get("toolCallId")), prose(message.get("content")), ok, background=running)]
+    return []
+
+
+def _spending(message: Json) -> list[Event]:
+    usage = obj(message.get("usage"))
+    fresh, output, read, written = (count(usage.get(name)) for name in ("input", "output", "cacheRead", "cacheWrite"))
+    if not fresh + output + read + written:
+        return []
+    usd = number(obj(usage.get("cost")).get("total"))  # 0 where it has no price for the model.
+    return [
+        Usage(fresh, output, read, written, text(message.get("model")) or None),
+        ContextFill(fresh + read + written, None),
+        *([Cost(usd)] if usd else []),
+    ]
+
+
+def _content(message: Json) -> Iterator[Event]:
+    for part in objs(message.get("content")):
+        if part.get("type") == "toolCall":
+            name = text(part.get("name"))
+            yield ToolCall(text(part.get("id")), name, _KINDS.get(name, Kind.OTHER), obj(part.get("arguments")))
+        elif said := text(part.get("text") or part.get("thinking")):
+            yield Text(said, thinking=part.get("type") == "thinking")
+
+
+def _ending(message: Json) -> list[Event]:
+    match message.get("stopReason"):
+        case "stop":
+            return [TurnEnded(Outcome.FINISHED, prose(message.get("content")))]
+        case "error":
+            return [failures.failed(text(message.get("errorMessage")))]
+    return []
