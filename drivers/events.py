@@ -159,6 +159,14 @@ class SubagentEnded(NamedTuple):
     agent: str
 
 
+class SubagentFailed(NamedTuple):
+    """It died before its work was done. Its parent is told, and may or may not do anything about it."""
+
+    agent: str
+    cause: Outcome
+    detail: str
+
+
 class Pending(NamedTuple):
     """Everything that may outlast the current turn. Each one replaces the last."""
 
@@ -243,6 +251,7 @@ Event = (
     | QuotaSeen
     | SubagentStarted
     | SubagentEnded
+    | SubagentFailed
     | Pending
     | TurnEnded
     | Unguarded

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from guardrun.drivers.events import Event, Outcome, QuotaSpent, Retry, TurnEnded
+from guardrun.drivers.events import Event, Outcome, QuotaSpent, Retry, SubagentFailed, TurnEnded
 
 _STATUS = r"(?i)(?:status|code|error|http)\W{0,4}([45]\d\d)\b"
 _QUOTA = (
@@ -41,6 +41,11 @@ def spent_quota(message: str) -> list[Event]:
 
 def retrying(message: str, status: int | None = None) -> list[Event]:
     return spent_quota(message) or [Retry(cause_of(message, status), message)]
+
+
+def subagent_failed(agent: str, message: str) -> list[Event]:
+    """Without a message, it did not fail."""
+    return spent_quota(message) or ([SubagentFailed(agent, cause_of(message), message)] if message else [])
 
 
 def failed(message: str, status: int | None = None) -> TurnEnded:

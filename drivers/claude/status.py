@@ -41,7 +41,7 @@ class Status:
             case "task_notification" if task_id in self._subagents:
                 del self._subagents[task_id]
                 failure = text(frame.get("summary")) if frame.get("status") == "failed" else ""
-                return [SubagentEnded(task_id), *failures.spent_quota(failure)]
+                return [SubagentEnded(task_id), *failures.subagent_failed(task_id, failure)]
             case "api_retry":
                 status = count(frame.get("error_status"))
                 what = f"HTTP {status}" if status else "no connection"

@@ -167,7 +167,7 @@ class CodexDriver:
                 pass  # Cut off by Codex's exit, so its work is still pending.
             case "task_complete" | "turn_aborted" if agent != MAIN:  # No hook fires for a subagent that fails.
                 error = text(obj(payload.get("error")).get("message"))
-                return self._subagent_done(agent) + failures.spent_quota(error)
+                return self._subagent_done(agent) + failures.subagent_failed(agent, error)
         return []
 
     def _subagent_done(self, agent: str) -> list[Event]:

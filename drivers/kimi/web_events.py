@@ -115,7 +115,7 @@ class WebEvents:
             case "turn.ended" if agent == MAIN:
                 return [self._pending(), turn_ended(payload, self._answer)]
             case "turn.ended":
-                return failures.spent_quota(text(obj(payload.get("error")).get("message")))
+                return failures.subagent_failed(agent, text(obj(payload.get("error")).get("message")))
         return [] if kind.startswith(_QUIET) else [Unrecognised(kind)]
 
     def _step(self, agent: str) -> list[Event]:

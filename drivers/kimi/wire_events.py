@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 
 from guardrun.drivers import failures
 from guardrun.drivers.events import (
@@ -132,7 +133,9 @@ class WireEvents:
             if self._hooked and ok and call.args and call.kind in (Kind.SHELL, Kind.EDIT):
                 events.append(Unguarded(f"Kimi ran {call.tool} without asking guard's hook."))
         if subagent := self._subagents.pop(call_id, None):
-            events += [SubagentEnded(subagent), *failures.spent_quota("" if ok else message)]
+            # Its other failures, such as running out of time, would read like an outage.
+            failure = message if not ok and re.search(r"LLM|Error code", message) else ""
+            events += [SubagentEnded(subagent), *failures.subagent_failed(subagent, failure)]
         output = without_reminder(prose(value.get("output")))
         if not ok or not output:
             output = f"{output}\n{message}".strip()

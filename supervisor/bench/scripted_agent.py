@@ -283,18 +283,23 @@ class Conversation:
                     Path(path).write_text(before.replace(old, new, 1))
                     return f"The file {path} has been updated successfully.", False
                 case "Agent", {"prompt": prompt}:
-                    return self._delegate(call["id"], prompt), False
+                    return self._delegate(call["id"], prompt)
         except OSError as error:
             return f"<tool_use_error>{error}</tool_use_error>", True
         return f"<tool_use_error>No such tool available: {call['name']}</tool_use_error>", True
 
-    def _delegate(self, call_id: str, prompt: str) -> str:
+    def _delegate(self, call_id: str, prompt: str) -> tuple[str, bool]:
         subagent = Conversation(self.host, call_id)
         task = {"task_id": subagent.identity["agent_id"], "tool_use_id": call_id}
         self.host.send("system", subtype="task_started", task_type="local_agent", **task)
-        summary = subagent.answer(prompt)
-        self.host.send("system", subtype="task_notification", status="completed", summary=summary, **task)
-        return summary
+        try:
+            status, summary = "completed", subagent.answer(prompt)
+        except TurnOver as early:
+            if early.fields["terminal_reason"] != "api_error":
+                raise
+            status, summary = "failed", f"Agent terminated early due to an API error: {early.fields['result']}"
+        self.host.send("system", subtype="task_notification", status=status, summary=summary, **task)
+        return summary, status == "failed"
 
     def _tell(self, kind: str, message: Json) -> None:
         self.host.send(kind, message=message, parent_tool_use_id=self.parent, **self.identity)

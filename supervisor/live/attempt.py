@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import trio
 
 from guardrun.drivers.base import EXIT, STDOUT, UNREADABLE, Task
-from guardrun.drivers.events import Action, Decision, Event, ToolCall, ToolResult, TurnEnded
+from guardrun.drivers.events import Action, Decision, Event, SubagentFailed, ToolCall, ToolResult, TurnEnded
 from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import Ending
 from guardrun.reports.plain import one_line
@@ -89,7 +89,7 @@ class Attempt:
         frame, encoded = record.scrubber.scrub(frame)
         record.report.unreadable_lines += UNREADABLE in frame
         received = self._driver.receive(channel, frame)
-        self._note_own_refusals(received)
+        self._note_setbacks(received)
         events = [referee.refusals.mark(event) for event in received]
         decisions = [] if self._ending else referee.prepare_for(events, now)
         record.log.frame(now, "out", channel, encoded)
@@ -100,10 +100,12 @@ class Attempt:
             decisions.append(Decision(Action.STOP, self._ending.reason, f"guard ended the run. {self._ending.detail}"))
         self._channels.perform(self._driver.respond(decisions))
 
-    def _note_own_refusals(self, events: Sequence[Event]) -> None:
+    def _note_setbacks(self, events: Sequence[Event]) -> None:
         """The agent tells only its model, and the user would take the missing work for guard's doing."""
-        for event in events:
-            if isinstance(event, ToolResult) and event.refused and SIGNATURE not in event.output and not self._ending:
+        for event in () if self._ending else events:
+            if isinstance(event, SubagentFailed):
+                self._record.note(f"A subagent failed, so its work may be missing: {one_line(event.detail)}")
+            elif isinstance(event, ToolResult) and event.refused and SIGNATURE not in event.output:
                 self._record.note(
                     f"{self._context.agent.program.title} itself refused a call: {one_line(event.output)}"
                 )

@@ -31,6 +31,7 @@ from guardrun.reports.plain import clock, counted, one_line, subject
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.arguments import command_of
 from guardrun.supervisor.judge.shell import check_kinds
+from guardrun.supervisor.live.delegation import Delegation
 
 _SETTLE_SECONDS = 10.0  # After a result, for the agent to say that it is idle or to start another turn.
 _AUTH_RETRIES = 2
@@ -44,6 +45,7 @@ class Watch:
         self.started = False
         self._heard_at = now
         self._pending = Pending()
+        self._delegation = Delegation()
         self._running: dict[str, tuple[float, ToolCall]] = {}
         self._background_check = False
         self._retry: tuple[float, Retry] | None = None  # Since when, and the latest.
@@ -61,6 +63,7 @@ class Watch:
         if isinstance(event, Unrecognised | Cost):
             return None  # Chatter must not keep a stalled run alive.
         self.started, self._heard_at = True, now
+        self._delegation.note(event)
         if isinstance(event, Text | ToolCall | Usage):
             self._retry, self._auth_retries = None, 0
         match event:
@@ -145,6 +148,8 @@ class Watch:
         return self._failure(retry.cause, retry.detail) if self._auth_retries >= _AUTH_RETRIES else None
 
     def _finished(self) -> Ending:
+        if lost := self._delegation.dropped:
+            return self._failure(lost.cause, f"a subagent died, and nothing took up its work: {lost.detail}")
         return Ending("finished", f"{self._agent} finished.")
 
     def _failure(self, outcome: Outcome, detail: str) -> Ending:

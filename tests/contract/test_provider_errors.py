@@ -47,6 +47,14 @@ def test_a_subagents_spent_quota_overrules_the_parents_success(new_bench: NewBen
     assert "second" not in {request.agent for request in outcome.requests}
 
 
+def test_a_subagent_lost_to_an_outage_fails_the_run_unless_its_parent_works_on(new_bench: NewBench) -> None:
+    lost, boast = Subagent("worker", repeat(HttpError(503, headers={"retry-after": "9"}))), Step(say="All complete.")
+    dropped, taken_up = (new_bench([lost, *work, boast]).run("--yolo") for work in ([], [Shell("touch made")]))
+
+    assert (dropped.ending, taken_up.ending) == ((75, "rate_limited"), (0, "finished"))
+    assert ["Scripted HTTP 503" in note for note in taken_up.report["notes"]] == [True]
+
+
 def test_two_rate_limits_in_a_row_are_left_alone(new_bench: NewBench) -> None:
     outcome = new_bench([HttpError(429), HttpError(429), Shell("touch made")]).run("--yolo")
     assert (outcome.ending, outcome.report["steps"], outcome.report["retries"]) == ((0, "finished"), 2, 2)

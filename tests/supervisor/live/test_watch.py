@@ -1,9 +1,13 @@
+import pytest
+
 from guardrun.drivers.events import (
     Kind,
     Outcome,
     Pending,
     Retry,
     StepStarted,
+    SubagentFailed,
+    SubagentStarted,
     ToolCall,
     ToolResult,
     TurnEnded,
@@ -67,3 +71,17 @@ def test_retries_have_a_budget_that_a_success_restores():
     retry = Retry(Outcome.RATE_LIMITED, "HTTP 429")
     assert reason_at(after(retry), 6) == "rate_limited"
     assert reason_at(after(retry, Usage(1)), 6) is None
+
+
+@pytest.mark.parametrize(
+    ("later", "reason"),
+    [
+        (shell("make")._replace(agent="sibling"), "rate_limited"),
+        (ToolCall("2", "wait_agent", Kind.WAIT, {}), "rate_limited"),
+        (shell("make")._replace(agent="parent"), "finished"),
+        (SubagentStarted("lost"), "finished"),
+    ],
+)
+def test_only_those_above_a_lost_subagent_or_its_restart_take_up_its_work(later, reason):
+    watch = after(SubagentStarted("lost", "parent"), SubagentFailed("lost", Outcome.RATE_LIMITED, "HTTP 429"), later)
+    assert watch.note(DONE, 0).reason == reason
