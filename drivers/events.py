@@ -91,6 +91,12 @@ class ToolResult(NamedTuple):
     digest: str | None = None  # Of the whole output, where a recording kept only part of it.
 
 
+class CommandEnded(NamedTuple):
+    """A command that its call left in the background is no longer running."""
+
+    id: str
+
+
 class Waiting(NamedTuple):
     """This step polls a running command in a way that shows no tool call."""
 
@@ -240,6 +246,7 @@ Event = (
     | Text
     | ToolCall
     | ToolResult
+    | CommandEnded
     | Waiting
     | Alive
     | Usage

@@ -9,6 +9,7 @@ from guardrun.drivers.events import (
     MAIN,
     WEEK,
     Alive,
+    CommandEnded,
     Compacted,
     Event,
     Pending,
@@ -42,6 +43,8 @@ class Status:
                 del self._subagents[task_id]
                 failure = text(frame.get("summary")) if frame.get("status") == "failed" else ""
                 return [SubagentEnded(task_id), *failures.subagent_failed(task_id, failure)]
+            case "task_notification":
+                return [CommandEnded(text(frame.get("tool_use_id")))]
             case "api_retry":
                 status = count(frame.get("error_status"))
                 what = f"HTTP {status}" if status else "no connection"

@@ -108,11 +108,6 @@ def deeds_of(source: str) -> list[Deed]:
     return [deed_of(command) for command in parse(source).commands]
 
 
-def check_kinds(command: str) -> frozenset[Check]:
-    """The kinds of check that a shell command runs."""
-    return frozenset(kind for deed in deeds_of(command) for kind in deed.checks)
-
-
 def patched_paths(patch: str) -> list[str]:
     return [path.strip() for path in re.findall(r"^[ \t]*\*\*\* (?:\w+ File|Move to): (.+)$", patch, re.MULTILINE)]
 

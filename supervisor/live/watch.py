@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
 import signal
 
 from guardrun.drivers.events import (
     MAIN,
+    CommandEnded,
     Cost,
     Event,
     Kind,
@@ -30,11 +32,12 @@ from guardrun.reports.endings import Ending
 from guardrun.reports.plain import clock, counted, one_line, subject
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.arguments import command_of
-from guardrun.supervisor.judge.shell import check_kinds
+from guardrun.supervisor.judge.shell import RUNNING, deeds_of
 from guardrun.supervisor.live.delegation import Delegation
 
 _SETTLE_SECONDS = 10.0  # After a result, for the agent to say that it is idle or to start another turn.
 _AUTH_RETRIES = 2
+_KEEPS_WATCHING = r"(?:--|\S*:)?(?:watch(?:All)?|serve)(?:=true)?|--continuous|--looponfail"
 
 
 class Watch:
@@ -47,7 +50,7 @@ class Watch:
         self._pending = Pending()
         self._delegation = Delegation()
         self._running: dict[str, tuple[float, ToolCall]] = {}
-        self._background_check = False
+        self._background_checks: dict[str, None] = {}  # The calls whose check may still be running.
         self._retry: tuple[float, Retry] | None = None  # Since when, and the latest.
         self._auth_retries = 0
 
@@ -81,6 +84,11 @@ class Watch:
                 self._moved_on(MAIN)
             case Pending():
                 self._pending = event
+                if not event.commands:
+                    self._background_checks.clear()
+            case CommandEnded():
+                self._running.pop(event.id, None)  # It can end before its call's result comes.
+                self._background_checks.pop(event.id, None)
             case TurnStarted() | StepStarted() | ToolCall() | ToolResult() | Waiting():
                 self._working(event, now)
         return self._finished() if self.result and not any(self._pending) else None
@@ -130,7 +138,8 @@ class Watch:
                     self._running, f"waiting:{event.agent}", (now, ToolCall("", "wait", Kind.WAIT, {}, event.agent))
                 )
             case ToolResult() if (running := self._running.pop(event.id, None)) and event.background:
-                self._background_check |= bool(check_kinds(command_of(running[1]) or ""))
+                if _is_finite_check(command_of(running[1]) or ""):
+                    remember(self._background_checks, event.id, None)
 
     def _moved_on(self, agent: str) -> None:
         """A result can be lost or never sent, but an agent that asks its model again waits for no tool."""
@@ -140,7 +149,7 @@ class Watch:
         if not self._pending.commands:
             return _SETTLE_SECONDS
         # A test run will end and be reported on. A development server never will.
-        return _seconds(self._settings.tool_minutes) if self._background_check else self._settings.background_seconds
+        return _seconds(self._settings.tool_minutes) if self._background_checks else self._settings.background_seconds
 
     def _retrying(self, retry: Retry, now: float) -> Ending | None:
         self._retry = (self._retry[0] if self._retry else now, retry)
@@ -164,6 +173,13 @@ class Watch:
             case _:
                 sentence = f"{self._agent} failed: {detail}."
         return Ending(outcome.value, sentence)
+
+
+def _is_finite_check(command: str) -> bool:
+    """Unlike `tsc --watch`, or `npm run build && npm start`."""
+    programs = [deed for deed in deeds_of(command) if deed.effect in RUNNING]
+    watches = any(re.fullmatch(_KEEPS_WATCHING, word) for deed in programs for word in deed.argv)
+    return bool(programs and programs[-1].checks) and not watches
 
 
 def _seconds(minutes: float) -> float:

@@ -2,7 +2,7 @@ import pytest
 
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.supervisor.judge.calls import understand
-from guardrun.supervisor.judge.shell import check_kinds
+from guardrun.supervisor.judge.shell import deeds_of
 from guardrun.supervisor.judge.syntax import parse
 
 EFFECTS = {
@@ -68,7 +68,7 @@ def test_effect(effect: str, command: str) -> None:
 
 @pytest.mark.parametrize(("kinds", "command"), [(key, each) for key, commands in CHECKS.items() for each in commands])
 def test_check_kinds(kinds: str, command: str) -> None:
-    assert sorted(check_kinds(command)) == kinds.split()
+    assert sorted({kind for deed in deeds_of(command) for kind in deed.checks}) == kinds.split()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 import pytest
 
+from guardrun.drivers.base import STDOUT
+from guardrun.drivers.claude.driver import ClaudeDriver
 from guardrun.drivers.events import (
     Kind,
     Outcome,
@@ -63,8 +65,18 @@ def test_exit_with_a_subagent_at_work_is_incomplete():
 
 def test_a_background_server_gets_a_short_grace_and_a_background_test_run_a_long_one():
     rest = (ToolResult("1", "", ok=True, background=True), Pending(commands=1), DONE)
-    assert reason_at(after(shell("npm run dev"), *rest), 1) == "finished"
-    assert reason_at(after(shell("pytest"), *rest), 30) is None
+    for endless in ("npm run dev", "npm run build && npm start", "tsc --watch", "npm run test:watch", "webpack serve"):
+        assert reason_at(after(shell(endless), *rest), 1) == "finished"
+    for check in ("pytest", "npm ci && npm test 2>&1 | tee test.log"):
+        assert reason_at(after(shell(check), *rest), 30) is None
+
+
+def test_a_test_run_that_has_ended_lends_its_grace_to_no_server():
+    driver = ClaudeDriver()
+    ended = driver.receive(STDOUT, {"type": "system", "subtype": "task_notification", "tool_use_id": "1"})
+    started = (shell("pytest"), ToolResult("1", "", ok=True, background=True))
+    for end in (ended, [Pending()]):
+        assert reason_at(after(*started, *end, Pending(commands=1), DONE), 1) == "finished"
 
 
 def test_retries_have_a_budget_that_a_success_restores():
