@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 
+PLACEHOLDER = "[redacted:"  # How each one begins.
 MIN_LENGTH = 8  # Shorter values turn up in ordinary text.
 
 _SECRET_NAME = (
@@ -37,6 +38,7 @@ _SHAPES = {
         r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:\\+[nr]|\s)+[+\-]?[A-Za-z0-9+/=]{4,}(?![^\s\\\"]))+"
     ),
 }
+_COLOUR = r"(?:\x1b|\\+u001b)\[[0-9;:]*[mK]"  # Also as JSON spells it.
 _LONGEST_SHAPE = 4096
 _LONGEST_KEY = 16384
 
@@ -59,7 +61,7 @@ class Redactor:
         """A placeholder cannot be used to test guesses without its salt. The same salt gives the same placeholders."""
         self._salt = os.urandom(16) if salt is None else salt
         self._spellings: list[str] = []
-        self._needles = [needle.encode() for needle in _SHAPES]
+        self._needles = [needle.encode() for needle in (*_SHAPES, "u001b[")]
         for secret in secrets:
             self.add(secret)
 
@@ -77,6 +79,14 @@ class Redactor:
     def redact(self, text: str) -> str:
         if len(text) < MIN_LENGTH:
             return text
+        if "\x1b[" in text or "u001b[" in text:
+            # Colour can split a secret, as `grep` does with its match, and is dropped again before text is shown.
+            plain = re.sub(_COLOUR, "", text)
+            if (redacted := self._redact(plain)) != plain:
+                return redacted
+        return self._redact(text)
+
+    def _redact(self, text: str) -> str:
         for spelling in self._spellings:
             if spelling in text:
                 text = text.replace(spelling, self._placeholder(spelling))
@@ -108,7 +118,7 @@ class Redactor:
         import hashlib  # Slow to import, and most hooks meet no secret.
 
         digest = hashlib.blake2s(secret.encode(errors="replace"), key=self._salt, digest_size=4).hexdigest()
-        return f"[redacted:{digest}]"
+        return f"{PLACEHOLDER}{digest}]"
 
 
 def _escaped(secret: str) -> set[str]:

@@ -55,6 +55,15 @@ def test_ordinary_text_is_left_alone(text):
     assert redactor().redact(text) == text
 
 
+@pytest.mark.parametrize("secret", [VALUE, *SHAPED[:-1]])
+@pytest.mark.parametrize("wrap", [str, json.dumps])
+def test_colour_hides_no_secret(secret, wrap):
+    for coloured in (f"\x1b[32m{secret}\x1b[0m", f"\x1b[01;31m\x1b[K{secret[:2]}\x1b[m\x1b[K{secret[2:]}"):
+        encoded = Scrubber(redactor()).scrub({"text": wrap(coloured)})[1].decode()
+        assert "redacted" in encoded and "de up" not in encoded and leaks(encoded) == []
+    assert redactor().redact("\x1b[32m12 passed\x1b[0m") == "\x1b[32m12 passed\x1b[0m"
+
+
 def test_placeholders_keep_secrets_apart():
     one, again, other = map(Redactor(set()).redact, (f"ghp_{BODY}", f"ghp_{BODY}", f"ghp_{BODY}x"))
     assert one == again != other
