@@ -37,12 +37,12 @@ class Measurement(NamedTuple):
     faults: list[str]
 
 
-def measure(folder: Path) -> Measurement:
-    """Judge every healthy or stuck run that `labels.jsonl` names, under every profile."""
+def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> Measurement:
+    """Judge every healthy or stuck run that `labels.jsonl` names, under each profile."""
     if not (folder / "labels.jsonl").is_file():
         raise UsageError(f"{folder} has no labels.jsonl. A corpus holds that file and its traces under runs/.")
     traces = {path.name.removesuffix(".gz").removesuffix(".jsonl"): path for path in folder.glob("runs/**/*.jsonl*")}
-    result = Measurement({profile: [] for profile in PROFILES}, [], [])
+    result = Measurement({profile: [] for profile in profiles}, [], [])
     for label in _records(folder / "labels.jsonl"):
         run_id, verdict = text(label.get("id")), text(label.get("label"))
         if verdict not in ("healthy", "stuck"):
@@ -51,8 +51,8 @@ def measure(folder: Path) -> Measurement:
             raise UsageError(f"labels.jsonl names {run_id!r}, but {folder / 'runs'} holds no such trace.")
         reader = TraceReader()
         timeline = [reader.read(record) for record in _records(traces[run_id])]
-        for profile, tuning in PROFILES.items():
-            judge = Judge(tuning)
+        for profile in profiles:
+            judge = Judge(PROFILES[profile])
             decisions = _replay(judge, timeline, result.call_seconds if profile == DEFAULT_PROFILE else [])
             sampled = label.get("found") == "limit-sample"
             result.runs[profile].append(Judged(run_id, verdict, count(label.get("onset")), sampled, decisions))

@@ -37,6 +37,7 @@ USAGE_NAMES = {
     "cache_creation_input_tokens": "cacheCreationInputTokens",
 }
 DOLLARS_PER_TOKEN = 3e-6
+COMPACTS_AT = 167_000  # Only ever said: it does not compact.
 
 
 class TurnOver(Exception):
@@ -175,6 +176,8 @@ class Host:
                 answer = {"claude_code_version": VERSION, "pid": os.getpid(), "hooks_applied": True}
             case "get_usage":
                 answer = {"session": {"model_usage": {self.model: self.usage}, "total_cost_usd": self.cost}}
+            case "get_context_usage":
+                answer = {"autoCompactThreshold": COMPACTS_AT}
             case "interrupt":
                 answer = {"still_queued": [], "cancelled": []}
             case _:

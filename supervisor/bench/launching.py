@@ -1,0 +1,119 @@
+"""Starting a rigged agent, under guard or with no guard at all."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import trio
+
+from guardrun.drivers.shapes import Json
+from guardrun.reports.folders import read_report
+from guardrun.reports.plain import one_line
+from guardrun.supervisor.bench.rig import Rig
+from guardrun.supervisor.config.files import document
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live import agents
+from guardrun.supervisor.live.processes import kept
+
+GUARD = (sys.executable, "-P", "-m", "guardrun.supervisor.cli.main")
+# How each program is run unattended by people who have no supervisor. The prompt comes last.
+_HEADLESS = {
+    "claude": ("--permission-mode", "manual", "--allowedTools", "Bash,Read,Write,Edit,Agent", "-p"),
+    "codex": ("exec", "--sandbox", "workspace-write"),
+    "gemini": ("--skip-trust", "--approval-mode", "yolo", "-p"),
+    "kimi-code": ("-p",),
+    "kimi-wire": ("--print", "-p"),
+}
+
+
+def scratch_environment(home: Path) -> dict[str, str]:
+    """With nothing of the user's but PATH."""
+    return {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home), "LANG": "C.UTF-8"}
+
+
+def installed(harness: str) -> agents.Agent:
+    """The real CLI on PATH. Raises `agents.Unavailable` if there is none."""
+
+    async def identify(home: Path) -> agents.Agent | agents.Unavailable:
+        env = scratch_environment(home)
+        async with kept() as processes:
+            try:
+                return await agents.identify(Settings(harness), env, processes, home)
+            except agents.Unavailable as error:
+                return error  # Raised here, it would come out inside an exception group.
+
+    with tempfile.TemporaryDirectory(prefix="guard-bench-") as home:
+        found = trio.run(identify, Path(home))
+    if isinstance(found, agents.Unavailable):
+        raise found
+    return found
+
+
+def guarded_command(rig: Rig, prompt: str, settings: Mapping[str, object]) -> list[str]:
+    config = rig.root / "guard.toml"
+    config.write_text(document(settings), encoding="utf-8")
+    return [*GUARD, "run", *rig.guard_args, "--yolo", f"--config={config}", f"--out={rig.root / 'run'}", prompt]
+
+
+def bare_command(rig: Rig, program: str, prompt: str) -> list[str]:
+    return [str(rig.agent_path), "--model", rig.model_name, *_HEADLESS[program], prompt]
+
+
+@contextmanager
+def started(rig: Rig, command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """If the block is left early the process is asked to end, which lets guard clean up."""
+    with (
+        open(rig.root / "output", "wb") as output,
+        subprocess.Popen(
+            command, cwd=rig.workspace, env=rig.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def last_words(rig: Rig) -> str:
+    """Of what `started` last started."""
+    return one_line((rig.root / "output").read_text(errors="replace")[-600:], 600)
+
+
+def run_guarded(rig: Rig, prompt: str, settings: Mapping[str, object]) -> Json:
+    """The run's report."""
+    with started(rig, guarded_command(rig, prompt, settings)) as guard:
+        guard.wait()
+    report = read_report(rig.root / "run")
+    if report.get("exit_code") != guard.returncode:
+        raise RuntimeError(f"guard exited with status {guard.returncode} and no report to match: {last_words(rig)}")
+    return report
+
+
+def run_bare(rig: Rig, program: str, prompt: str, patience: float) -> int | None:
+    """The exit code, or None if the agent was still running once the model had had no request for that long."""
+
+    async def end_when_idle(scope: trio.CancelScope) -> None:
+        seen = -1
+        while seen != len(rig.model.requests):
+            seen = len(rig.model.requests)
+            await trio.sleep(patience)
+        scope.cancel()
+
+    async def run() -> int | None:
+        code = None
+        async with kept() as processes, trio.open_nursery() as nursery:  # The keeper buries whatever the agent leaves.
+            nursery.start_soon(end_when_idle, nursery.cancel_scope)
+            code = (await processes.capture(bare_command(rig, program, prompt), rig.env, rig.workspace, limit=1)).code
+            nursery.cancel_scope.cancel()
+        return code
+
+    try:
+        return trio.run(run)
+    except* KeyboardInterrupt:
+        raise KeyboardInterrupt from None
