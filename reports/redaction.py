@@ -97,6 +97,15 @@ class Redactor:
                 text = "".join(re.sub(shape, lambda found: self._placeholder(found[0]), piece) for piece in pieces)
         return text
 
+    def restore(self, text: str) -> str:
+        """For the agent and the file system alone: a password such as `postgres` is also a word in tasks and paths.
+
+        Known shapes stay redacted, because out of their context they might not be recognised again.
+        """
+        for spelling in self._spellings if PLACEHOLDER in text else ():
+            text = text.replace(self._placeholder(spelling), spelling)
+        return text
+
     def settled(self, text: str) -> int:
         """How much of a text that is still arriving can be redacted now, because no secret could straddle the cut."""
         tail = text[-_LONGEST_SHAPE:]

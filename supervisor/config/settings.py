@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from guardrun.reports.redaction import PLACEHOLDER
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.modes.catalogue import unknown_mode
 from guardrun.supervisor.judge.permissions import Permissions
@@ -83,7 +84,9 @@ class Settings(NamedTuple):
         return self
 
     def permissions(self, workspace: str = "") -> Permissions:
-        return Permissions(self.approve, self.allow, workspace)
+        # The judge sees globs redacted, like commands, and a placeholder must not read as a set of characters.
+        allow = tuple(glob.replace(PLACEHOLDER, f"[[]{PLACEHOLDER[1:]}") for glob in self.allow)
+        return Permissions(self.approve, allow, workspace)
 
     def judge(self, workspace: str) -> Judge:
         """With a `verify` command guard has evidence of its own, so the agent's claims need no gate."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import trio
 
-from guardrun.drivers.base import EXIT, STDOUT, UNREADABLE, Task
+from guardrun.drivers.base import EXIT, STDOUT, UNREADABLE, Follow, FollowFolder, Task
 from guardrun.drivers.events import Action, Decision, Event, SubagentFailed, ToolCall, ToolResult, TurnEnded
 from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import Ending
@@ -98,7 +98,15 @@ class Attempt:
         self._end(self._ending_in(events, decisions, now))
         if self._ending and any(isinstance(event, ToolCall) for event in events):
             decisions.append(Decision(Action.STOP, self._ending.reason, f"guard ended the run. {self._ending.detail}"))
-        self._channels.perform(self._driver.respond(decisions))
+        self._respond(decisions)
+
+    def _respond(self, decisions: Sequence[Decision]) -> None:
+        restore = self._record.redactor.restore
+        commands = self._driver.respond([each._replace(message=restore(each.message)) for each in decisions])
+        self._channels.perform(
+            command._replace(path=restore(command.path)) if isinstance(command, Follow | FollowFolder) else command
+            for command in commands
+        )
 
     def _note_setbacks(self, events: Sequence[Event]) -> None:
         """The agent tells only its model, and the user would take the missing work for guard's doing."""

@@ -27,7 +27,9 @@ _JUDGE_SECONDS = 2.0
 
 class Referee:
     def __init__(self, job: Job, record: Record, workspace: Workspace, ledger: Ledger, opinions: Opinions) -> None:
-        self.judge: Judge = job.settings.judge(str(job.workspace))
+        redact = record.redactor.redact  # Calls come redacted, so what they are compared with must be too.
+        settings = job.settings._replace(allow=tuple(map(redact, job.settings.allow)))
+        self.judge: Judge = settings.judge(redact(str(job.workspace)))
         self._job, self._opinions = job, opinions
         self.refusals = Refusals()
         self._record = record
@@ -54,14 +56,20 @@ class Referee:
         paths: dict[str, str] = {}
         for call in calls:
             with contextlib.suppress(Exception), _time_limit():  # An unresolved path is refused where that matters.
-                paths |= resolved_paths(call, str(self._job.workspace))
-                edited = written_paths(call) if call.kind is Kind.EDIT else ()
-                self._workspace.expect_edit([paths[path] for path in edited])
+                paths |= self._resolve(call)
         return decisions + (self.tell(PathsResolved(paths), now) if paths else [])
 
     def consider(self, event: Event, now: float) -> list[Decision]:
         self._record.event(now, event)
         return self._decide(event, now)
+
+    def _resolve(self, call: ToolCall) -> dict[str, str]:
+        redactor = self._record.redactor
+        args = {name: redactor.restore(value) if isinstance(value, str) else value for name, value in call.args.items()}
+        real = call._replace(args=args)
+        paths = resolved_paths(real, str(self._job.workspace))
+        self._workspace.expect_edit([paths[path] for path in written_paths(real)] if call.kind is Kind.EDIT else ())
+        return {redactor.redact(path): resolved for path, resolved in paths.items()}
 
     def _decide(self, event: Event, now: float) -> list[Decision]:
         """The decisions to act on. Those that are only observed are recorded and left out."""

@@ -59,4 +59,4 @@ def _resume(context: Context, ending: Ending) -> tuple[str, str | None]:
     # The context that looped would only loop again, and a session that never got going may not have been saved.
     context.referee.tell(ContextReset(), record.now())
     stopped = record.stored_report() | {"end_reason": ending.reason, "detail": ending.detail}
-    return resume_prompt(record.journal.markdown(stopped)), None
+    return record.redactor.restore(resume_prompt(record.journal.markdown(stopped))), None

@@ -47,6 +47,17 @@ def test_the_final_answer_is_redacted_and_short_values_are_left_alone(new_bench:
     assert "hunter2" in outcome.stdout
 
 
+def test_a_password_that_is_also_the_projects_name_hinders_no_work(new_bench: NewBench) -> None:
+    script = [lambda _: Write(str(bench.workspace / "a.txt"), "a\n"), Shell(f"git init -q {FIRST_HALF}"), Shell("ls")]
+    bench = new_bench(script)
+    bench.env |= {"DB_PASSWORD": bench.workspace.name, "APP_PASSWORD": FIRST_HALF, "GUARD_ANCHOR_EVERY_CALLS": "3"}
+    outcome = bench.run("--approve", "edits", "--allow", f"git init -q {FIRST_HALF}", prompt=f"Set up {FIRST_HALF}.")
+
+    assert (outcome.ending, outcome.report["refusals"], leaks(outcome)) == ((0, "finished"), 0, [])
+    assert [each["detector"] for each in outcome.interventions("steer")] == ["goal_anchor"]
+    assert not outcome.requests[-1].holds("[redacted")
+
+
 def test_control_sequences_never_reach_the_terminal(new_bench: NewBench) -> None:
     hostile = "\x1b]0;title\x07\x1b[2J\x9b31m"
     call = Shell(f"{CHECK_STATUS.command} '{hostile}'")
