@@ -13,6 +13,10 @@ def main() -> None:
         from guardrun.supervisor.hooks import entry  # An agent waits for this at every call, so it skips the parser.
 
         entry.main(sys.argv[2:])
+    if sys.argv[1:2] == ["run"]:
+        from guardrun.supervisor.live import signals
+
+        signals.keep_for_later()  # The imports take a while, and even a run that ends during them owes a report.
     try:
         code = _dispatch(sys.argv[1:])
         sys.stdout.flush()

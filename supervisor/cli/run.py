@@ -22,6 +22,7 @@ from guardrun.supervisor.cli.common import ConfigFile, Profile, run_index
 from guardrun.supervisor.cli.prompts import read_prompt
 from guardrun.supervisor.config import layers, places
 from guardrun.supervisor.config.keys import KEYS
+from guardrun.supervisor.live import signals
 from guardrun.supervisor.live.console import Console, Outlet
 from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.lock import Locked, holding
@@ -82,7 +83,8 @@ def run(
     if yolo and approve not in (None, "all"):
         raise UsageError(f"--yolo means --approve all, which contradicts --approve {approve}. Give one of them.")
     earlier = _checkpoint(resume) if resume else None
-    told = read_prompt(prompt, prompt_file) if not earlier or prompt or prompt_file else ""
+    asks = not earlier or prompt or prompt_file
+    told = (asks and signals.unless_signalled(lambda: read_prompt(prompt, prompt_file))) or prompt or ""
     workspace = _workspace(cwd, earlier)
     flags = {
         "harness": harness,

@@ -13,7 +13,7 @@ from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import clock
 from guardrun.reports.report import Enforcement, Harness
 from guardrun.supervisor.judge.modes.catalogue import mode_named
-from guardrun.supervisor.live import agents, memory
+from guardrun.supervisor.live import agents, memory, signals
 from guardrun.supervisor.live.alarm import Alarm
 from guardrun.supervisor.live.changes import Changes
 from guardrun.supervisor.live.console import Console
@@ -40,12 +40,11 @@ def supervise(job: Job, console: Console) -> Record:
 
 
 async def _supervise(job: Job, console: Console) -> Record:
-    # Under `nohup` the user has asked for a hang-up to be ignored.
-    hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
-    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up) as signals:
+    with trio.open_signal_receiver(*signals.heeded()) as received:
         record = Record(job, console)
         try:
-            ending = await _Run(job, record).to_its_end(signals)
+            early = signals.first_kept()
+            ending = _interrupted(early) if early else await _Run(job, record).to_its_end(received)
         except Exception as error:
             ending = _ending_for(error, record)
         if ending.reason == "unguarded":
@@ -60,9 +59,9 @@ class _Run:
         self._record = record
         self._alarm = Alarm()
 
-    async def to_its_end(self, signals: AsyncIterator[int]) -> Ending:
+    async def to_its_end(self, received: AsyncIterator[int]) -> Ending:
         async with kept() as processes, trio.open_nursery() as nursery:
-            nursery.start_soon(self._heed_signals, signals)
+            nursery.start_soon(self._heed_signals, received)
             nursery.start_soon(self._keep_time, processes)
             nursery.start_soon(self._watch_memory, processes)
             nursery.start_soon(self._keep_report_current)
@@ -115,9 +114,9 @@ class _Run:
         if (mode := mode_named(self._job.settings.policy.mode, self._job.settings.policy)).writable is not None:
             record.note(mode.summary, keep=False)
 
-    async def _heed_signals(self, signals: AsyncIterator[int]) -> None:
-        async for number in signals:
-            self._alarm.ring(Ending("interrupted", f"guard received {signal.Signals(number).name}.", signal=number))
+    async def _heed_signals(self, received: AsyncIterator[int]) -> None:
+        async for number in received:
+            self._alarm.ring(_interrupted(number))
 
     async def _keep_time(self, processes: Processes) -> None:
         if seconds := self._job.settings.max_minutes * 60:
@@ -139,6 +138,10 @@ class _Run:
         while True:
             await trio.sleep(_SAVE_SECONDS)
             self._record.save()
+
+
+def _interrupted(number: int) -> Ending:
+    return Ending("interrupted", f"guard received {signal.Signals(number).name}.", signal=number)
 
 
 def _ending_for(error: BaseException, record: Record) -> Ending:

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -84,6 +85,23 @@ def test_a_signal_to_the_whole_group_ends_even_a_deaf_agent(number: signal.Signa
 
 
 @linux_only
+def test_a_signal_during_the_imports_still_gives_a_report(new_bench: NewBench, tmp_path: Path) -> None:
+    strike = "event == 'import' and args[0] == 'guardrun.drivers.events' and signal.raise_signal(signal.SIGTERM)"
+    (tmp_path / "sitecustomize.py").write_text(f"import signal, sys\nsys.addaudithook(lambda event, args: {strike})")
+    bench = new_bench()
+    bench.env["PYTHONPATH"] = str(tmp_path)
+    outcome = bench.run()
+    assert (outcome.ending, outcome.requests) == ((143, "interrupted"), [])
+
+
+def test_a_signal_ends_the_wait_for_a_prompt_with_a_report(new_bench: NewBench, tmp_path: Path) -> None:
+    os.mkfifo(pipe := tmp_path / "prompt")
+    running = new_bench().start("--prompt-file", str(pipe), prompt=None)
+    with pipe.open("w"):  # Opens once guard is reading.
+        running.process.send_signal(signal.SIGINT)
+        assert running.finish().ending == (130, "interrupted")
+
+
 def test_what_was_reaped_is_listed_and_bystanders_are_left_alone(new_bench: NewBench) -> None:
     with subprocess.Popen(["sleep", "600"]) as bystander:
         try:
