@@ -46,6 +46,8 @@ inputs:
     description: Times to resume after a loop or a stall.
   profile:
     description: "Detector thresholds: balanced (the default), strict or chill."
+  mode:
+    description: "Where the agent may write: free (the default), implement, test, docs, explore, review or a mode of your own."
   fix-sandbox:
     description: true lets the action lift AppArmor's limit on user namespaces, with sudo, if Codex's sandbox cannot start.
     default: "false"
@@ -127,6 +129,7 @@ runs:
         INPUT_PROTECT: ${{ inputs.protect }}
         INPUT_AUTO_RESUME: ${{ inputs.auto-resume }}
         INPUT_PROFILE: ${{ inputs.profile }}
+        INPUT_MODE: ${{ inputs.mode }}
         INPUT_FIX_SANDBOX: ${{ inputs.fix-sandbox }}
         INPUT_UPLOAD_ARTIFACTS: ${{ inputs.upload-artifacts }}
       run: |

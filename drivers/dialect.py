@@ -32,9 +32,13 @@ class Site:
     has_project_hooks = True
     allows_comments = False
     project_note = ""
+    mcp_name = "mcp.json"  # The file that lists its MCP servers.
 
     def home(self, env: Mapping[str, str]) -> str:
         return env.get(self.home_variable) or os.path.join(env.get("HOME") or os.path.expanduser("~"), self.home_folder)
+
+    def mcp_file(self, env: Mapping[str, str], project: str | None) -> str:
+        return os.path.join(os.path.join(project, self.home_folder) if project else self.home(env), self.mcp_name)
 
     def handler(self, event: str, command: str) -> Json:
         return {"type": "command", "command": command, "timeout": HOOK_TIMEOUT}
@@ -61,6 +65,7 @@ class Dialect:
     endings: Mapping[str, str] = {"SessionEnd": "ended", "Interrupt": "interrupted", "StopFailure": "failed"}
     names_subagents = True  # Its payloads say which agent they are about.
     sees_subagent_requests = True
+    can_ask = False  # A hook can put a call to the user.
 
     def recognises(self, payload: Json) -> bool:
         return True
@@ -78,6 +83,11 @@ class Dialect:
         """`deny` refuses a call, or a closing message. `notice` is for the user. `halt` ends the turn too."""
         output = self._refusal(event, deny) if deny else hook_output(event, context=advice)
         return output | ({"systemMessage": notice} if notice else {})
+
+    def ask(self, question: str, advice: str) -> Json:
+        answer = hook_output(self.call_event, deny=question, context=advice)
+        answer["hookSpecificOutput"]["permissionDecision"] = "ask"
+        return answer
 
     def _refusal(self, event: str, reason: str) -> Json:
         return hook_output(event, deny=reason) if event == self.call_event else {"decision": "block", "reason": reason}

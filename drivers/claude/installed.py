@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+from collections.abc import Mapping
 
 from guardrun.drivers.claude.tools import tool_call
 from guardrun.drivers.dialect import Dialect, Site, Transcript
@@ -33,6 +35,11 @@ class _Settings(Site):
     }
     home_variable, home_folder, file_name = "CLAUDE_CONFIG_DIR", ".claude", "settings.json"
 
+    def mcp_file(self, env: Mapping[str, str], project: str | None) -> str:
+        if project:
+            return os.path.join(project, ".mcp.json")
+        return os.path.join(env.get(self.home_variable) or os.path.dirname(self.home(env)), ".claude.json")
+
     def switched_off(self, settings: Json) -> str | None:
         return "disableAllHooks" if settings.get("disableAllHooks") else None
 
@@ -40,6 +47,7 @@ class _Settings(Site):
 class _Claude(Dialect):
     harness = "claude"
     sites = (_Settings(),)
+    can_ask = True
     advice_events = ("SessionStart", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
 
     def read(self, payload: Json, notes: Json, transcript: Transcript) -> list[Event]:

@@ -31,6 +31,7 @@ class _HooksFile(Site):
         **dict.fromkeys(("Interrupt", "SessionEnd"), _TESTED),
     }
     home_variable, home_folder, file_name, settings_name = "CODEX_HOME", ".codex", "hooks.json", "config.toml"
+    mcp_name = "config.toml"
     project_note = "Codex reads a project's hooks only once you have told it to trust the folder."
 
     def handler(self, event: str, command: str) -> Json:

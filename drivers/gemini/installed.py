@@ -19,6 +19,7 @@ class _Settings(Site):
     events = dict.fromkeys(_EVENTS, ())
     home_variable, home_folder, file_name = "GEMINI_CLI_HOME", ".gemini", "settings.json"
     allows_comments = True
+    mcp_name = "settings.json"
     project_note = "Gemini CLI reads a project's hooks only once you have told it to trust the folder."
 
     def home(self, env: Mapping[str, str]) -> str:

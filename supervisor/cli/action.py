@@ -22,7 +22,7 @@ from guardrun.supervisor.live import sandbox
 
 _PREFIX = "INPUT_"
 _SAME_AS_FLAGS = (
-    *("prompt-file", "model", "approve", "config", "verify", "profile", "auto-resume"),
+    *("prompt-file", "model", "approve", "config", "verify", "profile", "mode", "auto-resume"),
     *("max-steps", "max-minutes", "max-tokens", "max-cost"),
 )
 

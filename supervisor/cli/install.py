@@ -13,6 +13,7 @@ from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import printable
 from guardrun.reports.redaction import Redactor, secrets_in
 from guardrun.supervisor.cli.common import AsJson, print_json, warn
+from guardrun.supervisor.cli.modes import require_mcp
 
 if TYPE_CHECKING:
     from guardrun.supervisor.hooks.installation import Installation
@@ -29,12 +30,15 @@ def install(
     harness: Harnesses = None,
     project: InProject = False,
     agent_path: Annotated[str, typer.Option(metavar="PATH", help="The agent's executable, if not on PATH.")] = "",
+    mcp: Annotated[bool, typer.Option("--mcp", help="Also register `guard mcp`, for status and modes.")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> int:
     """Add guard's hooks to the agents on PATH, for the sessions that you start yourself."""
     from guardrun.supervisor.hooks import programs
 
+    if mcp:
+        require_mcp()
     names = programs.harnesses(harness or ())
     if agent_path and len(names) != 1:
         raise UsageError("--agent-path needs one --harness, to say which agent it is.")
@@ -48,7 +52,7 @@ def install(
     for each in found:
         if each not in possible:
             warn(f"{each.program.title} has no hooks for one project. Leave out --project to install them for you.")
-    code = _change(possible, installing=True, project=project, dry_run=dry_run, as_json=as_json)
+    code = _change(possible, installing=True, project=project, dry_run=dry_run, as_json=as_json, mcp=mcp)
     return code if possible and (possible == found or not harness) else USAGE_ERROR
 
 
@@ -73,7 +77,9 @@ def hook(
     entry.main(["--harness", harness, "--scope", scope])
 
 
-def _change(found: list[Found], *, installing: bool, project: bool, dry_run: bool, as_json: bool) -> int:
+def _change(
+    found: list[Found], *, installing: bool, project: bool, dry_run: bool, as_json: bool, mcp: bool = False
+) -> int:
     """One agent's broken file does not keep the others from their hooks."""
     from guardrun.supervisor.config.places import project_root
     from guardrun.supervisor.hooks.installation import Installation
@@ -83,8 +89,9 @@ def _change(found: list[Found], *, installing: bool, project: bool, dry_run: boo
         outcome: Json = {"harness": each.program.harness, "program": each.site.program, "version": each.version}
         try:
             installation = Installation(each.site, os.environ, project_root(Path.cwd()) if project else None)
-            notes = _install(each, installation, project) if installing else []
+            notes = _install(each, installation, project, mcp) if installing else []
             if not installing:
+                installation.unregister_mcp()
                 installation.uninstall()
             if not dry_run:
                 installation.save()
@@ -108,9 +115,10 @@ def _change(found: list[Found], *, installing: bool, project: bool, dry_run: boo
     return USAGE_ERROR if failed else 0
 
 
-def _install(found: Found, installation: Installation, project: bool) -> list[str]:
+def _install(found: Found, installation: Installation, project: bool, mcp: bool) -> list[str]:
     from guardrun.supervisor.hooks.command import guard_executable, hook_command
     from guardrun.supervisor.hooks.installation import handlers_for
+    from guardrun.supervisor.hooks.mcp_entry import entry_for
 
     program = found.program
     command = hook_command(guard_executable(), program.harness, "project" if project else "user")
@@ -118,7 +126,10 @@ def _install(found: Found, installation: Installation, project: bool) -> list[st
     if not handlers or (found.version and program.is_broken(found.version)):
         raise UsageError(f"{program.title} {found.version} cannot run hooks. Run `{program.install_command}`.")
     installation.install(handlers)
+    if mcp:
+        installation.register_mcp(entry_for(guard_executable(), os.environ))
     notes = [
+        "It has the MCP server `guard` too." if mcp else "",
         "" if found.version else "Its version is unknown, so it gets only the events that every version has.",
         (setting := installation.switched_off()) and f"No hook runs until you remove {setting}.",
         found.site.project_note if project else "",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 
 from guardrun.drivers.dialect import Dialect, Transcript
@@ -21,9 +22,12 @@ from guardrun.drivers.events import (
 from guardrun.drivers.shapes import Json, obj, text
 from guardrun.reports.plain import one_line, subject
 from guardrun.reports.redaction import Redactor
+from guardrun.supervisor.hooks import warded
 from guardrun.supervisor.hooks.frozen import freeze, thaw
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.permissions import Permissions
+from guardrun.supervisor.judge.rules.rule import ALERT
+from guardrun.supervisor.judge.warden import INTERCEPTOR, RULE
 from guardrun.supervisor.state.sessions import Session
 from guardrun.supervisor.state.subagent_weight import weighed
 
@@ -49,6 +53,8 @@ class Hooked:
         self.alarms: list[Decision] = []  # Blocks and stops, for notifications.
         self._notices: list[str] = []
         self._deny: str | None = None
+        self._question: str | None = None  # For the user, who decides whether the call runs.
+        self._env, self._folder = env, text(original.get("cwd"))
         # Only a person starts or resumes a session, so that is when their new settings take effect.
         starts = original.get("hook_event_name") == "SessionStart" and original.get("source") != "compact"
         if starts or state.get("settings") is None:
@@ -58,10 +64,17 @@ class Hooked:
                 effect = "only observing" if state["settings"] is None else "ignoring the project's settings"
                 self._notices.append(f"guard is {effect}: {self.faults[0]}")
         self.settings = settings = thaw(state["settings"])
-        permissions = Permissions(workspace=session.workspace, attended=True)
+        permissions = Permissions(workspace=session.workspace and os.path.realpath(session.workspace), attended=True)
         self._judge = Judge(
-            settings.tuning, permissions, observe=settings.observe, gate=settings.hook_gate, state=state.get("judge")
+            settings.tuning,
+            permissions,
+            policy=settings.policy,
+            observe=settings.observe,
+            gate=settings.hook_gate,
+            state=state.get("judge"),
         )
+        if self._judge.faults:  # It has started afresh, so it must be told the mode again.
+            state.pop("mode", None)
 
     def is_served_by(self, scope: str) -> bool:
         """Hooks in two places would report every call twice, so the first keeps the session until it falls silent."""
@@ -82,6 +95,8 @@ class Hooked:
         if name in dialect.advice_events and not self._deny:
             advice = self._take_advice(text(payload.get("agent_id")))
         halt = bool(self._deny) and self._state.get("defied", 0) >= _HALT_AFTER
+        if self._question and not self._deny:
+            return dialect.ask(self._question, advice)
         return dialect.answer(name, deny=self._deny, advice=advice, notice="\n".join(self._notices), halt=halt)
 
     def save(self) -> None:
@@ -139,6 +154,8 @@ class Hooked:
             self._deny = f"{stopped} {KILL_SWITCH}" if held else None
         else:
             self._tell_budget()
+            for fact in warded.facts_for(call, self._folder, self._session, self.settings.policy, state):
+                self._decide(fact)
             self._decide(call, held=held)
         self._session.add_call(call, refused=bool(self._deny))
         if self._deny:
@@ -161,11 +178,21 @@ class Hooked:
 
     def _decide(self, event: Event, *, held: bool = False) -> None:
         about = subject(event) if isinstance(event, ToolCall) else None
-        for decision in self._judge.judge(event, self._now):
+        decisions = self._judge.judge(event, self._now)
+        warded.note(event, self._judge, self._session, self._env)
+        for decision in decisions:
             refuses = held and decision.enforced and decision.action is not Action.STEER
-            number = self._session.add_intervention(decision, about, delivered=refuses)
-            if decision.enforced:
+            asks = held and not refuses and decision.detector == RULE and self._dialect.can_ask
+            number = self._session.add_intervention(decision, about, delivered=refuses or asks)
+            if decision.enforced and not asks:
                 self._enforce(decision, number, refuses=refuses)
+            self._question = self._alerts() if asks else self._question
+        if not self._deny and not self._question and (alerts := self._alerts()):
+            self._notices.append(alerts)
+
+    def _alerts(self) -> str:
+        hits = (hit for hit in self._judge.hits if hit.severity == ALERT and hit.category != INTERCEPTOR)
+        return "\n".join(f"guard alert ({hit.rule}): {hit.reason}" for hit in hits)
 
     def _enforce(self, decision: Decision, number: int, *, refuses: bool) -> None:
         message = decision.message

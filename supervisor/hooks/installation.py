@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Mapping
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from guardrun.drivers.dialect import Site
 from guardrun.drivers.shapes import Json
+from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config import places
-from guardrun.supervisor.hooks import trust
+from guardrun.supervisor.hooks import mcp_entry, trust
 from guardrun.supervisor.hooks.configfile import ConfigFile
 from guardrun.supervisor.hooks.layouts import Hook, layout_of
 
@@ -27,12 +29,15 @@ class Installation:
         self.site = site
         self.file = ConfigFile((project / site.home_folder if project else home) / site.file_name, state)
         self._settings = ConfigFile(home / site.settings_name, state) if site.settings_name else self.file
+        servers = Path(site.mcp_file(env, str(project) if project else None)).absolute()
+        self._files = {file.path: file for file in (self._settings, self.file)}
+        self._servers_path, self._state = servers, state
         self._layout = layout_of(site, site.file_name)
         self._trusted_path = os.path.join(os.path.realpath(self.file.path.parent), site.file_name)
 
     @property
     def changed_files(self) -> list[ConfigFile]:
-        return [file for file in dict.fromkeys([self._settings, self.file]) if file.is_changed]
+        return [file for file in self._files.values() if file.is_changed]
 
     def hooks(self) -> list[Hook]:
         with self.file.understood():
@@ -78,6 +83,20 @@ class Installation:
             self._settings.take_out(
                 lambda source: trust.revoke(source, hashes, moved), lambda earlier: trust.grant(earlier, hashes)
             )
+
+    def register_mcp(self, entry: Json) -> None:
+        if mcp_entry.registered(file := self._servers()) != entry:
+            mcp_entry.register(file, entry)
+
+    def unregister_mcp(self) -> None:
+        """Before the hooks go, since it came after them. A file that cannot be read holds no server that works."""
+        with contextlib.suppress(UsageError):
+            mcp_entry.unregister(self._servers())
+
+    def _servers(self) -> ConfigFile:
+        if self._servers_path not in self._files:
+            self._files[self._servers_path] = ConfigFile(self._servers_path, self._state)
+        return self._files[self._servers_path]
 
     def save(self) -> None:
         installed, files = bool(self.handlers()), self.changed_files

@@ -1,7 +1,5 @@
 """The mode that the user has chosen with `guard mode`, for the hooked sessions under a folder."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from typing import NamedTuple
