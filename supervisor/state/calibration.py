@@ -67,7 +67,7 @@ def suggestions(interventions: Sequence[Json], tuning: Tuning) -> list[Suggestio
 def as_toml(found: Sequence[Suggestion]) -> str:
     if not found:
         return "# No feedback yet. `guard blocks` lists the blocks, and `guard feedback fp|tp ID` marks one."
-    lines = ["# Suggested from your feedback. Nothing was changed: copy what you want into your settings."]
+    lines = ["# From your feedback. Nothing has changed: copy what you want to your settings."]
     for each in found:
         marked = each.false_positives + each.true_positives
         evidence = f"\n# {', '.join(each.detectors)}: {each.false_positives} of {marked} marked were false positives."
