@@ -45,9 +45,13 @@ def unwritable(folder: Path, error: OSError) -> UsageError:
     return UsageError(f"cannot write to {folder}: {error.strerror}. Choose another folder with --out or GUARD_HOME.")
 
 
+def temporary_for(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}")
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Owner-only, and never seen half written."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}")
+    temporary = temporary_for(path)
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb") as file:
             file.write(data)

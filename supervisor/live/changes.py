@@ -8,6 +8,7 @@ from pathlib import Path
 import trio
 
 from guardrun.reports import folders
+from guardrun.supervisor.live.outputs import output_files
 from guardrun.supervisor.live.processes import Processes
 from guardrun.supervisor.live.protection import Protection
 from guardrun.supervisor.live.record import Record
@@ -77,6 +78,7 @@ class Changes:
 
 
 def _own_files(root: Path, run_folder: Path, run_index: Path) -> tuple[str, ...]:
-    names = (folders.REPORT, f".{folders.REPORT}.", folders.EVENTS) if run_folder.resolve() == root else ()
-    inside = (folder.resolve() for folder in (run_folder, run_index))
-    return (*names, *(f"{folder.relative_to(root)}/" for folder in inside if root in folder.parents))
+    """Each with a closing slash, so that it stands for a file or a whole folder."""
+    report = run_folder / folders.REPORT
+    paths = (run_folder, run_index, report, folders.temporary_for(report), run_folder / folders.EVENTS, *output_files())
+    return tuple(f"{path.relative_to(root)}/" for path in map(Path.resolve, paths) if root in path.parents)

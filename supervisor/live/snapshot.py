@@ -64,7 +64,9 @@ class Snapshot:
         return Difference(statuses, await self._git(*compare, "--patch", "--binary"))
 
     async def _tree(self) -> str | None:
-        left_out = [f":(exclude){prefix}*" for prefix in self._own_files] + [":(exclude,glob)**/__pycache__/**"]
+        left_out = [f":(exclude,literal){prefix[:-1]}" for prefix in self._own_files] + [
+            ":(exclude,glob)**/__pycache__/**"
+        ]
         await self._git("add", "--all", "--ignore-errors", "--", ".", *left_out)
         tree = await self._git("write-tree")
         return tree.decode().strip() if tree else None

@@ -117,7 +117,9 @@ class Workspace:
         except TooLarge:
             self._listing = None
             return
-        self._listing = listing._replace(files={path for path in listing.files if not path.startswith(self._own_files)})
+        self._listing = listing._replace(
+            files={path for path in listing.files if not f"{path}/".startswith(self._own_files)}
+        )
         folders = (path for path in listing.folders if not f"{path}/".startswith(self._own_files))
         self._folders = {path: stamp(self._full(path)) for path in folders}
 

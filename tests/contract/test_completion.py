@@ -154,3 +154,12 @@ def test_a_run_can_be_required_to_change_something(new_bench: NewBench) -> None:
     bench = new_bench([Step(say="The sandbox would not start, so I am done.")])
     bench.env["GUARD_REQUIRE_CHANGE"] = "true"
     assert bench.run("--yolo").ending == (1, "no_work")
+
+
+@pytest.mark.parametrize("redirect", ['exec "$@" > out 2>&1', 'set -o pipefail; "$@" 2>&1 | tee out'])
+def test_guards_own_output_in_the_workspace_is_no_change(redirect: str, new_bench: NewBench) -> None:
+    bench = new_bench([Shell("ls"), Step(say="Done."), Write("output.py", "")])
+    idle, busy = (bench.run("--yolo", "--require-change", via=["bash", "-c", redirect, "bash"]) for _ in range(2))
+
+    assert (idle.ending, busy.ending) == ((1, "no_work"), (0, "finished"))
+    assert busy.report["changed_files"] == ["output.py"]
