@@ -17,6 +17,7 @@ from guardrun.supervisor.judge.summaries import Verdict, echoed_status, summaris
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH
 
 _MAX_OPEN = 64
+_MAX_STATES = 16
 _INERT = (
     r"(?i).*(\.(md|rst|adoc|log|out|pyc)|(^|/)(readme|changelog|changes|notes|license)(\.txt)?|__pycache__/?|_cache/?)"
 )
@@ -63,6 +64,7 @@ class Evidence:
         self._suspect: str | None = saved.get("suspect")  # A call that would explain a change in that digest.
         self._stashed: bool = saved.get("stashed", False)
         self._own_files = Memory(64, saved.get("own_files", ()))
+        self._states: dict[str, int] = dict(saved.get("states", {}))  # By the workspace's digest: the changes by then.
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -78,6 +80,7 @@ class Evidence:
             "suspect": self._suspect,
             "stashed": self._stashed,
             "own_files": self._own_files.dump(),
+            "states": dict(self._states),
         }
 
     def note_call(self, call: ToolCall, intent: Intent, *, unapproved: bool, blocked: bool) -> None:
@@ -118,13 +121,15 @@ class Evidence:
                 if checked.verdict == Verdict.MASKED and (late := summarised(Check(kind), cleaned(result.output))):
                     self.checks[kind] = checked._replace(verdict=late)
 
-    def note_workspace(self, *, known: bool, changed: bool) -> None:
-        self._watching = known
+    def note_workspace(self, state: int | None, *, changed: bool) -> None:
+        self._watching = state is not None
         if changed and self._suspect is not None:
             self.changes += 1
             self.changed_files = True
         if self._suspect not in self._open:
             self._suspect = None
+        if state is not None and not self._stashed and not any(call.matters for call in self._open.values()):
+            self._note_state(str(state))
 
     def no_work(self, barred_by: str = "") -> str | None:
         """`barred_by` is what last refused an edit, if that was not an approval."""
@@ -146,6 +151,16 @@ class Evidence:
         if "command" in every:
             return "Every command that the agent tried was refused. Allow some with --allow GLOB, or all with --yolo."
         return None
+
+    def _note_state(self, state: str) -> None:
+        """Back at the content that a check ran on, as when what it left behind is cleared away, the check holds."""
+        then = self._states.pop(state, None)
+        for kind, checked in self.checks.items():
+            if checked.changes == then:
+                self.checks[kind] = checked._replace(changes=self.changes)
+        self._states[state] = self.changes
+        if len(self._states) > _MAX_STATES:
+            del self._states[next(iter(self._states))]
 
     def _note_effect(self, call: _Open, result: ToolResult) -> bool:
         """Note whether a call landed, and return whether it so much as started."""

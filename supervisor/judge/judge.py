@@ -322,7 +322,7 @@ class Judge:
         current = None if seen is None else digest(seen)
         changed = None not in (current, self._workspace) and current != self._workspace
         self._workspace = current
-        self._evidence.note_workspace(known=current is not None, changed=changed)
+        self._evidence.note_workspace(current, changed=changed)
         new_state = current is not None and self._workspaces.learn([current]) > 0
         for agent in self._agents.values() if changed else ():
             if agent.history.credit_change(self._last_run, new_state=new_state):

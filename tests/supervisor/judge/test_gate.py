@@ -169,6 +169,25 @@ def test_the_workspace_says_whether_a_command_changed_anything(session: Session,
     assert ("changed since" in close(session)) == outdated
 
 
+@pytest.mark.parametrize(
+    ("steps", "outdated"),
+    [
+        ([("pytest", "littered"), ("pytest", "littered again"), ("rm .coverage", "edited")], False),
+        ([("pytest && rm -f .coverage", "edited")], False),
+        ([("pytest", "littered"), ("rm .coverage b.py", "other")], True),
+        ([("./generate", "other"), ("pytest", "other"), ("git checkout .", "edited")], True),
+    ],
+)
+def test_clearing_away_what_a_check_left_does_not_outdate_it(
+    session: Session, steps: list[tuple[str, str]], outdated: bool
+) -> None:
+    session.send(WorkspaceSeen("edited"))
+    for command, state in steps:
+        session.sh(command, "9 passed" if "pytest" in command else "")
+        session.send(WorkspaceSeen(state))
+    assert ("changed since" in close(session)) == outdated
+
+
 def test_a_status_that_the_agent_never_reports_is_not_held_against_it(session: Session) -> None:
     session.sh("make test", "fine", ok=None)
     assert (close(session), session.judge.verification().status) == ("", "unverified")
