@@ -28,10 +28,11 @@ _FILLER = (
     r"|completed?s?|checks?|results?|came|comes|back|and|continues? to|\d+|(?:in|for) [^\s,]+|\([^()]{0,60}\)"
     r"|tests?|suite|lint\w*|builds?|type[- ]?check\w*|ruff|mypy)(?!\w)){0,8}"
 )
-# "The test passes a list to the parser" claims nothing.
+# "The test passes a list" and "the build passes flags to the linker" claim nothing.
 _SUCCESS = (
     r"\W+(?:pass(?:es|ed|ing)?|succeed(?:s|ed)?|successful(?:ly)?|green|clean(?:ly)?|ok)\b"
     r"(?! (?:an?|the|its?|this|that|these|those|them|through|up|into|to)\b| `|-)"
+    r"(?! (?!with|and|after|once|on |in |up )(?:[\w-]+ ){1,2}(?:to|into) (?:the|an?|its?|`))"
 )
 _OTHER_FORMS = {
     Check.TEST: r"\bpass(?:es|ed)? (?:all|every|the)\b[\w ]{0,30}\btests?\b|\b(?:no|zero) test failures",
