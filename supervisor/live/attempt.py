@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 import uuid
 from collections.abc import Sequence
 
@@ -17,6 +18,7 @@ from guardrun.supervisor.judge.ladder import SIGNATURE
 from guardrun.supervisor.live.channels import Channels
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.processes import Child
+from guardrun.supervisor.live.resets import reset_time
 from guardrun.supervisor.live.status import status_line
 from guardrun.supervisor.live.watch import Watch
 
@@ -163,6 +165,8 @@ class Attempt:
         result = self._watch.result
         if ending.reason == "agent_stopped" and result and result.looped and self._record.report.has_blocked:
             return Ending("loop", f"The agent kept repeating what guard had blocked. {ending.detail}")
+        if ending.reason == "rate_limited" and ending.resets_at is None:
+            ending = ending._replace(resets_at=reset_time(ending.detail, time.time()))
         died = ending.reason == "agent_error" and result is None
         if (died or not self._watch.started) and not ending.signal and self._channels.stderr_tail:
             tail = self._record.redactor.redact("\n".join(self._channels.stderr_tail))[-1000:]

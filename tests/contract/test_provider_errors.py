@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from itertools import chain, repeat
 
 from guardrun.supervisor.bench.models.script import HttpError, Read, Shell, Step, Subagent, Write
+from tests.support.agents import Agent
 from tests.support.bench import NewBench
 from tests.support.suite import fault, on_every_agent
 
@@ -26,7 +28,7 @@ def test_a_rejected_request_is_not_green(new_bench: NewBench) -> None:
 
 
 @on_every_agent
-def test_a_spent_quota_keeps_the_partial_work_and_never_resumes(new_bench: NewBench) -> None:
+def test_a_spent_quota_keeps_the_partial_work_and_never_resumes(agent: Agent, new_bench: NewBench) -> None:
     bench = new_bench(chain([Write("half.txt", "half done\n")], repeat(HttpError(429, quota_spent=True))))
     outcome = bench.run("--yolo", "--auto-resume", "2")
 
@@ -34,6 +36,9 @@ def test_a_spent_quota_keeps_the_partial_work_and_never_resumes(new_bench: NewBe
     assert (outcome.report["resumes"], outcome.report["changed_files"]) == (0, ["half.txt"])
     assert bench.lines("half.txt") == ["half done"]
     assert "+half done" in (outcome.folder / "changes.patch").read_text()
+    if agent.program == "codex":  # The only scripted provider that names a time, which is an hour on.
+        started, resets = (datetime.fromisoformat(outcome.report[key]) for key in ("started_at", "resets_at"))
+        assert 58 <= (resets - started).total_seconds() / 60 <= 63
 
 
 @on_every_agent
