@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from typing import Annotated
 
@@ -10,62 +11,47 @@ import typer
 from guardrun.reports import workflow
 from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import one_line
-from guardrun.supervisor.cli import (
-    bench,
-    budget,
-    check,
-    config,
-    demo,
-    doctor,
-    feedback,
-    install,
-    modes,
-    recovery,
-    replay,
-    rules,
-    run,
-    runs,
-    security,
-    summaries,
-)
 from guardrun.supervisor.cli.unstarted import tell_workflow
 
-app = typer.Typer(
-    help="Leave a coding agent alone: guard steers it, stops its loops, holds its caps and checks its work.",
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-_LIMITS = "Limit what an agent may do"
+# Each is `module.function` in this folder. A `module.app` is a group of commands, named after its module.
 _PANELS = {
-    "Run an agent": (run.run, demo.demo),
-    "See what happened": (replay.replay, runs.runs, check.check),
-    "Recover": (recovery.checkpoint, recovery.resume, runs.clean),
+    "Run an agent": "run.run demo.demo",
+    "See what happened": "replay.replay runs.runs check.check",
+    "Recover": "recovery.checkpoint recovery.resume runs.clean",
     "Guard the sessions that you start": (
-        install.install,
-        install.uninstall,
-        doctor.doctor,
-        doctor.canary,
-        doctor.probe,
-        install.hook,
+        "install.install install.uninstall doctor.doctor doctor.canary doctor.probe install.hook"
     ),
-    _LIMITS: (modes.mode, security.audit, security.scan, security.panes, modes.mcp),
+    "Limit what an agent may do": "modes.mode security.audit security.scan security.panes modes.mcp rules.app",
     "Review and tune": (
-        feedback.status,
-        budget.budget,
-        feedback.blocks,
-        feedback.feedback,
-        feedback.calibrate,
-        summaries.report,
-        summaries.digest,
+        "feedback.status budget.budget feedback.blocks feedback.feedback feedback.calibrate"
+        " summaries.report summaries.digest"
     ),
+    "Set up and measure": "config.app bench.app",
 }
-for _panel, _commands in _PANELS.items():
-    for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
-app.add_typer(rules.app, name="rules", rich_help_panel=_LIMITS)
-app.add_typer(config.app, name="config", rich_help_panel="Set up and measure")
-app.add_typer(bench.app, name="bench", rich_help_panel="Set up and measure")
+
+
+def _app(first_argument: str) -> typer.Typer:
+    """With only the command that is asked for, if one is: importing and building them all would delay every run."""
+    app = typer.Typer(
+        help="Leave a coding agent alone: guard steers it, stops its loops, holds its caps and checks its work.",
+        callback=_options,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    commands = {
+        module if attribute == "app" else attribute: (panel, module, attribute)
+        for panel, entries in _PANELS.items()
+        for module, attribute in (entry.split(".") for entry in entries.split())
+    }
+    for name in [first_argument] if first_argument in commands else commands:
+        panel, module, attribute = commands[name]
+        command = getattr(importlib.import_module(f"guardrun.supervisor.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -76,7 +62,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show guard's version.")
@@ -89,7 +74,8 @@ def invoke(arguments: list[str]) -> int:
     """A command gives its exit code by returning it."""
     workflow.protect_log()
     try:
-        return int(app(arguments or ["--help"], prog_name="guard", standalone_mode=False) or 0)
+        arguments = arguments or ["--help"]
+        return int(_app(arguments[0])(arguments, prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:
         return _fail(Ending("bad_usage", str(error)), arguments)
     except typer.Abort:

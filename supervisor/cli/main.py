@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -17,6 +18,7 @@ def main() -> None:
         from guardrun.supervisor.live import signals
 
         signals.keep_for_later()  # The imports take a while, and even a run that ends during them owes a report.
+    gc.set_threshold(50_000)  # At the usual 700, a tenth of the start-up goes on searching new modules for garbage.
     try:
         code = _dispatch(sys.argv[1:])
         sys.stdout.flush()

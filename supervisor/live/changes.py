@@ -37,10 +37,13 @@ class Changes:
         own_files = _own_files(root, record.folder, record.index.root)
         snapshot, use_git = Snapshot(processes, root, own_files), False
         with trio.move_on_after(_SNAPSHOT_SECONDS):
-            if use_git := await snapshot.locate():
-                await snapshot.begin()
+            use_git = await snapshot.locate()
         workspace = Workspace(root, use_git=use_git, own_files=own_files)
-        await trio.to_thread.run_sync(workspace.begin, abandon_on_cancel=True)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(lambda: trio.to_thread.run_sync(workspace.begin, abandon_on_cancel=True))
+            with trio.move_on_after(_SNAPSHOT_SECONDS):
+                if use_git:
+                    await snapshot.begin()
         if workspace.files is None:
             record.note("The workspace has too many files to watch, so changes made through the shell go unseen.")
         protection = None

@@ -91,10 +91,18 @@ class _Run:
 
     async def _prepare(self, processes: Processes, opinions: Opinions) -> Context:
         job, record, settings = self._job, self._record, self._job.settings
-        agent = await agents.identify(settings, job.env, processes, job.workspace)
-        record.report.harness = Harness(agent.program.harness, agent.version, agent.program.mode)
-        record.listeners.append(ledger := Ledger(job, agent.program.harness, record.report))
-        changes = await Changes.from_now(processes, record, job.workspace, settings.protect)
+        agent: agents.Agent
+        ledger: Ledger
+
+        async def identify() -> None:
+            nonlocal agent, ledger
+            agent = await agents.identify(settings, job.env, processes, job.workspace)
+            record.report.harness = Harness(agent.program.harness, agent.version, agent.program.mode)
+            record.listeners.append(ledger := Ledger(job, agent.program.harness, record.report))
+
+        async with trio.open_nursery() as nursery:  # `--version` can take a second, and so can a large workspace.
+            nursery.start_soon(identify)
+            changes = await Changes.from_now(processes, record, job.workspace, settings.protect)
         if ledger.has_budget:
             await trio.to_thread.run_sync(ledger.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
         referee = Referee(job, record, changes.workspace, ledger, opinions)
