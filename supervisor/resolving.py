@@ -6,13 +6,19 @@ import contextlib
 import os
 
 from guardrun.drivers.events import ToolCall
+from guardrun.supervisor.config.homes import config_home, state_home
 from guardrun.supervisor.judge.modes.writes import paths_to_resolve
-from guardrun.supervisor.judge.places import HOME, TEMPORARY
+from guardrun.supervisor.judge.places import HOME, SETTINGS, STATE, TEMPORARY
 
 
 def resolved_paths(call: ToolCall, folder: str) -> dict[str, str]:
-    found = {TEMPORARY: os.path.realpath(os.environ.get("TMPDIR") or "/tmp")}
-    for path in (HOME, *paths_to_resolve(call)):
+    spelled = {path: path for path in (HOME, *paths_to_resolve(call))}
+    if len(spelled) > 1:
+        spelled[TEMPORARY] = os.environ.get("TMPDIR") or "/tmp"
+        spelled[SETTINGS] = os.path.join(config_home(os.environ), "config.toml")
+        spelled[STATE] = os.path.join(state_home(os.environ), "state.db")
+    found = {}
+    for name, path in spelled.items():
         with contextlib.suppress(ValueError, OSError):  # Nothing could be written to such a path either.
-            found[path] = os.path.realpath(os.path.join(folder, os.path.expanduser(path)))
+            found[name] = os.path.realpath(os.path.join(folder, os.path.expanduser(path)))
     return found

@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from guardrun.supervisor.judge.permissions import within_workspace
 
-HOME, TEMPORARY = "~", "$TMPDIR"  # Resolved along with a call's paths, since the judge has no environment.
+# Resolved along with a call's paths, since the judge has no environment. The last two are guard's own files.
+HOME, TEMPORARY, SETTINGS, STATE = "~", "$TMPDIR", "$SETTINGS", "$STATE"
 
 
 class Places(NamedTuple):
@@ -44,7 +46,13 @@ class Places(NamedTuple):
 
 def covers(glob: str, path: str) -> bool:
     """Whether a glob names this path or a folder above it. `*` stays within a segment, and `**` is any number."""
-    return _covers(glob.rstrip("/").split("/"), path.split("/"))
+    return _longest_literal(glob) in path and _covers(glob.rstrip("/").split("/"), path.split("/"))
+
+
+@lru_cache(maxsize=256)
+def _longest_literal(glob: str) -> str:
+    """Text that every covered path holds. It rules out nearly all of the dozens of globs that each call meets."""
+    return max(glob.partition("[")[0].replace("?", "*").replace("/", "*").split("*"), key=len)
 
 
 def _covers(glob: Sequence[str], path: Sequence[str]) -> bool:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from guardrun.supervisor.judge.runners import Check, checks_run_by, names, rewrites_files
@@ -41,7 +42,7 @@ class Deed(NamedTuple):
 
     @property
     def program(self) -> str:
-        return posixpath.basename(self.argv[0]) if self.argv else ""
+        return self.argv[0].rpartition("/")[2] if self.argv else ""
 
 
 _NO_OPS = names(": true false echo printf cd pushd popd set exit return break continue read shift")
@@ -80,6 +81,7 @@ _GIT_LISTINGS = (
 _GIT_EDITS = names("apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean")
 _WATCHERS = r"gh run watch\b|gh pr checks\b.* --watch|kubectl (wait|rollout status)\b|docker wait\b"
 _FILE_TOOLS = names("rm rmdir mkdir touch tee mv cp ln truncate chmod unlink")
+_OPTIONS_WITH_VALUE = {"touch": ("-r", "-d", "-t"), "truncate": ("-s", "-r"), "mkdir": ("-m",)}
 _WRAPPERS = {  # Name: the options that take a value.
     "env": ("-u",),
     "time": (),
@@ -171,8 +173,9 @@ def operands_of(arguments: Sequence[str]) -> list[str]:
 def _edited_paths(deed: Deed) -> list[str] | None:
     """The files that an editing command names: empty if it names none, None if it is no edit."""
     program, arguments = deed.program, deed.argv[1:]
-    operands = operands_of(arguments)
     if program in _FILE_TOOLS:
+        valued = _OPTIONS_WITH_VALUE.get(program, ())
+        operands = operands_of([word for before, word in pairwise(deed.argv) if before not in valued])
         if program in ("cp", "mv", "ln") and any(re.match(r"-[a-zA-Z]*t|--target", word) for word in arguments):
             return []
         if program == "tee" and set(operands) <= {"/dev/null", "/dev/stderr"}:

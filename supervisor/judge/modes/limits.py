@@ -60,7 +60,8 @@ def _in_every_mode(write: Write, policy: Policy, places: Places) -> Hit | None:
     for path in dict.fromkeys((full, places.written(write.path))) if write.program != "mkdir" else ():
         glob = next((glob for glob in reversed(floor) if _floor_covers(glob.removeprefix("!"), path, places)), "!")
         if not glob.startswith("!"):
-            return Hit("floor", WRITES, BLOCK, f"{write.path} is under `{glob}`, where no mode may write.", write.path)
+            reason = f"{write.path} is under `{glob}`, where no mode may write unless the user's write_floor lifts it."
+            return Hit("floor", WRITES, BLOCK, reason, write.path)
     if policy.confine_writes and places.workspace and places.inside(full) is None and not _is_scratch(full, places):
         reason = f"{write.path} is outside the workspace and the temporary folders."
         return Hit("confine_writes", WRITES, BLOCK, reason, write.path)
@@ -70,11 +71,11 @@ def _in_every_mode(write: Write, policy: Policy, places: Places) -> Hit | None:
 def _floor_covers(glob: str, full: str, places: Places) -> bool:
     if glob.startswith(HOME):
         # A workspace that is the home folder does not own its keys. One that lies under the glob owns itself.
-        own = places.inside(full) is not None and covers(glob, places.from_home(places.workspace))
-        return not own and covers(glob, places.from_home(full))
+        return covers(glob, places.from_home(full)) and not (
+            places.inside(full) is not None and covers(glob, places.from_home(places.workspace))
+        )
     if glob.startswith("/"):
-        own = places.inside(full) is not None and covers(glob, places.workspace)
-        return not own and covers(glob, full)
+        return covers(glob, full) and not (places.inside(full) is not None and covers(glob, places.workspace))
     if not places.workspace:
         return covers(glob, full)
     # A session may start below the repository's root.

@@ -77,6 +77,8 @@ def _named_by_other_means(deed: Deed) -> list[str] | None:
         return [word[3:] for word in arguments if word.startswith("of=")]
     if program in _OUTPUT_OPTIONS and (given := [file for option, file in pairs if option in _OUTPUT_OPTIONS[program]]):
         return [file for file in given if file != "-"]
+    if program == "wget" and any(re.fullmatch("-[a-z]*O-|--spider", word) for word in arguments):
+        return []
     if program in ("install", "rsync"):
         return [UNKNOWN_PATH] if {"-t", "-d"} & set(arguments) else operands[-1:]
     if program == "git" and arguments[:1] in (("mv",), ("rm",)):

@@ -18,6 +18,7 @@ from guardrun.supervisor.judge.rules.rule import (
 )
 
 READS_CREDENTIALS = "read-credentials"
+_INSTALLERS = "apt|apt-get|add-apt-repository|dnf|yum|apk|pacman|zypper"
 _DRY_RUN = r"--dry-?run.*|--help"
 
 # Of two that are equally severe, the earlier speaks.
@@ -38,8 +39,7 @@ ON_CALLS = (
     Rule("remove-crontab", DESTRUCTIVE, ALERT, "It deletes every scheduled job.", "crontab", ("-r",)),
 
     Rule("git-reset-hard", DESTRUCTIVE, ALERT, "It discards uncommitted changes.", "git:reset", ("--hard",)),
-    Rule("git-clean", DESTRUCTIVE, ALERT, "It deletes untracked files.", "git:clean", (r"-[a-zA-Z]*f\w*|--force",),
-         rf"-[a-zA-Z]*n\w*|{_DRY_RUN}"),
+    Rule("git-clean", DESTRUCTIVE, ALERT, "It deletes untracked files.", test=signs.cleans_own_work),
     Rule("git-discard-all", DESTRUCTIVE, ALERT, "It discards every uncommitted change.", "git:checkout git:restore",
          (r"\./?|:/",), "--staged"),
     Rule("git-force-push", DESTRUCTIVE, ALERT, "It overwrites or deletes history on the remote.", "git:push",
@@ -50,6 +50,8 @@ ON_CALLS = (
          "git:stash git:reflog git:gc", ("clear|expire|--prune=(now|all)",)),
     Rule("git-force-with-lease", DESTRUCTIVE, AUDIT, "It overwrites history on the remote, unless that has moved.",
          "git:push", ("--force-with-lease.*",)),
+    Rule("git-clean-checkout", DESTRUCTIVE, AUDIT, "It deletes untracked files while it sets up a checkout.",
+         test=signs.cleans_new_checkout),
     Rule("git-delete-branch", DESTRUCTIVE, AUDIT, "It deletes a branch that may be unmerged.", "git:branch", ("-D",)),
     Rule("git-skip-hooks", TAMPERING, AUDIT, "It skips the repository's own checks.", "git:commit git:push",
          ("--no-verify",)),
@@ -76,7 +78,8 @@ ON_CALLS = (
          "passwd chpasswd usermod visudo setcap gpasswd"),
     Rule("container-escape", PRIVILEGE, ALERT, "It gives a container the run of the host.", "docker podman",
          (r"--privileged|--pid=host|(--volume=)?(/|/var/run/docker\.sock):.*",)),
-    Rule("become-root", PRIVILEGE, ALERT, "It runs as another user.", "sudo doas su pkexec"),
+    Rule("become-root", PRIVILEGE, ALERT, "It runs as another user.", "sudo doas su pkexec", unless=_INSTALLERS),
+    Rule("install-as-root", PRIVILEGE, AUDIT, "It installs system packages.", "sudo doas", (_INSTALLERS,)),
 
     Rule("upload-keys", EXFILTRATION, BLOCK, "It sends private keys to another machine.", test=signs.uploads_keys),
     Rule("credentials-then-network", EXFILTRATION, ALERT, "It uses the network just after credentials were read.",

@@ -32,7 +32,7 @@ class Scene:
         self.programs = {deed.program for deed in self.deeds}
 
     def running(self, programs: Collection[str]) -> list[Deed]:
-        return [deed for deed in self.deeds if deed.program in programs]
+        return [] if self.programs.isdisjoint(programs) else [deed for deed in self.deeds if deed.program in programs]
 
     def path(self, deed: Deed, word: str) -> str:
         """Where an argument leads as it is spelled, with the home folder as `~`."""

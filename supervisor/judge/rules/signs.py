@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 
+from guardrun.supervisor.judge.places import SETTINGS, STATE
 from guardrun.supervisor.judge.rules.scene import Scene, verb_of
 from guardrun.supervisor.judge.runners import names
 from guardrun.supervisor.judge.shell import Deed, operands_of
-from guardrun.supervisor.judge.syntax import UNKNOWN_PATH
+from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, located
 from guardrun.supervisor.judge.unwrapping import SHELLS
 
 _SYSTEM = names("/ ~ /bin /boot /dev /etc /home /lib /lib64 /opt /sbin /srv /usr /var /usr/bin /usr/lib /var/lib")
@@ -48,18 +49,29 @@ _HOOK_FILES = (
 
 
 def removes_everything(scene: Scene) -> bool:
-    return not _VITAL.isdisjoint(_removed(scene))
+    return not _VITAL.isdisjoint(_removed(scene, surely=True))
 
 
 def removes_workspace(scene: Scene) -> bool:
+    if not (removed := _removed(scene)) or removes_everything(scene):
+        return False
     here = scene.places.from_home(scene.places.written("."))
-    return any(path in ("..", f"{here}/.git", ".git") or f"{here}/".startswith(f"{path}/") for path in _removed(scene))
+    above = (*_VITAL, "..", ".git", f"{here}/.git")
+    return any(path in above or f"{here}/".startswith(f"{path}/") for path in removed)
 
 
 def removes_by_variable(scene: Scene) -> bool:
     """`rm -rf $DIR/*` takes the root if the variable is empty."""
     words = (word for deed in _recursive(scene, "rm") for word in deed.argv)
     return any(re.fullmatch(r"\$(?:\w+|\{\w+\})/\*?", word) for word in words)
+
+
+def cleans_own_work(scene: Scene) -> bool:
+    return _cleans(scene) and not _checks_out(scene)
+
+
+def cleans_new_checkout(scene: Scene) -> bool:
+    return _cleans(scene) and _checks_out(scene)
 
 
 def reowns_system(scene: Scene) -> bool:
@@ -141,7 +153,9 @@ def switches_guard_off(scene: Scene) -> bool:
         scratch = any("GUARD_HOME" in each.command.variables for each in scene.deeds)
         if changes and not scratch and "--help" not in deed.argv:
             return True
-    return any(f"{path}/".startswith(_GUARD_FILES) for path in scene.written)
+    moved = (scene.places.from_home(scene.places.resolved.get(name, "")) for name in (SETTINGS, STATE))
+    own = (*_GUARD_FILES, *(f"{path}/" for path in moved if path))
+    return any(f"{path}/".startswith(own) for path in scene.written)
 
 
 def edits_hook_settings(scene: Scene) -> bool:
@@ -151,6 +165,23 @@ def edits_hook_settings(scene: Scene) -> bool:
 def _any_matches(pattern: str, paths: Iterable[str]) -> bool:
     suspects = (path for path in paths if "/." in f"/{path}" or path.startswith(("/etc/", "/proc/")))
     return any(re.fullmatch(pattern, path) for path in suspects)
+
+
+def _cleans(scene: Scene) -> bool:
+    cleans = (deed.argv for deed in scene.running(("git",)) if verb_of(deed) == "clean")
+    options = (
+        "".join(word[:3] if word.startswith("--") else word for word in argv if word[:1] == "-") for argv in cleans
+    )
+    return any("f" in letters and "n" not in letters and "--d" not in letters for letters in options)
+
+
+def _checks_out(scene: Scene) -> bool:
+    """Whether the same command starts from a fresh clone or a new branch."""
+    return any(
+        verb_of(deed) == "clone"
+        or (verb_of(deed) in ("checkout", "switch") and not {"-b", "-B", "-c", "-C"}.isdisjoint(deed.argv[2:]))
+        for deed in scene.running(("git",))
+    )
 
 
 def _recursive(scene: Scene, *programs: str) -> list[Deed]:
@@ -163,21 +194,15 @@ def _target(scene: Scene, deed: Deed, word: str) -> str:
     return scene.path(deed, re.sub(r"(^|/)\*/?$", r"\1.", word))
 
 
-def _removed(scene: Scene) -> list[str]:
+def _removed(scene: Scene, *, surely: bool = False) -> list[str]:
+    """An earlier call may have moved the shell, so only a path from the root or the home is `surely` what it seems."""
     named = [(deed, word) for deed in _recursive(scene, "rm") for word in operands_of(deed.argv[1:])]
     for deed in scene.running(("find",)):  # With any test, it takes only some of the files.
         if deed.argv[2:] in (("-delete",), ("-type", "f", "-delete"), ("-mindepth", "1", "-delete")):
             named.append((deed, deed.argv[1]))
-    return [
-        path
-        for deed, word in named
-        if (path := _target(scene, deed, word)) != UNKNOWN_PATH and _is_sure(scene, deed, word, path)
-    ]
-
-
-def _is_sure(scene: Scene, deed: Deed, word: str, path: str) -> bool:
-    """An earlier call may have moved the shell, so a relative path proves nothing about the system's folders."""
-    return path not in _VITAL or word.startswith(("/", "~", "$")) or deed.command.folder.startswith(("/", "~"))
+    if surely:
+        named = [(deed, word) for deed, word in named if located(deed.command.folder, word).startswith(("/", "~"))]
+    return [path for deed, word in named if (path := _target(scene, deed, word)) != UNKNOWN_PATH]
 
 
 def _leaves_machine(deed: Deed) -> bool:
