@@ -13,20 +13,32 @@ from guardrun.reports.endings import Ending
 class Alarm:
     def __init__(self) -> None:
         self.ending: Ending | None = None
-        self._scopes: dict[trio.CancelScope, float] = {}
+        self._scopes: dict[
+            trio.CancelScope, tuple[float, float]
+        ] = {}  # With the grace after a signal, and after a cap.
 
     def ring(self, ending: Ending) -> None:
         if self.ending is None or (ending.signal and not self.ending.signal):
             self.ending = ending
-            for scope, grace in self._scopes.items():
-                scope.deadline = min(scope.deadline, trio.current_time() + grace)
+            for scope in self._scopes:
+                self._limit(scope)
 
     @contextlib.contextmanager
-    def interrupts(self, grace: float = 0) -> Iterator[trio.CancelScope]:
-        """The block is cancelled `grace` seconds after the alarm, or after its own start if the alarm has rung."""
-        with trio.move_on_after(grace) if self.ending else trio.CancelScope() as scope:
-            self._scopes[scope] = grace
+    def interrupts(self, grace: float = 0, *, after_cap: float = 0) -> Iterator[trio.CancelScope]:
+        """The block is cancelled `grace` seconds after the alarm, or after its own start if the alarm has rung.
+
+        It may have longer `after_cap`, since only a signal has a kill following close behind it.
+        """
+        with trio.CancelScope() as scope:
+            self._scopes[scope] = grace, max(grace, after_cap)
+            self._limit(scope)
             try:
                 yield scope
             finally:
                 del self._scopes[scope]
+
+    def _limit(self, scope: trio.CancelScope) -> None:
+        if self.ending:
+            after_signal, after_cap = self._scopes[scope]
+            grace = after_signal if self.ending.signal else after_cap
+            scope.deadline = min(scope.deadline, trio.current_time() + grace)

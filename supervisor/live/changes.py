@@ -69,6 +69,8 @@ class Changes:
         report.test_changes = tampering(statuses, (patch or b"").decode(errors="replace"))
 
     def save_patch(self) -> None:
+        if self._difference is None and self.workspace.use_git:
+            self._record.note("git failed or took too long, so no patch was saved. The changes are in the workspace.")
         if not self._difference or not self._difference.statuses:
             return
         if self._difference.patch is None:

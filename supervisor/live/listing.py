@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import NamedTuple
 
 MAX_FILES = 200_000
@@ -28,7 +30,6 @@ CACHES = frozenset(
 )
 # A file-system monitor would be a daemon that outlives the run.
 GIT = ("git", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.quotePath=false")
-_GIT_SECONDS = 3
 
 
 class TooLarge(Exception):
@@ -47,15 +48,16 @@ def git_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in aimed} | {"GIT_OPTIONAL_LOCKS": "0"}
 
 
-def list_files(root: Path, *, use_git: bool) -> Listing:
-    listed = _git_lists(root, "--cached", "--others") if use_git else None
+def list_files(root: Path, *, use_git: bool, seconds: float) -> Listing:
+    """`seconds` is for each run of git."""
+    listed = _git_lists(root, seconds, "--cached", "--others") if use_git else None
     if listed is None:
         walked = list(walk(root, ""))
         return Listing({path for _, files in walked for path in files}, {folder for folder, _ in walked}, set())
     listing = Listing(set(), {""}, set())
     for path in listed:
         if os.path.lexists(f"{root}/{path}/.git"):
-            inner, prefix = list_files(root / path, use_git=True), path.rstrip("/") + "/"
+            inner, prefix = list_files(root / path, use_git=True, seconds=seconds), path.rstrip("/") + "/"
             listing.nested.update(prefix + file for file in inner.files)
             listing.folders.update(prefix + folder for folder in inner.folders)
         elif "__pycache__/" not in path:
@@ -63,7 +65,9 @@ def list_files(root: Path, *, use_git: bool) -> Listing:
             while (path := path.rpartition("/")[0]) not in listing.folders:
                 listing.folders.add(path)
     listing.files.update(listing.nested)
-    for path in _git_lists(root, "--others", "--directory") or []:  # This alone shows folders that are still empty.
+    for path in (
+        _git_lists(root, seconds, "--others", "--directory") or []
+    ):  # This alone shows folders that are still empty.
         if path.endswith("/"):
             listing.folders.update(folder for folder, _ in walk(root, path[:-1]))
     if len(listing.files) > MAX_FILES:
@@ -92,19 +96,19 @@ def walk(root: Path, start: str) -> Iterator[tuple[str, list[str]]]:
         yield folder, files
 
 
-def _git_lists(root: Path, *what: str) -> list[str] | None:
+def _git_lists(root: Path, seconds: float, *what: str) -> list[str] | None:
     command = [*GIT, "ls-files", "-z", "--exclude-standard", *what]
     try:
-        done = subprocess.run(
-            command,
-            cwd=root,
-            env=git_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_GIT_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise TooLarge from None
+        git = subprocess.Popen(command, cwd=root, env=git_environment(), stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL)
     except OSError:
         return None
-    return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
+    atexit.register(git.kill)  # A signal makes the run abandon the thread that waits here.
+    with git:
+        try:
+            listed = git.communicate(timeout=seconds)[0]
+        except subprocess.TimeoutExpired:
+            raise TooLarge from None
+        finally:
+            git.kill()
+            atexit.unregister(git.kill)
+    return None if git.returncode else os.fsdecode(listed).split("\0")[:-1]

@@ -9,7 +9,7 @@ from guardrun.supervisor.live.attempt import Attempt
 from guardrun.supervisor.live.completion import Completion, FollowUp
 from guardrun.supervisor.live.context import Context
 
-_CHANGES_SECONDS_WHEN_ENDING = 1.5
+_CHANGES_SECONDS_AFTER_SIGNAL, _CHANGES_SECONDS_AFTER_CAP = 1.5, 15
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
 
 
@@ -40,7 +40,7 @@ async def work(context: Context) -> Ending:
 
 
 async def _note_changes(context: Context) -> None:
-    with context.alarm.interrupts(_CHANGES_SECONDS_WHEN_ENDING):
+    with context.alarm.interrupts(_CHANGES_SECONDS_AFTER_SIGNAL, after_cap=_CHANGES_SECONDS_AFTER_CAP):
         await context.changes.update()
 
 

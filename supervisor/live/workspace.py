@@ -15,6 +15,7 @@ from guardrun.supervisor.live.listing import Listing, TooLarge, list_files
 _Stamp = tuple[int, int, int, int] | None  # None if there is no such file.
 _LARGEST_HASHED = 4 * 2**20
 _HASHED_AT_START = 16 * 2**20  # Past this, a file that is rewritten unchanged counts as changed, once.
+_GIT_SECONDS_BEFORE_A_CALL, _GIT_SECONDS = 3, 30
 _FREE_SECONDS = 0.1
 _DUTY = 10  # A slower look is followed by this many times as long without one.
 
@@ -47,7 +48,7 @@ class Workspace:
 
     def __init__(self, root: Path, *, use_git: bool, own_files: tuple[str, ...]) -> None:
         self.root = root
-        self._use_git = use_git
+        self.use_git = use_git
         self._own_files = own_files  # Prefixes of what guard itself writes inside the workspace.
         self._listing: Listing | None = None
         self._folders: dict[str, _Stamp] = {}
@@ -56,6 +57,7 @@ class Workspace:
         self._changed: dict[str, str | None] = {}
         self._edited: set[str] = set()
         self._resting_until = 0.0
+        self._has_begun = False
 
     @property
     def files(self) -> set[str] | None:
@@ -63,7 +65,8 @@ class Workspace:
         return self._listing.files if self._listing else None
 
     def begin(self) -> None:
-        self._list()
+        self._list(_GIT_SECONDS)
+        self._has_begun = self._listing is not None
         budget = _HASHED_AT_START
         for path in self.files or ():
             self._stamps[path] = found = stamp(self._full(path))
@@ -81,15 +84,21 @@ class Workspace:
     def digest(self) -> str | None:
         """Equal for equal content. None if it is unknown, because looking costs too much."""
         started = time.monotonic()
-        if started < self._resting_until or not self.look():
+        if started < self._resting_until or not self._look(_GIT_SECONDS_BEFORE_A_CALL):
             return None
         took = time.monotonic() - started
         self._resting_until = started + took * _DUTY if took > _FREE_SECONDS else 0.0
         return hashlib.sha256(ascii(sorted(self._changed.items())).encode()).hexdigest()[:16]
 
-    def look(self) -> bool:
+    def look(self) -> None:
+        """While no call waits, so it also makes up for a listing that took too long before one."""
+        if self._has_begun and self._listing is None:
+            self._list(_GIT_SECONDS)
+        self._look(_GIT_SECONDS)
+
+    def _look(self, git_seconds: float) -> bool:
         if self._listing and any(stamp(self._full(path)) != known for path, known in self._folders.items()):
-            self._list()
+            self._list(git_seconds)
         if self._listing is None:
             return False
         for path in self._listing.files | self._stamps.keys():
@@ -111,9 +120,9 @@ class Workspace:
             if not path.startswith("/") and (path in hidden or not hidden_from_git)
         }
 
-    def _list(self) -> None:
+    def _list(self, git_seconds: float) -> None:
         try:
-            listing = list_files(self.root, use_git=self._use_git)
+            listing = list_files(self.root, use_git=self.use_git, seconds=git_seconds)
         except TooLarge:
             self._listing = None
             return

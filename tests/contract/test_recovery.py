@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
+from pathlib import Path
+
 from guardrun.supervisor.bench.models.script import Read, Request, Shell, Step, Write
 from tests.support.bench import PROMPT, NewBench
 from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_agent
@@ -84,3 +87,18 @@ def test_runs_are_listed_checkpointed_and_cleaned(new_bench: NewBench) -> None:
     assert "Repair the flux capacitor." in bench.guard("resume").stdout
     assert bench.guard("clean").returncode == 0
     assert run_id in bench.guard("runs").stdout  # It is too young to be cleaned away.
+
+
+def test_a_signal_leaves_no_slow_git_behind_and_says_why_there_is_no_patch(new_bench: NewBench, tmp_path: Path) -> None:
+    (git := tmp_path / "git").write_text(f'#!/bin/sh\n[ -e slow ] && exec sleep 600\nexec {shutil.which("git")} "$@"\n')
+    git.chmod(0o755)
+    bench = new_bench([Shell("touch slow; sleep 600")])
+    bench.env["PATH"] = f"{tmp_path}:{bench.env['PATH']}"
+    running = bench.start("--yolo")
+    running.wait_for_file("slow")
+    running.process.terminate()
+    outcome = running.finish()
+
+    assert outcome.ending == (143, "interrupted")
+    assert any("no patch" in note for note in outcome.report["notes"])
+    bench.assert_no_trace()

@@ -84,6 +84,15 @@ def test_protection(glob, script, changed, workspace):
     assert protection.changes() == changed
 
 
+def test_a_listing_that_took_too_long_before_a_call_does_not_blind_the_protection(workspace, monkeypatch):
+    monkeypatch.setattr("guardrun.supervisor.live.workspace._GIT_SECONDS_BEFORE_A_CALL", 0)
+    protection = Protection(workspace, ["tests/"])
+    sh(workspace.root, "echo x > tests/new")
+    assert workspace.digest() is None
+    workspace.look()
+    assert protection.changes() == ["tests/new"]
+
+
 def patch_of(path, *lines):
     return "\n".join([f"diff --git a/{path} b/{path}", f"--- a/{path}", f"+++ b/{path}", "@@ -1 +1 @@", *lines, ""])
 
