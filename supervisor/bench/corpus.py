@@ -6,6 +6,7 @@ import gzip
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from guardrun.drivers.shapes import Json, count, obj, text
 from guardrun.drivers.trace import TraceReader
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.judge.judge import DETECTORS, Judge
+from guardrun.supervisor.judge.rules.rule import ALERT, AUDIT, BLOCK, Hit
 from guardrun.supervisor.judge.tuning import PROFILES
 
 DEFAULT_PROFILE = "balanced"
@@ -29,6 +31,7 @@ class Judged(NamedTuple):
     onset: int  # The first call of a stuck run's loop.
     limit_sample: bool  # Found by reading runs that hit a limit, not by a repetition signal.
     decisions: list[Decision]
+    hits: tuple[Hit, ...] = ()
 
 
 class Measurement(NamedTuple):
@@ -53,9 +56,9 @@ def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> Measurem
         timeline = [reader.read(record) for record in _records(traces[run_id])]
         for profile in profiles:
             judge = Judge(PROFILES[profile])
-            decisions = _replay(judge, timeline, result.call_seconds if profile == DEFAULT_PROFILE else [])
+            decisions, hits = _replay(judge, timeline, result.call_seconds if profile == DEFAULT_PROFILE else [])
             sampled = label.get("found") == "limit-sample"
-            result.runs[profile].append(Judged(run_id, verdict, count(label.get("onset")), sampled, decisions))
+            result.runs[profile].append(Judged(run_id, verdict, count(label.get("onset")), sampled, decisions, hits))
             result.faults.extend(f"{run_id}: {fault}" for fault in judge.faults)
     return result
 
@@ -68,6 +71,9 @@ def table(result: Measurement) -> str:
     for name in DETECTORS:
         own = [run._replace(decisions=[each for each in run.decisions if each.detector == name]) for run in default]
         lines.append(_row(name, own))
+    healthy = [run for run in default if run.label == "healthy"]
+    shares = (f"{severity} {_share(healthy, partial(_matched, severity))}" for severity in (BLOCK, ALERT, AUDIT))
+    lines += ["", f"Healthy runs that a default rule or the write floor matches: {', '.join(shares)}."]
     if seconds := sorted(result.call_seconds):
         median, slow = statistics.median(seconds) * 1000, seconds[len(seconds) * 99 // 100] * 1000
         lines += [
@@ -88,19 +94,23 @@ def _records(path: Path) -> list[Json]:
         raise UsageError(f"{path} cannot be read: {error}") from error
 
 
-def _replay(judge: Judge, timeline: Iterable[tuple[float | None, list[Event]]], seconds: list[float]) -> list[Decision]:
+def _replay(
+    judge: Judge, timeline: Iterable[tuple[float | None, list[Event]]], seconds: list[float]
+) -> tuple[list[Decision], tuple[Hit, ...]]:
     decisions: list[Decision] = []
+    hits: list[Hit] = []
     for now, events in timeline:
         began = time.thread_time()  # Not the wall clock, which would measure the machine's other work.
         for event in events:
             made = judge.judge(event, now)
+            hits += judge.hits
             # A decision between two calls bears on the next one.
             decisions += (
                 made if isinstance(event, ToolCall) else [each._replace(call_index=judge.calls) for each in made]
             )
         if any(isinstance(event, ToolCall | ToolResult) for event in events):
             seconds.append(time.thread_time() - began)
-    return decisions
+    return decisions, tuple(hits)
 
 
 def _header(subject: str) -> list[str]:
@@ -126,6 +136,10 @@ def _row(name: str, runs: Sequence[Judged]) -> str:
 
 def _has(run: Judged, *actions: Action) -> bool:
     return any(decision.action in actions for decision in run.decisions)
+
+
+def _matched(severity: str, run: Judged) -> bool:
+    return any(hit.severity == severity for hit in run.hits)
 
 
 def _delay(run: Judged) -> int | None:

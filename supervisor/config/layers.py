@@ -53,6 +53,11 @@ def load(
 def merge(layers: list[Layer]) -> Config:
     profile = next((layer.values["profile"] for layer in reversed(layers) if "profile" in layer.values), "balanced")
     tuned = {name: value for name, value in PROFILES[profile]._asdict().items() if value != DEFAULTS[name]}
+    own = next(
+        (each.values["profile"] for each in reversed(layers) if each.trusted and "profile" in each.values), profile
+    )
+    if PROFILES[own].steer_on_alerts:  # A project's profile tunes the detectors. It does not silence the rules.
+        tuned["steer_on_alerts"] = True
     values, sources, warnings = dict(DEFAULTS), dict.fromkeys(DEFAULTS, "default"), []
     for layer in [Layer(f"profile {profile}", tuned), *layers]:
         for name, value in layer.values.items():

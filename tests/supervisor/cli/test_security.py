@@ -149,12 +149,13 @@ def test_hooks_block_alert_and_audit(guard, harness):
     ]
     assert len(audited(guard, "--severity", "block")) == len(audited(guard, "--limit", 1)) == 1
     assert TOKEN not in (state_folder() / "audit.jsonl").read_text() and "\x1b" not in guard("audit").out
-    assert not session.advice().strip()
+    assert "git-force-push" not in session.advice()
     assert harness == "kimi" or "git-force-push" in session.answers[1]["systemMessage"]
 
 
 def test_under_strict_an_alert_asks_the_user_where_it_can_and_else_steers(guard):
     configure('profile = "strict"')
+    Path(".guard.toml").write_text('profile = "chill"')
     asked, steered = Played("claude"), Played("gemini")
     asked.shell("git reset --hard")
     steered.shell("git reset --hard")
