@@ -56,7 +56,7 @@ def list_files(root: Path, *, use_git: bool, seconds: float) -> Listing:
         return Listing({path for _, files in walked for path in files}, {folder for folder, _ in walked}, set())
     listing = Listing(set(), {""}, set())
     for path in listed:
-        if os.path.lexists(f"{root}/{path}/.git"):
+        if os.path.lexists(f"{root}/{path}/.git") and not os.path.islink(root / path):
             inner, prefix = list_files(root / path, use_git=True, seconds=seconds), path.rstrip("/") + "/"
             listing.nested.update(prefix + file for file in inner.files)
             listing.folders.update(prefix + folder for folder in inner.folders)

@@ -109,3 +109,9 @@ def test_tampering_is_listed_and_new_or_moved_tests_are_not():
     assert found.deleted_tests == ["app.spec.ts", "tests/test_a.py::test_gone"]
     assert found.new_skips == ["tests/test_a.py"]
     assert found.changed_config == ["Makefile", "package.json"]
+
+
+def test_a_link_to_a_repository_is_one_file(workspace):
+    sh(workspace.root, "ln -s .. src/up")
+    workspace.look()
+    assert workspace.changes() == {"src/up": "A"}
