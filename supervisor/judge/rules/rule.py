@@ -6,6 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from guardrun.supervisor.judge.rules.scene import Scene
 
+    _Test = Callable[[Scene], object]
+else:
+    _Test = Callable  # One quoted annotation in a NamedTuple starts the compiler, which costs a hook 1 ms.
+
 OFF, AUDIT, ALERT, BLOCK, STOP = SEVERITIES = ("off", "audit", "alert", "block", "stop")
 DESTRUCTIVE, PRIVILEGE, TAMPERING, CREDENTIALS = "destructive", "privilege", "tampering", "credentials"
 EXFILTRATION, NETWORK, SUPPLY_CHAIN, INJECTION = "exfiltration", "network", "supply_chain", "injection"
@@ -23,7 +27,7 @@ class Rule(NamedTuple):
     commands: str = ""  # Programs, as `rm`, or with their verb, as `git:push`. One of them must be run...
     words: tuple[str, ...] = ()  # ...with an argument that matches each of these, in any order...
     unless: str = ""  # ...and none that matches this.
-    test: "Callable[[Scene], object] | None" = None  # Or else, what cannot be said that way.
+    test: _Test | None = None  # Or else, what cannot be said that way.
 
 
 class Hit(NamedTuple):
