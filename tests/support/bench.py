@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import subprocess
 import sys
 import time
@@ -18,6 +19,7 @@ import pytest
 from guardrun.drivers.shapes import Json
 from guardrun.supervisor.bench.models.script import Request
 from guardrun.supervisor.bench.rig import Rig
+from tests.support.rejudging import live_and_rejudged
 from tests.support.schema import valid_report
 
 GUARD = Path(sys.executable).with_name("guard")
@@ -63,6 +65,14 @@ class Outcome:
 
     def interventions(self, action: str) -> list[Json]:
         return [entry for entry in self.report["interventions"] if entry["action"] == action]
+
+    def assert_rejudges_alike(self) -> None:
+        """Unless the run had no log, or says that its log or its judge fell short."""
+        if (self.folder / "events.jsonl").exists() and not re.search(
+            "event log|detector failed", str(self.report["notes"])
+        ):
+            live, again = live_and_rejudged(self.folder)
+            assert again == live
 
     def __repr__(self) -> str:
         return f"<exit {self.exit_code} after {len(self.requests)} requests>"
@@ -117,9 +127,10 @@ class Bench:
         return self._runs[-1]
 
     def run(self, *flags: str, prompt: str | None = PROMPT, **popen: Any) -> Outcome:
-        """Run to the end. However that comes, the run must leave no trace."""
+        """Run to the end. However that comes, the run must leave no trace, and a log that rejudges alike."""
         outcome = self.start(*flags, prompt=prompt, **popen).finish()
         self.assert_no_trace()
+        outcome.assert_rejudges_alike()
         return outcome
 
     def guard(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
