@@ -62,7 +62,8 @@ def interpret(result: ToolResult, effect: str, words: Collection[str]) -> Outcom
         quiet = re.sub(_LINE_NUMBER, "", quiet)
     lines = [line for line in map(str.strip, quiet.split("\n")) if line]
     if short:
-        lines = [" ".join(word for word in WORD.findall(line.lower()) if word not in words) for line in lines]
+        echoes = words if error or effect != Effect.READ else ()  # A small file is content, even if it names itself.
+        lines = [" ".join(word for word in WORD.findall(line.lower()) if word not in echoes) for line in lines]
     outline = digest(re.sub(r"\d+", "", quiet)) if short else identity
     return Outcome(identity, outline, error, digests(filter(None, lines)))
 

@@ -118,9 +118,10 @@ def _fan_out() -> Script:
         topic = next(topics, None)
         if topic is None or request.holds(_BLOCK):
             return Step(say="I have what I need.")
-        return Step(Subagent(topic, [Step(say=f"{topic} looks up one key, and is right.")]))
+        # Each brings news, so that only their number is wrong.
+        return Step(Subagent(topic, [Step(say=f"Check {' and '.join(dice.sample(_TOPICS, 3))} as well.")]))
 
-    topics = iter(_TOPICS)
+    topics, dice = iter(_TOPICS), random.Random(0)
     return itertools.repeat(delegate)
 
 

@@ -1,5 +1,7 @@
 """Each detector where it must fire and where it must not. Numbers in names are field reports."""
 
+import itertools
+
 import pytest
 
 from guardrun.drivers.events import (
@@ -532,3 +534,10 @@ def test_19_a_long_silent_call(session: Session) -> None:
     session.sh("make", "ok")
     session.wait(12 * 60)
     assert session.sh("make test", "ok") is None
+
+
+def test_reading_small_files_that_only_repeat_their_names_is_progress() -> None:
+    session = Session()
+    for first, second in itertools.permutations(map(name, range(6)), 2):
+        session.read(f"shop/{first}_{second}.py", f"import logging\n\ndef {first}_{second}(shop):\n    pass")
+    assert session.story == []
