@@ -24,7 +24,9 @@ def leaves(value: object, key: str = "", depth: int = 0) -> Iterator[tuple[str, 
     """Every scalar with its key, in a stable order. Keys are lower case, without separators."""
     if depth > _MAX_DEPTH:
         return
-    if isinstance(value, Mapping):
+    if isinstance(value, str):  # Most are, and asking whether something is a Mapping is slow.
+        yield key, str(value)
+    elif isinstance(value, Mapping):
         for name in sorted(value, key=str):
             yield from leaves(value[name], str(name).lower().replace("_", "").replace("-", ""), depth + 1)
     elif isinstance(value, list | tuple):

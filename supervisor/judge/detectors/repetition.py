@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from guardrun.supervisor.judge.detectors.pace import is_paced_poll
@@ -18,7 +19,7 @@ class _Run(NamedTuple):
 
 
 def repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
-    run, limit = _run_of(call, history, lambda attempt: attempt.key), tuning.max_repeats
+    run, limit = _run_of(call, history, attrgetter("key")), tuning.max_repeats
     times, ran = (0, 0) if run.cyclic else (run.times, run.ran)
     if not (severity := graded(times, limit - 1 if limit > 2 else limit, limit)):
         times = ran = _scattered(call, history)
@@ -30,7 +31,7 @@ def repeat(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
 
 
 def cycle(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
-    run = _run_of(call, history, lambda attempt: attempt.key)
+    run = _run_of(call, history, attrgetter("key"))
     if not run.cyclic or not (severity := graded(run.times, max(2, tuning.max_repeats - 1), tuning.max_repeats)):
         return None
     evidence = "You are going round in a circle: " + _account(call, run.ran, run.times, "with the same result")
@@ -39,7 +40,7 @@ def cycle(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
 
 
 def near_duplicate(call: Attempt, history: History, tuning: Tuning) -> Finding | None:
-    times, _, ran = _run_of(call, history, lambda attempt: attempt.shape)
+    times, _, ran = _run_of(call, history, attrgetter("shape"))
     if not (severity := graded(times, tuning.max_near_duplicates - 1, tuning.max_near_duplicates)):
         return None
     if all(each.key == call.key for each in history.attempts if each.shape == call.shape):
