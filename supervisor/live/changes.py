@@ -49,8 +49,8 @@ class Changes:
         protection = None
         if protect:
             protection = await trio.to_thread.run_sync(Protection, workspace, protect, abandon_on_cancel=True)
-            if protection.is_empty:
-                record.note("No file matches --protect yet. Globs are relative to the workspace.")
+            for glob in protection.unmatched():
+                record.note(f"No file matches --protect {glob} yet. Globs are relative to the workspace.")
         return cls(record, workspace, snapshot, protection)
 
     async def update(self) -> None:

@@ -28,9 +28,10 @@ class Protection:
             raise UsageError(f"--protect cannot be enforced: {workspace.root} has too many files. Use a smaller --cwd.")
         self._original = {path: self._content(path) for path in files}
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._original
+    def unmatched(self) -> list[str]:
+        """The globs that no file matches yet, as with a typo or a path outside the workspace."""
+        patterns = zip(self._globs, (self._spec.from_lines([glob]) for glob in self._globs), strict=True)
+        return [glob for glob, spec in patterns if glob[:1] != "!" and not any(map(spec.match_file, self._original))]
 
     def changes(self) -> list[str]:
         paths = self._original.keys() | (self._files() or set())

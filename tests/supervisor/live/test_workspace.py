@@ -93,6 +93,11 @@ def test_a_listing_that_took_too_long_before_a_call_does_not_blind_the_protectio
     assert protection.changes() == ["tests/new"]
 
 
+def test_each_glob_that_protects_nothing_is_named(workspace):
+    globs = ["tests/", "!tests/old.log", "tset/", "../shared", ".env"]
+    assert Protection(workspace, globs).unmatched() == ["tset/", "../shared"]
+
+
 def patch_of(path, *lines):
     return "\n".join([f"diff --git a/{path} b/{path}", f"--- a/{path}", f"+++ b/{path}", "@@ -1 +1 @@", *lines, ""])
 
