@@ -1,0 +1,3 @@
+from tests.support.command import guard
+
+__all__ = ["guard"]
