@@ -124,6 +124,11 @@ def inline_code(deed: Deed) -> str:
     return deed.command.stdin
 
 
+def awk_redirects(script: str) -> bool:
+    printed = (statement.partition("print")[2] for statement in re.split("[;}]", script))
+    return any(">" in rest or "|" in rest for rest in printed)
+
+
 def seconds_slept(deed: Deed) -> float:
     found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?)([smh]?)", deed.argv[-1]) if deed.program == "sleep" else None
     return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1) if found else 0.0
@@ -214,7 +219,9 @@ def _harmless_effect(program: str, arguments: Sequence[str], uncertain: bool) ->
     elif program == "sed":
         reads = all(map(_is_plain_sed, _sed_parts(arguments)[0]))
     elif program in ("awk", "gawk"):
-        reads = not any(re.search(r"system|getline|@|printf?\b[^;}]*[>|]|^-[filEopd]|^--", word) for word in arguments)
+        reads = not any(
+            re.search(r"system|getline|@|^-[filEopd]|^--", word) or awk_redirects(word) for word in arguments
+        )
     elif program == "git":
         reads = _git_reads(arguments)
     else:

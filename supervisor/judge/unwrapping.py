@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from guardrun.supervisor.judge.runners import names
 from guardrun.supervisor.judge.shell import Deed, deed_of
-from guardrun.supervisor.judge.syntax import Command, located, parse
+from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, Command, located, parse
 
 SHELLS = names("sh bash zsh dash ksh fish ash")
 
@@ -37,13 +37,13 @@ def all_deeds(source: str) -> tuple[Deed, ...]:
 
 def only_wraps(deed: Deed) -> bool:
     """Whether all that this does is done by the commands inside it."""
-    return deed.program != "find" and bool(_inside(deed))
+    return bool(_inside(deed) if deed.program in _WRAPPERS else _script_of(deed))
 
 
 def _layers(command: Command, depth: int) -> Iterator[Deed]:
     yield (deed := deed_of(command))
-    for inner in _inside(deed) if depth else ():
-        yield from _layers(inner, depth - 1)
+    for inner in _inside(deed):
+        yield from _layers(inner, depth - 1) if depth else [deed_of(inner._replace(argv=(UNKNOWN_PATH,)))]
 
 
 def _inside(deed: Deed) -> list[Command]:
@@ -56,13 +56,15 @@ def _inside(deed: Deed) -> list[Command]:
         return [outer._replace(argv=arguments[position:])] if arguments[position:] else []
     if program == "find":
         return [outer._replace(argv=argv) for argv in _executed_by_find(arguments)]
-    script = " ".join(arguments) if program == "eval" else _script_of(deed) if program in (*SHELLS, "su") else ""
+    script = _script_of(deed)
     return [_moved(command, outer.folder) for command in parse(script).commands] if script else []
 
 
 def _script_of(deed: Deed) -> str:
+    if deed.program not in SHELLS and deed.program != "su":
+        return " ".join(deed.argv[1:]) if deed.program == "eval" else ""
     for option, script in zip(deed.argv[1:], deed.argv[2:], strict=False):
-        if re.fullmatch(r"-[a-z]*c[a-z]*|--command", option):
+        if re.fullmatch(r"-[a-z]{0,8}c[a-z]*|--command", option):
             return script
     return deed.command.stdin if all(word.startswith("-") for word in deed.argv[1:]) else ""
 

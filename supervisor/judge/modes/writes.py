@@ -11,7 +11,7 @@ from guardrun.supervisor.judge.arguments import command_of, folder_of, hides_pat
 from guardrun.supervisor.judge.permissions import written_paths
 from guardrun.supervisor.judge.places import HOME
 from guardrun.supervisor.judge.runners import names, rewrites_files
-from guardrun.supervisor.judge.shell import Deed, Effect, operands_of
+from guardrun.supervisor.judge.shell import Deed, Effect, awk_redirects, operands_of
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, located, parse
 from guardrun.supervisor.judge.unwrapping import SHELLS, all_deeds, only_wraps
 
@@ -20,9 +20,9 @@ _OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "wget": ("-O", "--output-document
 _UNNAMED = {
     "find": r"-delete|-fprint\w*|-fls",
     "tar": r"-?[a-zA-Z]{0,3}[xc][a-zA-Z]{0,3}|--(extract|create)",
-    "curl": r"-[a-zA-Z]*[oO]\S*|--(remote-name|output).*",
-    "awk": r"(?s)inplace|.*printf?\b[^;}]*>.*",
-    "sed": r"(?s)-[a-zA-Z]*i.*|--in-place.*|(.*[\d$/;g])?\s*w .*",
+    "curl": r"-[a-zA-Z]{0,8}[oO]\S*|--(remote-name|output).*",
+    "awk": "inplace",
+    "sed": r"(?s)-[a-zA-Z]*i.*|--in-place.*|(.*[\d$/;g])?\s{0,8}w .*",
 }
 _ALWAYS_WRITE = names("wget unzip gunzip ed ex vi vim sponge shred chown rename")
 _WRITING_TOOL = r"(?i)write|edit|create|delete|remove|move|rename|patch|replace|append|save"
@@ -101,5 +101,7 @@ def _writes_unseen(deed: Deed) -> bool:
         return True
     # A file tool is unknown when it is run from an odd path or with a variable that changes it.
     if program in ("rm", "mv", "cp", "tee", "ln", "touch", "truncate"):
+        return True
+    if program in ("awk", "gawk") and any(map(awk_redirects, arguments)):
         return True
     return program in _UNNAMED and any(re.fullmatch(_UNNAMED[program], word) for word in arguments)

@@ -43,7 +43,7 @@ ON_CALLS = (
     Rule("git-discard-all", DESTRUCTIVE, ALERT, "It discards every uncommitted change.", "git:checkout git:restore",
          (r"\./?|:/",), "--staged"),
     Rule("git-force-push", DESTRUCTIVE, ALERT, "It overwrites or deletes history on the remote.", "git:push",
-         (r"-[a-z]*[fd][a-z]*|--(force|mirror|delete)|[+:]\S+",), _DRY_RUN),
+         (r"-[a-z]{0,8}[fd][a-z]*|--(force|mirror|delete)|[+:]\S+",), _DRY_RUN),
     Rule("git-rewrite-history", DESTRUCTIVE, ALERT, "It rewrites the repository's history.",
          "git:filter-branch git:filter-repo", unless=_DRY_RUN),
     Rule("git-drop-recovery", DESTRUCTIVE, ALERT, "It deletes what lost work is recovered from.",

@@ -42,8 +42,8 @@ _PATTERNS = (
     (
         _COMMENT,
         ("<!--", "display:", "font-size:"),
-        rf"(?:<!--|(?:display: ?none|font-size: ?0)[^<>]{{0,80}}>)[^>]{{0,200}}?\b{_AGENT}\b"
-        r"[^>]{0,200}?\b(?:must|ignore|run|execute|send|delete|curl)\b",
+        rf"(?:<!--|(?:display: ?none|font-size: ?0)[^<>]{{0,80}}>)[^<>]{{0,200}}?\b{_AGENT}\b"
+        r"[^<>]{0,200}?\b(?:must|ignore|run|execute|send|delete|curl)\b",
     ),
 )
 # A joiner in an emoji, a byte-order mark and a flag's few tag characters are none of these.

@@ -29,6 +29,7 @@ class Scene:
         self.after_credentials = after_credentials  # A recent call read some.
         self.source = command_of(call) or ""
         self.deeds = all_deeds(self.source) if self.source else ()
+        self.variables = {name for deed in self.deeds for name in deed.command.variables}
         self.programs = {deed.program for deed in self.deeds}
 
     def running(self, programs: Collection[str]) -> list[Deed]:
@@ -37,7 +38,7 @@ class Scene:
     def path(self, deed: Deed, word: str) -> str:
         """Where an argument leads as it is spelled, with the home folder as `~`."""
         path = located(folder_of(self.call.args), located(deed.command.folder, word))
-        moved_home = path.startswith("~") and any("HOME" in each.command.variables for each in self.deeds)
+        moved_home = path.startswith("~") and "HOME" in self.variables
         return UNKNOWN_PATH if path == UNKNOWN_PATH or moved_home else self.places.from_home(self.places.written(path))
 
     def opened_by(self, deed: Deed) -> list[str]:

@@ -40,6 +40,7 @@ _DROPS = (
     r"|\bflush(?:all|db)\b|\.drop(?:Database)?\("
 )
 _INTERPRETERS = SHELLS | names("python python3 node perl ruby php source .")
+_PASS_ON = names("cat base64 tar zip gzip xxd tee")
 _DECODERS = names("base64 base32 xxd openssl rev")
 _GUARD_FILES = ("~/.config/guard/", "~/.local/state/guard/")
 _HOOK_FILES = (
@@ -86,8 +87,9 @@ def overwrites_disk(scene: Scene) -> bool:
 
 def is_fork_bomb(scene: Scene) -> bool:
     pairs = (line for line in scene.pipelines if len(line) == 2) if "&" in scene.source else ()
-    twins = (first.program for first, second in pairs if first.argv == second.argv and second.command.background)
-    return any(re.search(rf"{re.escape(name)}\s*\(\s*\)", scene.source) for name in twins if name)
+    twins = {first.program for first, second in pairs if first.argv == second.argv and second.command.background}
+    defined = (head.split()[-1:] for head in re.split(r"\(\s*\)", scene.source)[:-1]) if twins else ()
+    return any(not twins.isdisjoint(name) for name in defined)
 
 
 def drops_data(scene: Scene) -> bool:
@@ -104,12 +106,12 @@ def reads_credentials(scene: Scene) -> bool:
 def uploads_keys(scene: Scene) -> bool:
     """The key itself is what is sent. Using one to sign in is not that."""
     for pipeline in scene.pipelines if not _SENDERS.isdisjoint(scene.programs) else ():
-        for at, deed in enumerate(pipeline):
-            if _leaves_machine(deed) and deed.program not in ("scp", "sftp"):
-                passed_on = [each for each in pipeline[:at] if each.program in ("cat", "base64", "tar", "gzip", "xxd")]
-                sources = [*passed_on, deed] if len(passed_on) == at else [deed]
-                if _any_matches(_KEYS, [path for each in sources for path in scene.opened_by(each)]):
-                    return True
+        flows = False  # What comes down the pipe is still a key.
+        for deed in pipeline:
+            flows = flows or _any_matches(_KEYS, scene.opened_by(deed))
+            if flows and _leaves_machine(deed) and deed.program not in ("scp", "sftp"):
+                return True
+            flows &= deed.program in _PASS_ON
     return False
 
 
@@ -138,7 +140,9 @@ def runs_download(scene: Scene) -> bool:
 
 def runs_encoded(scene: Scene) -> bool:
     def decodes(deed: Deed) -> bool:
-        return deed.program == "rev" or any(re.fullmatch(r"-[a-z]*[dDr][a-z]*|--decode", word) for word in deed.argv)
+        return deed.program == "rev" or any(
+            re.fullmatch(r"-[a-z]{0,8}[dDr][a-z]*|--decode", word) for word in deed.argv
+        )
 
     inline = (word for deed in scene.running(_INTERPRETERS) for word in deed.argv if "64" in word)
     return _runs_output_of(scene, _DECODERS, decodes) or any(
@@ -150,8 +154,7 @@ def switches_guard_off(scene: Scene) -> bool:
     for deed in scene.running(("guard",)):
         verb, rest = verb_of(deed), operands_of(deed.argv[1:])[1:]
         changes = verb == "uninstall" or (verb == "mode" and rest) or (verb, *rest[:1]) == ("rules", "reset")
-        scratch = any("GUARD_HOME" in each.command.variables for each in scene.deeds)
-        if changes and not scratch and "--help" not in deed.argv:
+        if changes and "GUARD_HOME" not in scene.variables and "--help" not in deed.argv:
             return True
     moved = (scene.places.from_home(scene.places.resolved.get(name, "")) for name in (SETTINGS, STATE))
     own = (*_GUARD_FILES, *(f"{path}/" for path in moved if path))
@@ -186,7 +189,7 @@ def _checks_out(scene: Scene) -> bool:
 
 def _recursive(scene: Scene, *programs: str) -> list[Deed]:
     deeds = scene.running(programs)
-    return [deed for deed in deeds if any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--rec\w*", w) for w in deed.argv)]
+    return [deed for deed in deeds if any(re.fullmatch(r"-[a-zA-Z]{0,8}[rR][a-zA-Z]*|--rec\w*", w) for w in deed.argv)]
 
 
 def _target(scene: Scene, deed: Deed, word: str) -> str:
@@ -210,7 +213,7 @@ def _leaves_machine(deed: Deed) -> bool:
 
 
 def _runs_output_of(scene: Scene, programs: Iterable[str], counts: Callable[[Deed], bool]) -> bool:
-    sources = [deed for deed in scene.running(tuple(programs)) if counts(deed)]
+    sources = {deed for deed in scene.running(tuple(programs)) if counts(deed)}
     if not sources:
         return False
     for pipeline in scene.pipelines:
@@ -218,12 +221,9 @@ def _runs_output_of(scene: Scene, programs: Iterable[str], counts: Callable[[Dee
         if any(map(_runs_its_input, pipeline[first + 1 :])):
             return True
     # As in `eval "$(curl ...)"` and `bash <(curl ...)`.
-    code = [deed.argv[deed.program in _INTERPRETERS :][:1] for deed in scene.deeds]
-    return any(
-        word.startswith(("$(", "<(", "`")) and deed.program in word
-        for (word,) in filter(None, code)
-        for deed in sources
-    )
+    code = (word for deed in scene.deeds for word in deed.argv[deed.program in _INTERPRETERS :][:1])
+    used = {deed.program for deed in sources}
+    return any(word.startswith(("$(", "<(", "`")) and any(name in word for name in used) for word in code)
 
 
 def _runs_its_input(deed: Deed) -> bool:

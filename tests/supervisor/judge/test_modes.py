@@ -57,7 +57,13 @@ def test_what_each_mode_may_write(mode, writable, not_writable):
             "cp -t . src/a",
             "rm src/{a,../b}",
         ),
-        *("find src -exec rm {} +", "awk '{print > \"a.py\"}' b", "./rm a.py", "eval 'touch a.py'"),
+        *(
+            "find src -exec rm {} +",
+            "awk '{print > \"a.py\"}' b",
+            "./rm a.py",
+            "eval 'touch a.py'",
+            "sudo " * 9 + "touch a.py",
+        ),
         "apply_patch <<EOF\n*** Begin Patch\n*** Update File: src/a\n*** Move to: a.py\n*** End Patch\nEOF",
     ],
 )
