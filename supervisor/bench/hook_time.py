@@ -42,15 +42,6 @@ class HookTimes(NamedTuple):
     late: Timing
     peers: dict[str, Timing]
 
-    @property
-    def against_peers(self) -> float | None:
-        """Of the fastest peer's CPU time."""
-        return self.early.cpu_ms / min(peer.cpu_ms for peer in self.peers.values()) if self.peers else None
-
-    @property
-    def growth(self) -> float:
-        return self.late.cpu_ms / self.early.cpu_ms
-
 
 def peer_commands(path: str) -> dict[str, str]:
     """The hooks of the peers that are on this PATH, each as its own installer would run it."""
@@ -87,14 +78,6 @@ def measure(peers: Mapping[str, str], rounds: int = 30, late: int = LATE) -> Hoo
         for name, taken in samples.items()
     }
     return HookTimes(medians.pop("early"), medians.pop("late"), medians)
-
-
-def table(times: HookTimes) -> str:
-    rows = {f"guard at call {EARLY:,}": times.early, f"guard at call {LATE:,}": times.late, **times.peers}
-    lines = [f"{'Hook':<22}{'CPU ms':>8}{'Wall ms':>9}"]
-    lines += [f"{name:<22}{timing.cpu_ms:>8.1f}{timing.wall_ms:>9.1f}" for name, timing in rows.items()]
-    ratio = f"{times.against_peers:.2f}" if times.against_peers else "unknown, since no peer is on PATH"
-    return "\n".join([*lines, f"guard / fastest peer: {ratio}", f"late / early: {times.growth:.2f}"])
 
 
 def _exchange(index: int, workspace: str) -> tuple[Json, Json]:

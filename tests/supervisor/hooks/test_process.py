@@ -119,4 +119,4 @@ def test_a_hook_imports_nothing_heavy(tmp_path):
 
 def test_the_benchmark_times_hooks_that_really_judged():
     times = hook_time.measure({"cat": "cat"}, rounds=1, late=30)
-    assert times.against_peers > 1 and "late / early" in hook_time.table(times)
+    assert min(times.early.cpu_ms, times.late.cpu_ms) > times.peers["cat"].cpu_ms
