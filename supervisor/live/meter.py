@@ -44,6 +44,8 @@ class Meter:
                 return self._spent()
             case SessionStarted():
                 report.session_id, report.model = event.session_id or report.session_id, event.model or report.model
+                if report.model and not self._capabilities.reports_cost and not self.tokens:
+                    prices.load_early()
                 return self.unenforceable()
             case Usage():
                 return self._add(event)

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
+import importlib
+import threading
+
 from guardrun.drivers.events import Usage
+
+
+def load_early() -> None:
+    """While the model works on its first answer, so that the first call does not wait for the import."""
+    threading.Thread(target=importlib.import_module, args=("genai_prices",)).start()
 
 
 def estimate(usage: Usage, model: str | None) -> float | None:
