@@ -115,6 +115,7 @@ class Usage(NamedTuple):
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     model: str | None = None
+    hour_cache_tokens: int = 0  # Those of the cache writes that are kept for an hour, at a higher price.
 
 
 class Cost(NamedTuple):

@@ -58,6 +58,7 @@ class Report:
     schema_version: int = SCHEMA_VERSION
     run_id: str = ""
     status: str = "running"
+    pid: int | None = None
     end_reason: str | None = None
     exit_code: int | None = None
     detail: str = ""
@@ -87,6 +88,7 @@ class Report:
     mode: str = "free"
     rule_hits: list[Json] = field(default_factory=list)
     verification: Verification = field(default_factory=Verification)
+    health: Json | None = None
     resets_at: str | None = None
     reaped: list[Json] = field(default_factory=list)
     unreadable_lines: int = 0

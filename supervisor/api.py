@@ -10,12 +10,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from guardrun.drivers.events import MAIN, Action, Closing, Decision, Kind, PathsResolved, Prompted, ToolCall, ToolResult
+from guardrun.drivers.events import (
+    MAIN,
+    Action,
+    Closing,
+    Decision,
+    Event,
+    Kind,
+    PathsResolved,
+    Prompted,
+    ToolCall,
+    ToolResult,
+)
 from guardrun.drivers.shapes import remember
 from guardrun.reports.endings import UsageError
 from guardrun.reports.redaction import Redactor
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.health.monitor import Monitor
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.rules.rule import Hit
@@ -83,7 +95,8 @@ class Guard:
             extra_detectors=[self._adapted(detector) for detector in detectors],
         )
         self._judge = self._new_judge()
-        self._judge.judge(Prompted(task))
+        self._monitor = Monitor(self._judge, chosen, self._workspace)
+        self._tell(Prompted(task), self._judge)
         self._hits: deque[Hit] = deque(maxlen=_HISTORY)
 
     def check(
@@ -123,13 +136,17 @@ class Guard:
         call_id = next(asked, None) or self._ask(call)[0]
         self._history.append(self._unanswered.pop(call_id, call)._replace(output=str(output)[:_KEPT_OUTPUT], ok=ok))
         result = ToolResult(call_id, self._redactor.redact(str(output)), ok, agent)
-        decisions = self._judge.judge(result, time.monotonic())
+        decisions = self._tell(result, self._judge)
         self._hits += self._judge.hits
         return next(iter(decisions), None)
 
     def finish(self, message: str) -> Decision | None:
         """Compare the model's closing message with what happened. A steer is a prompt to send back to it."""
-        return next(iter(self._judge.judge(Closing(message), time.monotonic())), None)
+        return next(iter(self._tell(Closing(message), self._judge)), None)
+
+    def health(self) -> dict[str, Any] | None:
+        """The score, the status and the findings that cost points, as in a report. None after a fault of guard's."""
+        return self._monitor.health()
 
     def findings(self) -> list[Finding]:
         """The latest findings, oldest first."""
@@ -155,7 +172,13 @@ class Guard:
         kind = Kind(self._tool_kinds.get(call.tool, call.kind))
         event = ToolCall(str(judge.calls), call.tool, kind, call.args, call.agent)
         judge.judge(PathsResolved(resolved_paths(event, self._workspace)))
-        return next(iter(judge.judge(event, time.monotonic())), None)
+        return next(iter(self._tell(event, judge)), None)
+
+    def _tell(self, event: Event, judge: Judge) -> list[Decision]:
+        decisions = judge.judge(event, now := time.monotonic())
+        if judge is self._judge:
+            self._monitor.hear(event, decisions, now)
+        return decisions
 
     def _adapted(self, detector: Callable[[Call, Sequence[Call]], Finding | None]) -> Callable[..., Finding | None]:
         def adapter(event: ToolCall, _: object) -> Finding | None:

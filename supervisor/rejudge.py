@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from guardrun.drivers.events import Action, Closing, Decision, Outcome, TurnEnded
+from guardrun.drivers.events import Action, Closing, Decision, Event, Outcome, TurnEnded, Usage
 from guardrun.drivers.shapes import Json, obj, text
 from guardrun.reports.logreader import Entry, Note
 from guardrun.reports.recording import Recording
-from guardrun.reports.report import intervention
+from guardrun.reports.report import MAX_LISTED, intervention
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.health.monitor import Monitor
 from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.stats.spending import Spending
 
 
 def own_settings(recording: Recording) -> Settings:
@@ -29,39 +33,55 @@ def judge_for(recording: Recording, settings: Settings) -> Judge:
     return as_run.judge(text(recording.header.get("workspace")))
 
 
-def judged(recording: Recording, judge: Judge) -> Iterator[Entry]:
+def judged(recording: Recording, judge: Judge, monitor: Monitor | None = None) -> Iterator[Entry]:
     """The recording's entries, with this judge's decisions in place of any that it holds."""
+
+    def decide(event: Event, now: float | None) -> list[Entry]:
+        decisions = judge.judge(event, now)
+        if monitor:
+            monitor.hear(event, decisions, now)
+        return [Entry(now, decision) for decision in decisions]
+
     last_turn: Entry | None = None
     for entry in recording.entries():
         if isinstance(entry.item, Decision):
             continue
         yield entry
         if entry.judged and not isinstance(entry.item, Note):
-            yield from (Entry(entry.time, decision) for decision in judge.judge(entry.item, entry.time))
+            yield from decide(entry.item, entry.time)
             last_turn = entry if isinstance(entry.item, TurnEnded) else last_turn
     # Guard's own logs say when the gate was asked. Elsewhere the last word is the closing message.
     if not recording.header and last_turn and isinstance(turn := last_turn.item, TurnEnded):
-        closing = judge.judge(Closing(turn.final_message), last_turn.time) if turn.outcome is Outcome.FINISHED else []
-        yield from (Entry(last_turn.time, decision) for decision in closing)
+        yield from decide(Closing(turn.final_message), last_turn.time) if turn.outcome is Outcome.FINISHED else ()
 
 
 def assess(path: Path, settings: Settings) -> Json:
     """What `guard check` says about one file."""
     recording = Recording(path)
     judge = judge_for(recording, settings)
-    interventions = []
-    for entry in judged(recording, judge):
-        if isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
+    monitor = Monitor(judge, settings, text(recording.header.get("workspace")) or os.path.realpath("."))
+    interventions: list[Json] = []
+    spending, actions = Spending(), Counter[Action]()
+    for entry in judged(recording, judge, monitor):
+        if isinstance(entry.item, Usage):
+            spending.add(entry.item)
+        elif isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
+            actions[decision.action] += 1
             stops = decision.action is Action.STOP
-            # The recorded agent went on, so a stop shows as the block that it also is.
-            shown = decision._replace(action=Action.BLOCK) if stops else decision
-            interventions.append(intervention(shown) | {"stops": stops})
+            if len(interventions) < MAX_LISTED:
+                # The recorded agent went on, so a stop shows as the block that it also is.
+                shown = decision._replace(action=Action.BLOCK) if stops else decision
+                interventions.append(intervention(shown) | {"stops": stops})
+    monitor.end()
     return {
         "file": str(path),
         "format": recording.format,
         "calls": judge.calls,
-        "blocks": sum(item["action"] == Action.BLOCK for item in interventions),
-        "would_stop": any(item["stops"] for item in interventions),
+        "steers": actions[Action.STEER],
+        "blocks": actions[Action.BLOCK] + actions[Action.STOP],
+        "would_stop": Action.STOP in actions,
+        "health": monitor.health(),
+        "usage": spending.as_usage(),
         "interventions": interventions,
         "verification": {"status": judge.verification().status},
         "unreadable_lines": recording.unreadable_lines,

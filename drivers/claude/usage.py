@@ -34,7 +34,8 @@ class Ledger:
             return []
         remember(self._by_message, message_id, _sum(known, gain))
         self._in_messages = _sum(self._in_messages, gain)
-        return self._reach(self._in_messages, model)
+        for_an_hour = count(obj(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+        return self._reach(self._in_messages, model, for_an_hour)
 
     def start_from(self, by_model: object, usd: object) -> None:
         self._before = _session_tokens(by_model) if isinstance(by_model, dict) else None
@@ -51,10 +52,10 @@ class Ledger:
                 self._usd = spent
         return events
 
-    def _reach(self, total: _Tokens, model: str | None) -> list[Event]:
+    def _reach(self, total: _Tokens, model: str | None, for_an_hour: int = 0) -> list[Event]:
         gain = _gain(total, self._counted)
         self._counted = _sum(self._counted, gain)
-        return [Usage(gain[0], gain[1], gain[2], gain[3], model)] if gain != _NONE else []
+        return [Usage(gain[0], gain[1], gain[2], gain[3], model, min(for_an_hour, gain[3]))] if gain != _NONE else []
 
 
 def _session_tokens(by_model: object) -> _Tokens:

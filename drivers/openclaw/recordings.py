@@ -1,4 +1,4 @@
-"""The session logs of OpenClaw, once called Moltbot and Clawdbot. Written from its documentation, not from real logs."""
+"""The session logs of OpenClaw, once called Moltbot and Clawdbot. Written from its documentation alone."""
 
 from __future__ import annotations
 

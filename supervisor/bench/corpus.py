@@ -16,6 +16,9 @@ from guardrun.drivers.events import Action, Decision, Event, ToolCall, ToolResul
 from guardrun.drivers.shapes import Json, count, obj, text
 from guardrun.drivers.trace import TraceReader
 from guardrun.reports.endings import UsageError
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.health.monitor import Monitor
+from guardrun.supervisor.health.score import STATUSES
 from guardrun.supervisor.judge.judge import DETECTORS, Judge
 from guardrun.supervisor.judge.rules.rule import ALERT, AUDIT, BLOCK, Hit
 from guardrun.supervisor.judge.tuning import PROFILES
@@ -32,6 +35,7 @@ class Judged(NamedTuple):
     limit_sample: bool  # Found by reading runs that hit a limit, not by a repetition signal.
     decisions: list[Decision]
     hits: tuple[Hit, ...] = ()
+    scores: tuple[int, ...] = ()  # Its health after each record from the onset on, under the default profile.
 
 
 class Measurement(NamedTuple):
@@ -55,11 +59,12 @@ def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> Measurem
         reader = TraceReader()
         timeline = [reader.read(record) for record in _records(traces[run_id])]
         for profile in profiles:
-            judge = Judge(PROFILES[profile])
-            decisions, hits = _replay(judge, timeline, result.call_seconds if profile == DEFAULT_PROFILE else [])
+            judge, onset, is_default = Judge(PROFILES[profile]), count(label.get("onset")), profile == DEFAULT_PROFILE
+            monitor = Monitor(judge, Settings()) if is_default else None
+            found = _replay(judge, monitor, timeline, onset, result.call_seconds if is_default else [])
             sampled = label.get("found") == "limit-sample"
-            result.runs[profile].append(Judged(run_id, verdict, count(label.get("onset")), sampled, decisions, hits))
-            result.faults.extend(f"{run_id}: {fault}" for fault in judge.faults)
+            result.runs[profile].append(Judged(run_id, verdict, onset, sampled, *found))
+            result.faults.extend(f"{run_id}: {fault}" for fault in [*judge.faults, monitor and monitor.fault] if fault)
     return result
 
 
@@ -74,6 +79,7 @@ def table(result: Measurement) -> str:
     healthy = [run for run in default if run.label == "healthy"]
     shares = (f"{severity} {_share(healthy, partial(_matched, severity))}" for severity in (BLOCK, ALERT, AUDIT))
     lines += ["", f"Healthy runs that a default rule or the write floor matches: {', '.join(shares)}."]
+    lines += ["", *_health_rows(default)]
     if seconds := sorted(result.call_seconds):
         median, slow = statistics.median(seconds) * 1000, seconds[len(seconds) * 99 // 100] * 1000
         lines += [
@@ -95,22 +101,51 @@ def _records(path: Path) -> list[Json]:
 
 
 def _replay(
-    judge: Judge, timeline: Iterable[tuple[float | None, list[Event]]], seconds: list[float]
-) -> tuple[list[Decision], tuple[Hit, ...]]:
+    judge: Judge,
+    monitor: Monitor | None,
+    timeline: Iterable[tuple[float | None, list[Event]]],
+    onset: int,
+    seconds: list[float],
+) -> tuple[list[Decision], tuple[Hit, ...], tuple[int, ...]]:
+    scores: list[int] = []
     decisions: list[Decision] = []
     hits: list[Hit] = []
     for now, events in timeline:
-        began = time.thread_time()  # Not the wall clock, which would measure the machine's other work.
+        spent = 0.0
         for event in events:
+            began = time.thread_time()  # Not the wall clock, which would measure the machine's other work.
             made = judge.judge(event, now)
+            spent += time.thread_time() - began
+            if monitor:
+                monitor.hear(event, made, now)
             hits += judge.hits
             # A decision between two calls bears on the next one.
             decisions += (
                 made if isinstance(event, ToolCall) else [each._replace(call_index=judge.calls) for each in made]
             )
         if any(isinstance(event, ToolCall | ToolResult) for event in events):
-            seconds.append(time.thread_time() - began)
-    return decisions, tuple(hits)
+            seconds.append(spent)
+        if monitor and judge.calls >= onset and (health := monitor.health()):
+            scores.append(health["score"])
+    return decisions, tuple(hits), tuple(scores)
+
+
+def _health_rows(runs: Sequence[Judged]) -> list[str]:
+    groups = {
+        "Healthy": [run for run in runs if run.label == "healthy"],
+        "Stuck": [run for run in runs if run.label == "stuck"],
+        "Limit sample": [run for run in runs if run.label == "stuck" and run.limit_sample],
+    }
+    lines = ["| Health | Ends healthy | Reaches warning or worse | Ends at warning or worse |", "|---|" + "---:|" * 3]
+    for name, group in groups.items():
+        scored = [run for run in group if run.scores]
+        cells = [
+            _share(scored, lambda run: run.scores[-1] >= STATUSES["healthy"]),
+            _share(scored, lambda run: min(run.scores) < STATUSES["degraded"]),
+            _share(scored, lambda run: run.scores[-1] < STATUSES["degraded"]),
+        ]
+        lines.append(f"| {name} | {' | '.join(cells)} |")
+    return lines
 
 
 def _header(subject: str) -> list[str]:

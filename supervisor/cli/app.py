@@ -16,7 +16,8 @@ from guardrun.supervisor.cli.unstarted import tell_workflow
 # Each is `module.function` in this folder. A `module.app` is a group of commands, named after its module.
 _PANELS = {
     "Run an agent": "run.run demo.demo",
-    "See what happened": "replay.replay runs.runs check.check",
+    "See what is happening": "watch.watch watch.ps menubar.menubar",
+    "See what happened": "replay.replay runs.runs check.check stats.stats",
     "Recover": "recovery.checkpoint recovery.resume runs.clean",
     "Guard the sessions that you start": (
         "install.install install.uninstall doctor.doctor doctor.canary doctor.probe install.hook"

@@ -10,10 +10,12 @@ import typer
 
 from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import USAGE_ERROR, UsageError
-from guardrun.reports.plain import counted, one_line
+from guardrun.reports.plain import counted, dollars, one_line, short_count
 from guardrun.reports.recording import latest_session
+from guardrun.reports.summary import total_tokens
 from guardrun.supervisor import rejudge
 from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
+from guardrun.supervisor.health.wording import finding_line
 
 _SHOWN = 20
 
@@ -25,9 +27,13 @@ def check(
     ] = None,
     profile: Profile = None,
     config: ConfigFile = None,
+    fail_under: Annotated[
+        int | None,
+        typer.Option(min=0, max=100, metavar="N", help="Exit 2 if a health score is under N, and not for blocks."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON for each file.")] = False,
 ) -> int:
-    """Judge recorded sessions. Exits 2 if anything would have been blocked."""
+    """Judge recorded sessions, and score their health. Exits 2 if anything would have been blocked."""
     settings, code = load_config(config, {"profile": profile}).settings, 0
     for path in files or [latest_recording("check")]:
         try:
@@ -36,8 +42,13 @@ def check(
             warn(str(error))
             code = USAGE_ERROR
             continue
-        code = max(code, 2 if result["blocks"] else 0)
         print_json(result, indent=None) if as_json else _show(result)
+        score = result["health"]["score"] if result["health"] else None
+        if fail_under is None:
+            code = max(code, 2 if result["blocks"] else 0)
+        elif (score or 0) < fail_under:
+            warn(f"{path}: health is {'unknown' if score is None else score}, and --fail-under asks for {fail_under}.")
+            code = max(code, 2)
     return code
 
 
@@ -54,7 +65,7 @@ def latest_recording(command: str) -> Path:
 
 def _show(result: Json) -> None:
     interventions = result["interventions"]
-    found = [counted(len(interventions) - result["blocks"], "steer"), counted(result["blocks"], "block")]
+    found = [counted(result["steers"], "steer"), counted(result["blocks"], "block")]
     parts = [counted(result["calls"], "call"), *(found if interventions else ["nothing to correct"])]
     parts += ["would have been stopped"] if result["would_stop"] else []
     parts += [f"{counted(result['unreadable_lines'], 'unreadable line')} skipped"] if result["unreadable_lines"] else []
@@ -63,5 +74,14 @@ def _show(result: Json) -> None:
         where = "" if item["call_index"] is None else f"call {item['call_index']}"
         action = "stop" if item["stops"] else item["action"]
         print(f"  {where:<9} {action} ({item['detector']}) {one_line(item['message'], 300)}")
-    if len(interventions) > _SHOWN:
-        print(f"  and {len(interventions) - _SHOWN} more. `guard replay` shows them all.")
+    if (more := result["steers"] + result["blocks"] - _SHOWN) > 0:
+        print(f"  and {more:,} more. `guard replay` shows them all.")
+    if result["health"]:
+        _show_health(result["health"], total_tokens(result), result["usage"]["cost_usd"])
+
+
+def _show_health(health: Json, tokens: int | None, usd: float | None) -> None:
+    used = (f"; {short_count(tokens)} tokens" if tokens else "") + (f", about {dollars(usd)}" if usd else "")
+    print(f"  health {health['score']}, {health['status']}{used}")
+    for finding in health["findings"]:
+        print(f"    {finding_line(finding)}")

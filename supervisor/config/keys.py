@@ -10,6 +10,7 @@ from guardrun.drivers.dialect import INSTALLED_HARNESSES
 from guardrun.drivers.events import Kind
 from guardrun.drivers.kimi.quota import PLANS
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.health.weights import WEIGHTS
 from guardrun.supervisor.judge.judge import DETECTORS
 from guardrun.supervisor.judge.modes.catalogue import BUILT_IN
 from guardrun.supervisor.judge.policy import FREE
@@ -78,6 +79,8 @@ _RUN_KEYS = {
     "budget_subagent_requests": Key("What a subagent is taken to cost, where its requests are not seen"),
     "budget_usage_url": Key("Kimi's usage endpoint, for exact figures; empty means that it is never asked"),
     "budget_usage_key_env": Key("The environment variable that holds that endpoint's key"),
+    "health_weights": Key("Other weights for the parts of health: {efficiency = 10}", counts_by=tuple(WEIGHTS)),
+    "health_required_files": Key("Globs of files that a session which edits must edit", Project.SET, accumulates=True),
     "retention_days": Key("Age at which `guard clean` deletes a run"),
     "profile": Key("Detector thresholds: balanced, strict or chill", Project.SET, tuple(PROFILES)),
     "observe": Key("Record what the detectors and the gate would do, and do none of it"),

@@ -51,6 +51,8 @@ class Settings(NamedTuple):
     budget_subagent_requests: int = 5
     budget_usage_url: str = ""
     budget_usage_key_env: str = "KIMI_API_KEY"
+    health_weights: Mapping[str, int] = MappingProxyType({})
+    health_required_files: tuple[str, ...] = ()
     retention_days: float = 30.0
     profile: str = "balanced"
     observe: bool = False

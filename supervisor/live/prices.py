@@ -24,6 +24,7 @@ def estimate(usage: Usage, model: str | None) -> float | None:
         output_tokens=usage.output_tokens,
         cache_read_tokens=usage.cache_read_tokens,
         cache_write_tokens=usage.cache_write_tokens,
+        cache_write_1h_tokens=usage.hour_cache_tokens,
     )
     for name in dict.fromkeys([model, model.rpartition("/")[2]]):
         try:

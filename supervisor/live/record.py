@@ -19,6 +19,7 @@ from guardrun.reports.redaction import Redactor, secrets_in
 from guardrun.reports.report import MAX_LISTED, Report, timestamp
 from guardrun.reports.scrubbing import Scrubber
 from guardrun.supervisor.config.keys import without_secrets
+from guardrun.supervisor.health.monitor import Monitor
 from guardrun.supervisor.live.console import Console
 from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.listeners import listeners_for
@@ -33,6 +34,7 @@ class Record:
         self._started = time.monotonic()
         self.console = console
         self.journal = Journal()
+        self.monitor: Monitor | None = None
         self.redactor = Redactor(
             secrets_in(os.environ)
             | secrets_in(job.env)
@@ -43,6 +45,7 @@ class Record:
         self.folder = job.out or self.index.root / run_id
         self.report = Report(
             run_id=run_id,
+            pid=os.getpid(),
             task=one_line(self.redactor.redact(job.task), 500),
             workspace=str(job.workspace),
             model=settings.model or None,
@@ -112,6 +115,10 @@ class Record:
 
     def save(self) -> bool:
         self.report.duration_s = self.now()
+        if self.monitor:
+            self.report.health = self.monitor.health(self.report.changed_files)
+            if self.monitor.fault:
+                self.note(f"The run's health is unknown, and the agent goes on: {self.monitor.fault}")
         self.log.flush()
         document = json.dumps(repaired(self.stored_report()), indent=2, ensure_ascii=False) + "\n"
         try:

@@ -11,6 +11,7 @@ from guardrun.drivers.shapes import Json
 from guardrun.reports.logreader import Refusals
 from guardrun.reports.report import MAX_LISTED
 from guardrun.supervisor import audit, mcp_status
+from guardrun.supervisor.health.monitor import Monitor
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.permissions import written_paths
 from guardrun.supervisor.judge.requests import request_in
@@ -30,6 +31,7 @@ class Referee:
         redact = record.redactor.redact  # Calls come redacted, so what they are compared with must be too.
         settings = job.settings._replace(allow=tuple(map(redact, job.settings.allow)))
         self.judge: Judge = settings.judge(redact(str(job.workspace)))
+        self._monitor = record.monitor = Monitor(self.judge, job.settings, str(job.workspace))
         self._job, self._opinions = job, opinions
         self.refusals = Refusals()
         self._record = record
@@ -75,6 +77,8 @@ class Referee:
         """The decisions to act on. Those that are only observed are recorded and left out."""
         with _time_limit():
             decisions = self.judge.judge(event, now)
+        with _time_limit():
+            self._monitor.hear(event, decisions, now)
         call_id = event.id if isinstance(event, ToolCall) else None
         for decision in decisions:
             self.refusals.add(decision, call_id)
