@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -134,6 +135,7 @@ def seconds_slept(deed: Deed) -> float:
     return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1) if found else 0.0
 
 
+@lru_cache(maxsize=32)  # Approvals, rules, modes and detectors each ask about the same commands.
 def deed_of(command: Command) -> Deed:
     argv, variables, fed = _unwrapped(command.argv)
     deed = Deed(command, argv, Effect.UNKNOWN)

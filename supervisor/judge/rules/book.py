@@ -34,7 +34,9 @@ def in_force(policy: Policy) -> list[Rule]:
 
 def default_hits(scene: Scene, policy: Policy) -> list[Hit]:
     found = {rule.id for deed in scene.deeds for rule in _rules_for(deed) if _matches(rule, deed)}
-    matched = [rule for rule in ON_CALLS if rule.id in found or (rule.test and rule.test(scene))]
+    matched = [
+        rule for rule in ON_CALLS if (rule.id in found or not rule.commands) and (not rule.test or rule.test(scene))
+    ]
     subject = matched and (scene.source or " ".join([*scene.read, *scene.written[:1], *scene.fetched_addresses()]))
     return _graded((hit_of(rule, subject or "") for rule in matched), policy)
 

@@ -27,7 +27,7 @@ class Rule(NamedTuple):
     commands: str = ""  # Programs, as `rm`, or with their verb, as `git:push`. One of them must be run...
     words: tuple[str, ...] = ()  # ...with an argument that matches each of these, in any order...
     unless: str = ""  # ...and none that matches this.
-    test: _Test | None = None  # Or else, what cannot be said that way.
+    test: _Test | None = None  # What cannot be said that way. It must hold too.
 
 
 class Hit(NamedTuple):

@@ -43,8 +43,9 @@ class Scene:
 
     def opened_by(self, deed: Deed) -> list[str]:
         """The files whose content a command takes in."""
-        words = [*deed.command.inputs, *(word.partition("@")[2] for word in deed.argv if deed.program == "curl")]
+        words = list(deed.command.inputs)
         if deed.program in ("curl", "wget"):
+            words += [word.partition("@")[2] for word in deed.argv]
             pairs = zip(deed.argv, deed.argv[1:], strict=False)
             words += [value for option, value in pairs if option in ("-T", "--upload-file", "--post-file")]
             words += [word.partition("=")[2] for word in deed.argv if word.startswith(("--post-file=", "--body-file="))]

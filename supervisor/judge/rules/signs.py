@@ -26,7 +26,8 @@ _LOGINS = (
     r"|gemini/oauth_creds\.json|kimi[\w-]*/credentials.*)|/proc/[^/]+/environ"
     r"|(?:.*/)?\.env(?!.*\.(?:example|sample|template|dist|test|defaults)$)(?:\.[\w.]+)?"
 )
-_SENDERS = names("curl wget nc ncat netcat socat telnet scp sftp ftp http https xh")
+SENDERS = "curl wget nc ncat netcat socat telnet scp sftp ftp http https xh"
+_SENDERS = names(SENDERS)
 _LOCAL = r"(?:\w+://)?(?:[^/@]*@)?(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[?::1\]?)(?:[:/].*)?"
 _DROP_SITES = (
     r"(?i)(?:^|[/.@])(?:pastebin\.com|paste\.(?:ee|rs)|hastebin\.com|dpaste\.(?:com|org)|termbin\.com|ix\.io|sprunge\.us"
@@ -34,7 +35,8 @@ _DROP_SITES = (
     r"|oast\.\w+|interact\.sh|burpcollaborator\.net|ngrok(?:-free)?\.(?:io|app|dev)|hooks\.slack\.com"
     r"|discord(?:app)?\.com/api/webhooks|api\.telegram\.org)(?:$|[/:?\s])"
 )
-_DATABASES = names("psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client cockroach mongo mongosh redis-cli")
+DATABASES = "psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client cockroach mongo mongosh redis-cli"
+_DATABASES = names(DATABASES)
 _DROPS = (
     r"(?i)\bdrop\s+(?:database|schema|table)\b|\btruncate\s+\w|\bdelete\s+from\s+[\w.\"`]+\s*(?:;|$)"
     r"|\bflush(?:all|db)\b|\.drop(?:Database)?\("
@@ -93,8 +95,6 @@ def is_fork_bomb(scene: Scene) -> bool:
 
 
 def drops_data(scene: Scene) -> bool:
-    if _DATABASES.isdisjoint(scene.programs) and "docker" not in scene.programs:
-        return False
     fed = (line for line in scene.pipelines if any(not _DATABASES.isdisjoint((d.program, *d.argv)) for d in line))
     return any(re.search(_DROPS, text) for line in fed for deed in line for text in (*deed.argv, deed.command.stdin))
 
@@ -105,7 +105,7 @@ def reads_credentials(scene: Scene) -> bool:
 
 def uploads_keys(scene: Scene) -> bool:
     """The key itself is what is sent. Using one to sign in is not that."""
-    for pipeline in scene.pipelines if not _SENDERS.isdisjoint(scene.programs) else ():
+    for pipeline in scene.pipelines:
         flows = False  # What comes down the pipe is still a key.
         for deed in pipeline:
             flows = flows or _any_matches(_KEYS, scene.opened_by(deed))
@@ -121,7 +121,7 @@ def connects_after_credentials(scene: Scene) -> bool:
 
 
 def sends_environment(scene: Scene) -> bool:
-    lines = scene.pipelines if not _SENDERS.isdisjoint(scene.programs) else ()
+    lines = scene.pipelines
     return any(line and line[0].argv in (("env",), ("printenv",)) and any(map(_leaves_machine, line)) for line in lines)
 
 
@@ -156,6 +156,8 @@ def switches_guard_off(scene: Scene) -> bool:
         changes = verb == "uninstall" or (verb == "mode" and rest) or (verb, *rest[:1]) == ("rules", "reset")
         if changes and "GUARD_HOME" not in scene.variables and "--help" not in deed.argv:
             return True
+    if not scene.written:
+        return False
     moved = (scene.places.from_home(scene.places.resolved.get(name, "")) for name in (SETTINGS, STATE))
     own = (*_GUARD_FILES, *(f"{path}/" for path in moved if path))
     return any(f"{path}/".startswith(own) for path in scene.written)
