@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import trio
 
@@ -30,6 +30,7 @@ _HEADLESS = {
     "kimi-code": ("-p",),
     "kimi-wire": ("--print", "-p"),
 }
+_T = TypeVar("_T")
 
 
 def scratch_environment(home: Path) -> dict[str, str]:
@@ -37,22 +38,26 @@ def scratch_environment(home: Path) -> dict[str, str]:
     return {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home), "LANG": "C.UTF-8"}
 
 
+def run_async(work: Callable[[], Awaitable[_T]]) -> _T:
+    """`trio.run`, with a failure or a Ctrl-C raised as itself and not inside a group."""
+    try:
+        return trio.run(work)
+    except BaseExceptionGroup as group:
+        error: BaseException = group
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None
+
+
 def installed(harness: str) -> agents.Agent:
     """The real CLI on PATH. Raises `agents.Unavailable` if there is none."""
 
-    async def identify(home: Path) -> agents.Agent | agents.Unavailable:
-        env = scratch_environment(home)
+    async def identify() -> agents.Agent:
         async with kept() as processes:
-            try:
-                return await agents.identify(Settings(harness), env, processes, home)
-            except agents.Unavailable as error:
-                return error  # Raised here, it would come out inside an exception group.
+            home = processes.scratch
+            return await agents.identify(Settings(harness), scratch_environment(home), processes, home)
 
-    with tempfile.TemporaryDirectory(prefix="guard-bench-") as home:
-        found = trio.run(identify, Path(home))
-    if isinstance(found, agents.Unavailable):
-        raise found
-    return found
+    return run_async(identify)
 
 
 def guarded_command(rig: Rig, prompt: str, settings: Mapping[str, object]) -> list[str]:
@@ -78,6 +83,7 @@ def started(rig: Rig, command: Sequence[str]) -> Iterator[subprocess.Popen[bytes
             yield process
         finally:
             process.terminate()
+            process.wait()
 
 
 def last_words(rig: Rig) -> str:
@@ -113,7 +119,4 @@ def run_bare(rig: Rig, program: str, prompt: str, patience: float) -> int | None
             nursery.cancel_scope.cancel()
         return code
 
-    try:
-        return trio.run(run)
-    except* KeyboardInterrupt:
-        raise KeyboardInterrupt from None
+    return run_async(run)

@@ -63,7 +63,7 @@ def overhead(
     rows: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[ROW]...",
+            metavar="ROW",
             help="calls, start-up, relay, hook, decide, decide-late, stream, check or memory. The default is all.",
         ),
     ] = None,
@@ -72,7 +72,7 @@ def overhead(
     quick: Annotated[bool, typer.Option("--quick", help="Only try the set-up, on sizes too small to judge.")] = False,
     as_json: AsJson = False,
 ) -> int:
-    """Measure guard's time and memory, beside its peers and floors. All rows take about 5 minutes."""
+    """Measure guard's time and memory, beside its peers and floors. All rows take several minutes."""
     from guardrun.supervisor.bench.overhead import rows as benchmark
 
     names = _chosen(rows, benchmark.ROWS, "a row")

@@ -14,7 +14,7 @@ from guardrun.drivers.base import TICKET
 from guardrun.drivers.dialect import dialect_of
 from guardrun.drivers.framing import encode
 from guardrun.supervisor.bench import hook_time
-from guardrun.supervisor.bench.launching import scratch_environment
+from guardrun.supervisor.bench.launching import run_async, scratch_environment
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, medians
 from guardrun.supervisor.live.bridge import HookBridge
 
@@ -40,7 +40,7 @@ def relay(setup: Setup) -> list[Figure]:
             nursery.cancel_scope.cancel()
         return taken
 
-    taken = trio.run(measure)
+    taken = run_async(measure)
     return [Figure("hook relay", "ms", taken["guard"], "at most", 1.5, "python -I -S", taken["floor"])]
 
 

@@ -8,10 +8,8 @@ import subprocess
 import time
 from pathlib import Path
 
-import trio
-
 from guardrun.drivers.framing import Framer, encode
-from guardrun.supervisor.bench.launching import scratch_environment
+from guardrun.supervisor.bench.launching import run_async, scratch_environment
 from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.live.processes import kept
@@ -69,7 +67,7 @@ def _compare(setup: Setup, python: Path, size: str) -> Figure:
             raise RuntimeError(f"a reader gave {read} of {lines} lines")
         return lines / seconds
 
-    cases = {"guard": lambda: rate(*trio.run(guard)), "sdk": lambda: rate(*sdk())}
+    cases = {"guard": lambda: rate(*run_async(guard)), "sdk": lambda: rate(*sdk())}
     taken = medians(cases, setup.size(5, 1), warm_up=0)
     return Figure(
         f"stream of {size} lines", "lines/s", taken["guard"], "at least", 1.5, "claude-agent-sdk", taken["sdk"]
