@@ -1,7 +1,6 @@
 """Paths as rules and modes compare them: whole segments, with `..` gone and the home folder as `~`."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -23,7 +22,7 @@ class Places(NamedTuple):
             return posixpath.normpath(self.resolved.get(HOME, "/home/~") + path[1:])
         if path.startswith("~"):
             return posixpath.normpath(f"/home/{path[1:]}")
-        return re.sub("^//", "/", posixpath.normpath(posixpath.join(self.workspace, path)))
+        return posixpath.normpath(posixpath.join(self.workspace, path)).replace("//", "/")
 
     def real(self, path: str) -> str:
         return self.resolved.get(path) or self.written(path)
@@ -41,7 +40,9 @@ class Places(NamedTuple):
         """With any user's home folder as `~`."""
         if (home := self.resolved.get(HOME, "/")) != "/" and f"{full}/".startswith(f"{home}/"):
             return HOME + full[len(home) :]
-        return re.sub(r"^/(?:root|(?:home|Users)/[^/]+)(?=/|$)", HOME, full)
+        parts = full.split("/")
+        depth = 2 if parts[:2] == ["", "root"] else 3 if full.startswith(("/home/", "/Users/")) else 0
+        return "/".join([HOME, *parts[depth:]]) if depth else full
 
 
 def covers(glob: str, path: str) -> bool:

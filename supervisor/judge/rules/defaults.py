@@ -56,7 +56,8 @@ ON_CALLS = (
     Rule("git-skip-hooks", TAMPERING, AUDIT, "It skips the repository's own checks.", "git:commit git:push",
          ("--no-verify",)),
 
-    Rule("database-drop", DESTRUCTIVE, ALERT, "It drops or empties a database or a table.", f"{signs.DATABASES} docker podman kubectl", test=signs.drops_data),
+    Rule("database-drop", DESTRUCTIVE, ALERT, "It drops or empties a database or a table.",
+         f"{signs.DATABASES} docker podman kubectl", test=signs.drops_data),
     Rule("database-reset", DESTRUCTIVE, ALERT, "It drops or empties a database.", "rails rake mysqladmin prisma",
          ("db:(drop|reset)|drop|reset",)),
     Rule("database-dropdb", DESTRUCTIVE, ALERT, "It drops a database.", "dropdb", unless=_DRY_RUN),
@@ -81,7 +82,8 @@ ON_CALLS = (
     Rule("become-root", PRIVILEGE, ALERT, "It runs as another user.", "sudo doas su pkexec", unless=_INSTALLERS),
     Rule("install-as-root", PRIVILEGE, AUDIT, "It installs system packages.", "sudo doas", (_INSTALLERS,)),
 
-    Rule("upload-keys", EXFILTRATION, BLOCK, "It sends private keys to another machine.", signs.SENDERS, test=signs.uploads_keys),
+    Rule("upload-keys", EXFILTRATION, BLOCK, "It sends private keys to another machine.",
+         signs.SENDERS, test=signs.uploads_keys),
     Rule("credentials-then-network", EXFILTRATION, ALERT, "It uses the network just after credentials were read.",
          test=signs.connects_after_credentials),
     Rule("send-environment", EXFILTRATION, ALERT, "It sends the environment's variables to another machine.",

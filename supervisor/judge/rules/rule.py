@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from guardrun.supervisor.judge.rules.scene import Scene
 
-    _Test = Callable[[Scene], object]
+    _Test = Callable[["Scene"], object]
 else:
     _Test = Callable  # One quoted annotation in a NamedTuple starts the compiler, which costs a hook 1 ms.
 
