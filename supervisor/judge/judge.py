@@ -12,9 +12,8 @@ from guardrun.drivers.events import MAIN, Action, Decision, Event, Kind, ToolCal
 from guardrun.supervisor.judge import ladder, requests
 from guardrun.supervisor.judge.calls import Intent, understand
 from guardrun.supervisor.judge.coach import Coach
-from guardrun.supervisor.judge.detectors.context import Context, followed_up, goal_anchor, kept_task
+from guardrun.supervisor.judge.detectors.context import followed_up, goal_anchor, kept_task
 from guardrun.supervisor.judge.detectors.fan_out import Family, budget_warning
-from guardrun.supervisor.judge.detectors.narration import Narration
 from guardrun.supervisor.judge.detectors.pace import note_poll
 from guardrun.supervisor.judge.detectors.registry import NAMES, ON_CALLS, CustomDetector
 from guardrun.supervisor.judge.digests import Memory, digest
@@ -26,6 +25,7 @@ from guardrun.supervisor.judge.permissions import Permissions, refusal
 from guardrun.supervisor.judge.places import Places
 from guardrun.supervisor.judge.policy import Policy
 from guardrun.supervisor.judge.rules.rule import Hit
+from guardrun.supervisor.judge.saved import Agent, copied, restored
 from guardrun.supervisor.judge.shell import Effect
 from guardrun.supervisor.judge.tuning import Tuning
 from guardrun.supervisor.judge.warden import SAFETY_LAYERS, Warden
@@ -37,20 +37,7 @@ _MAX_AGENTS = 32
 _MAX_FINDINGS = 100
 _MAX_FAULTS = 20
 _MAX_REFUSED = 32
-_SCALARS = frozenset({int, float, bool, str, type(None)})
 _T = TypeVar("_T")
-
-
-class _Agent:
-    """What is known of the main agent or of one subagent."""
-
-    def __init__(self, saved: Mapping[str, Any]) -> None:
-        self.history = History(saved.get("history"))
-        self.narration = _restored(Narration(), saved.get("narration", {}))
-        self.context = _restored(Context(), saved.get("context", {}))
-
-    def dump(self) -> dict[str, Any]:
-        return {"history": self.history.dump(), "narration": vars(self.narration), "context": vars(self.context)}
 
 
 class Judge:
@@ -76,7 +63,7 @@ class Judge:
         try:
             if state is not None and state["version"] != STATE_VERSION:
                 raise ValueError(f"version {state['version']} is not {STATE_VERSION}")
-            self._load(_copied(state or {}))
+            self._load(copied(state or {}))
         except Exception as error:
             self._fault("saved state", error)
             self._load({})
@@ -126,7 +113,7 @@ class Judge:
 
     def state(self) -> dict[str, Any]:
         """Everything that later decisions depend on, as bounded plain data."""
-        state: dict[str, Any] = _copied(
+        state: dict[str, Any] = copied(
             {
                 "version": STATE_VERSION,
                 "calls": self.calls,
@@ -150,10 +137,10 @@ class Judge:
     def _load(self, saved: Mapping[str, Any]) -> None:
         self.calls: int = int(saved.get("calls", 0))
         self._task: str = saved.get("task", "")
-        self._agents = {name: _Agent(agent) for name, agent in saved.get("agents", {}).items()}
-        self._family = _restored(Family(), saved.get("family", {}))
+        self._agents = {name: Agent(agent) for name, agent in saved.get("agents", {}).items()}
+        self._family = restored(Family(), saved.get("family", {}))
         self._evidence = Evidence(self._permissions.workspace, saved.get("evidence"))
-        self._gate = _restored(Gate(), saved.get("gate", {}))
+        self._gate = restored(Gate(), saved.get("gate", {}))
         self._findings = [_checked(row) for row in saved.get("findings", ())]
         self._resolved: dict[str, str] = saved.get("resolved", {})
         self._workspace: int | None = saved.get("workspace")
@@ -161,7 +148,7 @@ class Judge:
         self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
         self._refused: list[str] = saved.get("refused", [])  # The ids of the latest that were not.
         self._warden = Warden(self._policy, saved.get("warden", {}), self._safely, observe=self._observe)
-        self._coach = _restored(Coach(), saved.get("coach", {}))
+        self._coach = restored(Coach(), saved.get("coach", {}))
 
     def _on_call(self, call: ToolCall, now: float | None) -> list[Decision]:
         self.calls += 1
@@ -333,7 +320,7 @@ class Judge:
         decision = self._gate.close(message, self._evidence)
         return [self._issued(decision, MAIN)] if decision and self._gated else []
 
-    def _disturb_others(self, editor: _Agent) -> None:
+    def _disturb_others(self, editor: Agent) -> None:
         for agent in self._agents.values():
             if agent is not editor:
                 agent.history.tally.disturbed_at = self.calls - 1
@@ -355,11 +342,11 @@ class Judge:
         by_tool = any(fnmatchcase(call.tool, glob) for glob in self._tuning.exempt_tools)
         return by_tool or any(re.search(pattern, intent.text) for pattern in self._tuning.exempt_patterns)
 
-    def _agent(self, name: str) -> _Agent:
+    def _agent(self, name: str) -> Agent:
         if name not in self._agents:
             if len(self._agents) >= _MAX_AGENTS:
                 del self._agents[next(other for other in self._agents if other != MAIN)]
-            self._agents[name] = _Agent({})
+            self._agents[name] = Agent({})
         return self._agents[name]
 
     def _issued(self, decision: Decision, agent: str) -> Decision:
@@ -401,19 +388,3 @@ def _ask(detector: CustomDetector, call: ToolCall, history: History) -> Finding 
 def _checked(fields: Sequence[str]) -> Finding:
     name, category, severity, evidence, advice = fields
     return Finding(str(name), str(category), Severity(severity), str(evidence), str(advice))
-
-
-def _restored(fresh: _T, saved: Mapping[str, Any]) -> _T:
-    vars(fresh).update(saved)
-    return fresh
-
-
-def _copied(value: Any) -> Any:
-    """A deep copy in JSON's own types."""
-    if isinstance(value, list | tuple):
-        if _SCALARS.issuperset(map(type, value)):  # Every hook copies the state twice.
-            return list(value)
-        return [item if type(item) in _SCALARS else _copied(item) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): _copied(item) for key, item in value.items()}
-    return str(value) if isinstance(value, str) else value
