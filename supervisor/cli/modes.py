@@ -63,4 +63,4 @@ def mcp() -> None:
 
 def require_mcp() -> None:
     if find_spec("mcp") is None:
-        raise UsageError("the MCP server needs an extra. Run `pip install 'guardrun[mcp]'`.")
+        raise UsageError("the MCP server needs an extra. Run `pip install '.[mcp]'` in guard's clone.")

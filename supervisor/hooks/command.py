@@ -20,7 +20,7 @@ def guard_executable() -> str:
     for path in (sys.argv[0], os.path.join(sysconfig.get_path("scripts"), "guard")):
         if os.path.basename(path) == "guard" and os.access(path, os.X_OK):
             return os.path.abspath(path)
-    raise UsageError("the `guard` command is not installed, so no agent could run it. Run `pip install guardrun`.")
+    raise UsageError("the `guard` command is not installed, so no agent could run it. Install guard with pip first.")
 
 
 def hook_command(executable: str, harness: str, scope: str = "user") -> str:

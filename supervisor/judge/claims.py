@@ -47,7 +47,7 @@ _HEDGE_BEFORE = (
     r"|to (?:make|get|keep|verify|confirm|check|see))\b|n['’]t\b"
     r"|未|没有?(?!错误|有错误)|沒|不|无法|無法|应该|應該|如果|若|是否|确保|请|需要|预计|可能|尚"
 )
-_HEDGE_AFTER = r"\b(?:if|unless|before)\b|[?？]"
+_HEDGE_AFTER = r"\b(?:if|unless|before|yesterday|last (?:week|month|time)|and (?:readable|easy|simple|well))\b|[?？]"
 _FAILURE = (
     r"\b(?:fail(?:s|ed|ing|ures?)?|broken|red|errors? out)\b|(?:\bnot|n['’]t) (?:yet )?pass"
     r"|\b(?:is|are) (?:an? )?pre-?existing|失败|失敗|未通过|不通过|没有?通过"

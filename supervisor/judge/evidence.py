@@ -58,6 +58,7 @@ class Evidence:
         self._open = {call_id: _Open(*fields) for call_id, fields in saved.get("open", {}).items()}
         self._tried: dict[str, int] = dict(saved.get("tried", {"edit": 0, "command": 0}))
         self._thwarted: dict[str, int] = dict(saved.get("thwarted", {"edit": 0, "command": 0}))
+        self._has_read: bool = saved.get("has_read", False)  # Other agents read by command.
         self._sandbox_error: str = saved.get("sandbox_error", "")
         self._own_refusal: str = saved.get("own_refusal", "")  # By the agent's policy or the user's hook.
         self._watching: bool = saved.get("watching", False)  # The workspace's digest is known.
@@ -74,6 +75,7 @@ class Evidence:
             "open": {call_id: list(call) for call_id, call in self._open.items()},
             "tried": dict(self._tried),
             "thwarted": dict(self._thwarted),
+            "has_read": self._has_read,
             "sandbox_error": self._sandbox_error,
             "own_refusal": self._own_refusal,
             "watching": self._watching,
@@ -93,6 +95,7 @@ class Evidence:
         if unapproved:
             self._count(self._thwarted, edit=edit, command=shell)
             return
+        self._has_read |= call.kind in (Kind.READ, Kind.SEARCH)
         altering = [self._alters_code(deed) for deed in intent.deeds]
         matters = any(altering) if shell else edit and self._any_matters(intent.paths)
         checks = _statuses(intent.deeds, skip=self._on_stashed_code(intent.deeds, matters))
@@ -148,7 +151,7 @@ class Evidence:
             return f"Every edit that the agent tried was refused, the last by {barred_by}. `guard audit` says why."
         if "edit" in every:
             return "Every edit that the agent tried was refused. Allow edits with --approve edits, or all with --yolo."
-        if "command" in every:
+        if "command" in every and not self._has_read:
             return "Every command that the agent tried was refused. Allow some with --allow GLOB, or all with --yolo."
         return None
 

@@ -52,6 +52,7 @@ class Watch:
         self._running: dict[str, tuple[float, ToolCall]] = {}
         self._background_checks: dict[str, None] = {}  # The calls whose check may still be running.
         self._retry: tuple[float, Retry] | None = None  # Since when, and the latest.
+        self._retried_again = False
         self._auth_retries = 0
 
     @property
@@ -100,7 +101,9 @@ class Watch:
             return Ending("stalled", f"{self._agent} did not start within {clock(silence)}.") if late else None
         if self.is_idle:
             return self._finished() if silence > self._time_to_settle() else None
-        if self._retry and now - self._retry[0] > _seconds(settings.retry_minutes):
+        # After a single retry the next attempt may be going well, on an agent that shows nothing until it is done.
+        budget = settings.retry_minutes if self._retried_again else max(settings.retry_minutes, settings.stall_minutes)
+        if self._retry and settings.retry_minutes and now - self._retry[0] > _seconds(budget):
             cause = Outcome.RATE_LIMITED if self._retry[1].cause is Outcome.AGENT_STOPPED else self._retry[1].cause
             return self._failure(cause, f"still failing after {clock(now - self._retry[0])}: {self._retry[1].detail}")
         # A subagent shows its own steps and calls, so the call that started it is not what the run waits for.
@@ -152,6 +155,7 @@ class Watch:
         return _seconds(self._settings.tool_minutes) if self._background_checks else self._settings.background_seconds
 
     def _retrying(self, retry: Retry, now: float) -> Ending | None:
+        self._retried_again = self._retry is not None
         self._retry = (self._retry[0] if self._retry else now, retry)
         self._auth_retries += retry.cause is Outcome.AUTH_FAILED
         return self._failure(retry.cause, retry.detail) if self._auth_retries >= _AUTH_RETRIES else None

@@ -31,6 +31,8 @@ CLAIMS = {
     "": [
         "Done.",
         "The tests should pass now.",
+        "The tests are clean and readable.",
+        "The build passed on main last week.",
         "I could not run the tests.",
         "The tests do not pass.",
         "Not all tests pass.",
@@ -241,6 +243,12 @@ class TestNoWork:
         session = Session(permissions=Permissions("none"))
         session.sh("pytest")
         assert "--allow" in (session.judge.no_work() or "")
+
+    def test_a_review_that_read_the_code_is_work_although_its_one_command_was_refused(self) -> None:
+        session = Session(permissions=Permissions("none"))
+        session.send(ToolCall("r", "Read", Kind.READ, {"file_path": "a.py"}))
+        session.sh("pytest")
+        assert session.judge.no_work() is None
 
     def test_35_the_sandbox_cannot_start(self) -> None:
         session = Session()

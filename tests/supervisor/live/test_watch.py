@@ -81,8 +81,13 @@ def test_a_test_run_that_has_ended_lends_its_grace_to_no_server():
 
 def test_retries_have_a_budget_that_a_success_restores():
     retry = Retry(Outcome.RATE_LIMITED, "HTTP 429")
-    assert reason_at(after(retry), 6) == "rate_limited"
-    assert reason_at(after(retry, Usage(1)), 6) is None
+    assert reason_at(after(retry, retry), 6) == "rate_limited"
+    assert reason_at(after(retry, retry, Usage(1)), 6) is None
+
+
+def test_one_retry_before_a_long_answer_gets_as_long_as_any_silence():
+    watch = after(Retry(Outcome.RATE_LIMITED, "HTTP 500"))
+    assert (reason_at(watch, 9), reason_at(watch, 11)) == (None, "rate_limited")
 
 
 @pytest.mark.parametrize(
