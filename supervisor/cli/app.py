@@ -31,7 +31,7 @@ _PANELS = {
 }
 
 
-def _app(first_argument: str) -> typer.Typer:
+def app_for(first_argument: str) -> typer.Typer:
     """With only the command that is asked for, if one is: importing and building them all would delay every run."""
     app = typer.Typer(
         help="Leave a coding agent alone: guard steers it, stops its loops, holds its caps and checks its work.",
@@ -76,7 +76,7 @@ def invoke(arguments: list[str]) -> int:
     workflow.protect_log()
     try:
         arguments = arguments or ["--help"]
-        return int(_app(arguments[0])(arguments, prog_name="guard", standalone_mode=False) or 0)
+        return int(app_for(arguments[0])(arguments, prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:
         return _fail(Ending("bad_usage", str(error)), arguments)
     except typer.Abort:
