@@ -4,7 +4,6 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import NamedTuple
 
 from guardrun.supervisor.judge.permissions import within_workspace
 
@@ -12,9 +11,10 @@ from guardrun.supervisor.judge.permissions import within_workspace
 HOME, TEMPORARY, SETTINGS, STATE = "~", "$TMPDIR", "$SETTINGS", "$STATE"
 
 
-class Places(NamedTuple):
-    workspace: str  # Empty where a recording does not say.
-    resolved: Mapping[str, str]
+class Places:
+    def __init__(self, workspace: str, resolved: Mapping[str, str]) -> None:
+        self.workspace = workspace  # Empty where a recording does not say.
+        self.resolved = resolved
 
     def written(self, path: str) -> str:
         """As it is spelled: absolute, unless it starts at an unknown workspace or home."""

@@ -49,7 +49,7 @@ _OPTIONS_WITH_VALUE = names(
     "-C -f -j -n -p -W -X --with --python --project --directory --extra --group --package --prefix --filter --from "
     "--cwd --dir --workspace --name"
 )
-_INTERPRETER = r"python[\d.]*|pypy3?|node|tsx|ts-node|ruby|php|perl|(ba|z|da)?sh"
+_INTERPRETERS = names("python pypy node tsx ts-node ruby php perl sh bash zsh dash")
 _ONLY_ASKS = {"--version", "--help", "-h", "--collect-only", "--co", "--list", "--listTests", "--dry-run", "--no-run"}
 _EVERYTHING = {Check.TEST, Check.BUILD, Check.LINT}
 _TASKS = (
@@ -61,6 +61,10 @@ _TASKS = (
 _COMPILED = names("cargo go dotnet swift zig mvn mvnw gradle gradlew sbt bazel stack cabal dune mix")
 
 
+def unversioned(program: str) -> str:
+    return program.rstrip("0123456789.")
+
+
 def checks_run_by(argv: Sequence[str]) -> set[Check]:
     if not argv or not _ONLY_ASKS.isdisjoint(argv):
         return set()
@@ -70,7 +74,7 @@ def checks_run_by(argv: Sequence[str]) -> set[Check]:
         return set() if rewrites_files(argv) else set(_PROGRAMS[program])
     if program in _LAUNCHERS:
         return checks_run_by(rest)
-    if re.fullmatch(_INTERPRETER, program):
+    if unversioned(program) in _INTERPRETERS:
         if "--test" in argv:
             return {Check.TEST}
         inline = not {"-c", "-e", "-"}.isdisjoint(argv[: len(argv) - len(rest)])

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from guardrun.supervisor.judge.runners import Check, checks_run_by, names, rewrites_files
+from guardrun.supervisor.judge.runners import Check, checks_run_by, names, rewrites_files, unversioned
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, Command, located, parse
 
 
@@ -117,7 +117,7 @@ def patched_paths(patch: str) -> list[str]:
 
 def inline_code(deed: Deed) -> str:
     """The program text of `python -c`, `node -e`, `python - <<EOF` and the like."""
-    if not re.fullmatch(r"python[\d.]*|node|ruby|perl|php", deed.program):
+    if unversioned(deed.program) not in ("python", "node", "ruby", "perl", "php"):
         return ""
     for option, code in zip(deed.argv[1:], deed.argv[2:], strict=False):
         if option in ("-c", "-e", "-r"):
@@ -198,7 +198,7 @@ def _edited_paths(deed: Deed) -> list[str] | None:
         or (program == "perl" and any(re.match(r"-[0-9a-z]*i", word) for word in arguments))
         or (program == "git" and not _git_reads(arguments) and not _GIT_EDITS.isdisjoint(_git_verb(arguments)[:1]))
         or rewrites_files(deed.argv)
-        or re.search(_CODE_THAT_WRITES, inline_code(deed))
+        or ((code := inline_code(deed)) and re.search(_CODE_THAT_WRITES, code))
     )
     return [] if opaque else None
 
@@ -212,7 +212,8 @@ def _harmless_effect(program: str, arguments: Sequence[str], uncertain: bool) ->
         return Effect.UNKNOWN
     if not program or program in _NO_OPS:
         return Effect.READ if uncertain else Effect.NO_OP
-    if program in ("sleep", "wait") or re.match(_WATCHERS, " ".join((program, *arguments[:8]))):
+    watches = program in ("gh", "kubectl", "docker") and re.match(_WATCHERS, " ".join((program, *arguments[:8])))
+    if program in ("sleep", "wait") or watches:
         return Effect.WAIT
     if program in _SEARCHERS:
         return Effect.SEARCH
