@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sqlite3
 from pathlib import Path
@@ -34,8 +35,9 @@ class Runs:
         report = self._reports.get(name)
         if report is None or report.get("status") == "running":
             report = folders.read_report(self.root / name)
-        if not report and (self.root / name).exists() and now - os.lstat(self.root / name).st_mtime < 60:
-            return None  # It is starting.
+        with contextlib.suppress(OSError):
+            if not report and now - os.lstat(self.root / name).st_mtime < 60:
+                return None  # It is starting.
         if report.get("run_id") != name or (report.get("status") != "running" and now - ended(report) > RECENT_SECONDS):
             self._old.add(name)
             return None

@@ -108,7 +108,7 @@ class Dashboard(App[None]):
     def action_open(self) -> None:
         if line := self._line():
             self._board.opened = line.key, self.size.width - 2
-            self.push_screen(SessionScreen(line.key), self._closed)
+            self.push_screen(SessionScreen(line.key), self._came_back)
             self._wake.set()
 
     def action_mark(self) -> None:
@@ -156,7 +156,7 @@ class Dashboard(App[None]):
     def _tell(self, words: str) -> None:
         self.notify(one_line(words, 400), markup=False)
 
-    def _closed(self, _: None) -> None:
+    def _came_back(self, _: None) -> None:
         self._board.opened = "", self.size.width - 2
 
     def _item(self) -> Item | None:
@@ -195,7 +195,10 @@ class Dashboard(App[None]):
 def _summary(view: View) -> str:
     active = [line for line in view.lines if line.active]
     statuses = Counter(line.health["status"] for line in active if line.health)
-    parts = [f"{statuses[status]} {status}" for status in reversed(STATUSES) if statuses[status]]
+    parts = [
+        f"{statuses[status]} {status}" for status in reversed(STATUSES) if statuses[status] and status != "healthy"
+    ]
+    parts = parts or (["none in trouble"] if statuses else [])
     unguarded = sum(line.guarded_by is None for line in active)
     parts += [f"{unguarded} unguarded"] if unguarded else []
     return ", ".join([f"guard watch: {counted(len(active), 'session')}", *parts])

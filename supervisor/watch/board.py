@@ -105,7 +105,7 @@ class Board:
             before, self._hooked = {row["id"] for row in self._hooked}, known.hooked_sessions(db)
             self._interventions = list(feed.interventions(db, now - database.DAY))
             if budgets_due:
-                windows = outlook(db, self._settings, sorted(INSTALLED_HARNESSES), now)
+                windows = outlook(db, self._settings_in("."), sorted(INSTALLED_HARNESSES), now)
                 windows.sort(key=lambda row: -(row["used_percent"] or 0))
                 self._budgets = tuple((budget_line(row), row["state"]) for row in windows)
         if before != {row["id"] for row in self._hooked}:
@@ -155,7 +155,7 @@ class Board:
 
     def _settings_in(self, folder: str) -> Settings:
         try:
-            return layers.load(Path(folder), self._env).settings
+            return layers.load(Path(folder).absolute(), self._env).settings
         except (UsageError, OSError):
             return self._settings
 

@@ -16,7 +16,7 @@ from guardrun.supervisor.watch.wording import home_relative
 
 
 def facts(line: Line, report: Json, usd: float | None) -> Iterator[str]:
-    yield one_line(f"{line.harness} in {home_relative(line.folder)}, {line.name}", 400)
+    yield one_line(f"{line.harness} {line.name} in {home_relative(line.folder)}", 400)
     if report:
         yield ", ".join(
             f"{each.name.lower()} {each.used}" + (f" of {each.cap}" if each.cap else "")

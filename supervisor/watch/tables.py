@@ -57,7 +57,7 @@ class Rows(DataTable[Text]):
             self.add_column(title, width=width + 1)
         for key, cells in rows.items():
             self.add_row(*map(_text, cells, widths), key=key)
-        if selected in rows:
+        if selected and selected in rows:
             self.scroll_y = scrolled
             self.move_cursor(row=list(rows).index(selected))
 

@@ -31,6 +31,8 @@ def test_rates_by_profile_and_detector(tmp_path: Path) -> None:
     rates = "50.0% (1/2) | 0.0% (0/2) | 0.0% (0/2) | 50.0% (1/2) | 3 | 100.0% (1/1) |"
     assert {f"| balanced | {rates}", f"| repeat | {rates}"} <= set(lines)
     assert any(line.startswith("| strict | 0.0% (0/2) | 50.0% (1/2)") for line in lines)
+    assert "| Healthy | 50.0% (1/2) | 0.0% (0/2) | 0.0% (0/2) |" in lines
+    assert "| Limit sample | 0.0% (0/1) | 100.0% (1/1) | 100.0% (1/1) |" in lines
     assert lines[-1].endswith("over 20 calls.")
 
 

@@ -1,0 +1,42 @@
+"""These records follow OpenClaw's documentation. None came from the program."""
+
+import json
+from pathlib import Path
+
+from guardrun.drivers.openclaw.recordings import OpenClawReader
+from tests.support.command import guard
+from tests.support.recorded import WRONG_SHAPES, places, replaced
+
+__all__ = ["guard"]
+
+
+def session(calls):
+    usage = {"input": 100, "output": 10, "cacheRead": 50, "cacheWrite": 5, "cost": {"total": 0.25}}
+    messages = [{"role": "user", "content": "Build it."}]
+    for number in map(str, range(calls)):
+        call = {"type": "toolCall", "id": number, "name": "exec", "arguments": {"command": "make"}}
+        content = [{"type": "thinking", "thinking": "Hm."}, call]
+        messages.append({"role": "assistant", "content": content, "model": "m", "usage": usage})
+        messages.append({"role": "toolResult", "toolCallId": number, "content": [{"text": "no"}], "isError": True})
+    messages.append({"role": "assistant", "content": [{"type": "text", "text": "I give up."}], "stopReason": "stop"})
+    entries = [
+        {"type": "message", "id": f"e{at}", "timestamp": f"2026-02-01T10:00:{at:02}Z", "message": message}
+        for at, message in enumerate(messages)
+    ]
+    return [{"type": "session", "version": 3, "id": "s1", "cwd": str(Path.cwd())}, *entries]
+
+
+def test_a_session_is_found_judged_and_counted_under_either_name(guard):
+    (folder := Path.home() / ".openclaw/agents/main/sessions").mkdir(parents=True)
+    (Path.home() / ".moltbot").symlink_to(".openclaw")
+    (folder / "s1.jsonl").write_text("".join(json.dumps(record) + "\n" for record in session(6)))
+    result = json.loads(guard("check", "--json").out)
+    assert (result["format"], result["calls"], result["health"]["status"]) == ("openclaw", 6, "warning")
+    stats = json.loads(guard("stats", "--json").out)
+    assert (stats["sessions"], stats["totals"]["total_tokens"], stats["totals"]["cost_usd"]) == (1, 990, 1.5)
+
+
+def test_a_value_of_any_shape_in_any_place():
+    for record in session(1):
+        for damaged in (replaced(record, path, shape) for path in places(record) for shape in WRONG_SHAPES):
+            assert isinstance(OpenClawReader().read(damaged)[1], list)
