@@ -46,8 +46,6 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = "#sessions"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "Open", priority=True),
-        Binding("tab", "focus_next", "Sessions/feed", priority=True),
         Binding("f", "mark", "False positive"),
         Binding("s", "stop", "Stop run"),
         Binding("q,ctrl+c", "quit", "Quit", key_display="q"),
@@ -74,8 +72,8 @@ class Dashboard(App[None]):
         self._summary, self._budgets = Static("guard watch: looking…", id="summary"), Static(id="budgets")
         self._empty = Static(Text(_EMPTY), id="empty")
         self._feed_title = Static(classes="title")
-        self._sessions = tables.Rows(tables.SESSION_COLUMNS, "sessions")
-        self._feed = tables.Rows(tables.FEED_COLUMNS, "feed")
+        self._sessions = tables.Rows(tables.SESSION_COLUMNS, "sessions", chases=False)
+        self._feed = tables.Rows(tables.FEED_COLUMNS, "feed", chases=True)
         self._said: dict[Static, Text] = {}
 
     def compose(self) -> ComposeResult:
@@ -97,16 +95,11 @@ class Dashboard(App[None]):
         self.view = message.view
         self._draw()
 
-    def on_data_table_row_selected(self, _: DataTable.RowSelected) -> None:
-        self.action_open()
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("open", "focus_next"):
-            return len(self.screen_stack) == 1
         return action not in ("mark", "stop") or not isinstance(self.screen, Confirm)
 
-    def action_open(self) -> None:
-        if line := self._line():
+    def on_data_table_row_selected(self, _: DataTable.RowSelected) -> None:
+        if len(self.screen_stack) == 1 and (line := self._line()):
             self._board.opened = line.key, self.size.width - 2
             self.push_screen(SessionScreen(line.key), self._came_back)
             self._wake.set()

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from rich.text import Text
+from textual.binding import Binding, BindingType
 from textual.coordinate import Coordinate
 from textual.widgets import DataTable
 
@@ -23,9 +25,15 @@ _STATUS_STYLES = {"healthy": "green", "degraded": "yellow", "warning": "dark_ora
 class Rows(DataTable[Text]):
     """The column of width 0 takes what is left. The cursor stays on its row when the order changes."""
 
-    def __init__(self, widths: Mapping[str, int], name: str) -> None:
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "select_cursor", "Open"),
+        Binding("tab", "app.focus_next", "Sessions/feed"),
+    ]
+
+    def __init__(self, widths: Mapping[str, int], name: str, *, chases: bool) -> None:
+        """Unless it `chases`, the cursor lets go of a row that sinks out of sight, so that the top stays in view."""
         super().__init__(id=name, cursor_type="row", cell_padding=0, cursor_foreground_priority="renderable")
-        self._widths = widths
+        self._widths, self._chases = widths, chases
         self._shown: Mapping[str, Sequence[Cell]] = {}
         self._fitted: list[int] = []
 
@@ -52,14 +60,17 @@ class Rows(DataTable[Text]):
 
     def _rebuild(self, rows: Mapping[str, Sequence[Cell]], widths: Sequence[int]) -> None:
         selected, scrolled = self.selected if self.has_focus else None, self.scroll_y
+        row = list(rows).index(selected) if selected and selected in rows else None
+        if row is not None and not self._chases and row >= scrolled + self.size.height - 1:
+            row = self.cursor_row
         self.clear(columns=True)
         for title, width in zip(self._widths, widths, strict=True):
             self.add_column(title, width=width + 1)
         for key, cells in rows.items():
             self.add_row(*map(_text, cells, widths), key=key)
-        if selected and selected in rows:
+        if row is not None:
             self.scroll_y = scrolled
-            self.move_cursor(row=list(rows).index(selected))
+            self.move_cursor(row=row)
 
 
 def session_cells(line: Line, name_width: int) -> list[Cell]:

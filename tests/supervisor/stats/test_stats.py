@@ -33,9 +33,15 @@ def test_each_request_counts_once_however_it_was_copied(guard):
     Claude(at=NOON).work(2).path.rename(folder / "agent-1.jsonl")
     result = stats(guard)
     assert result["totals"] == {
-        **{"requests": 525, "input_tokens": 5250, "output_tokens": 10_500, "cache_read_tokens": 525_000},
-        **{"cache_write_tokens": 52_500, "total_tokens": 593_250, "cache_hit_rate": 0.9009},
-        **{"cost_usd": pytest.approx(522 * 0.001005 + 3 * 0.001675), "unpriced_models": []},
+        "requests": 525,
+        "input_tokens": 5250,
+        "output_tokens": 10_500,
+        "cache_read_tokens": 525_000,
+        "cache_write_tokens": 52_500,
+        "total_tokens": 593_250,
+        "cache_hit_rate": 0.9009,
+        "cost_usd": pytest.approx(522 * 0.001005 + 3 * 0.001675),
+        "unpriced_models": [],
     }
     assert [row["requests"] for row in result["by_day"]] == [522, 3]
     assert [(row["model"], row["requests"]) for row in result["by_model"]] == [(fork.model, 3), (first.model, 522)]

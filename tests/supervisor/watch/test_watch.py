@@ -85,6 +85,21 @@ def test_a_hooked_session_its_budget_and_a_false_positive(guard):
     assert [block["verdict"] for block in json.loads(guard("blocks", "--json").out)] == ["fp"]
 
 
+def test_a_selected_session_that_ends_does_not_drag_the_screen_down():
+    first, *others = [Played(name=f"s-{number:04}") for number in range(16)]
+    for session in (first, *others):
+        session.work(1)
+
+    async def script(pilot, shown):
+        await shown("16 sessions", "project 0000")
+        first.send("SessionEnd")
+        await shown("15 sessions")
+        await pilot.pause(0.3)
+        await shown("project 0001")
+
+    drive(script)
+
+
 def test_a_supervised_run_is_listed_and_stopped(new_bench, guard):
     bench = new_bench([Step(Shell("touch started; sleep 600"))])
     bench.env["GUARD_HOME"] = str(state_folder())
