@@ -1,0 +1,91 @@
+"""The manual's commands, settings, code and links are checked against the product."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer.main
+
+from guardrun.reports.endings import EXIT_CODES
+from guardrun.supervisor.cli.app import app_for
+from guardrun.supervisor.config import layers
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = typer.main.get_command(app_for("--help"))
+FENCE = re.compile(r"(?ms)^ *```(\w*)\n(.*?)^ *```")
+
+
+def blocks(*languages):
+    return [
+        pytest.param(body, id=f"{page.name}-{index}")
+        for page in PAGES
+        for index, (language, body) in enumerate(FENCE.findall(page.read_text()))
+        if language in languages
+    ]
+
+
+def commands_in(page):
+    source = page.read_text()
+    lines = [
+        line for language, body in FENCE.findall(source) if language in ("sh", "console") for line in body.split("\n")
+    ]
+    found = [line.removeprefix("$ ") for line in lines] + re.findall(r"`([^`\n]+)`", FENCE.sub("", source))
+    return [command for command in found if command.startswith("guard ")]
+
+
+def unknown_in(line):
+    """The words of a command line, or of its synopsis, that guard would not accept."""
+    words = shlex.split(re.sub(r"\\?\||[\[\]]", " ", line), comments=True)[1:]
+    command = COMMANDS
+    while words and hasattr(command, "commands") and not words[0].startswith("-"):
+        if words[0] not in command.commands:
+            return words[:1]
+        command = command.commands[words.pop(0)]
+    options = {"--help", *(name for parameter in command.params for name in parameter.opts)}
+    return [word for word in words if re.match(r"--\w", word) and word.partition("=")[0] not in options]
+
+
+def test_a_wrong_command_or_flag_would_be_noticed():
+    assert unknown_in("guard config shw") == ["shw"]
+    assert unknown_in('guard run "x" --max-step 3 --yolo') == ["--max-step"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_and_flag_exists(page):
+    assert {line: unknown for line in commands_in(page) if (unknown := unknown_in(line))} == {}
+
+
+def test_every_command_and_ending_is_in_the_manual():
+    manual = "\n".join(page.read_text() for page in PAGES)
+    assert [name for name in COMMANDS.commands if f"guard {name}" not in manual] == []
+    assert [reason for reason in EXIT_CODES if f"`{reason}`" not in (ROOT / "docs/reports.md").read_text()] == []
+
+
+@pytest.mark.parametrize("example", blocks("toml"))
+def test_settings_examples_load(example):
+    layer = layers.text_layer(example, "the example")
+    assert layer.values and layers.merge([layer]).warnings == ()
+
+
+@pytest.mark.parametrize("example", blocks("python"))
+def test_python_examples_run_and_check_their_own_result(example):
+    assert "assert " in example
+    exec(example, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    def anchors(path):
+        headings = re.findall(r"(?m)^#+ (.+)$", FENCE.sub("", path.read_text()))
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
