@@ -52,13 +52,14 @@ def wheel(repository: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 def closure(requirements: Iterable[str]) -> dict[str, metadata.Distribution]:
-    found = {}
+    found, followed = {}, set()
     waiting = [(Requirement(text), {""}) for text in requirements]
     while waiting:
         requirement, extras = waiting.pop()
         if not requirement.marker or any(requirement.marker.evaluate({"extra": extra}) for extra in extras):
             distribution = metadata.distribution(requirement.name)
-            if distribution.name not in found:
+            if (wanted := (distribution.name, frozenset(requirement.extras))) not in followed:
+                followed.add(wanted)
                 found[distribution.name] = distribution
                 waiting += [(Requirement(text), {"", *requirement.extras}) for text in distribution.requires or []]
     return found
