@@ -6,6 +6,7 @@ import contextlib
 import os
 
 from guardrun.drivers.events import ToolCall
+from guardrun.reports.redaction import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
 from guardrun.supervisor.judge.modes.writes import paths_to_resolve
 from guardrun.supervisor.judge.places import HOME, SETTINGS, STATE, TEMPORARY
@@ -22,3 +23,9 @@ def resolved_paths(call: ToolCall, folder: str) -> dict[str, str]:
         with contextlib.suppress(ValueError, OSError):  # Nothing could be written to such a path either.
             found[name] = os.path.realpath(os.path.join(folder, os.path.expanduser(path)))
     return found
+
+
+def unredacted(call: ToolCall, redactor: Redactor) -> ToolCall:
+    """For the file system alone: a password such as `postgres` may also be a folder's name."""
+    args = {name: redactor.restore(value) if isinstance(value, str) else value for name, value in call.args.items()}
+    return call._replace(args=args)

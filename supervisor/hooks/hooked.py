@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
 
 from guardrun.drivers.dialect import Dialect, Transcript
@@ -22,8 +21,8 @@ from guardrun.drivers.events import (
 from guardrun.drivers.shapes import Json, obj, text
 from guardrun.reports.plain import one_line, subject
 from guardrun.reports.redaction import Redactor
-from guardrun.supervisor.hooks import warded
 from guardrun.supervisor.hooks.frozen import freeze, thaw
+from guardrun.supervisor.hooks.warded import Warded
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.permissions import Permissions
 from guardrun.supervisor.judge.rules.rule import ALERT
@@ -54,7 +53,7 @@ class Hooked:
         self._notices: list[str] = []
         self._deny: str | None = None
         self._question: str | None = None  # For the user, who decides whether the call runs.
-        self._env, self._folder = env, text(original.get("cwd"))
+        self._warded = Warded(session, text(original.get("cwd")), env, redactor)
         # Only a person starts or resumes a session, so that is when their new settings take effect.
         starts = original.get("hook_event_name") == "SessionStart" and original.get("source") != "compact"
         if starts or state.get("settings") is None:
@@ -64,7 +63,7 @@ class Hooked:
                 effect = "only observing" if state["settings"] is None else "ignoring the project's settings"
                 self._notices.append(f"guard is {effect}: {self.faults[0]}")
         self.settings = settings = thaw(state["settings"])
-        permissions = Permissions(workspace=session.workspace and os.path.realpath(session.workspace), attended=True)
+        permissions = Permissions(workspace=self._warded.workspace, attended=True)
         self._judge = Judge(
             settings.tuning,
             permissions,
@@ -154,7 +153,7 @@ class Hooked:
             self._deny = f"{stopped} {KILL_SWITCH}" if held else None
         else:
             self._tell_budget()
-            for fact in warded.facts_for(call, self._folder, self._session, self.settings.policy, state):
+            for fact in self._warded.facts_for(call, self.settings.policy, state):
                 self._decide(fact)
             self._decide(call, held=held)
         self._session.add_call(call, refused=bool(self._deny))
@@ -179,7 +178,7 @@ class Hooked:
     def _decide(self, event: Event, *, held: bool = False) -> None:
         about = subject(event) if isinstance(event, ToolCall) else None
         decisions = self._judge.judge(event, self._now)
-        warded.note(event, self._judge, self._session, self._env)
+        self._warded.note(event, self._judge)
         for decision in decisions:
             refuses = held and decision.enforced and decision.action is not Action.STEER
             asks = held and not refuses and decision.detector == RULE and self._dialect.can_ask

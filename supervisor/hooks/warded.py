@@ -7,30 +7,40 @@ from collections.abc import Mapping
 
 from guardrun.drivers.events import Event, ModeSet, PathsResolved, ToolCall
 from guardrun.drivers.shapes import Json
+from guardrun.reports.redaction import Redactor
 from guardrun.supervisor import audit
 from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.policy import Policy
 from guardrun.supervisor.judge.requests import request_in
-from guardrun.supervisor.resolving import resolved_paths
+from guardrun.supervisor.resolving import resolved_paths, unredacted
 from guardrun.supervisor.state import modes
 from guardrun.supervisor.state.sessions import HOOKED, Session
 
 
-def facts_for(call: ToolCall, folder: str, session: Session, policy: Policy, state: Json) -> list[Event]:
-    """The user's mode is told when it is news, so that it does not undo the agent's own choice at every call."""
-    choice = modes.chosen(session.db, os.path.realpath(session.workspace)) or modes.Choice(
-        policy.mode, policy.lock_mode, 0.0
-    )
-    news: list[Event] = [] if list(choice) == state.get("mode") else [ModeSet(choice.mode, choice.locked)]
-    state["mode"] = list(choice)
-    return [*news, PathsResolved(resolved_paths(call, folder))]
+class Warded:
+    """The judge sees paths redacted, like the calls that name them. The file system needs them as they are."""
 
+    def __init__(self, session: Session, folder: str, env: Mapping[str, str], redactor: Redactor) -> None:
+        """`folder` is where the agent is now, unredacted."""
+        self._session, self._folder, self._env, self._redactor = session, folder, env, redactor
+        self._real_workspace = os.path.realpath(redactor.restore(session.workspace))
+        self.workspace = session.workspace and redactor.redact(self._real_workspace)
 
-def note(event: Event, judge: Judge, session: Session, env: Mapping[str, str]) -> None:
-    audit.record(state_home(env), HOOKED, session.name, session.workspace, (hit._asdict() for hit in judge.hits))
-    if isinstance(event, ToolCall) and request_in(event):
-        from guardrun.supervisor import mcp_status
-        from guardrun.supervisor.config.places import state_folder
+    def facts_for(self, call: ToolCall, policy: Policy, state: Json) -> list[Event]:
+        """The user's mode is told when it is news, so that it does not undo the agent's own choice at every call."""
+        configured = modes.Choice(policy.mode, policy.lock_mode, 0.0)
+        choice = modes.chosen(self._session.db, self._real_workspace) or configured
+        news: list[Event] = [] if list(choice) == state.get("mode") else [ModeSet(choice.mode, choice.locked)]
+        state["mode"] = list(choice)
+        redact, paths = self._redactor.redact, resolved_paths(unredacted(call, self._redactor), self._folder)
+        return [*news, PathsResolved({redact(path): redact(real) for path, real in paths.items()})]
 
-        mcp_status.leave(state_folder(env), session.workspace, judge.status())
+    def note(self, event: Event, judge: Judge) -> None:
+        hits = (hit._asdict() for hit in judge.hits)
+        audit.record(state_home(self._env), HOOKED, self._session.name, self._session.workspace, hits)
+        if isinstance(event, ToolCall) and request_in(event):
+            from guardrun.supervisor import mcp_status
+            from guardrun.supervisor.config.places import state_folder
+
+            mcp_status.leave(state_folder(self._env), self._real_workspace, judge.status())

@@ -21,7 +21,7 @@ from guardrun.supervisor.live.ledger import Ledger
 from guardrun.supervisor.live.opinions import Opinions
 from guardrun.supervisor.live.record import Record
 from guardrun.supervisor.live.workspace import Workspace
-from guardrun.supervisor.resolving import resolved_paths
+from guardrun.supervisor.resolving import resolved_paths, unredacted
 
 _JUDGE_SECONDS = 2.0
 
@@ -67,8 +67,7 @@ class Referee:
 
     def _resolve(self, call: ToolCall) -> dict[str, str]:
         redactor = self._record.redactor
-        args = {name: redactor.restore(value) if isinstance(value, str) else value for name, value in call.args.items()}
-        real = call._replace(args=args)
+        real = unredacted(call, redactor)
         paths = resolved_paths(real, str(self._job.workspace))
         self._workspace.expect_edit([paths[path] for path in written_paths(real)] if call.kind is Kind.EDIT else ())
         return {redactor.redact(path): resolved for path, resolved in paths.items()}

@@ -213,3 +213,17 @@ def test_the_probe_saves_only_while_it_is_on(guard):
         Played().prompt(action)
     shown = json.loads(guard("probe", "show", "--json").out)
     assert [entry["payload"]["prompt"] for entry in shown["payloads"]] == ["on"] and not shown["probing"]
+
+
+def test_a_password_that_is_part_of_the_workspace_changes_no_ruling(guard, monkeypatch, tmp_path):
+    (workspace := tmp_path / "postgres" / "src").mkdir(parents=True)
+    (workspace / "out").symlink_to(workspace.parent)
+    monkeypatch.chdir(workspace.parent)
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    assert guard("mode", "implement").code == 0
+    session = Played()
+    assert not session.call("Write", file_path="src/a.py", content="a")
+    assert not session.call("Write", file_path=str(workspace / "b.py"), content="b")
+    assert "not writable" in session.call("Write", file_path=str(workspace / "out" / "c.py"), content="c")
+    assert "write floor" in session.call("Write", file_path=".git/config", content="d")
+    assert b"postgres" not in (state_folder() / logs.AUDIT).read_bytes()
