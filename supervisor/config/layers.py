@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config import places, tables
 from guardrun.supervisor.config.keys import DEFAULTS, KEYS, project_share
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.config.textfile import read_text
@@ -66,6 +66,8 @@ def merge(layers: list[Layer]) -> Config:
                 warnings += [f"{layer.source}: {remark}." for remark in remarks]
                 if value is None:
                     continue
+            if name == "rules":  # Only now, since a project's regular expressions must never run.
+                tables.check_breadth(value, layer.source)
             if isinstance(value, dict):
                 value = {**values[name], **value}
             if KEYS[name].accumulates:
@@ -91,7 +93,7 @@ def text_layer(content: str, source: str) -> Layer:
 
     try:
         table = tomllib.loads(content)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:  # A number of thousands of digits is no TOMLDecodeError.
         raise UsageError(f"{source} is not valid TOML: {error}. Lines look like: max_steps = 100") from None
     version = next((table.pop(key) for key in list(table) if key.lower() == "version"), FILE_VERSION)
     if str(version) != str(FILE_VERSION):

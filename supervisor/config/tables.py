@@ -33,11 +33,10 @@ def _rule(value: object, where: str) -> dict[str, str]:
     kind = "regex" if "regex" in given else "contains"
     pattern = _text(given, kind, where)
     try:
-        matches_anything = kind == "regex" and re.search(pattern, "")
+        if kind == "regex":
+            re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
         raise UsageError(f"{where}: {pattern!r} is not a regular expression ({error}). Correct it.") from None
-    if matches_anything:
-        raise UsageError(f"{where}: {pattern!r} matches even an empty text. Narrow it.")
     return {
         "id": _name(_text(given, "id", where), f"{where}: id"),
         kind: pattern if kind == "regex" else re.sub(r"\s+", " ", pattern),
@@ -46,6 +45,12 @@ def _rule(value: object, where: str) -> dict[str, str]:
         "category": _choice(given, "category", where, CATEGORIES, CUSTOM),
         "reason": " ".join(_text(given, "reason", where, f"It matches `{pattern[:200]}`.").split()),
     }
+
+
+def check_breadth(rules: Iterable[Mapping[str, str]], where: str) -> None:
+    for rule in rules:
+        if "regex" in rule and re.search(rule["regex"], ""):
+            raise UsageError(f"{where}, rule {rule['id']}: {rule['regex']!r} matches even an empty text. Narrow it.")
 
 
 def _severities(value: object, where: str) -> dict[str, str]:

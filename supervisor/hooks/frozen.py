@@ -16,7 +16,6 @@ def freeze(workspace: str, env: Mapping[str, str]) -> tuple[Json | None, list[st
     """What differs from the defaults, and any faults. None if the user's own settings cannot be read."""
     from pathlib import Path
 
-    from guardrun.reports.endings import UsageError
     from guardrun.supervisor.config import layers
 
     faults: list[str] = []
@@ -24,7 +23,7 @@ def freeze(workspace: str, env: Mapping[str, str]) -> tuple[Json | None, list[st
     for folder in (Path(workspace or "."), None):
         try:
             values, defaults = layers.load(folder, env).settings.values(), Settings().values()
-        except UsageError as error:
+        except Exception as error:
             faults = [str(error)]
             continue
         changed = {key: value for key, value in values.items() if value != defaults[key] and key not in _LEFT_OUT}

@@ -227,3 +227,13 @@ def test_a_password_that_is_part_of_the_workspace_changes_no_ruling(guard, monke
     assert "not writable" in session.call("Write", file_path=str(workspace / "out" / "c.py"), content="c")
     assert "write floor" in session.call("Write", file_path=".git/config", content="d")
     assert b"postgres" not in (state_folder() / logs.AUDIT).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["max_steps = " + "9" * 5000, "max_steps = 0x" + "f" * 5000, "rules = [{id = 'a', regex = '(?:|){40}(?!)'}]"],
+    ids=["decimal", "hexadecimal", "endless-regex"],
+)
+def test_a_project_file_that_breaks_the_reader_does_not_switch_guard_off(line):
+    Path(".guard.toml").write_text(line)
+    assert Played().loop()[-1].startswith("Blocked")
