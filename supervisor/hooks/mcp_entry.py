@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Mapping
+from typing import Any
+
+import tomlkit
 
 from guardrun.drivers.shapes import Json, obj, text
 from guardrun.supervisor.hooks import jsontext, tomltext
@@ -68,10 +71,19 @@ def _added(file: ConfigFile, source: str, entry: Json) -> str:
 
 def _removed(file: ConfigFile, source: str) -> str:
     if _is_toml(file):
-        return tomltext.rewrite_tables(
-            source, lambda table, lines: "" if SERVER in obj(table.get(_TOML_KEY)) else lines
-        )
+        return tomltext.rewrite_tables(source, _without_guard)
     return jsontext.remove(source, [_JSON_KEY, SERVER] if len(_servers(file, source)) > 1 else [_JSON_KEY])
+
+
+def _without_guard(table: Json, written: str) -> str:
+    servers = obj(table.get(_TOML_KEY))
+    if SERVER not in servers:
+        return written
+    if len(servers) == 1:
+        return ""
+    shared: Any = tomlkit.parse(written)  # The user has listed it among others, under one header.
+    del shared[_TOML_KEY][SERVER]
+    return tomlkit.dumps(shared)
 
 
 def _is_toml(file: ConfigFile) -> bool:

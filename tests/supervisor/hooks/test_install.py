@@ -287,3 +287,10 @@ def test_json_text_is_edited_as_its_data_would_be(data, value, indent, comments)
     assert jsontext.remove(added, ["new"]) == source
     for key in data:
         assert jsontext.loads(jsontext.remove(source, [key])) == {name: data[name] for name in data if name != key}
+
+
+def test_uninstalling_keeps_the_servers_that_share_a_table_with_guards(guard):
+    others = '[mcp_servers]\n# Mine.\ndocs = { command = "docs-server" }\n'
+    write(".codex/config.toml", others + 'guard = { command = "guard", args = ["mcp"] }\n')
+    assert guard("uninstall", "--harness", "codex").code == 0
+    assert (Path.home() / ".codex/config.toml").read_text() == others
