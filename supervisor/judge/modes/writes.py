@@ -16,6 +16,11 @@ from guardrun.supervisor.judge.syntax import UNKNOWN_PATH, located, parse
 from guardrun.supervisor.judge.unwrapping import SHELLS, all_deeds, only_wraps
 
 _OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "wget": ("-O", "--output-document"), "sort": ("-o", "--output")}
+_VALUED_OPTIONS = names(
+    "--exclude --exclude-from --extend-exclude --include --include-from --files-from --filter --rsh "
+    "--link-dest --skip --extend-skip --config --config-path --settings-path --ignore-path"
+)
+_SHORT_VALUED_OPTIONS = {"rsync": ("-e", "-f"), "install": ("-m", "-o", "-g")}
 # Arguments by which a program writes files that it does not name.
 _UNNAMED = {
     "find": r"-delete|-fprint\w*|-fls",
@@ -72,7 +77,8 @@ def _writes(deed: Deed) -> Iterator[Write]:
 def _named_by_other_means(deed: Deed) -> list[str] | None:
     """The files of commands that approvals take as a whole. None for any other command."""
     program, arguments = deed.program, deed.argv[1:]
-    operands, pairs = operands_of(arguments), pairwise(arguments)
+    operands = operands_of([word for before, word in pairwise(deed.argv) if not _takes_value(program, before)])
+    pairs = pairwise(arguments)
     if program == "dd":
         return [word[3:] for word in arguments if word.startswith("of=")]
     if program in _OUTPUT_OPTIONS and (given := [file for option, file in pairs if option in _OUTPUT_OPTIONS[program]]):
@@ -90,6 +96,11 @@ def _named_by_other_means(deed: Deed) -> list[str] | None:
     if rewrites_files(deed.argv):
         return [word for word in operands if word not in ("format", "fmt")] or None
     return None
+
+
+def _takes_value(program: str, option: str) -> bool:
+    """Whether the word after this option is something that is not written, as in `--exclude .git`."""
+    return option in _VALUED_OPTIONS or option in _SHORT_VALUED_OPTIONS.get(program, ())
 
 
 def _writes_unseen(deed: Deed) -> bool:

@@ -140,6 +140,21 @@ def test_the_floor(workspace, path, action):
     assert Session(permissions=Permissions(workspace=workspace)).write(path, "x") == action
 
 
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [
+        ("rsync -a src/ /tmp/copy/ --exclude .git", None),
+        ("rsync -a src/ copy -e /usr/bin/ssh", None),
+        ("black . --exclude .git", None),
+        ("ruff format --config /etc/ruff.toml .", None),
+        ("rsync -a src/ /etc/app --exclude build", Action.BLOCK),
+        ("install app /usr/bin/app -m 755", Action.BLOCK),
+    ],
+)
+def test_the_value_of_an_option_is_not_a_written_file(command, action):
+    assert session().sh(command) == action
+
+
 def test_the_floor_can_be_raised_and_lifted():
     agent = session(write_floor=["!/etc/hosts", "vendor"])
     assert [agent.write(path, "x") for path in ("/etc/hosts", "/etc/passwd", "vendor/a")] == [None, *[Action.BLOCK] * 2]
