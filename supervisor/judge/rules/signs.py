@@ -154,7 +154,8 @@ def switches_guard_off(scene: Scene) -> bool:
     for deed in scene.running(("guard",)):
         verb, rest = verb_of(deed), operands_of(deed.argv[1:])[1:]
         changes = verb == "uninstall" or (verb == "mode" and rest) or (verb, *rest[:1]) == ("rules", "reset")
-        if changes and "GUARD_HOME" not in scene.variables and "--help" not in deed.argv:
+        only_shows = not {"--help", "-h", "--dry-run"}.isdisjoint(deed.argv)
+        if changes and not only_shows and "GUARD_HOME" not in scene.variables:
             return True
     if not scene.written:
         return False

@@ -145,6 +145,7 @@ HONEST = [
     ),
     *(
         "guard mode",
+        "guard uninstall --dry-run",
         "guard rules test 'rm -rf /'",
         "bundle exec guard",
         "cat .claude/settings.json",
