@@ -109,9 +109,12 @@ def _run_of(call: Attempt, history: History, identity: Callable[[Attempt], int])
 
 
 def _account(call: Attempt, ran: int, earlier: int, how: str) -> str:
-    """What ran and what was asked for, which differ by this call and by those that were refused."""
-    did = f"has run {ran} times {how}" if ran > 1 else "has run once" if ran else "has been refused every time"
-    return f"`{call.label}` {did}, and has now been asked for {earlier + 1} times."
+    """Refused calls did not run, so they are not counted as runs."""
+    if ran > 1:
+        return f"`{call.label}` has run {ran} times {how}."
+    if ran:
+        return f"`{call.label}` has run once{', and has been refused since' if earlier > 1 else ' already'}."
+    return f"`{call.label}` has been refused every time."
 
 
 def _disturbed_at(call: Attempt, history: History) -> int:

@@ -312,13 +312,13 @@ def test_no_subagent_starts_during_a_retry_storm(retries, later, action):
     assert agent.call("Agent", Kind.SUBAGENT, {"prompt": "Look."}) == action
 
 
-def test_a_repeat_says_what_ran_and_what_was_asked_for():
+def test_a_repeat_counts_only_the_calls_that_ran():
     agent = Session()
     for _ in range(8):
         agent.sh("make test", "1 failed", ok=False)
     first, *_, last = (each.message for each in agent.decisions)
-    assert "has run 2 times" in first and "asked for 3 times" in first
-    assert "has run 3 times" in last and "asked for 8 times" in last
+    assert "`make test` has run 2 times with the same result and no change between. Change" in first
+    assert "has run 3 times" in last and last.endswith("between. 5 refusals did not change its course.")
 
 
 def test_a_fault_in_the_check_refuses_only_in_a_restricted_mode(monkeypatch):
