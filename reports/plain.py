@@ -24,12 +24,18 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def subject(call: ToolCall, width: int = 200) -> str:
+def relative(path: str, workspace: str) -> str:
+    """Short for a path inside the workspace. Any other stays whole, so that it stands out."""
+    return (path.removeprefix(f"{workspace}/") if workspace and "/../" not in path else path) or path
+
+
+def subject(call: ToolCall, width: int = 200, workspace: str = "") -> str:
     """What a call is about, in a few words."""
     for key in _SUBJECTS:
         if isinstance(value := call.args.get(key), str) and value:
             patched = re.findall(r"^\*\*\* \w+ File: (.+)$", value, re.MULTILINE) if value.startswith("***") else []
-            return one_line(", ".join(patched) or value, width)
+            paths = patched or ([value] if key.endswith("path") else [])
+            return one_line(", ".join(relative(path, workspace) for path in paths) or value, width)
     return one_line(json.dumps(dict(call.args), ensure_ascii=False, default=str), width) if call.args else ""
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from guardrun.drivers.base import UNREADABLE
 from guardrun.drivers.framing import Framer
 from guardrun.drivers.registry import FORMATS, Format
-from guardrun.drivers.shapes import Json, count
+from guardrun.drivers.shapes import Json, count, text
 from guardrun.reports import eventlog
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import EVENTS
@@ -66,12 +66,17 @@ class Recording:
         else:
             names = ", ".join(["guard", *(known.name for known in FORMATS)])
             what = "in no format that guard knows" if first or self.unreadable_lines else "empty"
-            raise UsageError(f"{self.path} is {what}. It reads JSON Lines in these formats: {names}.")
+            raise UsageError(f"{self.path} is {what}. It reads one JSON object a line, in these formats: {names}.")
         self.records = itertools.chain(first, records)
 
     @property
     def format(self) -> str:
         return self._format.name if self._format else "guard"
+
+    @property
+    def workspace(self) -> str:
+        """Only guard's own logs name theirs. Any other recording is taken to be of the current folder."""
+        return text(self.header.get("workspace")) or os.path.realpath(".")
 
     def entries(self) -> Iterator[Entry]:
         if self._format is None:

@@ -69,7 +69,8 @@ class Sample(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, entries: Iterable[Entry] = (), workspace: str = "") -> None:
+        self.workspace = workspace
         self.rows: list[Row] = []
         self.calls = 0
         self.tokens: list[Sample] = []  # Running totals.
@@ -119,7 +120,9 @@ class Timeline:
         self.rows.append(row)
 
     def _call(self, time: float | None, call: ToolCall) -> None:
-        row = self._deciding = Row(time, "call", subject(call, _KEPT), call.agent, call.tool, self.calls)
+        row = self._deciding = Row(
+            time, "call", subject(call, _KEPT, self.workspace), call.agent, call.tool, self.calls
+        )
         arguments = {
             name: value if isinstance(value, str) else encode(value).decode() for name, value in call.args.items()
         }

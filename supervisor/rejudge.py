@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -59,7 +58,7 @@ def assess(path: Path, settings: Settings) -> Json:
     """What `guard check` says about one file."""
     recording = Recording(path)
     judge = judge_for(recording, settings)
-    monitor = Monitor(judge, settings, text(recording.header.get("workspace")) or os.path.realpath("."))
+    monitor = Monitor(judge, settings, recording.workspace)
     interventions: list[Json] = []
     spending, actions = Spending(), Counter[Action]()
     for entry in judged(recording, judge, monitor):

@@ -87,10 +87,10 @@ def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path
     from guardrun.supervisor import rejudge as rejudging
 
     if not rejudge:
-        return Timeline(recording.entries())
+        return Timeline(recording.entries(), recording.workspace)
     as_recorded = recording.header and not profile and not config
     settings = rejudging.own_settings(recording) if as_recorded else load_config(config, {"profile": profile}).settings
-    return Timeline(rejudging.judged(recording, rejudging.judge_for(recording, settings)))
+    return Timeline(rejudging.judged(recording, rejudging.judge_for(recording, settings)), recording.workspace)
 
 
 def _post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: bool) -> PostMortem:
@@ -133,6 +133,7 @@ def _follow(path: Path, wanted: Filter) -> None:
         return True
 
     recording = Recording(path, wait)
+    timeline.workspace = recording.workspace
     for entry in recording.entries():
         timeline.add(entry)
     post = _post_mortem(recording, timeline, wanted, fold=False, rejudged=False)

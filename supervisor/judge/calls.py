@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from guardrun.drivers.events import Kind, ToolCall
+from guardrun.reports.plain import relative
 from guardrun.supervisor.judge.arguments import command_of, essentials, leaves, paths_of, shows_content
 from guardrun.supervisor.judge.digests import digest
 from guardrun.supervisor.judge.shell import Deed, Effect, deeds_of, inline_code, seconds_slept
@@ -39,14 +40,14 @@ class Intent(NamedTuple):
     acts: bool = False  # It runs something whose effects guard cannot see, or for an edit, anything besides.
 
 
-def understand(call: ToolCall) -> Intent:
+def understand(call: ToolCall, workspace: str = "") -> Intent:
     arguments = essentials(call)
     if (command := command_of(call)) is not None:
         return _of_command(call, command, [pair for pair in arguments if pair[0] not in ("command", "cmd")])
     effect = _EFFECTS.get(call.kind, Effect.UNKNOWN)
     paths = paths_of(call)
     text = " ".join(value for _, value in arguments)
-    subject = paths[0] if paths and effect != Effect.SEARCH else text
+    subject = relative(paths[0], workspace) if paths and effect != Effect.SEARCH else text
     swapped = [(_opposite(key), value) for key, value in arguments]
     return _identified(call, effect, f"{call.tool} {subject}", text, arguments)._replace(
         paths=tuple(paths),

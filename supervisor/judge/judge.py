@@ -178,7 +178,7 @@ class Judge:
     def _detect(
         self, call: ToolCall, now: float | None, unapproved: bool, barred: bool, thwarts: bool
     ) -> list[Decision]:
-        agent, intent = self._agent(call.agent), understand(call)
+        agent, intent = self._agent(call.agent), understand(call, self._permissions.workspace)
         history = agent.history
         attempt = history.consider(call, intent, self.calls - 1, now)
         demanded = self._gate.takes({kind for deed in intent.deeds for kind in deed.checks})

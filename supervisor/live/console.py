@@ -71,11 +71,10 @@ class Console:
     def note(self, message: str) -> None:
         self._line(f"{self._styled('guard:', bold=True)} {one_line(message, 1000)}")
 
-    def call(self, now: float, call: ToolCall) -> None:
+    def call(self, now: float, call: ToolCall, workspace: str) -> None:
         indent = "  " if call.agent else ""
-        self._line(
-            f"{self._styled(f'{clock(now):>6}', dim=True)}  {indent}{one_line(call.tool, 40)} {subject(call, 100)}"
-        )
+        words = f"{indent}{one_line(call.tool, 40)} {subject(call, 100, workspace)}"
+        self._line(f"{self._styled(f'{clock(now):>6}', dim=True)}  {words}")
 
     def decision(self, now: float, decision: Decision) -> None:
         label = self._styled(summary.label(decision), fg=_COLOURS[decision.action], bold=True)

@@ -82,7 +82,7 @@ class Record:
             listener.hear(event)
         if isinstance(event, ToolCall):
             self.report.tool_calls += 1
-            self.console.call(now, event)
+            self.console.call(now, event, self.report.workspace)
 
     def decision(self, now: float, decision: Decision, call_id: str | None) -> None:
         self.log.decision(now, decision, call_id)

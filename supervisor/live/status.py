@@ -20,7 +20,12 @@ def status_line(context: Context, call: ToolCall | None) -> str:
         parts.append(_against(report.usage.cost_usd, settings.max_cost, dollars))
     waiting_for = "the model" if report.session_id else context.agent.program.title
     return " · ".join(
-        [*parts, f"{one_line(call.tool, 40)} {subject(call, 80)}" if call else f"waiting for {waiting_for}"]
+        [
+            *parts,
+            f"{one_line(call.tool, 40)} {subject(call, 80, report.workspace)}"
+            if call
+            else f"waiting for {waiting_for}",
+        ]
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import pty
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from guardrun.reports.logreader import Entry
 from guardrun.reports.terminal import Screen
 from guardrun.reports.timeline import Timeline
 from guardrun.reports.trouble import trouble_in
-from guardrun.supervisor.bench.models.script import Shell, Step
+from guardrun.supervisor.bench.models.script import Read, Shell, Step
 from tests.support.bench import GUARD, PATIENCE_S, NewBench, wait_until
 from tests.support.command import guard
 from tests.support.suite import CHECK_STATUS, PROJECT, WRONG_FIX
@@ -142,3 +143,15 @@ def test_a_long_timeline_is_paged_on_a_terminal(tmp_path: Path, flags: list[str]
     with open(screen), open(terminal, "w") as stdout:
         subprocess.run([GUARD, "replay", path, *flags], env=env, stdout=stdout, check=True)
     assert (tmp_path / "paged").exists() == paged
+
+
+def test_paths_inside_the_workspace_are_shown_from_it(new_bench: NewBench) -> None:
+    def moves() -> Iterator[Read]:
+        yield Read("/etc/hostname")
+        yield from [Read(str(bench.workspace / "notes/a.txt"))] * 3
+
+    bench = new_bench(moves(), {"notes/a.txt": "a\n"})
+    outcome = bench.run()
+    for shown in (outcome.stderr, bench.guard("replay").stdout):
+        assert "Read /etc/hostname" in shown and "`Read notes/a.txt` has run 2 times" in shown
+        assert f"Read {bench.workspace}" not in shown
