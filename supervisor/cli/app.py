@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +13,7 @@ from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.cli.unstarted import tell_workflow
 
+_HELP = ["-h", "--help"]
 # Each is `module.function` in this folder. A `module.app` is a group of commands, named after its module.
 _PANELS = {
     "Run an agent": "run.run demo.demo",
@@ -38,7 +39,7 @@ def app_for(first_argument: str) -> typer.Typer:
         callback=_options,
         add_completion=False,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": _HELP},
     )
     commands = {
         module if attribute == "app" else attribute: (panel, module, attribute)
@@ -76,7 +77,12 @@ def invoke(arguments: list[str]) -> int:
     workflow.protect_log()
     try:
         arguments = arguments or ["--help"]
-        return int(app_for(arguments[0])(arguments, prog_name="guard", standalone_mode=False) or 0)
+        command = typer.main.get_command(app_for(arguments[0]))
+        if arguments in (["config"], ["rules"]):
+            arguments = [*arguments, "--help"]
+        if set(_HELP) & set(arguments):
+            _show_flags_without_a_value(command)
+        return int(command(arguments, prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:
         return _fail(Ending("bad_usage", str(error)), arguments)
     except typer.Abort:
@@ -85,9 +91,20 @@ def invoke(arguments: list[str]) -> int:
         raise
     except Exception as error:
         if describe := getattr(error, "format_message", None):  # The parser's errors, whose own exit code is 2.
-            command = getattr(getattr(error, "ctx", None), "command_path", "guard")
-            return _fail(Ending("bad_usage", f"{describe()} See `{command} --help`."), arguments)
+            path = getattr(getattr(error, "ctx", None), "command_path", "guard")
+            problem = describe().rstrip(".")
+            stop = "" if problem.endswith("?") else "."
+            return _fail(Ending("bad_usage", f"{problem}{stop} See `{path} --help`."), arguments)
         return _fail(Ending("guard_error", f"internal error: {type(error).__name__}: {error}"), arguments)
+
+
+def _show_flags_without_a_value(command: Any) -> None:
+    """Typer would print `--json <bool>`, and `--json true` is an error."""
+    for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for subcommand in getattr(command, "commands", {}).values():
+        _show_flags_without_a_value(subcommand)
 
 
 def _fail(ending: Ending, arguments: list[str]) -> int:

@@ -23,7 +23,7 @@ _SHOWN = 20
 def check(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Recordings. The default is this project's latest session."),
+        typer.Argument(metavar="FILE", help="Recordings. The default is this project's latest session."),
     ] = None,
     profile: Profile = None,
     config: ConfigFile = None,

@@ -24,7 +24,7 @@ ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", hel
 Profile = Annotated[str | None, typer.Option(metavar="balanced|strict|chill", help="Detector thresholds.")]
 RunName = Annotated[
     str | None,
-    typer.Argument(metavar="[RUN]", help="A run's id, part of it, or its folder. The default is the latest."),
+    typer.Argument(metavar="RUN", help="A run's id, part of it, or its folder. The default is the latest."),
 ]
 
 

@@ -51,17 +51,21 @@ def show(config: ConfigFile = None, profile: Profile = None, as_json: AsJson = F
 
 
 @app.command()
-def get(key: str, config: ConfigFile = None, profile: Profile = None) -> None:
+def get(
+    key: Annotated[str, typer.Argument(metavar="KEY", help="As `guard config show` names it.")],
+    config: ConfigFile = None,
+    profile: Profile = None,
+) -> None:
     """Print one setting's value."""
     from guardrun.supervisor.config.files import toml_value
 
-    value = load_config(config, {"profile": profile}).settings.values()[key_named(key, "guard config get")]
+    value = load_config(config, {"profile": profile}).settings.values()[key_named(key, "config get")]
     print(printable(value if isinstance(value, str) else toml_value(value)))
 
 
 @app.command()
 def export(
-    file: Annotated[Path | None, typer.Argument(help="Where to write. The default is stdout.")] = None,
+    file: Annotated[Path | None, typer.Argument(metavar="FILE", help="Where to write. The default is stdout.")] = None,
     config: ConfigFile = None,
 ) -> None:
     """Write the settings that you have set, from every layer, as one file."""
@@ -81,7 +85,10 @@ def export(
 
 
 @app.command("import")
-def import_(file: Path, project: ForProject = False) -> None:
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A settings file, as `export` writes.")],
+    project: ForProject = False,
+) -> None:
     """Check a settings file and make it yours. The one that it replaces is kept as a backup."""
     from guardrun.supervisor.config import files
 

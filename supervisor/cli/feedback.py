@@ -89,7 +89,7 @@ def blocks(
 
 def feedback(
     verdict: Annotated[Verdict, typer.Argument(metavar="fp|tp", case_sensitive=False, help="Wrong, or right.")],
-    ids: Annotated[list[int], typer.Argument(metavar="ID...", help="From `guard blocks`.")],
+    ids: Annotated[list[int], typer.Argument(metavar="ID", help="From `guard blocks`.")],
     as_json: AsJson = False,
 ) -> None:
     """Mark blocks as false positives (fp) or true positives (tp)."""

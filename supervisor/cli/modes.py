@@ -20,7 +20,7 @@ from guardrun.supervisor.state import modes as choices
 
 
 def mode(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Without one, the modes are shown.")] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="Without one, the modes are shown.")] = None,
     lock: Annotated[bool, typer.Option("--lock", help="Do not let the agent change it.")] = False,
     clear: Annotated[bool, typer.Option("--clear", help="Go back to the mode in the settings.")] = False,
     as_json: AsJson = False,

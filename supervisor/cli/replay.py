@@ -31,7 +31,7 @@ def replay(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[RUN|DIR|FILE]", help="A run, its folder or any recording. The default is the latest run."
+            metavar="RUN|DIR|FILE", help="A run, its folder or any recording. The default is the latest run."
         ),
     ] = None,
     tool: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Only this tool's calls. Repeatable.")] = None,

@@ -40,7 +40,7 @@ def _option(panel: str, metavar: str | None, about: str, *names: str) -> Any:
 
 
 def run(
-    prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="The task.", show_default=False)] = None,
+    prompt: Annotated[str | None, typer.Argument(metavar="PROMPT", help="The task.", show_default=False)] = None,
     prompt_file: Annotated[
         str | None, typer.Option(metavar="FILE|-", help="Read the task from a file or stdin.")
     ] = None,

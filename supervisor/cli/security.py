@@ -46,7 +46,7 @@ def audit(
 
 def scan(
     file: Annotated[
-        Path | None, typer.Argument(metavar="[FILE]", help="A recording. The default is this project's latest session.")
+        Path | None, typer.Argument(metavar="FILE", help="A recording. The default is this project's latest session.")
     ] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
@@ -68,7 +68,7 @@ def scan(
 
 
 def panes(
-    targets: Annotated[list[str], typer.Argument(metavar="PANE...", help="tmux targets, such as %3 or work:0.1.")],
+    targets: Annotated[list[str], typer.Argument(metavar="PANE", help="tmux targets, such as %3 or work:0.1.")],
     socket: Annotated[str | None, typer.Option(metavar="PATH", help="The tmux server's socket.")] = None,
     interval: Annotated[float, typer.Option(metavar="SECONDS", help="Between two looks.")] = 0.25,
     config: ConfigFile = None,

@@ -22,7 +22,7 @@ _TRY_LATER = 75
 
 def report(
     folders: Annotated[
-        list[Path] | None, typer.Argument(metavar="[DIR]...", help="Run folders, in place of this machine's state.")
+        list[Path] | None, typer.Argument(metavar="DIR", help="Run folders, in place of this machine's state.")
     ] = None,
     days: Days = 30,
     as_json: AsJson = False,

@@ -1,0 +1,27 @@
+import pytest
+import typer.main
+
+from guardrun.supervisor.cli.app import app_for
+
+
+def pages(command, path=()):
+    yield path
+    for name, subcommand in getattr(command, "commands", {}).items():
+        yield from pages(subcommand, (*path, name))
+
+
+@pytest.mark.parametrize("path", list(pages(typer.main.get_command(app_for("--help")))), ids=" ".join)
+def test_help_shows_only_what_can_be_typed(path, guard):
+    code, page, _ = guard(*path, "--help")
+    assert code == 0 and "Usage:" in page
+    assert [wrong for wrong in ("<bool>", "[[", "...]...", "...}...") if wrong in page] == []
+
+
+@pytest.mark.parametrize("group", ["config", "rules"])
+def test_a_group_alone_lists_its_commands(group, guard):
+    assert guard(group) == guard(group, "--help")
+
+
+def test_the_parsers_errors_are_whole_sentences(guard):
+    assert guard("runs", "--zzz") == (64, "", "guard: No such option: --zzz. See `guard runs --help`.\n")
+    assert "'run'? See" in guard("rnu").err
