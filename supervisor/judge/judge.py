@@ -1,31 +1,31 @@
-"""The judge: events in, decisions out. It has no clock, file, process or environment."""
+"""The judge: events in, decisions out. It has no clock, file, process or environment.
+
+The warden tells it what a call may touch, the lookout how the work is going, and the gate whether a claim is true.
+"""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from guardrun.drivers import events
 from guardrun.drivers.events import MAIN, Action, Decision, Event, Kind, ToolCall, ToolResult
 from guardrun.supervisor.judge import ladder, requests
-from guardrun.supervisor.judge.calls import Intent, understand
+from guardrun.supervisor.judge.calls import understand
 from guardrun.supervisor.judge.coach import Coach
-from guardrun.supervisor.judge.detectors.context import followed_up, goal_anchor, kept_task
-from guardrun.supervisor.judge.detectors.fan_out import Family, budget_warning
 from guardrun.supervisor.judge.detectors.pace import note_poll
-from guardrun.supervisor.judge.detectors.registry import NAMES, ON_CALLS, CustomDetector
+from guardrun.supervisor.judge.detectors.registry import NAMES, CustomDetector
 from guardrun.supervisor.judge.digests import Memory, digest
 from guardrun.supervisor.judge.evidence import Evidence
-from guardrun.supervisor.judge.findings import Finding, Severity
+from guardrun.supervisor.judge.findings import Finding
 from guardrun.supervisor.judge.gate import Gate, Verification
 from guardrun.supervisor.judge.history import Attempt, History
+from guardrun.supervisor.judge.lookout import Lookout, finding_of
 from guardrun.supervisor.judge.permissions import Permissions, refusal
 from guardrun.supervisor.judge.places import Places
 from guardrun.supervisor.judge.policy import Policy
 from guardrun.supervisor.judge.rules.rule import Hit
-from guardrun.supervisor.judge.saved import Agent, copied, restored
+from guardrun.supervisor.judge.saved import copied, restored
 from guardrun.supervisor.judge.shell import Effect
 from guardrun.supervisor.judge.tuning import Tuning
 from guardrun.supervisor.judge.warden import SAFETY_LAYERS, Warden
@@ -33,7 +33,6 @@ from guardrun.supervisor.judge.warden import SAFETY_LAYERS, Warden
 DETECTORS = NAMES
 STATE_VERSION = 1
 
-_MAX_AGENTS = 32
 _MAX_FINDINGS = 100
 _MAX_FAULTS = 20
 _MAX_REFUSED = 32
@@ -85,7 +84,7 @@ class Judge:
 
     def status(self) -> dict[str, Any]:
         """What an agent may know of its own session."""
-        history, switch = self._agent(MAIN).history, self._warden.switch
+        history, switch = self._lookout.agent(MAIN).history, self._warden.switch
         hints = self._coach.suggestions(history, self._warden.mode, switch.changes, self.calls)
         findings = [f"{finding.evidence} {finding.advice}" for finding in self._findings[-1:] if history.tally.refusals]
         return self._warden.status() | {
@@ -98,7 +97,7 @@ class Judge:
     @property
     def task(self) -> str:
         """What the goal anchor repeats."""
-        return self._task
+        return self._lookout.task
 
     def findings(self) -> list[Finding]:
         """The latest findings, oldest first, whether or not they led to a decision."""
@@ -117,9 +116,7 @@ class Judge:
             {
                 "version": STATE_VERSION,
                 "calls": self.calls,
-                "task": self._task,
-                "agents": {name: agent.dump() for name, agent in self._agents.items()},
-                "family": vars(self._family),
+                **self._lookout.dump(),
                 "evidence": self._evidence.dump(),
                 "gate": vars(self._gate),
                 "findings": self._findings,
@@ -136,12 +133,10 @@ class Judge:
 
     def _load(self, saved: Mapping[str, Any]) -> None:
         self.calls: int = int(saved.get("calls", 0))
-        self._task: str = saved.get("task", "")
-        self._agents = {name: Agent(agent) for name, agent in saved.get("agents", {}).items()}
-        self._family = restored(Family(), saved.get("family", {}))
+        self._lookout = Lookout(self._tuning, saved, self._safely, self._extra_detectors)
         self._evidence = Evidence(self._permissions.workspace, saved.get("evidence"))
         self._gate = restored(Gate(), saved.get("gate", {}))
-        self._findings = [_checked(row) for row in saved.get("findings", ())]
+        self._findings = [finding_of(row) for row in saved.get("findings", ())]
         self._resolved: dict[str, str] = saved.get("resolved", {})
         self._workspace: int | None = saved.get("workspace")
         self._workspaces = Memory(64, saved.get("workspaces", ()))
@@ -178,11 +173,11 @@ class Judge:
     def _detect(
         self, call: ToolCall, now: float | None, unapproved: bool, barred: bool, thwarts: bool
     ) -> list[Decision]:
-        agent, intent = self._agent(call.agent), understand(call, self._permissions.workspace)
+        agent, intent = self._lookout.agent(call.agent), understand(call, self._permissions.workspace)
         history = agent.history
         attempt = history.consider(call, intent, self.calls - 1, now)
         demanded = self._gate.takes({kind for deed in intent.deeds for kind in deed.checks})
-        exempt = self._is_exempt(call, intent)
+        exempt = self._lookout.is_exempt(call, intent)
         finding = None if demanded or exempt else self._worst_finding(call, attempt, history)
         decision = finding and ladder.decide_call(finding, history, self._tuning)
         blocked = decision is not None and decision.action != Action.STEER and not self._observe
@@ -198,13 +193,13 @@ class Judge:
         else:
             self._last_run = attempt.index_in_run
             if call.kind == Kind.SUBAGENT:
-                self._family.ask(call)
+                self._lookout.family.ask(call)
             self._warden.note_run(call, self.hits, self.calls)
             if call.agent == MAIN:
                 self._coach.note(call, intent)
         if decision or blocked or unapproved or exempt:
             return [decision] if decision else []
-        return self._without_call(self._anchor_if_due(call.agent, history)) or self._hint(call.agent, history)
+        return self._without_call(self._lookout.anchor_if_due(call.agent, history)) or self._hint(call.agent, history)
 
     def _hint(self, name: str, history: History) -> list[Decision]:
         if not self._policy.coach or name != MAIN:
@@ -213,97 +208,45 @@ class Judge:
         return [Decision(Action.STEER, "coach", f"Note from guard: {hint}")] if hint else []
 
     def _worst_finding(self, call: ToolCall, attempt: Attempt, history: History) -> Finding | None:
-        found = [self._family.fan_out(call, self._tuning, attempt.at)] if call.kind == Kind.SUBAGENT else []
-        for detector in ON_CALLS:
-            # Reading is all that many subagents are for.
-            if call.agent == MAIN or detector.__name__ != "exploring":
-                found.append(self._safely(detector.__name__, detector, attempt, history, self._tuning))
-        for custom in self._extra_detectors:
-            found.append(self._safely(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history))
-        findings = [finding for finding in found if finding and self._is_on(finding.detector)]
+        findings = self._switched_on(self._lookout.find_in_call(call, attempt, history))
         if not findings:
             return None
         self._keep(worst := ladder.worst(findings, history))
         return worst
 
     def _on_other(self, event: Event, now: float | None) -> list[Decision]:
-        found: list[Finding | None] = []
         name: str = getattr(event, "agent", MAIN)
         match event:
             case ToolResult():
                 return [self._issued(decision, name) for decision in self._on_result(event)]
             case events.ModeSet():
                 return [self._issued(decision, name) for decision in self._warden.set_mode(event, self.calls)]
-            case events.Retry():
-                self._family.retry(now)
-            case events.Text():
-                found = [self._agent(name).narration.say(event, self._tuning)]
-            case events.StepStarted():
-                self._family.move_on(name)
-                if name == MAIN:
-                    self._coach.calls_in_step = 0
-                narration = self._agent(name).narration
-                found = [narration.weigh_thinking(self._tuning), narration.start_step(self._tuning)]
-            case events.TurnEnded():
-                found = [self._agent(MAIN).narration.weigh_thinking(self._tuning)]
-            case events.Waiting() | events.TurnStarted():
-                self._agent(name).narration.act()
-            case events.ContextFill():
-                found = [self._agent(name).context.fill(event, self._tuning)]
-            case events.Compacted():
-                agent = self._agent(name)
-                loop = agent.context.compact(agent.history.advanced, self._tuning)
-                agent.history.compact()
-                found = [loop, goal_anchor(self._task) if name == MAIN else None]
-            case events.SubagentStarted():
-                self._family.start(name, event.parent)
-            case events.SubagentEnded() if name != MAIN:
-                self._family.end(name)
-                self._agents.pop(name, None)
-                self._agent(MAIN).narration.act()
+            case events.Closing():
+                return self._on_closing(event.text)
+            case events.StepStarted() if name == MAIN:
+                self._coach.calls_in_step = 0
             case events.WorkspaceSeen():
                 self._on_workspace(event.digest)
-            case events.BudgetSeen():
-                self._family.shortage = event.shortage
-                found = [budget_warning(event.warning)]
             case events.PathsResolved():
                 self._resolved = dict(event.paths)
             case events.Prompted():
-                attended = self._permissions.attended
-                self._task = followed_up(self._task, event.text) if attended else self._task or kept_task(event.text)
-                self._agents.pop(MAIN, None)
+                self._lookout.take_prompt(event.text, attended=self._permissions.attended)
                 self._gate = Gate()
-                self._family.calls = self._family.starts = self._warden.switch.detours = 0
-            case events.ContextReset():
-                self._agents.clear()
-                self._family.depths, self._family.asked = {}, {}
-            case events.Closing():
-                return self._on_closing(event.text)
+                self._warden.switch.detours = 0
+        found = self._lookout.find_between_calls(event, name, now)
         return [self._issued(decision, name) for decision in self._without_call(*found)]
 
     def _on_result(self, result: ToolResult) -> list[Decision]:
         if result.id in self._refused and ladder.SIGNATURE in result.output:
             result = result._replace(refused=True)
-        self._family.answer(result.id, started=not result.refused)
+        self._lookout.family.answer(result.id, started=not result.refused)
         self._evidence.note_result(result)
-        attempt = self.settled = self._settle(result)
+        attempt = self.settled = self._lookout.settle(result, self.calls)
         index, tool = (attempt.index_in_run, attempt.tool) if attempt else (None, None)
         hits = self._safely("rules", self._warden.note_result, result, self.calls) or []
         self.hits = [hit._replace(call_index=index, tool=tool) for hit in hits]
         decisions = self._warden.steers(hits, self.calls, alerts=self._tuning.steer_on_alerts, on_result=True)
         return decisions + self._warden.after_result(self.calls, failed=bool(attempt and attempt.error))
-
-    def _settle(self, result: ToolResult) -> Attempt | None:
-        # Some agents do not say whose result it is.
-        for agent in sorted(self._agents.values(), key=lambda each: each is not self._agents.get(result.agent)):
-            if (attempt := agent.history.settle(result)) is not None:
-                if attempt.progress:
-                    agent.narration.thought = agent.narration.shown = 0
-                    self._agent(MAIN).history.tally.waited = 0.0  # It is not waiting in vain for its subagents.
-                if attempt.progress and attempt.edited:
-                    self._disturb_others(agent)
-                return attempt
-        return None
 
     def _on_workspace(self, seen: str | None) -> None:
         current = None if seen is None else digest(seen)
@@ -311,43 +254,20 @@ class Judge:
         self._workspace = current
         self._evidence.note_workspace(current, changed=changed)
         new_state = current is not None and self._workspaces.learn([current]) > 0
-        for agent in self._agents.values() if changed else ():
-            if agent.history.credit_change(self._last_run, new_state=new_state):
-                self._disturb_others(agent)
+        if changed:
+            self._lookout.credit_change(self._last_run, self.calls, new_state=new_state)
 
     def _on_closing(self, message: str) -> list[Decision]:
-        self._agent(MAIN).narration.act()
+        self._lookout.agent(MAIN).narration.act()
         decision = self._gate.close(message, self._evidence)
         return [self._issued(decision, MAIN)] if decision and self._gated else []
 
-    def _disturb_others(self, editor: Agent) -> None:
-        for agent in self._agents.values():
-            if agent is not editor:
-                agent.history.tally.disturbed_at = self.calls - 1
-
-    def _anchor_if_due(self, name: str, history: History) -> Finding | None:
-        every = self._tuning.anchor_every_calls
-        return (
-            goal_anchor(self._task) if name == MAIN and every and history.count % every == 0 < history.count else None
-        )
-
     def _without_call(self, *found: Finding | None) -> list[Decision]:
-        findings = [finding for finding in found if finding and self._is_on(finding.detector)]
+        findings = self._switched_on(found)
         for finding in findings:
             self._keep(finding)
         decisions = [ladder.decide_without_call(finding) for finding in findings]
         return [decision for decision in decisions if decision.action == Action.STOP] or decisions
-
-    def _is_exempt(self, call: ToolCall, intent: Intent) -> bool:
-        by_tool = any(fnmatchcase(call.tool, glob) for glob in self._tuning.exempt_tools)
-        return by_tool or any(re.search(pattern, intent.text) for pattern in self._tuning.exempt_patterns)
-
-    def _agent(self, name: str) -> Agent:
-        if name not in self._agents:
-            if len(self._agents) >= _MAX_AGENTS:
-                del self._agents[next(other for other in self._agents if other != MAIN)]
-            self._agents[name] = Agent({})
-        return self._agents[name]
 
     def _issued(self, decision: Decision, agent: str) -> Decision:
         index = self.calls - 1 if self.calls else None
@@ -355,6 +275,9 @@ class Judge:
 
     def _is_enforced(self, decision: Decision) -> bool:
         return not self._observe or decision.action == Action.REFUSE or decision.detector in SAFETY_LAYERS
+
+    def _switched_on(self, found: Sequence[Finding | None]) -> list[Finding]:
+        return [finding for finding in found if finding and self._is_on(finding.detector)]
 
     def _is_on(self, detector: str) -> bool:
         if detector in ("no_progress", "exploring") and self.is_read_only:
@@ -377,14 +300,3 @@ class Judge:
         fault = f"{name}: {type(error).__name__}: {error}"[:300]
         if fault not in self.faults and len(self.faults) < _MAX_FAULTS:
             self.faults.append(fault)
-
-
-def _ask(detector: CustomDetector, call: ToolCall, history: History) -> Finding | None:
-    """Run a custom detector, so that a malformed answer is its fault and not the ladder's."""
-    finding = detector(call, tuple(history.attempts))
-    return None if finding is None else _checked(finding)
-
-
-def _checked(fields: Sequence[str]) -> Finding:
-    name, category, severity, evidence, advice = fields
-    return Finding(str(name), str(category), Severity(severity), str(evidence), str(advice))
