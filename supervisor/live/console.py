@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
+import textwrap
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from guardrun.reports.plain import clock, one_line, subject
 
 _CLEAR_LINE, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 _COLOURS = {Action.STEER: "yellow", Action.BLOCK: "red", Action.STOP: "red", Action.REFUSE: "magenta"}
+_NARROWEST = 50  # Columns, for wrapping to be of use.
 _BACKLOG = 1000  # Lines of progress that a slow reader may fall behind by. Later ones are dropped.
 
 
@@ -69,7 +71,7 @@ class Console:
         self._status = ""
 
     def note(self, message: str) -> None:
-        self._line(f"{self._styled('guard:', bold=True)} {one_line(message, 1000)}")
+        self._line(f"{self._styled('guard:', bold=True)} {self._wrapped(one_line(message, 1000), 7, 7)}")
 
     def call(self, now: float, call: ToolCall, workspace: str) -> None:
         indent = "  " if call.agent else ""
@@ -77,8 +79,10 @@ class Console:
         self._line(f"{self._styled(f'{clock(now):>6}', dim=True)}  {words}")
 
     def decision(self, now: float, decision: Decision) -> None:
-        label = self._styled(summary.label(decision), fg=_COLOURS[decision.action], bold=True)
-        self._line(f"{self._styled(f'{clock(now):>6}', dim=True)}  {label} {summary.gist(decision.message)}")
+        label = summary.label(decision)
+        words = self._wrapped(summary.gist(decision.message), 9 + len(label), 10)
+        label = self._styled(label, fg=_COLOURS[decision.action], bold=True)
+        self._line(f"{self._styled(f'{clock(now):>6}', dim=True)}  {label} {words}")
 
     def status(self, line: str) -> None:
         if self._live and not self._quiet:
@@ -94,8 +98,10 @@ class Console:
         succeeded = report.get("exit_code") == 0
         if self._quiet and succeeded:
             return
-        heading = self._styled(f"guard: {summary.verdict(report)}", fg="green" if succeeded else "red", bold=True)
-        facts = [*summary.facts(report), *([("run", one_line(str(folder), 4096))] if folder else [])]
+        verdict = self._wrapped(summary.verdict(report), 7, 7)
+        heading = self._styled(f"guard: {verdict}", fg="green" if succeeded else "red", bold=True)
+        facts = [(label, self._wrapped(value, 12, 12)) for label, value in summary.facts(report)]
+        facts += [("run", one_line(str(folder), 4096))] if folder else []
         lines = [heading, *(f"  {self._styled(f'{label:<9}', dim=True)} {value}" for label, value in facts)]
         outlet = Outlet(2)
         outlet.write("\n".join(lines) + "\n")
@@ -111,6 +117,18 @@ class Console:
     def _line(self, line: str) -> None:
         if not self._quiet:
             self._outlet.write(f"{_CLEAR_LINE if self._status else ''}{line}\n{self._status}", droppable=True)
+
+    def _wrapped(self, words: str, start: int, indent: int) -> str:
+        """For words that begin at column `start`. A log gets one line, and a path is never broken."""
+        try:
+            width = os.get_terminal_size(2).columns if self._live else 0
+        except OSError:  # The terminal has hung up.
+            width = 0
+        if width < _NARROWEST:
+            return words
+        wrapper = textwrap.TextWrapper(width, initial_indent=" " * start, subsequent_indent=" " * indent)
+        wrapper.break_long_words = wrapper.break_on_hyphens = False
+        return wrapper.fill(words)[start:]
 
     def _styled(self, text: str, fg: str | None = None, *, bold: bool | None = None, dim: bool | None = None) -> str:
         return typer.style(text, fg=fg, bold=bold, dim=dim) if self._coloured else text
