@@ -26,7 +26,10 @@ _SHOWN = 50
 def audit(
     severity: Annotated[str, typer.Option(metavar="audit|alert|block", help="This severity and above.")] = "audit",
     session: Annotated[str, typer.Option(metavar="ID", help="One run, session or pane, by part of its id.")] = "",
-    limit: Annotated[int | None, typer.Option(metavar="N", min=1, help="The latest N. A listing shows 50.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option("--limit", "-n", metavar="N", min=0, help="The latest N; 0 means all. A listing shows 50."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Export JSON Lines.")] = False,
 ) -> None:
     """Show what rules and write modes have found, with secrets redacted."""
@@ -35,7 +38,7 @@ def audit(
     wanted = SEVERITIES[SEVERITIES.index(least) :]
     entries = logs.entries(os.environ, logs.AUDIT)
     found = [each for each in entries if each.get("severity") in wanted and session in text(each.get("session"))]
-    shown = found[-(limit or (len(found) if as_json else _SHOWN)) :]
+    shown = found[-(_SHOWN if limit is None and not as_json else limit or len(found)) :]
     for entry in shown:
         print_json(entry, indent=None) if as_json else print(_audit_line(entry))
     if not as_json and not found:

@@ -148,6 +148,7 @@ def test_hooks_block_alert_and_audit(guard, harness):
         ("hook", "git-force-push"),
     ]
     assert len(audited(guard, "--severity", "block")) == len(audited(guard, "--limit", 1)) == 1
+    assert audited(guard, "-n", 0) == audited(guard) and audited(guard, "-n", 1) == audited(guard)[-1:]
     assert TOKEN not in (state_folder() / "audit.jsonl").read_text() and "\x1b" not in guard("audit").out
     assert "git-force-push" not in session.advice()
     assert harness == "kimi" or "git-force-push" in session.answers[1]["systemMessage"]
