@@ -23,7 +23,12 @@ _KINDS = {kind.value: kind for kind in Kind}
 
 def recognises(first: Json) -> bool:
     """Whether a file that starts with this record is a trace. The `run` record is optional."""
-    return first.get("type") == "run" or (first.get("type") == "call" and "tool" in first)
+    kind = _keyword(first, "type")
+    return kind == "run" or (kind == "call" and "tool" in first)
+
+
+def _keyword(record: Json, field: str) -> str:
+    return text(record.get(field)).strip().lower()
 
 
 class TraceReader:
@@ -35,7 +40,7 @@ class TraceReader:
         """The record's time in seconds, where it has one, and its events."""
         agent = text(record.get("agent")) or MAIN
         events: list[Event]
-        match record.get("type"):
+        match record_type := _keyword(record, "type"):
             case "run":
                 events = [SessionStarted(text(record.get("id")), text(record.get("model")) or None)]
                 if task := text(record.get("task")):
@@ -50,15 +55,15 @@ class TraceReader:
                 events = [Compacted(agent)]
             case "closing":
                 events = [Closing(text(record.get("text")))]
-            case other:
-                events = [Unrecognised(text(other))]
-        self._last_speaker = agent if record.get("type") == "text" else None
+            case _:
+                events = [Unrecognised(record_type)]
+        self._last_speaker = agent if record_type == "text" else None
         return number(record.get("t")), events
 
     def _call(self, record: Json, agent: str) -> list[Event]:
         call_id = f"call-{self._calls}"
         self._calls += 1
-        kind = _KINDS.get(text(record.get("kind")), Kind.OTHER)
+        kind = _KINDS.get(_keyword(record, "kind"), Kind.OTHER)
         call = ToolCall(call_id, text(record.get("tool")), kind, obj(record.get("args")), agent)
         ok = record["ok"] if isinstance(record.get("ok"), bool) else None
         if ok is None and not isinstance(record.get("output"), str):

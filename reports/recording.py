@@ -47,7 +47,7 @@ class Recording:
     """Can be read once, so that a pipe works too."""
 
     def __init__(self, path: Path, wait: Callable[[], bool] | None = None, known: Format | None = None) -> None:
-        """`wait` is called at the end of the file, and says whether to look for more. A `known` format is not checked."""
+        """At the end of the file, `wait` says whether to look for more. A `known` format is not checked."""
         self._wait = wait
         self.path = path / EVENTS if path.is_dir() else path
         self.unreadable_lines = 0

@@ -33,6 +33,9 @@ def test_a_recorded_loop_is_judged_to_the_end_of_the_file(guard):
         lambda text: text.encode("utf-16"),
         lambda text: text.replace("\n", "\r\n\r\n").encode(),
         lambda text: text.strip().encode(),
+        lambda text: (
+            text.replace('"run"', '"Run"').replace('"call"', '" CALL "').replace('"shell"', '"Shell"').encode()
+        ),
     ],
 )
 def test_recordings_as_people_save_them(saved, guard):
