@@ -61,7 +61,9 @@ def assess(path: Path, settings: Settings) -> Json:
     monitor = Monitor(judge, settings, recording.workspace)
     interventions: list[Json] = []
     spending, actions = Spending(), Counter[Action]()
+    started = False
     for entry in judged(recording, judge, monitor):
+        started = started or not isinstance(entry.item, Note)
         if isinstance(entry.item, Usage):
             spending.add(entry.item)
         elif isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
@@ -79,7 +81,7 @@ def assess(path: Path, settings: Settings) -> Json:
         "steers": actions[Action.STEER],
         "blocks": actions[Action.BLOCK] + actions[Action.STOP],
         "would_stop": Action.STOP in actions,
-        "health": monitor.health(),
+        "health": monitor.health() if started else None,
         "usage": spending.as_usage(),
         "interventions": interventions,
         "verification": {"status": judge.verification().status},

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from guardrun.reports import eventlog
 from tests.support.recorded import FRAMES, from_agent
 
 CALL = {"type": "call", "tool": "sh", "kind": "shell", "args": {"command": "make"}, "ok": False, "output": "no rule"}
@@ -93,3 +94,9 @@ def test_with_no_file_it_takes_this_projects_latest_session(guard):
     session.parent.mkdir(parents=True)
     session.write_bytes((FRAMES / "claude-transcript.jsonl").read_bytes())
     assert checked(guard)[1]["file"] == str(session)
+
+
+def test_a_run_whose_agent_never_started_has_no_health_and_fails_the_gate(guard):
+    Path("events.jsonl").write_text(json.dumps({"type": "header", "format": eventlog.FORMAT, "version": 1}) + "\n")
+    code, result = checked(guard, "events.jsonl", "--fail-under", 60)
+    assert (code, result["health"]) == (2, None)
