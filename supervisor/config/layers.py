@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -94,11 +95,22 @@ def text_layer(content: str, source: str) -> Layer:
     try:
         table = tomllib.loads(content)
     except (ValueError, RecursionError) as error:  # A number of thousands of digits is no TOMLDecodeError.
-        raise UsageError(f"{source} is not valid TOML: {error}. Lines look like: max_steps = 100") from None
+        raise UsageError(f"{source} is not valid TOML: {error}. {_toml_advice(content, str(error))}") from None
     version = next((table.pop(key) for key in list(table) if key.lower() == "version"), FILE_VERSION)
     if str(version) != str(FILE_VERSION):
         raise UsageError(f"{source} has version {version!r}, and this guard reads {FILE_VERSION}. Upgrade guard.")
     return table_layer(table, source)
+
+
+def _toml_advice(content: str, error: str) -> str:
+    """What a web page or a word processor leaves in copied text looks right, so it is named."""
+    place = re.search(r"at line (\d+), column (\d+)", error)
+    found = content.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if found.isspace() and not found.isascii():
+        return "That is a no-break or other special space. Type a plain one."
+    if found and found in "\u2018\u2019\u201c\u201d":
+        return 'That is a curly quote. Type a straight one: "'
+    return "Lines look like: max_steps = 100"
 
 
 def table_layer(table: Mapping[str, object], source: str) -> Layer:
