@@ -136,6 +136,10 @@ def project_share(name: str, value: Any, values: Mapping[str, Any]) -> tuple[Any
     """As much of a value as a project file may set, or None, and a sentence on each part that it may not."""
     if name == "rules":
         return _project_rules(value)
+    if name == "protect":  # As in .gitignore, a later `!` would take back what the user protects.
+        lifting = [glob for glob in value if glob.lstrip("./ \t").startswith("!")]
+        remarks = [f"protect {glob!r} is ignored, because a project file cannot lift a protection" for glob in lifting]
+        return tuple(glob for glob in value if glob not in lifting), remarks
     if name == "mode" and values["mode"] not in (value, FREE) and (values["lock_mode"] or not _is_read_only(value)):
         return None, [f"mode is ignored, because a project file cannot loosen or unlock {values['mode']}"]
     objection = project_objection(name, value, values[name])

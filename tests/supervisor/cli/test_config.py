@@ -80,6 +80,13 @@ def test_a_project_file_adds_protections_from_anywhere_in_its_repository(guard, 
     assert (values["protect"][0], values["max_repeats"][0]) == (["Makefile", "tests/"], 6)
 
 
+def test_a_project_file_cannot_lift_a_protection(guard, user_file):
+    user_file.write_text('protect = ["tests/"]')
+    Path(".guard.toml").write_text('protect = ["!tests/", "./!tests/**", "Makefile"]')
+    assert shown(guard)["protect"][0] == ["tests/", "Makefile"]
+    assert "cannot lift a protection" in guard("config", "get", "protect").err
+
+
 @pytest.mark.parametrize("key", ["max_repeats", "maxRepeats", "max-repeats", "MAX_REPEATS"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_as_people_save_them(key, encoding, guard, user_file):
