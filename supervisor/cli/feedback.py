@@ -13,7 +13,7 @@ from guardrun.reports.plain import one_line
 from guardrun.supervisor.cli.budget import current_windows, print_windows
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, terminal
 from guardrun.supervisor.cli.stored import Days, days_ago, local_time, print_table, stored
-from guardrun.supervisor.judge.judge import DETECTORS
+from guardrun.supervisor.judge.judge import SPEAKERS
 from guardrun.supervisor.state import calibration, digest, statistics
 
 _LARGEST_ID = 2**63 - 1
@@ -70,7 +70,7 @@ def blocks(
             verdict=verdict and verdict.value,
             limit=min(limit, _LARGEST_ID),
         )
-    if not found and name and name not in (known := sorted({*DETECTORS, "budget", "gate"})):
+    if not found and name and name not in (known := sorted(SPEAKERS)):
         raise UsageError(f"no detector is called {detector!r}. They are {', '.join(known)}.")
     if as_json:
         print_json(found)

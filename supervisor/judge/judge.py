@@ -28,9 +28,10 @@ from guardrun.supervisor.judge.rules.rule import Hit
 from guardrun.supervisor.judge.saved import copied, restored
 from guardrun.supervisor.judge.shell import Effect
 from guardrun.supervisor.judge.tuning import Tuning
-from guardrun.supervisor.judge.warden import SAFETY_LAYERS, Warden
+from guardrun.supervisor.judge.warden import INTERCEPTOR, SAFETY_LAYERS, Warden
 
 DETECTORS = NAMES
+SPEAKERS = (*DETECTORS, *SAFETY_LAYERS, INTERCEPTOR, "coach", "gate", "budget")  # What an intervention is put down to.
 STATE_VERSION = 1
 
 _MAX_FINDINGS = 100

@@ -14,12 +14,11 @@ from guardrun.drivers.dialect import INSTALLED_HARNESSES
 from guardrun.drivers.shapes import Json, count, obj, objs, text
 from guardrun.reports import folders
 from guardrun.reports.endings import EXIT_CODES, UsageError
-from guardrun.supervisor.judge.judge import DETECTORS
+from guardrun.supervisor.judge.judge import SPEAKERS
 from guardrun.supervisor.state import statistics
 
 SCHEMA_VERSION = 1
 _PATTERNS_SHOWN = 10
-_DETECTORS = (*DETECTORS, "gate", "budget")
 _ENDINGS = (*EXIT_CODES, "ended", "failed", "open", "died")
 
 
@@ -68,8 +67,8 @@ def aggregate(samples: Sequence[Sample]) -> Json:
     sessions_with: Counter[str] = Counter()
     for sample in samples:
         for each in sample.interventions:
-            by_detector[_known(each.get("detector"), _DETECTORS)].append(each)
-        sessions_with.update({_known(each.get("detector"), _DETECTORS) for each in sample.interventions})
+            by_detector[_known(each.get("detector"), SPEAKERS)].append(each)
+        sessions_with.update({_known(each.get("detector"), SPEAKERS) for each in sample.interventions})
     everything = [each for found in by_detector.values() for each in found]
     return {
         "schema_version": SCHEMA_VERSION,
@@ -100,7 +99,7 @@ def _patterns(samples: Sequence[Sample]) -> list[Json]:
             if each.get("tool"):
                 key = (
                     _known(sample.harness, INSTALLED_HARNESSES),
-                    _known(each.get("detector"), _DETECTORS),
+                    _known(each.get("detector"), SPEAKERS),
                     _tool(each),
                 )
                 calls[key][index].update(re.findall(r"`([^`]+)`", text(each.get("message")))[:1])

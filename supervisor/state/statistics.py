@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from guardrun.drivers.shapes import Json
 from guardrun.reports.report import timestamp
+from guardrun.supervisor.judge.judge import DETECTORS
 
 FALSE_POSITIVE, TRUE_POSITIVE, UNMARKED = "fp", "tp", "none"
 REFUSING = ("block", "stop")
@@ -16,7 +17,7 @@ SAVED_METHOD = (
     f"An assumption, not a measurement: {REQUESTS_PER_LOOP} requests for each session in which guard blocked a loop"
     " and you marked no false positive."
 )
-_NOT_LOOPS = ("budget", "fan_out", "gate")
+_LOOPS = set(DETECTORS) - {"fan_out"}
 
 
 def interventions(
@@ -62,7 +63,7 @@ def summary(db: sqlite3.Connection, since: float, until: float) -> Json:
     loops = {
         (each["harness"], each["session"])
         for each in enforced
-        if each["action"] in REFUSING and each["detector"] not in _NOT_LOOPS
+        if each["action"] in REFUSING and each["detector"] in _LOOPS
     }
     loops -= {(each["harness"], each["session"]) for each in found if each["verdict"] == FALSE_POSITIVE}
     return {

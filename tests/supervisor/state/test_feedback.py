@@ -54,6 +54,13 @@ def test_verdicts_show_in_filters_and_in_the_status(guard, ask, block_ids):
     assert "33% (1 of 3 marked)" in guard("status").out and "cat notes.txt" in guard("blocks").out
 
 
+def test_a_block_by_a_rule_or_the_floor_is_no_loop(ask):
+    assert Played(name="alpha").shell("guard uninstall") and Played(name="beta").shell("touch /etc/motd")
+    status = ask("status")
+    assert (status["interventions"]["block"], status["requests_saved"]["estimate"]) == (2, 0)
+    assert set(ask("report")["detectors"]) == {"rule", "floor"}
+
+
 def test_a_wrong_id_marks_nothing(guard, ask, block_ids):
     for arguments in (["fp", block_ids[0], 999], ["fp", 10**30], ["fp", "x"], ["maybe", block_ids[0]]):
         assert guard("feedback", *arguments).code == 64
