@@ -139,3 +139,13 @@ def test_export_then_import_carries_settings_over_and_keeps_a_backup(guard, user
     assert guard("config", "import", "mine.toml").code == 0
     assert shown(guard) == before
     assert [backup.read_text() for backup in user_file.parent.glob("*.bak")] == ["max_steps = 5"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("max_steps =\u00a05", "no-break"), ("model = \u201cx\u201d", "curly quote"), ("a", "look like")],
+)
+def test_characters_from_a_web_page_are_named(line, cause, guard):
+    Path("copied.toml").write_text(f"# Mine\n{line}\n", encoding="utf-8")
+    code, _, error = guard("config", "show", "--config", "copied.toml")
+    assert code == 64 and "line 2" in error and cause in error
