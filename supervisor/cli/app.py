@@ -92,9 +92,7 @@ def invoke(arguments: list[str]) -> int:
     except Exception as error:
         if describe := getattr(error, "format_message", None):  # The parser's errors, whose own exit code is 2.
             path = getattr(getattr(error, "ctx", None), "command_path", "guard")
-            problem = describe().rstrip(".")
-            stop = "" if problem.endswith("?") else "."
-            return _fail(Ending("bad_usage", f"{problem}{stop} See `{path} --help`."), arguments)
+            return _fail(Ending("bad_usage", _usage_message(describe(), path)), arguments)
         return _fail(Ending("guard_error", f"internal error: {type(error).__name__}: {error}"), arguments)
 
 
@@ -105,6 +103,14 @@ def _show_flags_without_a_value(command: Any) -> None:
             parameter.metavar = ""
     for subcommand in getattr(command, "commands", {}).values():
         _show_flags_without_a_value(subcommand)
+
+
+def _usage_message(problem: str, path: str) -> str:
+    problem = problem.partition(", unable to parse")[0].rstrip(".")
+    problem += "" if problem.endswith("?") else "."
+    if "extra argument" in problem and path in ("guard run", "guard rules test"):
+        problem += " Put the whole text in quotes."
+    return f"{problem} See `{path} --help`."
 
 
 def _fail(ending: Ending, arguments: list[str]) -> int:
