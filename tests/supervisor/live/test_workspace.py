@@ -18,7 +18,8 @@ def sh(folder, script):
 
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
-    monkeypatch.setattr("guardrun.supervisor.live.workspace._FREE_SECONDS", 60)  # A busy machine must not make it rest.
+    # A busy machine must not make it rest.
+    monkeypatch.setattr("guardrun.supervisor.live.workspace._FREE_SECONDS", 60)
     sh(tmp_path, SET_UP)
     found = Workspace(tmp_path, use_git=True, own_files=("run/",))
     found.begin()
