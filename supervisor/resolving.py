@@ -25,6 +25,12 @@ def resolved_paths(call: ToolCall, folder: str) -> dict[str, str]:
     return found
 
 
+def redacted_paths(call: ToolCall, folder: str, redactor: Redactor) -> dict[str, str]:
+    """The same for a call that is redacted, as its judge must see them. `folder` is not redacted."""
+    paths = resolved_paths(unredacted(call, redactor), folder)
+    return {redactor.redact(path): redactor.redact(real) for path, real in paths.items()}
+
+
 def unredacted(call: ToolCall, redactor: Redactor) -> ToolCall:
     """For the file system alone: a password such as `postgres` may also be a folder's name."""
     args = {name: redactor.restore(value) if isinstance(value, str) else value for name, value in call.args.items()}

@@ -17,7 +17,7 @@ from guardrun.supervisor.config import layers, places
 from guardrun.supervisor.config.textfile import read_stream, read_text
 from guardrun.supervisor.judge.rules import book
 from guardrun.supervisor.judge.rules.rule import BLOCK, STOP
-from guardrun.supervisor.resolving import resolved_paths
+from guardrun.supervisor.resolving import redacted_paths
 
 app = typer.Typer(help="List and try the rules on what an agent may do.")
 
@@ -58,13 +58,14 @@ def test(
     """Say what the rules would do about a command."""
     settings = load_config(config, {"mode": mode}).settings.with_known_mode()
     text = read_stream(sys.stdin.buffer, _MAX_TEXT, "the text on stdin") if text == "-" else text
-    text = Redactor(secrets_in(os.environ)).redact(text)
+    redactor = Redactor(secrets_in(os.environ))
+    text = redactor.redact(text)
     if result:
         hits = book.result_hits(text, settings.policy)
     else:
-        judge = settings._replace(approve="all").judge(folder := os.path.realpath("."))
+        judge = settings._replace(approve="all").judge(redactor.redact(folder := os.path.realpath(".")))
         call = ToolCall("test", "shell", Kind.SHELL, {"command": text})
-        judge.judge(PathsResolved(resolved_paths(call, folder)))
+        judge.judge(PathsResolved(redacted_paths(call, folder, redactor)))
         judge.judge(call)
         hits = judge.hits
     hits = sorted(hits, key=lambda hit: -hit.rank)

@@ -13,7 +13,7 @@ from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.policy import Policy
 from guardrun.supervisor.judge.requests import request_in
-from guardrun.supervisor.resolving import resolved_paths, unredacted
+from guardrun.supervisor.resolving import redacted_paths
 from guardrun.supervisor.state import modes
 from guardrun.supervisor.state.sessions import HOOKED, Session
 
@@ -33,8 +33,7 @@ class Warded:
         choice = modes.chosen(self._session.db, self._real_workspace) or configured
         news: list[Event] = [] if list(choice) == state.get("mode") else [ModeSet(choice.mode, choice.locked)]
         state["mode"] = list(choice)
-        redact, paths = self._redactor.redact, resolved_paths(unredacted(call, self._redactor), self._folder)
-        return [*news, PathsResolved({redact(path): redact(real) for path, real in paths.items()})]
+        return [*news, PathsResolved(redacted_paths(call, self._folder, self._redactor))]
 
     def note(self, event: Event, judge: Judge) -> None:
         hits = (hit._asdict() for hit in judge.hits)

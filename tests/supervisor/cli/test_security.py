@@ -227,3 +227,10 @@ def test_the_api_applies_the_rules_on_results(guard):
     loop = Guard(steer_on_alerts=True)
     assert "secret-in-output" in loop.record("read", output=TOKEN).message
     assert TOKEN not in str(loop.rule_hits())
+
+
+def test_trying_a_rule_in_a_folder_that_is_named_like_a_password(guard, monkeypatch, tmp_path):
+    (workspace := tmp_path / "postgres").mkdir()
+    monkeypatch.chdir(workspace)
+    monkeypatch.setenv("DB_PASSWORD", "postgres")
+    assert guard("rules", "test", f"touch {workspace}/src/a.py", "--mode", "implement").out.startswith("allow")
