@@ -89,6 +89,10 @@ def invoke(arguments: list[str]) -> int:
         raise KeyboardInterrupt from None
     except BrokenPipeError:
         raise
+    except SystemExit as leaving:  # Typer and rich turn a closed pipe into exit 1, which here means a failure.
+        if isinstance(leaving.__context__, BrokenPipeError):
+            raise leaving.__context__ from None
+        raise
     except Exception as error:
         if describe := getattr(error, "format_message", None):  # The parser's errors, whose own exit code is 2.
             path = getattr(getattr(error, "ctx", None), "command_path", "guard")
