@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +24,7 @@ _SHOWN = 20
 def check(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE", help="Recordings. The default is this project's latest session."),
+        typer.Argument(metavar="FILE", help="Recordings, or runs by id. The default is this project's latest session."),
     ] = None,
     profile: Profile = None,
     config: ConfigFile = None,
@@ -35,7 +36,7 @@ def check(
 ) -> int:
     """Judge recorded sessions, and score their health. Exits 2 if anything would have been blocked."""
     settings, code = load_config(config, {"profile": profile}).settings, 0
-    for path in files or [latest_recording("check")]:
+    for path in map(recording_named, files or [latest_recording("check")]):
         try:
             result = rejudge.assess(path, settings)
         except UsageError as error:
@@ -50,6 +51,13 @@ def check(
             warn(f"{path}: health is {'unknown' if score is None else score}, and --fail-under asks for {fail_under}.")
             code = max(code, 2)
     return code
+
+
+def recording_named(name: Path) -> Path:
+    """A path, or else a run by its id, as `guard replay` takes it."""
+    with suppress(UsageError):
+        return name if os.path.exists(name) else run_index().find(str(name))
+    return name  # Opening it says what is wrong.
 
 
 def latest_recording(command: str) -> Path:

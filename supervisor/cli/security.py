@@ -14,7 +14,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted, one_line
 from guardrun.reports.redaction import Redactor, secrets_in
 from guardrun.supervisor import audit as record
-from guardrun.supervisor.cli.check import latest_recording
+from guardrun.supervisor.cli.check import latest_recording, recording_named
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, warn
 from guardrun.supervisor.config import places
 from guardrun.supervisor.hooks import logs
@@ -49,7 +49,10 @@ def audit(
 
 def scan(
     file: Annotated[
-        Path | None, typer.Argument(metavar="FILE", help="A recording. The default is this project's latest session.")
+        Path | None,
+        typer.Argument(
+            metavar="FILE", help="A recording, or a run by id. The default is this project's latest session."
+        ),
     ] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
@@ -62,7 +65,7 @@ def scan(
 
     if as_json and as_sarif:
         raise UsageError("--json and --sarif are two formats. Give one of them.")
-    result = scanning.scan(file or latest_recording("scan"), load_config(config).settings)
+    result = scanning.scan(recording_named(file or latest_recording("scan")), load_config(config).settings)
     if as_json or as_sarif:
         print_json(scanning.sarif(result, version("guardrun")) if as_sarif else result)
     else:

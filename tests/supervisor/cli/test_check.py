@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -100,3 +101,12 @@ def test_a_run_whose_agent_never_started_has_no_health_and_fails_the_gate(guard)
     Path("events.jsonl").write_text(json.dumps({"type": "header", "format": eventlog.FORMAT, "version": 1}) + "\n")
     code, result = checked(guard, "events.jsonl", "--fail-under", 60)
     assert (code, result["health"]) == (2, None)
+
+
+@pytest.mark.parametrize("command", ["check", "scan"])
+def test_a_run_can_be_named_by_part_of_its_id(command, guard):
+    sample = Path(__file__).parents[2] / "formats/1/run"
+    run_id = json.loads((sample / "report.json").read_text())["run_id"]
+    shutil.copytree(sample, Path.home() / ".local/state/guard/runs" / run_id)
+    assert json.loads(guard(command, run_id[-6:], "--json").out)["calls"] == 9
+    assert "cannot read no-such-run" in guard(command, "no-such-run").err
