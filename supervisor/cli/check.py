@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +15,7 @@ from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import counted, dollars, one_line, short_count
 from guardrun.reports.recording import latest_session
-from guardrun.reports.summary import total_tokens
+from guardrun.reports.summary import gist, total_tokens
 from guardrun.supervisor import rejudge
 from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
 from guardrun.supervisor.health.wording import finding_line
@@ -81,7 +83,9 @@ def _show(result: Json) -> None:
     for item in interventions[:_SHOWN]:
         where = "" if item["call_index"] is None else f"call {item['call_index']}"
         action = "stop" if item["stops"] else item["action"]
-        print(f"  {where:<9} {action} ({item['detector']}) {one_line(item['message'], 300)}")
+        start = f"  {where:<9} {action} ({item['detector']}) "
+        room = max(shutil.get_terminal_size().columns - len(start), 40) if sys.stdout.isatty() else 300
+        print(start + gist(item["message"], room))
     if (more := result["steers"] + result["blocks"] - _SHOWN) > 0:
         print(f"  and {more:,} more. `guard replay` shows them all.")
     if result["health"]:

@@ -110,3 +110,11 @@ def test_a_run_can_be_named_by_part_of_its_id(command, guard):
     shutil.copytree(sample, Path.home() / ".local/state/guard/runs" / run_id)
     assert json.loads(guard(command, run_id[-6:], "--json").out)["calls"] == 9
     assert "cannot read no-such-run" in guard(command, "no-such-run").err
+
+
+def test_on_a_terminal_each_intervention_takes_one_line(guard, monkeypatch):
+    Path("loop").write_text(LOOP)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    line = guard("check", "loop").out.splitlines()[2]
+    assert line.startswith("  call 3    block (repeat) `make` has run 3 times") and len(line) == 80
