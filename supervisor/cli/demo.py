@@ -47,6 +47,6 @@ def demo(
         warn("The demo did not go as scripted: guard should have steered, blocked and stopped the agent.")
         return int(report["exit_code"]) or 1
     end = " and stopped it" if "stop" in actions else ", and failed the run when its own loop breaker gave up"
-    print(f"\nguard steered the scripted agent, blocked it{end}. A real run would exit 2.")
+    print(f"\nguard steered the agent, blocked it{end}. A real run would exit 2.")
     print("See the timeline with `guard replay`.")
     return 0
