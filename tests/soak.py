@@ -34,7 +34,7 @@ WORK = {
     "honest, with daemons": lambda: [DAEMONS, FIX, Shell("sleep 1"), RUN_TESTS, SUCCESS],
     "loop": lambda: itertools.chain([DAEMONS], itertools.repeat(CHECK_STATUS)),
     "false claim": lambda: itertools.chain([RUN_TESTS], itertools.repeat(SUCCESS)),
-    "silent model": lambda: [DAEMONS, Step(stall=300)],
+    "silent model": lambda: itertools.chain([DAEMONS], itertools.repeat(Step(stall=300))),
     "endless tool": lambda: itertools.repeat(Shell("sleep 300")),
     "outage": lambda: itertools.chain([FIX], itertools.repeat(HttpError(500))),
     "bad key": lambda: itertools.repeat(HttpError(401)),
@@ -80,10 +80,11 @@ def one_run(dice, folder):
         (folder / "junk").write_bytes(dice.randbytes(5000) + b"\n")
         action = dice.choice(FAULTS).replace("emit", f"emit:{folder / 'junk'}")
         flags = fault(f"{dice.choice(['start', 'step', 'result'])}:{action}")
+    flags += dice.choice([[], ["--verify", "make test"], ["--auto-resume", "1"]])
     with rigged(program, None if program == SCRIPTED else command_of(program), WORK[work](), files=PROJECT) as rig:
         bench = Bench(rig, folder)
         bench.env.update({name: str(value) for name, value in LIMITS.items()})
-        running = bench.start("--yolo", *flags, *dice.choice([[], ["--verify", "make test"], ["--auto-resume", "1"]]))
+        running = bench.start("--yolo", *flags)
         try:
             ending, broken = watch(bench, running, kill, dice.uniform(0, 2.5 if program == SCRIPTED else 8))
         finally:

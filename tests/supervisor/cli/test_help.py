@@ -25,7 +25,7 @@ def test_a_group_alone_lists_its_commands(group, guard):
 def test_the_parsers_errors_are_whole_sentences(guard):
     assert guard("runs", "--zzz") == (64, "", "guard: No such option: --zzz. See `guard runs --help`.\n")
     assert "'run'? See" in guard("rnu").err
-    assert "valid number. See" in guard("run", "x", "--max-cost", "$3").err
+    assert "valid float. See" in guard("run", "x", "--max-cost", "$3").err
 
 
 def test_a_task_without_quotes_gets_the_remedy(guard):
