@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Twice the cores, because many tests wait for an agent or a deadline.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 
 .PHONY: demo test soak fuzz lint agents tools lock
 
@@ -10,9 +12,9 @@ demo: $(INSTALLED)
 
 # Every test, on the real agent CLIs too. Pass pytest's arguments in ARGS.
 test: agents tools
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
 
-# 200 runs with random faults and kill points. It takes about half an hour.
+# 200 runs with random faults and kill points. It takes about 20 minutes.
 soak: agents
 	$(BIN)/python -m tests.soak $(ARGS)
 
