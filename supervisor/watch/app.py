@@ -194,6 +194,7 @@ def _summary(view: View) -> str:
     parts = parts or (["none in trouble"] if statuses else [])
     unguarded = sum(line.guarded_by is None for line in active)
     parts += [f"{unguarded} unguarded"] if unguarded else []
+    parts += [f"{ended} ended"] if (ended := len(view.lines) - len(active)) else []
     return ", ".join([f"guard watch: {counted(len(active), 'session')}", *parts])
 
 

@@ -114,7 +114,7 @@ def test_a_supervised_run_is_listed_and_stopped(new_bench, guard):
         await shown("Stop run")
         assert running.process.poll() is None
         await pilot.press("y")
-        await shown("ended: interrupted")
+        await shown("ended: interrupted", "0 sessions, 1 ended")
 
     drive(script)
     assert running.finish().ending == (143, "interrupted")
