@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.events import Action, Decision, Event, Usage
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.shapes import Json, text
 from guardrun.reports.logreader import Entry, LogReader
 from guardrun.reports.recording import Translator
 from guardrun.reports.summary import gist, label
@@ -54,6 +54,8 @@ class RunLog:
         self._log = LogReader()
 
     def _entries(self, record: Json) -> Iterable[Entry]:
+        if record.get("type") == "header":
+            self.timeline.workspace = text(record.get("workspace"))
         return self._log.read(record)
 
 
@@ -66,7 +68,7 @@ class JudgedTranscript(RunLog):
         super().__init__(transcript.path)
 
     def _start(self) -> None:
-        self.timeline = Timeline()
+        self.timeline = Timeline(workspace=self._workspace)
         self.spending = Spending()
         self.news: deque[News] = deque(maxlen=_KEPT_NEWS)
         self._translator = Translator(self._transcript.format)
