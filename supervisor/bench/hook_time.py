@@ -20,8 +20,8 @@ from guardrun.drivers.dialect import dialect_of
 from guardrun.drivers.shapes import Json
 from guardrun.reports.redaction import Redactor
 from guardrun.supervisor.hooks import logs
-from guardrun.supervisor.hooks.command import guard_executable, hook_command
 from guardrun.supervisor.hooks.hooked import Hooked
+from guardrun.supervisor.install.command import guard_executable, hook_command
 from guardrun.supervisor.state import database
 from guardrun.supervisor.state.sessions import HOOKED, Session
 

@@ -26,7 +26,7 @@ def budget(harness: Harnesses = None, as_json: AsJson = False) -> None:
 
 
 def current_windows(named: list[str] | None = None) -> list[Json]:
-    from guardrun.supervisor.hooks.programs import harnesses
+    from guardrun.supervisor.install.programs import harnesses
 
     settings, names = load_config().settings, harnesses(named or ())
     with state_errors():

@@ -33,8 +33,8 @@ def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from guardrun.supervisor.hooks.doctor import FAIL, examine
-    from guardrun.supervisor.hooks.programs import harnesses
+    from guardrun.supervisor.install.doctor import FAIL, examine
+    from guardrun.supervisor.install.programs import harnesses
 
     checks = examine(harnesses(harness or ()), Path.cwd(), os.environ)
     broken = any(check.status == FAIL for check in checks)
@@ -54,9 +54,9 @@ def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
 def canary(harness: Harnesses = None, as_json: AsJson = False) -> int:
     """Send a synthetic loop through each installed hook, and show the block. Exits 1 if one lets it pass."""
     from guardrun.drivers.registry import PROGRAMS
-    from guardrun.supervisor.hooks import programs
-    from guardrun.supervisor.hooks.canary import COMMAND, Song, sing
-    from guardrun.supervisor.hooks.doctor import installations
+    from guardrun.supervisor.install import programs
+    from guardrun.supervisor.install.canary import COMMAND, Song, sing
+    from guardrun.supervisor.install.doctor import installations
 
     settings, results = load_config().settings, list[Json]()
     for site in programs.sites_of(programs.harnesses(harness or ())):

@@ -16,8 +16,8 @@ from guardrun.supervisor.cli.common import AsJson, print_json, warn
 from guardrun.supervisor.cli.modes import require_mcp
 
 if TYPE_CHECKING:
-    from guardrun.supervisor.hooks.installation import Installation
-    from guardrun.supervisor.hooks.programs import Found
+    from guardrun.supervisor.install.installation import Installation
+    from guardrun.supervisor.install.programs import Found
 
 Harnesses = Annotated[
     list[str] | None, typer.Option("--harness", metavar="NAME", help="claude, codex, kimi or gemini. May be repeated.")
@@ -35,7 +35,7 @@ def install(
     as_json: AsJson = False,
 ) -> int:
     """Add guard's hooks to the agents on PATH, for the sessions that you start yourself."""
-    from guardrun.supervisor.hooks import programs
+    from guardrun.supervisor.install import programs
 
     if mcp:
         require_mcp()
@@ -60,7 +60,7 @@ def uninstall(
     harness: Harnesses = None, project: InProject = False, dry_run: DryRun = False, as_json: AsJson = False
 ) -> int:
     """Take guard's hooks out again, and leave everything else as it is."""
-    from guardrun.supervisor.hooks import programs
+    from guardrun.supervisor.install import programs
 
     sites = programs.sites_of(programs.harnesses(harness or ()))
     found = [programs.Found(site) for site in sites if site.has_project_hooks or not project]
@@ -82,7 +82,7 @@ def _change(
 ) -> int:
     """One agent's broken file does not keep the others from their hooks."""
     from guardrun.supervisor.config.places import project_root
-    from guardrun.supervisor.hooks.installation import Installation
+    from guardrun.supervisor.install.installation import Installation
 
     outcomes: list[Json] = []
     for each in found:
@@ -116,9 +116,9 @@ def _change(
 
 
 def _install(found: Found, installation: Installation, project: bool, mcp: bool) -> list[str]:
-    from guardrun.supervisor.hooks.command import guard_executable, hook_command
-    from guardrun.supervisor.hooks.installation import handlers_for
-    from guardrun.supervisor.hooks.mcp_entry import entry_for
+    from guardrun.supervisor.install.command import guard_executable, hook_command
+    from guardrun.supervisor.install.installation import handlers_for
+    from guardrun.supervisor.install.mcp_entry import entry_for
 
     program = found.program
     command = hook_command(guard_executable(), program.harness, "project" if project else "user")

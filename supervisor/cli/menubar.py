@@ -17,7 +17,7 @@ from guardrun.reports.plain import one_line
 from guardrun.reports.summary import gist
 from guardrun.supervisor.cli.budget import current_windows
 from guardrun.supervisor.cli.stored import local_time, stored
-from guardrun.supervisor.hooks.command import guard_executable
+from guardrun.supervisor.install.command import guard_executable
 from guardrun.supervisor.state import statistics
 from guardrun.supervisor.watch.wording import budget_line
 

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guardrun.drivers.dialect import dialect_of
-from guardrun.supervisor.hooks import jsontext
-from guardrun.supervisor.hooks.command import hook_command
-from guardrun.supervisor.hooks.installation import handlers_for
+from guardrun.supervisor.install import jsontext
+from guardrun.supervisor.install.command import hook_command
+from guardrun.supervisor.install.installation import handlers_for
 from tests.support.agents import CHECKOUT
 from tests.support.hooks import Played, configure, state_folder
 

@@ -10,8 +10,8 @@ from typing import Any
 import tomlkit
 
 from guardrun.drivers.shapes import Json, obj, text
-from guardrun.supervisor.hooks import jsontext, tomltext
-from guardrun.supervisor.hooks.configfile import ConfigFile
+from guardrun.supervisor.install import jsontext, tomltext
+from guardrun.supervisor.install.configfile import ConfigFile
 from guardrun.supervisor.judge.requests import SERVER
 
 _JSON_KEY, _TOML_KEY = "mcpServers", "mcp_servers"

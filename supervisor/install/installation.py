@@ -12,9 +12,9 @@ from guardrun.drivers.dialect import Site
 from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config import places
-from guardrun.supervisor.hooks import mcp_entry, trust
-from guardrun.supervisor.hooks.configfile import ConfigFile
-from guardrun.supervisor.hooks.layouts import Hook, layout_of
+from guardrun.supervisor.install import mcp_entry, trust
+from guardrun.supervisor.install.configfile import ConfigFile
+from guardrun.supervisor.install.layouts import Hook, layout_of
 
 
 def handlers_for(site: Site, version: str | None, command: str) -> dict[str, Json]:

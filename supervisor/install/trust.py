@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from guardrun.drivers.dialect import Site
 from guardrun.drivers.shapes import Json, obj, text
-from guardrun.supervisor.hooks import tomltext
-from guardrun.supervisor.hooks.layouts import Hook
+from guardrun.supervisor.install import tomltext
+from guardrun.supervisor.install.layouts import Hook
 
 
 def needed(site: Site, file: str, hooks: Sequence[Hook], *, guards: bool = True) -> dict[str, str]:

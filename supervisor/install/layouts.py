@@ -11,8 +11,8 @@ from tomlkit.items import Array
 
 from guardrun.drivers.dialect import Site
 from guardrun.drivers.shapes import Json, obj, objs, text
-from guardrun.supervisor.hooks import jsontext, tomltext
-from guardrun.supervisor.hooks.command import is_hook_command
+from guardrun.supervisor.install import jsontext, tomltext
+from guardrun.supervisor.install.command import is_hook_command
 
 
 class Hook(NamedTuple):
