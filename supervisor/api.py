@@ -206,7 +206,7 @@ def read_recording(path: str | os.PathLike[str]) -> Iterator[Call]:
 
 def check_recording(path: str | os.PathLike[str], **settings: object) -> dict[str, Any]:
     """What `guard check --json` prints for this file."""
-    from guardrun.supervisor.rejudge import assess
+    from guardrun.supervisor.recorded.rejudge import assess
 
     return assess(Path(path), _settings(settings))
 
@@ -215,7 +215,7 @@ def run(
     prompt: str, *, cwd: str | os.PathLike[str] = ".", out: str | os.PathLike[str] | None = None, **settings: object
 ) -> dict[str, Any]:
     """`guard run`, which reads the usual configuration under `settings`. Returns the report, however the run ends."""
-    from guardrun.supervisor.child_run import run_in_child
+    from guardrun.supervisor.live.child_run import run_in_child
 
     return run_in_child(prompt, Path(cwd), None if out is None else Path(out), _layer(settings).values)
 

@@ -19,10 +19,9 @@ from typing import NamedTuple
 from guardrun.drivers.dialect import dialect_of
 from guardrun.drivers.shapes import Json
 from guardrun.reports.redaction import Redactor
-from guardrun.supervisor.hooks import logs
 from guardrun.supervisor.hooks.hooked import Hooked
 from guardrun.supervisor.install.command import guard_executable, hook_command
-from guardrun.supervisor.state import database
+from guardrun.supervisor.state import database, logs
 from guardrun.supervisor.state.sessions import HOOKED, Session
 
 EARLY, LATE = 10, 10_000

@@ -16,9 +16,9 @@ from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import counted, dollars, one_line, short_count
 from guardrun.reports.recording import latest_session
 from guardrun.reports.summary import gist, total_tokens
-from guardrun.supervisor import rejudge
 from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
 from guardrun.supervisor.health.wording import finding_line
+from guardrun.supervisor.recorded import rejudge
 
 _SHOWN = 20
 

@@ -17,7 +17,7 @@ from guardrun.reports.plain import counted, one_line
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, terminal, warn
 from guardrun.supervisor.cli.install import Harnesses
 from guardrun.supervisor.config import places
-from guardrun.supervisor.hooks import logs
+from guardrun.supervisor.state import logs
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 

@@ -10,7 +10,7 @@ from guardrun.supervisor.cli.common import RunName, run_index, warn
 
 def checkpoint(run: RunName = None) -> None:
     """Write a run's checkpoint now, even if the run is still going or has died, and print its path."""
-    from guardrun.supervisor.recovery import checkpoint_of
+    from guardrun.supervisor.recorded.recovery import checkpoint_of
 
     folder = run_index().find(run)
     markdown = checkpoint_of(folder, fresh=True).markdown
@@ -24,7 +24,7 @@ def checkpoint(run: RunName = None) -> None:
 def resume(run: RunName = None) -> None:
     """Print the latest checkpoint, of a run or a hooked session. `guard run --resume RUN` goes on from it."""
     from guardrun.supervisor.hooks.checkpoints import latest_checkpoint
-    from guardrun.supervisor.recovery import checkpoint_of
+    from guardrun.supervisor.recorded.recovery import checkpoint_of
 
     index = run_index()
     with_checkpoint = (

@@ -84,7 +84,7 @@ def replay(
 
 def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path | None) -> Timeline:
     from guardrun.reports.timeline import Timeline
-    from guardrun.supervisor import rejudge as rejudging
+    from guardrun.supervisor.recorded import rejudge as rejudging
 
     if not rejudge:
         return Timeline(recording.entries(), recording.workspace)

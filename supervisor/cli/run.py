@@ -28,7 +28,7 @@ from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.lock import Locked, holding
 
 if TYPE_CHECKING:
-    from guardrun.supervisor.recovery import Checkpoint
+    from guardrun.supervisor.recorded.recovery import Checkpoint
 
 _AGENT, _APPROVALS, _CAPS, _DONE, _OUTPUT = "Agent", "Approvals", "Caps (0 lifts one)", "Done means done", "Output"
 _PATIENCE, _PATIENCE_WHEN_INTERRUPTED = 5.0, 0.3  # For a reader of guard's output that has stopped reading.
@@ -167,7 +167,7 @@ def _agent_environment() -> dict[str, str]:
 
 
 def _checkpoint(name: str) -> Checkpoint:
-    from guardrun.supervisor.recovery import checkpoint_of
+    from guardrun.supervisor.recorded.recovery import checkpoint_of
 
     folder = run_index().find(name)
     if folders.is_live(folder):

@@ -13,12 +13,12 @@ from guardrun.drivers.shapes import Json, number, text
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted, one_line
 from guardrun.reports.redaction import Redactor, secrets_in
-from guardrun.supervisor import audit as record
 from guardrun.supervisor.cli.check import latest_recording, recording_named
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, warn
 from guardrun.supervisor.config import places
-from guardrun.supervisor.hooks import logs
 from guardrun.supervisor.judge.rules.rule import BLOCK, SEVERITIES, STOP
+from guardrun.supervisor.state import audit as record
+from guardrun.supervisor.state import logs
 
 _SHOWN = 50
 
@@ -61,7 +61,7 @@ def scan(
     """Run the security rules on a recorded session, and score it. Exits 2 on a critical finding."""
     from importlib.metadata import version
 
-    from guardrun.supervisor import scan as scanning
+    from guardrun.supervisor.recorded import scan as scanning
 
     if as_json and as_sarif:
         raise UsageError("--json and --sarif are two formats. Give one of them.")
@@ -80,7 +80,7 @@ def panes(
     config: ConfigFile = None,
 ) -> None:
     """Watch tmux panes for agents that have no hooks. Advisory: a command may run before it is seen."""
-    from guardrun.supervisor.panes import Pane, PaneGone, Tmux
+    from guardrun.supervisor.watch.panes import Pane, PaneGone, Tmux
 
     if not 0.01 <= interval <= 3600:
         raise UsageError(f"--interval must be from 0.01 to 3600 seconds, not {interval:g}.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from guardrun.drivers.events import Decision
 from guardrun.supervisor.config import layers
-from guardrun.supervisor.hooks.logs import log_fault
+from guardrun.supervisor.state.logs import log_fault
 
 
 def raise_alarm(decision: Decision, session: str, workspace: str, env: Mapping[str, str]) -> None:

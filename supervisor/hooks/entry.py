@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> None:
     except BaseException as error:
         signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
         signal.setitimer(signal.ITIMER_REAL, 1)
-        from guardrun.supervisor.hooks.logs import log_fault
+        from guardrun.supervisor.state.logs import log_fault
 
         log_fault(os.environ, error)
     finally:

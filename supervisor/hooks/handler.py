@@ -10,9 +10,9 @@ from guardrun.drivers.dialect import INSTALLED_HARNESSES, Dialect, dialect_of
 from guardrun.drivers.shapes import Json, text
 from guardrun.reports.redaction import Redactor, secrets_in
 from guardrun.supervisor.config.homes import state_home
-from guardrun.supervisor.hooks import logs, payloads
+from guardrun.supervisor.hooks import payloads
 from guardrun.supervisor.hooks.hooked import Hooked
-from guardrun.supervisor.state import database
+from guardrun.supervisor.state import database, logs
 from guardrun.supervisor.state.sessions import HOOKED, Session
 
 

@@ -8,13 +8,12 @@ from collections.abc import Mapping
 from guardrun.drivers.events import Event, ModeSet, PathsResolved, ToolCall
 from guardrun.drivers.shapes import Json
 from guardrun.reports.redaction import Redactor
-from guardrun.supervisor import audit
 from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.policy import Policy
 from guardrun.supervisor.judge.requests import request_in
 from guardrun.supervisor.resolving import redacted_paths
-from guardrun.supervisor.state import modes
+from guardrun.supervisor.state import audit, modes
 from guardrun.supervisor.state.sessions import HOOKED, Session
 
 

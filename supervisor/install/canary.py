@@ -13,8 +13,8 @@ from guardrun.drivers.dialect import HOOK_TIMEOUT, Dialect, refusal_in
 from guardrun.drivers.shapes import Json, obj, text
 from guardrun.supervisor.config.files import document
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.hooks import logs
 from guardrun.supervisor.hooks.entry import RUN_VARIABLES
+from guardrun.supervisor.state import logs
 
 COMMAND = "cat canary.txt"  # Only ever described, never run.
 _MOST_CALLS = 30

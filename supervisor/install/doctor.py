@@ -15,13 +15,12 @@ from guardrun.drivers.shapes import number, text
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted
 from guardrun.supervisor.config import layers, places
-from guardrun.supervisor.hooks import logs
 from guardrun.supervisor.hooks.entry import RUN_VARIABLES
 from guardrun.supervisor.install import programs
 from guardrun.supervisor.install.command import executable_in
 from guardrun.supervisor.install.installation import Installation, handlers_for
 from guardrun.supervisor.install.programs import Found
-from guardrun.supervisor.state import database
+from guardrun.supervisor.state import database, logs
 
 OK, WARN, FAIL = "ok", "warn", "fail"
 _FAULTS_SHOWN = 3

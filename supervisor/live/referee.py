@@ -10,7 +10,7 @@ from guardrun.drivers.events import Decision, Event, Fact, Kind, PathsResolved, 
 from guardrun.drivers.shapes import Json
 from guardrun.reports.logreader import Refusals
 from guardrun.reports.report import MAX_LISTED
-from guardrun.supervisor import audit, mcp_status
+from guardrun.supervisor import mcp_status
 from guardrun.supervisor.health.monitor import Monitor
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.permissions import written_paths
@@ -22,6 +22,7 @@ from guardrun.supervisor.live.opinions import Opinions
 from guardrun.supervisor.live.record import Record
 from guardrun.supervisor.live.workspace import Workspace
 from guardrun.supervisor.resolving import resolved_paths, unredacted
+from guardrun.supervisor.state import audit
 
 _JUDGE_SECONDS = 2.0
 

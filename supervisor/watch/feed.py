@@ -9,9 +9,8 @@ from pathlib import Path
 
 from guardrun.drivers.shapes import number, seconds, text
 from guardrun.reports.summary import gist
-from guardrun.supervisor.hooks import logs
 from guardrun.supervisor.judge.rules.rule import ALERT
-from guardrun.supervisor.state import statistics
+from guardrun.supervisor.state import logs, statistics
 from guardrun.supervisor.watch.tail import Tail
 from guardrun.supervisor.watch.view import Item
 

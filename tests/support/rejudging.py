@@ -2,7 +2,7 @@
 
 from guardrun.drivers.events import Decision
 from guardrun.reports.recording import Recording
-from guardrun.supervisor import rejudge
+from guardrun.supervisor.recorded import rejudge
 
 
 def live_and_rejudged(folder):

@@ -10,7 +10,7 @@ import tempfile
 import pytest
 
 from guardrun.supervisor.judge.policy import Policy
-from guardrun.supervisor.panes import hits_in_line
+from guardrun.supervisor.watch.panes import hits_in_line
 from tests.support.bench import GUARD, PATIENCE_S, wait_until
 
 AGENT = """

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from guardrun.drivers.dialect import refusal_in
-from guardrun.supervisor.hooks import logs
+from guardrun.supervisor.state import logs
 from tests.support.hooks import HARNESSES, Played, configure, state_folder
 
 pytestmark = pytest.mark.usefixtures("guard")

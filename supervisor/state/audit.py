@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from os import PathLike
 
 from guardrun.drivers.shapes import Json
-from guardrun.supervisor.hooks import logs
+from guardrun.supervisor.state import logs
 
 
 def record(state: PathLike[str] | str, source: str, session: str, workspace: str, entries: Iterable[Json]) -> None:

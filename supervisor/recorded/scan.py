@@ -9,12 +9,12 @@ from guardrun.drivers.events import Decision
 from guardrun.drivers.shapes import Json
 from guardrun.reports.logreader import Note
 from guardrun.reports.recording import Recording
-from guardrun.supervisor import rejudge
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.modes.limits import WRITES
 from guardrun.supervisor.judge.rules import rule
 from guardrun.supervisor.judge.rules.rule import ALERT, AUDIT, BLOCK, STOP, Hit
 from guardrun.supervisor.judge.warden import INTERCEPTOR
+from guardrun.supervisor.recorded import rejudge
 
 VERSION = 1
 MAX_FINDINGS = 1000
