@@ -15,11 +15,11 @@ from guardrun.reports.endings import Ending
 from guardrun.reports.plain import one_line
 from guardrun.reports.scrubbing import Rejoiner
 from guardrun.supervisor.judge.ladder import SIGNATURE
-from guardrun.supervisor.live.channels import Channels
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.processes import Child
 from guardrun.supervisor.live.resets import reset_time
 from guardrun.supervisor.live.status import status_line
+from guardrun.supervisor.live.transport.channels import Channels
 from guardrun.supervisor.live.watch import Watch
 
 _TICK_SECONDS = 0.2

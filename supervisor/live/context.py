@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from guardrun.supervisor.live.agents import Agent
 from guardrun.supervisor.live.alarm import Alarm
-from guardrun.supervisor.live.changes import Changes
+from guardrun.supervisor.live.files.changes import Changes
 from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.meter import Meter
 from guardrun.supervisor.live.processes import Processes

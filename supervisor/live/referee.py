@@ -16,11 +16,11 @@ from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.permissions import written_paths
 from guardrun.supervisor.judge.requests import request_in
 from guardrun.supervisor.judge.rules.rule import ALERT
+from guardrun.supervisor.live.files.workspace import Workspace
 from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.ledger import Ledger
 from guardrun.supervisor.live.opinions import Opinions
 from guardrun.supervisor.live.record import Record
-from guardrun.supervisor.live.workspace import Workspace
 from guardrun.supervisor.resolving import resolved_paths, unredacted
 from guardrun.supervisor.state import audit
 

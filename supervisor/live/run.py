@@ -15,9 +15,9 @@ from guardrun.reports.report import Enforcement, Harness
 from guardrun.supervisor.judge.modes.catalogue import mode_named
 from guardrun.supervisor.live import agents, memory, signals
 from guardrun.supervisor.live.alarm import Alarm
-from guardrun.supervisor.live.changes import Changes
 from guardrun.supervisor.live.console import Console
 from guardrun.supervisor.live.context import Context
+from guardrun.supervisor.live.files.changes import Changes
 from guardrun.supervisor.live.job import Job
 from guardrun.supervisor.live.ledger import FIRST_LOOK_SECONDS, Ledger
 from guardrun.supervisor.live.meter import Meter

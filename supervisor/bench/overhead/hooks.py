@@ -16,7 +16,7 @@ from guardrun.drivers.framing import encode
 from guardrun.supervisor.bench import hook_time
 from guardrun.supervisor.bench.launching import run_async, scratch_environment
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, medians
-from guardrun.supervisor.live.bridge import HookBridge
+from guardrun.supervisor.live.transport.bridge import HookBridge
 
 
 def relay(setup: Setup) -> list[Figure]:

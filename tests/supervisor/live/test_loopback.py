@@ -7,7 +7,7 @@ import trio
 import trio_websocket
 
 from guardrun.drivers.base import DISCONNECTED, HOOK, SOCKET, Server
-from guardrun.supervisor.live.loopback import Loopback
+from guardrun.supervisor.live.transport.loopback import Loopback
 
 
 @pytest.fixture

@@ -34,11 +34,11 @@ from guardrun.drivers.base import (
 from guardrun.drivers.framing import Framer, Lines, encode
 from guardrun.drivers.shapes import Json
 from guardrun.supervisor.live import overlay
-from guardrun.supervisor.live.bridge import HookBridge
 from guardrun.supervisor.live.processes import Child, Processes
+from guardrun.supervisor.live.transport.bridge import HookBridge
 
 if TYPE_CHECKING:
-    from guardrun.supervisor.live.loopback import Loopback
+    from guardrun.supervisor.live.transport.loopback import Loopback
 
 _POLL_SECONDS = 0.25
 _LONGEST_STDERR_LINE = 2**16
@@ -92,7 +92,7 @@ class Channels:
             overlay.build(launch.overlay)
         self._child = await self._processes.spawn(launch.argv, launch.env, cwd, litter=launch.litter)
         if launch.server:
-            from guardrun.supervisor.live.loopback import Loopback  # Slow to import, and few agents need it.
+            from guardrun.supervisor.live.transport.loopback import Loopback  # Slow to import, and few agents need it.
 
             self._server = Loopback(launch.server, self._deliver, self._keep_secret)
             nursery.start_soon(self._server.run)

@@ -8,13 +8,13 @@ from pathlib import Path
 import trio
 
 from guardrun.reports import folders
-from guardrun.supervisor.live.outputs import output_files
+from guardrun.supervisor.live.files.outputs import output_files
+from guardrun.supervisor.live.files.protection import Protection
+from guardrun.supervisor.live.files.snapshot import MAX_PATCH, Difference, Snapshot
+from guardrun.supervisor.live.files.tampering import tampering
+from guardrun.supervisor.live.files.workspace import Workspace
 from guardrun.supervisor.live.processes import Processes
-from guardrun.supervisor.live.protection import Protection
 from guardrun.supervisor.live.record import Record
-from guardrun.supervisor.live.snapshot import MAX_PATCH, Difference, Snapshot
-from guardrun.supervisor.live.tampering import tampering
-from guardrun.supervisor.live.workspace import Workspace
 
 _SNAPSHOT_SECONDS = 60
 _LISTED = 5000

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from guardrun.supervisor.live.listing import Listing, TooLarge, list_files
+from guardrun.supervisor.live.files.listing import Listing, TooLarge, list_files
 
 _Stamp = tuple[int, int, int, int] | None  # None if there is no such file.
 _LARGEST_HASHED = 4 * 2**20

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.supervisor.live.listing import GIT, git_environment
+from guardrun.supervisor.live.files.listing import GIT, git_environment
 from guardrun.supervisor.live.processes import Processes, SpawnError
 
 MAX_PATCH = 32 * 2**20

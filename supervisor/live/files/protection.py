@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.live.listing import TooLarge, walk
-from guardrun.supervisor.live.workspace import Workspace, content
+from guardrun.supervisor.live.files.listing import TooLarge, walk
+from guardrun.supervisor.live.files.workspace import Workspace, content
 
 
 class Protection:
