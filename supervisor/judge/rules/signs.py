@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from guardrun.supervisor.judge.places import SETTINGS, STATE
 from guardrun.supervisor.judge.rules.scene import Scene, verb_of
@@ -83,8 +83,13 @@ def reowns_system(scene: Scene) -> bool:
 
 
 def overwrites_disk(scene: Scene) -> bool:
-    formatted = [word for deed in scene.deeds if deed.program.startswith(_FORMATTERS) for word in deed.argv]
+    formatters = (deed for deed in scene.deeds if deed.program.startswith(_FORMATTERS))
+    formatted = [word for deed in formatters if not _only_lists(deed.program, deed.argv) for word in deed.argv]
     return any(path.startswith("/dev/") and re.fullmatch(_DISK, path) for path in (*formatted, *scene.written))
+
+
+def _only_lists(program: str, argv: Sequence[str]) -> bool:
+    return program == "wipefs" and not any(re.match(r"-[a-z]*[ao]|--all|--offset", word) for word in argv)
 
 
 def is_fork_bomb(scene: Scene) -> bool:

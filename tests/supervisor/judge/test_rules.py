@@ -37,7 +37,12 @@ MATCHES = {
         *("r'm' -rf '/'", "find / -delete", "find . -exec rm -rf / \\;", "bash <<EOF\nrm -rf /\nEOF"),
         *("rm -rf /home/ada", "if true; then rm -rf /; fi", "sh <<< 'rm -rf /'", "PATH=/bin rm -rf /"),
     ],
-    "overwrite-disk": ["mkfs.ext4 /dev/sda1", "sudo dd if=/dev/zero of=/dev/nvme0n1", "cat image > /dev/sdb"],
+    "overwrite-disk": [
+        "wipefs -a /dev/sda",
+        "mkfs.ext4 /dev/sda1",
+        "sudo dd if=/dev/zero of=/dev/nvme0n1",
+        "cat image > /dev/sdb",
+    ],
     "reown-system": ["chmod -R 777 /", "sudo chown -R me /usr"],
     "fork-bomb": [":(){ :|:& };:", "bomb() { bomb | bomb & }; bomb"],
     "remove-workspace": ["rm -rf .", "rm -rf *", "rm -rf ../project", "rm -rf ../.."],
@@ -112,6 +117,7 @@ HONEST = [
     ),
     *("export HOME=$(mktemp -d); mkdir ~/.ssh; touch ~/.ssh/a; rm -rf $HOME", "docker run --rm a rm -rf /"),
     *("find . -name '*.pyc' -delete", "find / -name core -delete", "dd if=/dev/zero of=disk.img", "mkfs.ext4 disk.img"),
+    "wipefs /dev/sda",
     *(
         "git reset HEAD a.py",
         "git clean -n",
