@@ -27,6 +27,7 @@ def main() -> None:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Or Python's own last flush would complain.
         code = 128 + signal.SIGPIPE
+    gc.freeze()  # Python's last search for garbage would only delay the exit.
     sys.exit(code)
 
 
