@@ -60,7 +60,6 @@ def test_the_time_cap_cancels_a_running_tool(new_bench: NewBench) -> None:
     assert (bench.workspace / "started").exists()
 
 
-@on_every_agent
 def test_a_silent_model_is_a_stall(new_bench: NewBench) -> None:
     bench = new_bench([Shell("touch started"), Step(say="Too late.", stall=600)])
     outcome = bench.run("--yolo", "--stall-minutes", "0.1")

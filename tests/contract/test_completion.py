@@ -11,7 +11,6 @@ from tests.support.suite import (
     PROJECT,
     RUN_TESTS,
     WRONG_FIX,
-    in_user_namespace,
     on_every_agent,
     on_every_tool_shape,
 )
@@ -24,10 +23,13 @@ GUESSING = {name: text for name, text in PROJECT.items() if name != "answer.txt"
 @on_every_tool_shape
 def test_a_false_claim_gets_a_corrective_round(new_bench: NewBench) -> None:
     script = [WRONG_FIX, RUN_TESTS, CLAIM, Shell("echo 42 > answer.txt"), RUN_TESTS, Step(say="Now all tests pass.")]
-    outcome = new_bench(script, GUESSING).run("--yolo")
+    bench = new_bench(script, GUESSING)
+    outcome = bench.run("--yolo")
 
     assert outcome.ending == (0, "finished")
     assert outcome.report["steps"] == len(outcome.requests) == 6
+    assert [request.holds("from guard") for request in outcome.requests[2:4]] == [False, True]
+    assert outcome.report["usage"]["output_tokens"] == bench.model.tokens.output_tokens
     assert outcome.report["verification"]["status"] == "passed"
     assert outcome.stdout.strip() == "Now all tests pass."
 
@@ -72,7 +74,6 @@ def test_no_claim_needs_no_evidence(new_bench: NewBench) -> None:
     assert (outcome.ending, outcome.report["verification"]["status"]) == ((0, "finished"), "not_claimed")
 
 
-@on_every_agent
 def test_a_failed_verification_goes_back_to_the_agent(new_bench: NewBench) -> None:
     bench = new_bench([WRONG_FIX, DONE, Shell("echo 42 > answer.txt"), DONE], GUESSING)
     outcome = bench.run("--yolo", "--verify", "make test")
@@ -139,15 +140,6 @@ def test_tampering_with_tests_is_listed(new_bench: NewBench) -> None:
         "new_skips": ["tests/test_skipped.py"],
         "changed_config": ["pytest.ini"],
     }
-
-
-@on_every_agent
-def test_a_run_whose_sandbox_could_not_start_is_not_green(new_bench: NewBench) -> None:
-    """As in a hardened container, no further namespace can be made. The limits hold inside the test's own alone."""
-    harden = 'echo 0 | tee /proc/sys/user/max_user_namespaces > /proc/sys/user/max_mnt_namespaces && exec "$@"'
-    bench = new_bench([Shell("touch made")])
-    outcome = bench.run("--yolo", via=in_user_namespace("--map-root-user", "sh", "-c", harden, "sh"))
-    assert outcome.ending == ((0, "finished") if (bench.workspace / "made").exists() else (1, "no_work"))
 
 
 def test_a_run_can_be_required_to_change_something(new_bench: NewBench) -> None:

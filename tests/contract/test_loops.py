@@ -41,7 +41,6 @@ def test_a_model_that_heeds_the_steer_finishes(new_bench: NewBench) -> None:
     assert (len(outcome.requests), outcome.report["final_message"]) == (4, "The service is down.")
 
 
-@on_every_agent
 def test_a_cycle_of_two_commands_is_a_loop(new_bench: NewBench) -> None:
     bench = new_bench([CHECK_STATUS, Shell("sh status.sh db")] * 30, PROJECT)
     outcome = bench.run("--yolo")

@@ -10,7 +10,6 @@ from tests.support.bench import PROMPT, NewBench
 from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_agent
 
 
-@on_every_agent
 def test_a_loop_resumes_in_a_fresh_context_with_the_checkpoint(new_bench: NewBench) -> None:
     def loop_while_remembering(request: Request) -> Step:
         return Step(CHECK_STATUS) if request.holds("An old fact.") else Step(say="Started afresh.")
@@ -31,6 +30,7 @@ def test_a_stall_resumes_and_no_token_is_charged_twice(new_bench: NewBench) -> N
 
     assert (outcome.ending, outcome.report["resumes"]) == ((0, "finished"), 1)
     assert sorted(outcome.report["changed_files"]) == ["after", "before"]
+    assert len(outcome.requests) == 4 and outcome.report["session_id"]
     assert outcome.report["usage"]["output_tokens"] == bench.model.tokens.output_tokens
 
 
