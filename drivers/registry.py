@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from guardrun.drivers import trace
 from guardrun.drivers.base import Capabilities, Driver, Reader
@@ -28,6 +28,7 @@ class Program(NamedTuple):
     title: str
     harness: str  # The value of `--harness`, and the command on PATH.
     mode: str
+    registry: Literal["npm", "pypi"]
     package: str
     tested_version: str
     version_pattern: str  # Matches this program's `--version`, and captures the number.
@@ -38,10 +39,9 @@ class Program(NamedTuple):
 
     @property
     def install_command(self) -> str:
-        registry, _, name = self.package.partition(":")
-        if registry == "npm":
-            return f"npm install -g {name}@{self.tested_version}"
-        return f"pip install {name}=={self.tested_version}"
+        if self.registry == "npm":
+            return f"npm install -g {self.package}@{self.tested_version}"
+        return f"pip install {self.package}=={self.tested_version}"
 
     def version_in(self, output: str) -> str | None:
         found = re.search(self.version_pattern, output, re.MULTILINE)
@@ -58,7 +58,8 @@ _PROGRAMS = (
         title="Claude Code",
         harness="claude",
         mode="stream-json",
-        package="npm:@anthropic-ai/claude-code",
+        registry="npm",
+        package="@anthropic-ai/claude-code",
         tested_version="2.1.358",
         version_pattern=r"^(\d\S*) \(Claude Code\)",
         capabilities=Capabilities(
@@ -71,7 +72,8 @@ _PROGRAMS = (
         title="Codex",
         harness="codex",
         mode="exec",
-        package="npm:@openai/codex",
+        registry="npm",
+        package="@openai/codex",
         tested_version="0.177.3",
         version_pattern=r"^codex\S* (\d\S*)",
         capabilities=Capabilities(names_model=True, steers_subagents=True, background_subagents=True),
@@ -82,7 +84,8 @@ _PROGRAMS = (
         title="Kimi Code",
         harness="kimi",
         mode="web",
-        package="npm:@moonshot-ai/kimi-code",
+        registry="npm",
+        package="@moonshot-ai/kimi-code",
         tested_version="2.1.0",
         version_pattern=_BARE_VERSION,
         capabilities=Capabilities(names_model=True, streams_text=True, background_subagents=True, overlay_home=True),
@@ -93,7 +96,8 @@ _PROGRAMS = (
         title="kimi-cli",
         harness="kimi",
         mode="wire",
-        package="pypi:kimi-cli",
+        registry="pypi",
+        package="kimi-cli",
         tested_version="1.51.0",
         version_pattern=r"^kimi, version (\d\S*)",
         capabilities=Capabilities(streams_text=True),
@@ -105,7 +109,8 @@ _PROGRAMS = (
         title="Gemini CLI",
         harness="gemini",
         mode="stream-json",
-        package="npm:@google/gemini-cli",
+        registry="npm",
+        package="@google/gemini-cli",
         tested_version="0.72.0",
         version_pattern=_BARE_VERSION,
         capabilities=Capabilities(

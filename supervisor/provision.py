@@ -17,13 +17,13 @@ class InstallFailed(Exception):
 
 def install(harness: str, version: str, prefix: Path) -> Path:
     """The agent's executable under `prefix`, from npm. An empty version means the tested one."""
-    on_npm = {program.harness: program for program in PROGRAMS.values() if program.package.startswith("npm:")}
+    on_npm = {program.harness: program for program in PROGRAMS.values() if program.registry == "npm"}
     if harness not in on_npm:
         raise UsageError(f"the agent to install must be one of {', '.join(on_npm)}, not {harness!r}.")
     if not re.fullmatch(r"(\w[\w.+-]*)?", version, re.ASCII):  # npm would also take a URL or a path.
         raise UsageError(f"the agent's version must be a number or a tag such as `latest`, not {version!r}.")
     program = on_npm[harness]
-    package = f"{program.package.removeprefix('npm:')}@{version or program.tested_version}"
+    package = f"{program.package}@{version or program.tested_version}"
     options = ["--global", f"--prefix={prefix}", "--engine-strict", "--loglevel=error", "--no-fund", "--no-audit"]
     try:
         subprocess.run(["npm", "install", *options, package], stdin=subprocess.DEVNULL, stdout=2, check=True)

@@ -17,7 +17,7 @@ _COMMANDS = {name: name for name in (*HARNESSES, "openclaw")} | {
     **dict.fromkeys(("kimi-code", "kimi-cli", "Kimi Code"), "kimi"),  # It renames its process.
     **dict.fromkeys(("openclaw-gateway", "moltbot", "moltbot-gateway", "clawdbot", "clawdbot-gateway"), "openclaw"),
 }
-_PACKAGES = {f"/node_modules/{each.package.partition(':')[2]}/": each.harness for each in PROGRAMS.values()}
+_PACKAGES = {f"/node_modules/{each.package}/": each.harness for each in PROGRAMS.values()}
 _INTERPRETER = re.compile(r"node(js)?|bun|[Pp]ython[\d.]*")
 _CHORES = ("--version", "--help", "mcp", "login", "logout", "update", "doctor")
 _SETTLED_SECONDS = 10  # Until then a launcher may yet turn into the agent.

@@ -10,11 +10,10 @@ from guardrun.drivers.registry import Program
 
 def installed_version(program: Program, executable: str) -> str | None:
     """None unless `executable` is the very command that the program's package declares."""
-    registry, _, name = program.package.partition(":")
-    if registry != "npm":
+    if program.registry != "npm":
         return None
     target = Path(executable).resolve()
-    package = next((folder for folder in target.parents if folder.match(f"node_modules/{name}")), None)
+    package = next((folder for folder in target.parents if folder.match(f"node_modules/{program.package}")), None)
     if package is None:
         return None
     try:

@@ -49,35 +49,34 @@ def link(path: Path, target: Path) -> None:
         path.symlink_to(target)
 
 
-def install_from_npm(program: Program, package: str, version: str, folder: Path) -> Path:
+def install_from_npm(program: Program, version: str, folder: Path) -> Path:
     if oldest := OLDEST_NODE.get(program.name):
         # Tests put the agents' folder first on PATH, so this is the node that all of them get.
         node = runtime("node", oldest, [str(AGENTS_BIN / "node"), "node"], "nodejs>=22.19")
         link(AGENTS_BIN / "node", node)
     env = {**os.environ, "PATH": f"{AGENTS_BIN}{os.pathsep}{os.environ['PATH']}"}
     install = ["npm", "install", "--loglevel=error", "--no-fund", "--no-audit", "--prefix", folder]
-    subprocess.run([*install, f"{package}@{version}"], env=env, check=True)
+    subprocess.run([*install, f"{program.package}@{version}"], env=env, check=True)
     return folder / "node_modules" / ".bin" / program.harness
 
 
-def install_from_pypi(program: Program, package: str, version: str, folder: Path) -> Path:
+def install_from_pypi(program: Program, version: str, folder: Path) -> Path:
     python = runtime("python", OLDEST_PYTHON, ["python3.13", "python3.12", sys.executable], "python=3.13")
     subprocess.run([python, "-m", "venv", folder], check=True)
-    subprocess.run([folder / "bin" / "pip", "install", "--quiet", f"{package}=={version}"], check=True)
+    subprocess.run([folder / "bin" / "pip", "install", "--quiet", f"{program.package}=={version}"], check=True)
     return folder / "bin" / program.harness
 
 
 def install(program: Program, latest: bool) -> None:
-    source, package = program.package.split(":")
     # PyPI's only agent, kimi-cli, has no working release after the pinned one.
-    version = "latest" if latest and source == "npm" else program.tested_version
+    version = "latest" if latest and program.registry == "npm" else program.tested_version
     command, folder = command_of(program.name), AGENTS / f"{program.name}-{version}"
     if version != "latest" and command.exists() and command.readlink().is_relative_to(folder):
         return
-    print(f"Installing {package} {version}", flush=True)
-    installer = {"npm": install_from_npm, "pypi": install_from_pypi}[source]
+    print(f"Installing {program.package} {version}", flush=True)
+    installer = {"npm": install_from_npm, "pypi": install_from_pypi}[program.registry]
     try:
-        link(command, installer(program, package, version, folder))
+        link(command, installer(program, version, folder))
     except NoRuntime as reason:
         print(f"Tests on {program.name} will be skipped: {reason}.")
         command.with_suffix(".missing").write_text(str(reason))
