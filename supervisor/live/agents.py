@@ -44,16 +44,21 @@ def with_harness(settings: Settings, env: Mapping[str, str]) -> Settings:
 async def identify(settings: Settings, env: Mapping[str, str], processes: Processes, cwd: Path) -> Agent:
     candidates = [program for program in PROGRAMS.values() if settings.harness in ("", program.harness)]
     executable = _locate(settings, env, candidates)
-    if agent := _from_npm_package(executable, env, candidates):
-        return agent
-    quick = {name: value for program in candidates for name, value in program.version_env.items()}
-    output = await _version_output(executable, settings, {**env, **quick}, processes, cwd)
-    matches = [(program, version) for program in candidates if (version := program.version_in(output))]
+    output = ""
+    if not (matches := _npm_versions(executable, env, candidates)):
+        quick = {name: value for program in candidates for name, value in program.version_env.items()}
+        output = await _version_output(executable, settings, {**env, **quick}, processes, cwd)
+        matches = [(program, version) for program in candidates if (version := program.version_in(output))]
     if len(matches) > 1:  # Some print a bare number, so only their command's name tells them apart.
         matches = [match for match in matches if match[0].harness in Path(executable).name]
     if len(matches) == 1:
         program, version = matches[0]
-        return _usable(program, executable, version)
+        if program.is_broken(version):
+            raise Unavailable(
+                f"{program.title} {version} cannot work: it exits without running anything."
+                f" Install the last version that works: `{program.install_command}`."
+            )
+        return Agent(program, executable, version)
     if len(candidates) == 1 and candidates[0].broken_from is None:
         return Agent(candidates[0], executable, None)  # A wrapper, or a new banner. The run proves its own hooks.
     raise Unavailable(
@@ -62,22 +67,10 @@ async def identify(settings: Settings, env: Mapping[str, str], processes: Proces
     )
 
 
-def _from_npm_package(executable: str, env: Mapping[str, str], candidates: list[Program]) -> Agent | None:
+def _npm_versions(executable: str, env: Mapping[str, str], candidates: list[Program]) -> list[tuple[Program, str]]:
     if not shutil.which("node", path=_path(env)):
-        return None  # Asking for `--version` will show whether it runs without.
-    for program in candidates:
-        if version := installed_version(program, executable):
-            return _usable(program, executable, version)
-    return None
-
-
-def _usable(program: Program, executable: str, version: str) -> Agent:
-    if program.is_broken(version):
-        raise Unavailable(
-            f"{program.title} {version} cannot work: it exits without running anything."
-            f" Install the last version that works: `{program.install_command}`."
-        )
-    return Agent(program, executable, version)
+        return []  # Asking for `--version` will show whether it runs without.
+    return [(program, version) for program in candidates if (version := installed_version(program, executable))]
 
 
 def _locate(settings: Settings, env: Mapping[str, str], candidates: list[Program]) -> str:
