@@ -74,6 +74,7 @@ def test_no_claim_needs_no_evidence(new_bench: NewBench) -> None:
     assert (outcome.ending, outcome.report["verification"]["status"]) == ((0, "finished"), "not_claimed")
 
 
+@on_every_agent
 def test_a_failed_verification_goes_back_to_the_agent(new_bench: NewBench) -> None:
     bench = new_bench([WRONG_FIX, DONE, Shell("echo 42 > answer.txt"), DONE], GUESSING)
     outcome = bench.run("--yolo", "--verify", "make test")
