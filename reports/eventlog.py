@@ -9,6 +9,7 @@ from pathlib import Path
 from guardrun.drivers.events import Decision, Fact
 from guardrun.drivers.framing import encode
 from guardrun.drivers.shapes import Json
+from guardrun.reports.logrecords import decision_record, fact_record
 
 FORMAT, VERSION = "guard-events", 1
 MAX_BYTES = 256 * 2**20  # Past this, frames and facts are left out. Decisions and the ending are still written.
@@ -31,10 +32,10 @@ class EventLog:
         self._bulk(now, b'%s,"frame":%s}\n' % (start[:-1], encoded))
 
     def fact(self, now: float, fact: Fact) -> None:
-        self._bulk(now, encode({"t": now, "type": "fact", "fact": type(fact).__name__, **fact._asdict()}) + b"\n")
+        self._bulk(now, encode({"t": now, "type": "fact", **fact_record(fact)}) + b"\n")
 
     def decision(self, now: float, decision: Decision, call_id: str | None) -> None:
-        self.mark(now, "decision", **decision._asdict(), call_id=call_id)
+        self.mark(now, "decision", **decision_record(decision, call_id))
 
     def mark(self, now: float, kind: str, **fields: object) -> None:
         self._buffer += encode({"t": now, "type": kind, **fields}) + b"\n"

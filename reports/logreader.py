@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple, get_args
+from typing import NamedTuple
 
 from guardrun.drivers.base import UNREADABLE, Driver
-from guardrun.drivers.events import Action, Decision, Event, Fact, ToolResult
+from guardrun.drivers.events import Action, Decision, Event, ToolResult
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.drivers.shapes import Json, number, obj, remember, text
-
-_FACTS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Fact)}
-_ACTIONS = {action.value: action for action in Action}
+from guardrun.reports.logrecords import decision_in, fact_in
 
 
 class Note(NamedTuple):
@@ -62,28 +60,13 @@ class LogReader:
                 self.unreadable += UNREADABLE in frame
                 events = self._driver.receive(text(record.get("channel")), frame)
                 return [Entry(time, self._refusals.mark(event), not self._stopping) for event in events]
-            case "fact" if kind := _FACTS.get(text(record.get("fact"))):
-                if all(name in record or name in kind._field_defaults for name in kind._fields):
-                    return [Entry(time, kind(**{name: record[name] for name in kind._fields if name in record}))]
+            case "fact":
+                if (fact := fact_in(record)) is not None:
+                    return [Entry(time, fact)]
                 self.unreadable += 1
-            case "decision" if text(record.get("action")) in _ACTIONS:
-                decision = _decision(record)
+            case "decision" if decision := decision_in(record):
                 self._refusals.add(decision, text(record.get("call_id")) or None)
                 return [Entry(time, decision)]
             case "note":
                 return [Entry(time, Note(text(record.get("text"))))]
         return []
-
-
-def _decision(record: Json) -> Decision:
-    index = number(record.get("call_index"))
-    return Decision(
-        action=_ACTIONS[record["action"]],
-        detector=text(record.get("detector")),
-        message=text(record.get("message")),
-        agent=text(record.get("agent")),
-        call_index=None if index is None else int(index),
-        tool=text(record.get("tool")) or None,
-        end_reason=text(record.get("end_reason")) or None,
-        enforced=record.get("enforced") is not False,
-    )

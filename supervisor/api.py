@@ -154,7 +154,7 @@ class Guard:
 
     def rule_hits(self) -> list[dict[str, Any]]:
         """The latest matches of rules and modes, oldest first, as in a report."""
-        return [hit._replace(subject=self._redactor.redact(hit.subject))._asdict() for hit in self._hits]
+        return [hit._replace(subject=self._redactor.redact(hit.subject)).as_json() for hit in self._hits]
 
     @property
     def faults(self) -> list[str]:

@@ -100,7 +100,7 @@ def panes(
                 continue
             requested = any(hit.severity in (BLOCK, STOP) for hit in hits) and pane.interrupt()
             for hit in hits:
-                entry = hit._asdict() | {"interrupt_requested": requested and hit.severity in (BLOCK, STOP)}
+                entry = hit.as_json() | {"interrupt_requested": requested and hit.severity in (BLOCK, STOP)}
                 record.record(state, "pane", pane.id, pane.folder, [entry])
                 if hit.severity != "audit":
                     print(_audit_line(entry | {"at": time.time(), "source": "pane", "session": pane.id}), flush=True)

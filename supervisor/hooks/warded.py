@@ -35,7 +35,7 @@ class Warded:
         return [*news, PathsResolved(redacted_paths(call, self._folder, self._redactor))]
 
     def note(self, event: Event, judge: Judge) -> None:
-        hits = (hit._asdict() for hit in judge.hits)
+        hits = (hit.as_json() for hit in judge.hits)
         audit.record(state_home(self._env), HOOKED, self._session.name, self._session.workspace, hits)
         if isinstance(event, ToolCall) and request_in(event):
             from guardrun.supervisor import mcp_status

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
+from typing import Any
 
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.supervisor.judge.calls import Intent
@@ -27,16 +28,35 @@ _STAND_INS = ("cat", "head", "tail", "grep", "rg", "find", "sed")
 
 
 class Coach:
-    """Its attributes are plain data. It follows the main agent, and knows of a tool once that has used it."""
+    """It follows the main agent, and knows of a tool once that has used it."""
 
-    def __init__(self) -> None:
-        self.tools: dict[str, str] = {}  # By kind.
-        self.said: dict[str, int] = {}  # Each hint's latest call.
-        self.untested = self.single_reads = self.shell_uses = self.test_edits = self.code_edits = 0
-        self.shell_kind = ""  # Of the tool that the shell last stood in for.
-        self.test_file = ""
-        self.met_tests = False
-        self.calls_in_step: int | None = None  # Unknown where steps are not shown.
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.tools: dict[str, str] = saved.get("tools", {})  # By kind.
+        self.said: dict[str, int] = saved.get("said", {})  # Each hint's latest call.
+        self.untested: int = saved.get("untested", 0)
+        self.single_reads: int = saved.get("single_reads", 0)
+        self.shell_uses: int = saved.get("shell_uses", 0)
+        self.test_edits: int = saved.get("test_edits", 0)
+        self.code_edits: int = saved.get("code_edits", 0)
+        self.shell_kind: str = saved.get("shell_kind", "")  # Of the tool that the shell last stood in for.
+        self.test_file: str = saved.get("test_file", "")
+        self.met_tests: bool = saved.get("met_tests", False)
+        self.calls_in_step: int | None = saved.get("calls_in_step")  # Unknown where steps are not shown.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "tools": self.tools,
+            "said": self.said,
+            "untested": self.untested,
+            "single_reads": self.single_reads,
+            "shell_uses": self.shell_uses,
+            "test_edits": self.test_edits,
+            "code_edits": self.code_edits,
+            "shell_kind": self.shell_kind,
+            "test_file": self.test_file,
+            "met_tests": self.met_tests,
+            "calls_in_step": self.calls_in_step,
+        }
 
     def note(self, call: ToolCall, intent: Intent) -> None:
         """Take in a call that is going to run."""

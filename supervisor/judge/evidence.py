@@ -12,6 +12,7 @@ from guardrun.supervisor.judge.ladder import SIGNATURE
 from guardrun.supervisor.judge.outputs import cleaned
 from guardrun.supervisor.judge.permissions import within_workspace
 from guardrun.supervisor.judge.runners import Check
+from guardrun.supervisor.judge.saved import Columns
 from guardrun.supervisor.judge.shell import LOOKING, Deed, Effect
 from guardrun.supervisor.judge.summaries import Verdict, echoed_status, summarised
 from guardrun.supervisor.judge.syntax import UNKNOWN_PATH
@@ -48,14 +49,18 @@ class _Open(NamedTuple):
     counted: bool = True  # As tried.
 
 
+_STORED_CHECK = Columns(Checked, "verdict label changes")
+_STORED_CALL = Columns(_Open, "label effect shell checks changes matters counted")
+
+
 class Evidence:
     def __init__(self, workspace: str, saved: dict[str, Any] | None = None) -> None:
         saved = saved or {}
         self._workspace = workspace
-        self.checks = {kind: Checked(*fields) for kind, fields in saved.get("checks", {}).items()}  # Latest last.
+        self.checks = {kind: _STORED_CHECK.load(row) for kind, row in saved.get("checks", {}).items()}  # Latest last.
         self.changes: int = saved.get("changes", 0)  # That could alter a check's result.
         self.changed_files: bool = saved.get("changed_files", False)
-        self._open = {call_id: _Open(*fields) for call_id, fields in saved.get("open", {}).items()}
+        self._open = {call_id: _STORED_CALL.load(row) for call_id, row in saved.get("open", {}).items()}
         self._tried: dict[str, int] = dict(saved.get("tried", {"edit": 0, "command": 0}))
         self._thwarted: dict[str, int] = dict(saved.get("thwarted", {"edit": 0, "command": 0}))
         self._has_read: bool = saved.get("has_read", False)  # Other agents read by command.
@@ -69,10 +74,10 @@ class Evidence:
 
     def dump(self) -> dict[str, Any]:
         return {
-            "checks": {kind: list(checked) for kind, checked in self.checks.items()},
+            "checks": {kind: _STORED_CHECK.dump(checked) for kind, checked in self.checks.items()},
             "changes": self.changes,
             "changed_files": self.changed_files,
-            "open": {call_id: list(call) for call_id, call in self._open.items()},
+            "open": {call_id: _STORED_CALL.dump(call) for call_id, call in self._open.items()},
             "tried": dict(self._tried),
             "thwarted": dict(self._thwarted),
             "has_read": self._has_read,

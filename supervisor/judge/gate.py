@@ -1,6 +1,7 @@
 """The completion gate: does what the agent says at the end agree with what happened?"""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from guardrun.drivers.events import Action, Decision
 from guardrun.supervisor.judge.claims import claims_in
@@ -24,12 +25,13 @@ class Verification(NamedTuple):
 
 
 class Gate:
-    """Its attributes are plain data."""
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.claims: list[str] = saved.get("claims", [])
+        self.demanded: list[str] = saved.get("demanded", [])
+        self.corrections: int = saved.get("corrections", 0)
 
-    def __init__(self) -> None:
-        self.claims: list[str] = []
-        self.demanded: list[str] = []
-        self.corrections = 0
+    def dump(self) -> dict[str, Any]:
+        return {"claims": self.claims, "demanded": self.demanded, "corrections": self.corrections}
 
     def close(self, message: str, evidence: Evidence) -> Decision | None:
         self.claims = list(claims_in(message))

@@ -1,6 +1,6 @@
 """What one agent has lately done, and whether it got anywhere."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from guardrun.drivers.events import ToolCall, ToolResult
@@ -8,6 +8,7 @@ from guardrun.supervisor.judge.calls import Intent
 from guardrun.supervisor.judge.digests import Memory, digest, digests
 from guardrun.supervisor.judge.outputs import cleaned, interpret
 from guardrun.supervisor.judge.runners import Check
+from guardrun.supervisor.judge.saved import Columns
 from guardrun.supervisor.judge.shell import LOOKING, Effect
 from guardrun.supervisor.judge.summaries import Verdict, summarised
 
@@ -46,19 +47,39 @@ class Attempt(NamedTuple):
     progress: bool = False  # It made a new change or brought new information.
 
 
+_STORED_ATTEMPT = Columns(
+    Attempt,
+    "index_in_run id tool label effect key shape target words at pause first fresh acts opaque undoes"
+    " refused result outline error passed edited progress",
+)
+
+
 class Tally:
     """Counts that must outlast the window."""
 
-    def __init__(self) -> None:
-        self.stalled = 0  # Calls, since the last progress; so are the next three.
-        self.refusals = 0
-        self.busy_polls = 0
-        self.waited = 0.0
-        self.last_poll: float | None = None
-        self.exploring = 0
-        self.minute_began: float | None = None
-        self.calls_this_minute = 0
-        self.disturbed_at = -1  # The call at which someone else last changed the workspace.
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.stalled: int = saved.get("stalled", 0)  # Calls, since the last progress; so are the next three.
+        self.refusals: int = saved.get("refusals", 0)
+        self.busy_polls: int = saved.get("busy_polls", 0)
+        self.waited: float = saved.get("waited", 0.0)
+        self.last_poll: float | None = saved.get("last_poll")
+        self.exploring: int = saved.get("exploring", 0)
+        self.minute_began: float | None = saved.get("minute_began")
+        self.calls_this_minute: int = saved.get("calls_this_minute", 0)
+        self.disturbed_at: int = saved.get("disturbed_at", -1)  # The call at which someone else last changed the files.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "stalled": self.stalled,
+            "refusals": self.refusals,
+            "busy_polls": self.busy_polls,
+            "waited": self.waited,
+            "last_poll": self.last_poll,
+            "exploring": self.exploring,
+            "minute_began": self.minute_began,
+            "calls_this_minute": self.calls_this_minute,
+            "disturbed_at": self.disturbed_at,
+        }
 
     def note_progress(self) -> None:
         self.stalled = self.refusals = self.busy_polls = 0
@@ -68,9 +89,8 @@ class Tally:
 class History:
     def __init__(self, saved: dict[str, Any] | None = None) -> None:
         saved = saved or {}
-        self.attempts = [Attempt(*fields) for fields in saved.get("attempts", ())]
-        self.tally = Tally()
-        vars(self.tally).update(saved.get("tally", {}))
+        self.attempts = [_STORED_ATTEMPT.load(row) for row in saved.get("attempts", ())]
+        self.tally = Tally(saved.get("tally", {}))
         self.steered: dict[str, int] = dict(saved.get("steered", {}))  # Detector: the `count` when it last steered.
         self.count: int = saved.get("count", 0)
         self.advanced: bool = saved.get("advanced", False)  # Since the last compaction, beyond what came before it.
@@ -81,8 +101,8 @@ class History:
 
     def dump(self) -> dict[str, Any]:
         return {
-            "attempts": [list(attempt) for attempt in self.attempts],
-            "tally": dict(vars(self.tally)),
+            "attempts": [_STORED_ATTEMPT.dump(attempt) for attempt in self.attempts],
+            "tally": self.tally.dump(),
             "steered": dict(self.steered),
             "count": self.count,
             "advanced": self.advanced,

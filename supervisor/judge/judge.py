@@ -25,7 +25,7 @@ from guardrun.supervisor.judge.permissions import Permissions, refusal
 from guardrun.supervisor.judge.places import Places
 from guardrun.supervisor.judge.policy import Policy
 from guardrun.supervisor.judge.rules.rule import Hit
-from guardrun.supervisor.judge.saved import copied, restored
+from guardrun.supervisor.judge.saved import Columns, copied
 from guardrun.supervisor.judge.shell import Effect
 from guardrun.supervisor.judge.tuning import Tuning
 from guardrun.supervisor.judge.warden import INTERCEPTOR, SAFETY_LAYERS, Warden
@@ -37,6 +37,7 @@ STATE_VERSION = 1
 _MAX_FINDINGS = 100
 _MAX_FAULTS = 20
 _MAX_REFUSED = 32
+_STORED_FINDING = Columns(Finding, "detector category severity evidence advice")
 _T = TypeVar("_T")
 
 
@@ -119,15 +120,15 @@ class Judge:
                 "calls": self.calls,
                 **self._lookout.dump(),
                 "evidence": self._evidence.dump(),
-                "gate": vars(self._gate),
-                "findings": self._findings,
+                "gate": self._gate.dump(),
+                "findings": [_STORED_FINDING.dump(finding) for finding in self._findings],
                 "resolved": self._resolved,
                 "workspace": self._workspace,
                 "workspaces": self._workspaces.dump(),
                 "last_run": self._last_run,
                 "refused": self._refused,
                 "warden": self._warden.dump(),
-                "coach": vars(self._coach),
+                "coach": self._coach.dump(),
             }
         )
         return state
@@ -136,15 +137,15 @@ class Judge:
         self.calls: int = int(saved.get("calls", 0))
         self._lookout = Lookout(self._tuning, saved, self._safely, self._extra_detectors)
         self._evidence = Evidence(self._permissions.workspace, saved.get("evidence"))
-        self._gate = restored(Gate(), saved.get("gate", {}))
-        self._findings = [finding_of(row) for row in saved.get("findings", ())]
+        self._gate = Gate(saved.get("gate", {}))
+        self._findings = [finding_of(_STORED_FINDING.load(row)) for row in saved.get("findings", ())]
         self._resolved: dict[str, str] = saved.get("resolved", {})
         self._workspace: int | None = saved.get("workspace")
         self._workspaces = Memory(64, saved.get("workspaces", ()))
         self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
         self._refused: list[str] = saved.get("refused", [])  # The ids of the latest that were not.
         self._warden = Warden(self._policy, saved.get("warden", {}), self._safely, observe=self._observe)
-        self._coach = restored(Coach(), saved.get("coach", {}))
+        self._coach = Coach(saved.get("coach", {}))
 
     def _on_call(self, call: ToolCall, now: float | None) -> list[Decision]:
         self.calls += 1
@@ -232,7 +233,7 @@ class Judge:
                 self._resolved = dict(event.paths)
             case events.Prompted():
                 self._lookout.take_prompt(event.text, attended=self._permissions.attended)
-                self._gate = Gate()
+                self._gate = Gate({})
                 self._warden.switch.detours = 0
         found = self._lookout.find_between_calls(event, name, now)
         return [self._issued(decision, name) for decision in self._without_call(*found)]

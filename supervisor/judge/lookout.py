@@ -10,15 +10,27 @@ from typing import Any
 from guardrun.drivers import events
 from guardrun.drivers.events import MAIN, Event, Kind, ToolCall, ToolResult
 from guardrun.supervisor.judge.calls import Intent
-from guardrun.supervisor.judge.detectors.context import followed_up, goal_anchor, kept_task
+from guardrun.supervisor.judge.detectors.context import Context, followed_up, goal_anchor, kept_task
 from guardrun.supervisor.judge.detectors.fan_out import Family, budget_warning
+from guardrun.supervisor.judge.detectors.narration import Narration
 from guardrun.supervisor.judge.detectors.registry import ON_CALLS, CustomDetector
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.history import Attempt, History
-from guardrun.supervisor.judge.saved import Agent, restored
 from guardrun.supervisor.judge.tuning import Tuning
 
 _MAX_AGENTS = 32
+
+
+class Agent:
+    """What is known of the main agent or of one subagent."""
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.history = History(saved.get("history"))
+        self.narration = Narration(saved.get("narration", {}))
+        self.context = Context(saved.get("context", {}))
+
+    def dump(self) -> dict[str, Any]:
+        return {"history": self.history.dump(), "narration": self.narration.dump(), "context": self.context.dump()}
 
 
 class Lookout:
@@ -31,11 +43,11 @@ class Lookout:
         self._tuning, self._safely, self._extra = tuning, safely, extra
         self.task: str = saved.get("task", "")
         self._agents = {name: Agent(agent) for name, agent in saved.get("agents", {}).items()}
-        self.family = restored(Family(), saved.get("family", {}))
+        self.family = Family(saved.get("family", {}))
 
     def dump(self) -> dict[str, Any]:
         agents = {name: agent.dump() for name, agent in self._agents.items()}
-        return {"task": self.task, "agents": agents, "family": vars(self.family)}
+        return {"task": self.task, "agents": agents, "family": self.family.dump()}
 
     def agent(self, name: str) -> Agent:
         if name not in self._agents:
@@ -50,10 +62,10 @@ class Lookout:
 
     def find_in_call(self, call: ToolCall, attempt: Attempt, history: History) -> list[Finding | None]:
         found = [self.family.fan_out(call, self._tuning, attempt.at)] if call.kind == Kind.SUBAGENT else []
-        for detector in ON_CALLS:
+        for name, detector in ON_CALLS.items():
             # Reading is all that many subagents are for.
-            if call.agent == MAIN or detector.__name__ != "exploring":
-                found.append(self._safely(detector.__name__, detector, attempt, history, self._tuning))
+            if call.agent == MAIN or name != "exploring":
+                found.append(self._safely(name, detector, attempt, history, self._tuning))
         for custom in self._extra:
             found.append(self._safely(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history))
         return found

@@ -1,33 +1,29 @@
-"""The judge's state on its way to and from plain data."""
+"""The judge's state on its way to and from plain data. Each part spells out its own keys, which are stored."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
-
-from guardrun.supervisor.judge.detectors.context import Context
-from guardrun.supervisor.judge.detectors.narration import Narration
-from guardrun.supervisor.judge.history import History
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
 
 _SCALARS = frozenset({int, float, bool, str, type(None)})
-_T = TypeVar("_T")
+_Record = TypeVar("_Record")
 
 
-class Agent:
-    """What is known of the main agent or of one subagent."""
+class Columns(Generic[_Record]):
+    """Stores a record as a list, in this order whatever the order of its fields. Only ever append a column."""
 
-    def __init__(self, saved: Mapping[str, Any]) -> None:
-        self.history = History(saved.get("history"))
-        self.narration = restored(Narration(), saved.get("narration", {}))
-        self.context = restored(Context(), saved.get("context", {}))
+    def __init__(self, kind: Callable[..., _Record], columns: str) -> None:
+        self._kind = kind
+        self._names = columns.split()
+        self._values_of = attrgetter(*self._names)
 
-    def dump(self) -> dict[str, Any]:
-        return {"history": self.history.dump(), "narration": vars(self.narration), "context": vars(self.context)}
+    def dump(self, record: _Record) -> list[Any]:
+        return list(self._values_of(record))
 
-
-def restored(fresh: _T, saved: Mapping[str, Any]) -> _T:
-    vars(fresh).update(saved)
-    return fresh
+    def load(self, row: Sequence[Any]) -> _Record:
+        """A row from before a column was added leaves that field at its default."""
+        return self._kind(**dict(zip(self._names, row, strict=False)))
 
 
 def copied(value: Any) -> Any:

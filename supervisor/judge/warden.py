@@ -36,8 +36,7 @@ class Warden:
     def __init__(self, policy: Policy, saved: Mapping[str, Any], safely: Callable[..., Any], *, observe: bool) -> None:
         """`safely(name, work, *arguments)` gives None where the work raises."""
         self._policy, self._safely, self._observe = policy, safely, observe
-        self.switch = Switch(policy)
-        vars(self.switch).update(saved.get("switch", {}))
+        self.switch = Switch(policy, saved.get("switch", {}))
         self._credentials_at: int | None = saved.get("credentials_at")
         self._skills: list[str] = saved.get("skills", [])  # Calls whose result is a skill's text.
         self._wanted: list[str] = saved.get("wanted", [])  # The call that asks for a mode, and that mode.
@@ -46,7 +45,7 @@ class Warden:
 
     def dump(self) -> dict[str, Any]:
         return {
-            "switch": vars(self.switch),
+            "switch": self.switch.dump(),
             "credentials_at": self._credentials_at,
             "skills": self._skills,
             "wanted": self._wanted,

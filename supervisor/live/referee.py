@@ -96,7 +96,7 @@ class Referee:
         """An alert that the agent is not `told` of is still shown to the operator."""
         listed = self._record.report.rule_hits
         for hit in self.judge.hits:
-            self._audit(entry := hit._asdict())
+            self._audit(entry := hit.as_json())
             listed += [entry] if len(listed) < MAX_LISTED else []
             if hit.severity == ALERT and hit.category != "interceptor":
                 self._opinions.ask(entry, self._audit)

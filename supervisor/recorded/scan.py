@@ -52,7 +52,7 @@ def scan(path: Path, settings: Settings) -> Json:
         "score": 0 if critical else int(sum(points.values())),
         "critical": critical,
         "categories": {name: {"weight": WEIGHTS[name], "points": points[name]} for name in WEIGHTS},
-        "findings": [hit._asdict() for hit in findings],
+        "findings": [hit.as_json() for hit in findings],
         "unreadable_lines": recording.unreadable_lines,
     }
 

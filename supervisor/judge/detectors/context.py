@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from guardrun.drivers.events import ContextFill
 from guardrun.supervisor.judge.findings import Category, Finding, Severity
 from guardrun.supervisor.judge.tuning import Tuning
@@ -11,11 +14,14 @@ _SHORT_PROMPT = 80  # Such as "yes" or "and the docs", which means little withou
 
 
 class Context:
-    """One agent's context. Its attributes are plain data."""
+    """One agent's context."""
 
-    def __init__(self) -> None:
-        self.warned = False
-        self.idle_compactions = 0
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.warned: bool = saved.get("warned", False)
+        self.idle_compactions: int = saved.get("idle_compactions", 0)
+
+    def dump(self) -> dict[str, Any]:
+        return {"warned": self.warned, "idle_compactions": self.idle_compactions}
 
     def fill(self, event: ContextFill, tuning: Tuning) -> Finding | None:
         if self.warned or not event.compacts_at or event.tokens * 100 < event.compacts_at * tuning.context_fill_percent:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from guardrun.drivers.events import ToolCall
 from guardrun.supervisor.judge.findings import Category, Finding, Severity
 from guardrun.supervisor.judge.tuning import Tuning
@@ -16,15 +19,27 @@ def budget_warning(warning: str) -> Finding | None:
 
 
 class Family:
-    """Its attributes are plain data. A subagent may show first as a call or as a start, so both are counted."""
+    """A subagent may show first as a call or as a start, so both are counted."""
 
-    def __init__(self) -> None:
-        self.depths: dict[str, int] = {}  # Of the subagents at work.
-        self.asked: dict[str, str] = {}  # Calls that are not yet answered, and who made each.
-        self.calls = 0
-        self.starts = 0
-        self.shortage = ""  # Why the budget has no room for another.
-        self.retries: list[float] = []  # When the latest model requests failed, whoever made them.
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.depths: dict[str, int] = saved.get("depths", {})  # Of the subagents at work.
+        self.asked: dict[str, str] = saved.get("asked", {})  # Calls that are not yet answered, and who made each.
+        self.calls: int = saved.get("calls", 0)
+        self.starts: int = saved.get("starts", 0)
+        self.shortage: str = saved.get("shortage", "")  # Why the budget has no room for another.
+        self.retries: list[float] = saved.get(
+            "retries", []
+        )  # When the latest model requests failed, whoever's they were.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "depths": self.depths,
+            "asked": self.asked,
+            "calls": self.calls,
+            "starts": self.starts,
+            "shortage": self.shortage,
+            "retries": self.retries,
+        }
 
     def retry(self, now: float | None) -> None:
         self.retries = [] if now is None else [*self.retries, now][-_STORM_RETRIES:]

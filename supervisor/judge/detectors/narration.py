@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from guardrun.drivers.events import Text
 from guardrun.supervisor.judge.findings import Category, Finding, Severity
 from guardrun.supervisor.judge.tuning import Tuning
@@ -13,14 +16,23 @@ _PROBE = 40
 
 
 class Narration:
-    """One agent's output. Its attributes are plain data."""
+    """One agent's output."""
 
-    def __init__(self) -> None:
-        self.tail = ""
-        self.step_length = 0
-        self.steps_without_call = 0
-        self.thought = 0  # Characters, since the last progress; so is the next.
-        self.shown = 0
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.tail: str = saved.get("tail", "")
+        self.step_length: int = saved.get("step_length", 0)
+        self.steps_without_call: int = saved.get("steps_without_call", 0)
+        self.thought: int = saved.get("thought", 0)  # Characters, since the last progress; so is the next.
+        self.shown: int = saved.get("shown", 0)
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "tail": self.tail,
+            "step_length": self.step_length,
+            "steps_without_call": self.steps_without_call,
+            "thought": self.thought,
+            "shown": self.shown,
+        }
 
     def start_step(self, tuning: Tuning) -> Finding | None:
         idle, limit = self.steps_without_call, tuning.max_steps_without_call

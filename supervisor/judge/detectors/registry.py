@@ -15,23 +15,24 @@ CallDetector = Callable[[Attempt, History, Tuning], Finding | None]
 CustomDetector = Callable[[ToolCall, Sequence[Attempt]], Finding | None]
 """Gets the call that is about to run and the same agent's recent attempts, oldest first. It must keep no state."""
 
+# The keys are public, and stored.
 # Of two findings that are equally severe, the earlier speaks, so the more specific comes first.
-ON_CALLS: tuple[CallDetector, ...] = (
-    repetition.repeat,
-    edits.oscillation,
-    repetition.cycle,
-    repetition.near_duplicate,
-    repetition.no_op,
-    repetition.noisy_repeat,
-    pace.polling,
-    failures.same_error,
-    edits.churn,
-    failures.failure_spiral,
-    stagnation.reread,
-    stagnation.no_progress,
-    stagnation.no_gain,
-    stagnation.exploring,
-    pace.velocity,
-)
+ON_CALLS: dict[str, CallDetector] = {
+    "repeat": repetition.repeat,
+    "oscillation": edits.oscillation,
+    "cycle": repetition.cycle,
+    "near_duplicate": repetition.near_duplicate,
+    "no_op": repetition.no_op,
+    "noisy_repeat": repetition.noisy_repeat,
+    "polling": pace.polling,
+    "same_error": failures.same_error,
+    "churn": edits.churn,
+    "failure_spiral": failures.failure_spiral,
+    "reread": stagnation.reread,
+    "no_progress": stagnation.no_progress,
+    "no_gain": stagnation.no_gain,
+    "exploring": stagnation.exploring,
+    "velocity": pace.velocity,
+}
 ON_OTHER_EVENTS = ("fan_out", "text_repeat", "idle_steps", "thinking", "compaction_loop", "context_fill", "goal_anchor")
-NAMES = (*(detector.__name__ for detector in ON_CALLS), *ON_OTHER_EVENTS)
+NAMES = (*ON_CALLS, *ON_OTHER_EVENTS)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from guardrun.supervisor.judge.modes.catalogue import EXPLORE, mode_named, unknown_mode
 from guardrun.supervisor.judge.policy import Policy
 
@@ -12,15 +15,23 @@ _CHANGES_KEPT = 4
 
 
 class Switch:
-    """Its attributes are plain data."""
+    def __init__(self, policy: Policy, saved: Mapping[str, Any]) -> None:
+        self.mode: str = saved.get("mode", policy.mode)
+        self.locked: bool = saved.get("locked", policy.lock_mode)
+        self.changes: list[int] = saved.get("changes", [])  # The calls at which it last changed.
+        self.failures: int = saved.get("failures", 0)  # In a row.
+        self.detours: int = saved.get("detours", 0)
+        self.returns_to: str = saved.get("returns_to", "")  # During a detour to `explore`.
 
-    def __init__(self, policy: Policy) -> None:
-        self.mode = policy.mode
-        self.locked = policy.lock_mode
-        self.changes: list[int] = []  # The calls at which it last changed.
-        self.failures = 0  # In a row.
-        self.detours = 0
-        self.returns_to = ""  # During a detour to `explore`.
+    def dump(self) -> dict[str, Any]:
+        return {
+            "mode": self.mode,
+            "locked": self.locked,
+            "changes": self.changes,
+            "failures": self.failures,
+            "detours": self.detours,
+            "returns_to": self.returns_to,
+        }
 
     def objection(self, name: str, policy: Policy) -> str | None:
         """Why the agent may not have this mode."""

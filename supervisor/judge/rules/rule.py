@@ -1,7 +1,7 @@
 """What a rule is, and what it finds."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from guardrun.supervisor.judge.rules.scene import Scene
@@ -44,6 +44,18 @@ class Hit(NamedTuple):
     @property
     def rank(self) -> int:
         return SEVERITIES.index(self.severity)
+
+    def as_json(self) -> dict[str, Any]:
+        """As reports and the audit log store it."""
+        return {
+            "rule": self.rule,
+            "category": self.category,
+            "severity": self.severity,
+            "reason": self.reason,
+            "subject": self.subject,
+            "call_index": self.call_index,
+            "tool": self.tool,
+        }
 
 
 def hit_of(rule: Rule, subject: str) -> Hit:

@@ -1,21 +1,11 @@
-"""What a released guard stored must open, whole, in every later one. Never edit a sample: add a folder beside it."""
+"""A released run folder, state database, audit log and config file open in today's commands."""
 
 import json
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
-import pytest
-
-from tests.support.command import guard
 from tests.support.hooks import configure, state_folder
-
-__all__ = ["guard"]
-
-pytestmark = pytest.mark.parametrize(
-    "samples", sorted((Path(__file__).parent / "formats").iterdir()), ids=lambda path: path.name
-)
 
 
 def test_a_runs_folder(samples, guard):
