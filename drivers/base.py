@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision, Event
-from guardrun.drivers.shapes import Json
 
 # Channels that frames arrive on. A followed file's channel is whatever its `Follow` named.
 STDOUT = "stdout"
@@ -35,7 +35,7 @@ class Capabilities(NamedTuple):
     overlay_home: bool = False  # It takes hooks only from its home, so a run gets an `Overlay` of that.
 
 
-class Task(NamedTuple):
+class LaunchRequest(NamedTuple):
     """One launch of an agent."""
 
     prompt: str
@@ -59,7 +59,7 @@ class Send(NamedTuple):
     frame: Json
 
 
-class Write(NamedTuple):
+class SendText(NamedTuple):
     """Write plain text to the agent's stdin."""
 
     text: str
@@ -90,7 +90,7 @@ class FollowFolder(NamedTuple):
     prefix: str
 
 
-class Request(NamedTuple):
+class HttpRequest(NamedTuple):
     """Ask the agent's server: a GET, or with a `body` a POST."""
 
     tag: Json  # Comes back in the reply, so that a replay knows what was asked.
@@ -115,7 +115,7 @@ class Signal(NamedTuple):
     number: int
 
 
-Command = Send | Write | CloseInput | Answer | Follow | FollowFolder | Request | Publish | Disconnect | Signal
+Command = Send | SendText | CloseInput | Answer | Follow | FollowFolder | HttpRequest | Publish | Disconnect | Signal
 
 
 class Overlay(NamedTuple):
@@ -160,7 +160,7 @@ class Fragment(NamedTuple):
 class Driver(Protocol):
     """One agent process. A replay calls only `receive`, so its events may depend on nothing else."""
 
-    def launch(self, task: Task) -> Launch: ...
+    def launch(self, task: LaunchRequest) -> Launch: ...
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
         """Translate a frame of any shape. A `ToolCall` that the agent is holding waits for `respond`."""

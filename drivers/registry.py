@@ -13,6 +13,7 @@ from guardrun.drivers.claude import recordings as claude_recordings
 from guardrun.drivers.claude.driver import ClaudeDriver
 from guardrun.drivers.codex import recordings as codex_recordings
 from guardrun.drivers.codex.driver import CodexDriver
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.gemini import recordings as gemini_recordings
 from guardrun.drivers.gemini.driver import GeminiDriver
 from guardrun.drivers.gemini.launch import NO_RELAUNCH
@@ -20,7 +21,6 @@ from guardrun.drivers.kimi import code_recordings, wire_recordings
 from guardrun.drivers.kimi.web import WebDriver
 from guardrun.drivers.kimi.wire import WireDriver
 from guardrun.drivers.openclaw import recordings as openclaw_recordings
-from guardrun.drivers.shapes import Json
 
 
 class Program(NamedTuple):

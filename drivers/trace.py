@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import Json, number, obj, text
 from guardrun.drivers.events import (
     MAIN,
     Closing,
@@ -16,7 +17,6 @@ from guardrun.drivers.events import (
     ToolResult,
     Unrecognised,
 )
-from guardrun.drivers.shapes import Json, number, obj, text
 
 _KINDS = {kind.value: kind for kind in Kind}
 

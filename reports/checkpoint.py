@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from guardrun.drivers.common.shapes import Json, remember, text
 from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolCall, ToolResult
-from guardrun.drivers.shapes import Json, remember, text
-from guardrun.reports.logreader import Note
-from guardrun.reports.markup import code, fenced
+from guardrun.reports.log.reader import Note
 from guardrun.reports.plain import one_line, printable, subject
+from guardrun.reports.render.markup import code, fenced
 
 VERSION_MARK = "<!-- guard checkpoint 1 -->"
 _LISTED = 20

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from guardrun.drivers.shapes import Json, obj, text
+from guardrun.drivers.common.shapes import Json, obj, text
 from guardrun.reports.endings import UsageError
 
 REPORT, EVENTS, CHECKPOINT, PATCH = "report.json", "events.jsonl", "checkpoint.md", "changes.patch"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Action, Decision
-from guardrun.drivers.shapes import Json
 from guardrun.reports.endings import Ending
 from guardrun.reports.plain import one_line
 

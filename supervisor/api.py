@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from guardrun.drivers.common.shapes import remember
 from guardrun.drivers.events import (
     MAIN,
     Action,
@@ -22,15 +23,14 @@ from guardrun.drivers.events import (
     ToolCall,
     ToolResult,
 )
-from guardrun.drivers.shapes import remember
 from guardrun.reports.endings import UsageError
-from guardrun.reports.redaction import Redactor
+from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.health.monitor import Monitor
+from guardrun.supervisor.health.monitor import HealthScorer
+from guardrun.supervisor.judge.access.rules.rule import Hit
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.judge.rules.rule import Hit
 from guardrun.supervisor.resolving import resolved_paths
 
 __all__ = [
@@ -95,7 +95,7 @@ class Guard:
             extra_detectors=[self._adapted(detector) for detector in detectors],
         )
         self._judge = self._new_judge()
-        self._monitor = Monitor(self._judge, chosen, self._workspace)
+        self._monitor = HealthScorer(self._judge, chosen, self._workspace)
         self._tell(Prompted(task), self._judge)
         self._hits: deque[Hit] = deque(maxlen=_HISTORY)
 
@@ -191,7 +191,7 @@ class Guard:
 
 def read_recording(path: str | os.PathLike[str]) -> Iterator[Call]:
     """The calls in any recording that `guard check` reads, each as its result arrives. Those with none come last."""
-    from guardrun.reports.recording import Recording
+    from guardrun.reports.log.recording import Recording
 
     unanswered: dict[str, Call] = {}
     for _, item, judged in Recording(Path(path)).entries():

@@ -13,10 +13,10 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from guardrun.drivers.common.shapes import Json, text
 from guardrun.drivers.events import Decision
-from guardrun.drivers.shapes import Json, text
-from guardrun.reports import summary
 from guardrun.reports.plain import printable
+from guardrun.reports.render import summary
 
 TIMEOUT_S = 3.0
 MAX_TEXT = 2000  # Discord's limit, in UTF-16 units. Slack's is higher.

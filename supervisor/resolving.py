@@ -6,10 +6,10 @@ import contextlib
 import os
 
 from guardrun.drivers.events import ToolCall
-from guardrun.reports.redaction import Redactor
+from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
-from guardrun.supervisor.judge.modes.writes import paths_to_resolve
-from guardrun.supervisor.judge.places import HOME, SETTINGS, STATE, TEMPORARY
+from guardrun.supervisor.judge.analysis.paths import HOME, SETTINGS, STATE, TEMPORARY
+from guardrun.supervisor.judge.analysis.writes import paths_to_resolve
 
 
 def resolved_paths(call: ToolCall, folder: str) -> dict[str, str]:

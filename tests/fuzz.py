@@ -9,12 +9,12 @@ import atheris
 
 with atheris.instrument_imports(include=["guardrun"]):
     from guardrun.drivers.base import EXIT, HOOK, STDERR, STDOUT
-    from guardrun.drivers.framing import Framer
+    from guardrun.drivers.common.framing import Framer
     from guardrun.drivers.registry import FORMATS, PROGRAMS
-    from guardrun.reports.redaction import Redactor
-    from guardrun.reports.scrubbing import Rejoiner, Scrubber
+    from guardrun.reports.redaction.redactor import Redactor
+    from guardrun.reports.redaction.scrubbing import Rejoiner, Scrubber
+    from guardrun.supervisor.judge.access.approvals import Permissions
     from guardrun.supervisor.judge.judge import Judge
-    from guardrun.supervisor.judge.permissions import Permissions
 
 FRAMES = Path(__file__).parent / "drivers" / "frames"
 SCRUBBER = Scrubber(Redactor({"made-up secret"}))

@@ -13,13 +13,14 @@ from guardrun.drivers.base import (
     Command,
     Fragment,
     Launch,
+    LaunchRequest,
     Send,
-    Task,
 )
 from guardrun.drivers.claude.messages import Conversation, agent_of
 from guardrun.drivers.claude.status import Status, rate_limit
 from guardrun.drivers.claude.tools import tool_call
-from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -34,7 +35,6 @@ from guardrun.drivers.events import (
     Unguarded,
     Unrecognised,
 )
-from guardrun.drivers.shapes import Json, count, obj, remember, text
 
 _HOOKS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch", "SessionStart")
 _FLAGS = (
@@ -58,7 +58,7 @@ class ClaudeDriver:
         self._asked_context = False
         self._cancelled = False
 
-    def launch(self, task: Task) -> Launch:
+    def launch(self, task: LaunchRequest) -> Launch:
         self._needs_totals = task.caps_cost
         session = [f"--resume={task.session_id}"] if task.resume else ["--session-id", task.session_id]
         model = ["--model", task.model] if task.model else []

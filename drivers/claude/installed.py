@@ -7,7 +7,8 @@ import os
 from collections.abc import Mapping
 
 from guardrun.drivers.claude.tools import tool_call
-from guardrun.drivers.dialect import Dialect, Site, Transcript
+from guardrun.drivers.common.dialect import Dialect, Site, Transcript
+from guardrun.drivers.common.shapes import Json, obj, objs, prose, text
 from guardrun.drivers.events import (
     Closing,
     Compacted,
@@ -18,14 +19,13 @@ from guardrun.drivers.events import (
     SubagentStarted,
     ToolResult,
 )
-from guardrun.drivers.shapes import Json, obj, objs, prose, text
 
 _TESTED = (2, 1, 358)
 _ASKED_KEPT = 64
 _OWN_PROMPTS = ("<task-notification>",)  # It starts a turn by itself when background work ends.
 
 
-class _Settings(Site):
+class _ClaudeSettings(Site):
     program = "claude"
     events = {  # noqa: RUF012 - typed as a Mapping
         **dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"), ()),
@@ -46,7 +46,7 @@ class _Settings(Site):
 
 class _Claude(Dialect):
     harness = "claude"
-    sites = (_Settings(),)
+    sites = (_ClaudeSettings(),)
     can_ask = True
     advice_events = ("SessionStart", "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch")
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from guardrun.drivers import failures
 from guardrun.drivers.claude.tools import tool_call
-from guardrun.drivers.claude.usage import Ledger, context_size
+from guardrun.drivers.claude.usage import TokenCounter, context_size
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, count, obj, objs, prose, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -19,7 +20,6 @@ from guardrun.drivers.events import (
     TurnEnded,
     Unguarded,
 )
-from guardrun.drivers.shapes import Json, count, obj, objs, prose, remember, text
 
 _OWN_LIMITS = {"max_turns", "budget_exhausted", "hook_stopped", "prompt_too_long", "blocking_limit"}
 
@@ -32,7 +32,7 @@ class Conversation:
     """With `hooked`, a call is reported when its hook asks, which is the moment at which it can be refused."""
 
     def __init__(self, *, hooked: bool) -> None:
-        self.ledger = Ledger()
+        self.ledger = TokenCounter()
         self.compacts_at: int | None = None
         self.context_tokens = 0
         self._hooked = hooked

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from guardrun.drivers.claude.messages import Conversation
 from guardrun.drivers.claude.status import Status
+from guardrun.drivers.common.shapes import Json, obj, prose, seconds, text
 from guardrun.drivers.events import Event, Prompted, SessionStarted
-from guardrun.drivers.shapes import Json, obj, prose, seconds, text
 
 
 def recognises(record: Json) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from guardrun.drivers import failures
 from guardrun.drivers.claude.messages import agent_of
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, count, number, obj, objs, remember, text
 from guardrun.drivers.events import (
     FIVE_HOURS,
     MAIN,
@@ -18,7 +19,6 @@ from guardrun.drivers.events import (
     SubagentEnded,
     SubagentStarted,
 )
-from guardrun.drivers.shapes import Json, count, number, obj, objs, remember, text
 
 
 class Status:

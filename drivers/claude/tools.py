@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import obj, text
 from guardrun.drivers.events import Kind, ToolCall
-from guardrun.drivers.shapes import obj, text
 
 _NAMES = {
     Kind.SHELL: "Bash PowerShell Monitor",

@@ -6,8 +6,8 @@ miss nothing, but come late and include earlier launches. So the count is the la
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import Json, count, number, obj, remember
 from guardrun.drivers.events import Cost, Event, Usage
-from guardrun.drivers.shapes import Json, count, number, obj, remember
 
 _Tokens = tuple[int, ...]
 _NONE: _Tokens = (0, 0, 0, 0)
@@ -19,7 +19,7 @@ def context_size(usage: Json) -> int:
     return sum(count(usage.get(field)) for field in _MESSAGE_FIELDS if field != "output_tokens")
 
 
-class Ledger:
+class TokenCounter:
     def __init__(self) -> None:
         self._by_message: dict[str, _Tokens] = {}
         self._in_messages = self._counted = _NONE

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from guardrun.drivers.codex.records import output_of, succeeded
+from guardrun.drivers.common.shapes import Json, prose, remember, text
 from guardrun.drivers.events import Event, Kind, ToolCall, ToolResult
-from guardrun.drivers.shapes import Json, prose, remember, text
 
 
-class Calls:
+class CodexCalls:
     def __init__(self) -> None:
         self._open: dict[str, ToolCall] = {}
         self._aliases: dict[str, str] = {}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import signal
 from collections.abc import Sequence
 
-from guardrun.drivers import failures
 from guardrun.drivers.base import (
     HOOK,
     STDOUT,
@@ -16,15 +15,17 @@ from guardrun.drivers.base import (
     Follow,
     Fragment,
     Launch,
+    LaunchRequest,
     Signal,
-    Task,
 )
 from guardrun.drivers.codex import launch, records
-from guardrun.drivers.codex.calls import Calls
+from guardrun.drivers.codex.calls import CodexCalls
 from guardrun.drivers.codex.quota import rate_limits
 from guardrun.drivers.codex.subagents import Subagents
 from guardrun.drivers.codex.tools import KINDS, tool_call
-from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
+from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -37,7 +38,6 @@ from guardrun.drivers.events import (
     Unguarded,
     Unrecognised,
 )
-from guardrun.drivers.shapes import Json, count, obj, remember, text
 
 _TRANSCRIPT = "transcript:"  # Followed by the agent, since each has a file of its own.
 _KNOWN = {"thread.started", "turn.started", "turn.completed", "turn.failed", "error"}
@@ -50,7 +50,7 @@ _SILENT = (
 class CodexDriver:
     def __init__(self) -> None:
         self._stream = records.Stream()
-        self._calls = Calls()
+        self._calls = CodexCalls()
         self._mailbox = Mailbox()
         self._hook: Json | None = None  # Waits for `respond`.
         self._hooks_heard = self._call_heard = self._cancelled = False
@@ -59,7 +59,7 @@ class CodexDriver:
         self._stop_ticket: int | None = None
         self._retrying: dict[str, bool] = {}
 
-    def launch(self, task: Task) -> Launch:
+    def launch(self, task: LaunchRequest) -> Launch:
         return launch.launch(task)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:

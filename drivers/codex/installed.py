@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from guardrun.drivers.codex.quota import rate_limits
 from guardrun.drivers.codex.tools import tool_call
-from guardrun.drivers.delivery import hook_output
-from guardrun.drivers.dialect import HOOK_TIMEOUT, Dialect, Site, Transcript
+from guardrun.drivers.common.delivery import hook_output
+from guardrun.drivers.common.dialect import HOOK_TIMEOUT, Dialect, Site, Transcript
+from guardrun.drivers.common.shapes import Json, count, obj, prose, remember, text
 from guardrun.drivers.events import (
     Closing,
     Compacted,
@@ -17,7 +18,6 @@ from guardrun.drivers.events import (
     SubagentStarted,
     ToolResult,
 )
-from guardrun.drivers.shapes import Json, count, obj, prose, remember, text
 
 _TESTED = (0, 177, 3)
 _PARTING_TIMEOUT = 3  # Someone who interrupts or leaves should not be kept waiting.

@@ -6,8 +6,8 @@ import hashlib
 import json
 import re
 
-from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, Task, Write
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, SendText
+from guardrun.drivers.common.shapes import Json
 
 HOOKS = (
     *("SessionStart", "PreToolUse", "PostToolUse", "PreModelRequest", "PostModelRequest"),
@@ -16,7 +16,7 @@ HOOKS = (
 _SANDBOX_LITTER = (".git", ".codex", ".agents", ".aws")
 
 
-def launch(task: Task) -> Launch:
+def launch(task: LaunchRequest) -> Launch:
     # As `-c` and not `-s`, so that an `-s` among the user's arguments wins and is no duplicate.
     sandbox = "read-only" if task.read_only else "workspace-write"
     settings = {"sandbox_mode": sandbox, "approval_policy": "never", "hooks": _trusted_hooks(task.hook_command)}
@@ -30,7 +30,7 @@ def launch(task: Task) -> Launch:
     argv += [*task.agent_args, *(["resume", task.session_id] if task.resume else []), "-"]
     writable = filter(None, (task.cwd, "/tmp", task.env.get("TMPDIR")))
     litter = [f"{folder}/{name}" for folder in writable for name in _SANDBOX_LITTER]
-    return Launch(argv, task.env, [Write(task.prompt), CloseInput()], litter)
+    return Launch(argv, task.env, [SendText(task.prompt), CloseInput()], litter)
 
 
 def snake_case(event: str) -> str:

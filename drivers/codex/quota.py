@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import Json, count, number, obj
 from guardrun.drivers.events import Event, QuotaSeen
-from guardrun.drivers.shapes import Json, count, number, obj
 
 
 def rate_limits(token_count: Json) -> list[Event]:

@@ -8,9 +8,10 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from guardrun.drivers import failures
 from guardrun.drivers.codex import records
 from guardrun.drivers.codex.tools import tool_call
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, obj, objs, prose, seconds, text
 from guardrun.drivers.events import (
     MAIN,
     Compacted,
@@ -24,7 +25,6 @@ from guardrun.drivers.events import (
     ToolResult,
     TurnEnded,
 )
-from guardrun.drivers.shapes import Json, obj, objs, prose, seconds, text
 
 
 def recognises(record: Json) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from guardrun.drivers import failures
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, count, obj, prose, text
 from guardrun.drivers.events import ContextFill, Event, Outcome, SessionStarted, Text, TurnEnded, Usage, Waiting
-from guardrun.drivers.shapes import Json, count, obj, prose, text
 
 _COMPACTS_AT = 90 / 95  # Codex compacts at 90% of the model's window, and reports 95% of it as the window.
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import remember
 from guardrun.drivers.events import MAIN, Event, Pending, SubagentEnded, SubagentStarted
-from guardrun.drivers.shapes import remember
 
 
 class Subagents:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from guardrun.drivers.common.shapes import obj, text
 from guardrun.drivers.events import Kind, ToolCall
-from guardrun.drivers.shapes import obj, text
 
 _NAMES = {
     Kind.SHELL: "Bash",

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import Json, obj, remember
 from guardrun.drivers.events import Event, Kind, ToolCall, ToolResult, Unguarded
 from guardrun.drivers.gemini.tools import tool_call, tool_result
-from guardrun.drivers.shapes import Json, obj, remember
 
 
-class Calls:
+class GeminiCalls:
     def __init__(self) -> None:
         self._scheduled: dict[str, ToolCall] = {}  # No hook has asked about these yet.
         self._open: dict[str, ToolCall] = {}

@@ -19,14 +19,14 @@ from guardrun.drivers.base import (
     FollowFolder,
     Fragment,
     Launch,
+    LaunchRequest,
     Signal,
-    Task,
 )
-from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
+from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
+from guardrun.drivers.common.shapes import Json, count, text
 from guardrun.drivers.events import MAIN, Decision, Event, Unguarded
 from guardrun.drivers.gemini import launch
-from guardrun.drivers.gemini.session import Session
-from guardrun.drivers.shapes import Json, count, text
+from guardrun.drivers.gemini.session import GeminiSession
 
 _TRANSCRIPT = "transcript:"  # Followed by the agent, since each has a file of its own.
 _STOPPABLE = ("BeforeTool", "BeforeModel")  # The answer to these can end the turn.
@@ -38,12 +38,12 @@ _SILENT = (
 
 class GeminiDriver:
     def __init__(self) -> None:
-        self._session = Session()
+        self._session = GeminiSession()
         self._mailbox = Mailbox()
         self._hook: Json | None = None  # Waits for `respond`.
         self._hooks_heard = self._cancelled = False
 
-    def launch(self, task: Task) -> Launch:
+    def launch(self, task: LaunchRequest) -> Launch:
         return launch.launch(task)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from guardrun.drivers.crew import Crew, fingerprint
-from guardrun.drivers.dialect import HOOK_TIMEOUT, Dialect, Site, Transcript
+from guardrun.drivers.common.attribution import CallAttribution, fingerprint
+from guardrun.drivers.common.dialect import HOOK_TIMEOUT, Dialect, Site, Transcript
+from guardrun.drivers.common.shapes import Json, obj, remember, text
 from guardrun.drivers.events import Closing, Event, Kind, Prompted, StepStarted
 from guardrun.drivers.gemini.tools import tool_call, tool_result
-from guardrun.drivers.shapes import Json, obj, remember, text
 
 _EVENTS = ("SessionStart", "BeforeAgent", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd")
 
 
-class _Settings(Site):
+class _GeminiSettings(Site):
     program = "gemini"
     events = dict.fromkeys(_EVENTS, ())
     home_variable, home_folder, file_name = "GEMINI_CLI_HOME", ".gemini", "settings.json"
@@ -38,7 +38,7 @@ class _Settings(Site):
 
 class _Gemini(Dialect):
     harness = "gemini"
-    sites = (_Settings(),)
+    sites = (_GeminiSettings(),)
     prompt_event, call_event, result_event, closing_event = "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent"
     advice_events = ("AfterTool",)
     names_subagents = False
@@ -47,7 +47,7 @@ class _Gemini(Dialect):
         return "timestamp" in payload or text(payload.get("hook_event_name")).startswith(("Before", "After"))
 
     def read(self, payload: Json, notes: Json, transcript: Transcript) -> list[Event]:
-        crew = Crew(notes)
+        crew = CallAttribution(notes)
         unanswered: dict[str, str] = notes.setdefault("unanswered", {})  # The fingerprint of each call, by its id.
         call = tool_call("", payload.get("tool_name"), payload.get("tool_input"), "")
         match payload.get("hook_event_name"):

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping
 
-from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, Overlay, Task, Write
+from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, Overlay, SendText
 
 _HOOKS = ("SessionStart", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent")
 NO_RELAUNCH = {"GEMINI_CLI_NO_RELAUNCH": "true"}  # Or it starts twice, and guard's child is only a wrapper.
@@ -20,7 +20,7 @@ def home(env: Mapping[str, str]) -> str:
     return env.get("GEMINI_CLI_HOME") or env.get("HOME") or os.path.expanduser("~")
 
 
-def launch(task: Task) -> Launch:
+def launch(task: LaunchRequest) -> Launch:
     handler = {"type": "command", "name": _NAME, "command": task.hook_command, "timeout": HOOK_SECONDS * 1000}
     hooks = {"hooks": {event: [{"hooks": [handler]}] for event in _HOOKS}}
     extension = f".gemini/extensions/{_NAME}"
@@ -43,4 +43,4 @@ def launch(task: Task) -> Launch:
     session = ["--resume" if task.resume else "--session-id", task.session_id]
     model = ["--model", task.model] if task.model else []
     argv = [task.executable, *_FLAGS, *session, *model, *task.agent_args, "--prompt", ""]
-    return Launch(argv, env, [Write(task.prompt), CloseInput()], overlay=overlay)
+    return Launch(argv, env, [SendText(task.prompt), CloseInput()], overlay=overlay)

@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from guardrun.drivers.common.shapes import Json, objs, prose, seconds, text
 from guardrun.drivers.events import MAIN, Event, Prompted, SessionStarted, StepStarted, Text
 from guardrun.drivers.gemini.launch import home
-from guardrun.drivers.gemini.transcript import Transcript
-from guardrun.drivers.shapes import Json, objs, prose, seconds, text
+from guardrun.drivers.gemini.transcript import GeminiTranscript
 
 
 def recognises(record: Json) -> bool:
@@ -29,7 +29,7 @@ def request_id(record: Json) -> str:
 
 class GeminiReader:
     def __init__(self) -> None:
-        self._transcript = Transcript(MAIN)
+        self._transcript = GeminiTranscript(MAIN)
 
     def read(self, record: Json) -> tuple[float | None, list[Event]]:
         if recognises(record):

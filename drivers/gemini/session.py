@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from guardrun.drivers import failures
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, obj, objs, prose, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -20,21 +21,20 @@ from guardrun.drivers.events import (
     Unrecognised,
     Usage,
 )
-from guardrun.drivers.gemini.calls import Calls
-from guardrun.drivers.gemini.transcript import Transcript, usage_of
+from guardrun.drivers.gemini.calls import GeminiCalls
+from guardrun.drivers.gemini.transcript import GeminiTranscript, usage_of
 from guardrun.drivers.gemini.turn import Turn
-from guardrun.drivers.shapes import Json, obj, objs, prose, remember, text
 
 _RETRY = r"Attempt \d+ failed.*Retrying"
 _SUBAGENT_FAILED = r"Subagent '[^'\n]*' (?:failed\. Error: |finished\.\nTermination Reason: ERROR\n)"
 
 
-class Session:
+class GeminiSession:
     def __init__(self) -> None:
         self.caller = MAIN  # The agent that the latest hook was about.
-        self._calls = Calls()
+        self._calls = GeminiCalls()
         self._turn = Turn()
-        self._transcripts: dict[str, Transcript] = {}
+        self._transcripts: dict[str, GeminiTranscript] = {}
         self._subagents: dict[str, None] = {}  # At work.
         self._about_to_ask: dict[str, None] = {}  # Agents whose transcript has a message that no request has sent.
         self._counted = Usage()
@@ -67,7 +67,7 @@ class Session:
     def recorded(self, record: Json, agent: str) -> list[Event]:
         events: list[Event] = []
         if agent not in self._transcripts:
-            remember(self._transcripts, agent, Transcript(agent))
+            remember(self._transcripts, agent, GeminiTranscript(agent))
             if agent != MAIN:
                 remember(self._subagents, agent, None)
                 events.append(SubagentStarted(agent))

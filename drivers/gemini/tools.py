@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from guardrun.drivers.common.shapes import Json, obj, prose, text
 from guardrun.drivers.events import Kind, ToolCall, ToolResult
-from guardrun.drivers.shapes import Json, obj, prose, text
 
 _NAMES = {
     Kind.SHELL: "run_shell_command",

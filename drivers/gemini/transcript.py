@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import Json, count, obj, objs, remember, text
 from guardrun.drivers.events import ContextFill, Event, ToolCall, Usage
 from guardrun.drivers.gemini.tools import result_of, tool_call
-from guardrun.drivers.shapes import Json, count, obj, objs, remember, text
 
 _ENDED = ("success", "error", "cancelled")
 
@@ -16,7 +16,7 @@ def usage_of(whole_input: object, cached: object, output: object, total: object)
     )
 
 
-class Transcript:
+class GeminiTranscript:
     """One agent's file. Each count, call and result is reported once."""
 
     def __init__(self, agent: str) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from guardrun.drivers import failures
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, obj, text
 from guardrun.drivers.events import Event, Outcome, TurnEnded
-from guardrun.drivers.shapes import Json, obj, text
 
 _NO_LOGIN = 41
 _TURN_LIMIT = TurnEnded(Outcome.AGENT_STOPPED, detail="Gemini CLI reached its own turn limit.")

@@ -6,11 +6,11 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from guardrun.drivers.common.shapes import Json, number, obj, prose, remember, text
 from guardrun.drivers.events import MAIN, Compacted, Event, Prompted, StepStarted, Text, ToolCall
 from guardrun.drivers.kimi.tools import code_result, code_usage, tool_call
 from guardrun.drivers.kimi.web_events import turn_ended
 from guardrun.drivers.kimi.web_launch import home
-from guardrun.drivers.shapes import Json, number, obj, prose, remember, text
 
 
 def recognises(record: Json) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from guardrun.drivers.crew import Crew
-from guardrun.drivers.dialect import HOOK_TIMEOUT, Dialect, Site, Transcript
+from guardrun.drivers.common.attribution import CallAttribution
+from guardrun.drivers.common.dialect import HOOK_TIMEOUT, Dialect, Site, Transcript
+from guardrun.drivers.common.shapes import Json, obj, prose, text
 from guardrun.drivers.events import Closing, Compacted, Event, Kind, Prompted, StepStarted, ToolResult
 from guardrun.drivers.kimi.tools import KINDS, tool_call
-from guardrun.drivers.shapes import Json, obj, prose, text
 
 _SHARED_EVENTS = (
     *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"),
@@ -56,7 +56,7 @@ class _Kimi(Dialect):
         return f"{site.home(env).replace('[', '[[]')}/sessions/*/{text(payload.get('session_id'))}/{inside}wire.jsonl"
 
     def read(self, payload: Json, notes: Json, transcript: Transcript) -> list[Event]:
-        crew, follows_stop = Crew(notes), notes.get("stopping")
+        crew, follows_stop = CallAttribution(notes), notes.get("stopping")
         notes["stopping"] = payload.get("hook_event_name") == "Stop"
         match payload.get("hook_event_name"):
             case "UserPromptSubmit" if follows_stop and crew.subagents and not notes.get("background"):
@@ -93,14 +93,14 @@ class _Kimi(Dialect):
         return call, call | {"tool_output": output}
 
 
-def _prompted(prompt: str, notes: Json, crew: Crew) -> list[Event]:
+def _prompted(prompt: str, notes: Json, crew: CallAttribution) -> list[Event]:
     if crew.subagents and any(brief in prompt for brief in notes.get("briefs", ())):
         return []  # A subagent's task comes through the same hook as the user's.
     notes["in_step"] = False
     return [*([] if notes.get("background") else crew.disband()), Prompted(prompt)]
 
 
-def _asked(payload: Json, notes: Json, crew: Crew) -> list[Event]:
+def _asked(payload: Json, notes: Json, crew: CallAttribution) -> list[Event]:
     call = tool_call(payload.get("tool_call_id"), payload.get("tool_name"), payload.get("tool_input"), "")
     if call.kind is Kind.SUBAGENT:
         notes["background"] = notes.get("background") or bool(call.args.get("run_in_background"))

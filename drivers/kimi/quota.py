@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.shapes import Json, number, obj, objs, seconds, text
 from guardrun.drivers.events import FIVE_HOURS, WEEK, QuotaSeen
-from guardrun.drivers.shapes import Json, number, obj, objs, seconds, text
 
 HARNESS = "kimi"
 PLANS = {f"kimi_{weekly}": {FIVE_HOURS: 200, WEEK: weekly} for weekly in (1024, 2048, 7168)}

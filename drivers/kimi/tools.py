@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from guardrun.drivers.common.shapes import Json, count, obj, prose, text
 from guardrun.drivers.events import ContextFill, Kind, ToolCall, ToolResult, Usage
-from guardrun.drivers.shapes import Json, count, obj, prose, text
 
 _NAMES = {
     Kind.SHELL: "Shell Bash",

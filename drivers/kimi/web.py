@@ -6,7 +6,6 @@ import signal
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from guardrun.drivers import failures
 from guardrun.drivers.base import (
     DISCONNECTED,
     HOOK,
@@ -18,17 +17,18 @@ from guardrun.drivers.base import (
     Command,
     Disconnect,
     Fragment,
+    HttpRequest,
     Launch,
+    LaunchRequest,
     Publish,
-    Request,
     Signal,
-    Task,
 )
-from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.drivers.events import MAIN, Decision, Event, Outcome, SessionStarted, TurnEnded, Unguarded
 from guardrun.drivers.kimi import web_launch
 from guardrun.drivers.kimi.web_events import WebEvents, agent_of
-from guardrun.drivers.shapes import Json, count, obj, text
 
 PROTOCOL = 2
 _ESSENTIAL = {
@@ -45,7 +45,7 @@ _NO_MODEL = "no model is configured. Run `kimi login`, or name one with --model"
 
 
 class WebDriver:
-    _task: Task
+    _task: LaunchRequest
 
     def __init__(self) -> None:
         self._events = WebEvents()
@@ -56,7 +56,7 @@ class WebDriver:
         self._session = self._model = ""
         self._hooks_heard = self._prompted = self._cancelled = self._aborted = False
 
-    def launch(self, task: Task) -> Launch:
+    def launch(self, task: LaunchRequest) -> Launch:
         self._task = task
         return web_launch.launch(task)
 
@@ -193,22 +193,22 @@ class WebDriver:
         held, self._held = self._held.values(), {}
         return [Answer(ticket, frame or hook_output("PreToolUse", deny="The run is over.")) for ticket, frame in held]
 
-    def _load(self, session: str) -> Request:
+    def _load(self, session: str) -> HttpRequest:
         """Only a session that is in memory can be subscribed to."""
         self._session = session
         return _request({"request": "load", "session_id": session, "model": self._model}, self._path("/status"), None)
 
-    def _submit(self, tag: Json, prompt: str) -> Request:
+    def _submit(self, tag: Json, prompt: str) -> HttpRequest:
         # `yolo` would still ask a person about risky commands. Guard's hook does the approving.
         body = {"content": [{"type": "text", "text": prompt}], "model": self._model, "permission_mode": "auto"}
         return _request(tag, self._path("/prompts"), body, "data.prompt_id")
 
-    def _abort(self) -> Request:
+    def _abort(self) -> HttpRequest:
         return _request({"request": "abort"}, self._path(":abort"), {})
 
     def _path(self, rest: str) -> str:
         return f"/sessions/{quote(self._session)}{rest}"
 
 
-def _request(tag: Json, path: str, body: Json | None, *fields: str) -> Request:
-    return Request(tag, web_launch.API + path, body, ("code", "msg", *fields))
+def _request(tag: Json, path: str, body: Json | None, *fields: str) -> HttpRequest:
+    return HttpRequest(tag, web_launch.API + path, body, ("code", "msg", *fields))

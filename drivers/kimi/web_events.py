@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from guardrun.drivers import failures
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -23,7 +24,6 @@ from guardrun.drivers.events import (
     Usage,
 )
 from guardrun.drivers.kimi.tools import code_result, code_usage, context_fill, tool_call
-from guardrun.drivers.shapes import Json, count, obj, remember, text
 
 _QUIET = (
     *("agent.", "background.", "compaction.", "context.", "event.", "hook.", "mcp.", "permission.", "prompt."),

@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Mapping
 
-from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, Overlay, Server, Task
+from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, Overlay, Server
 
 API = "/api/v1"
 _HOOKS = ("UserPromptSubmit", "PreToolUse")  # The first only proves that hooks work, before any call can run.
@@ -17,7 +17,7 @@ def home(env: Mapping[str, str]) -> str:
     return env.get("KIMI_CODE_HOME") or os.path.join(env.get("HOME") or os.path.expanduser("~"), ".kimi-code")
 
 
-def launch(task: Task) -> Launch:
+def launch(task: LaunchRequest) -> Launch:
     overlay = Overlay(
         source=os.path.join(task.cwd, home(task.env)),
         path=os.path.join(task.scratch, "kimi-code"),

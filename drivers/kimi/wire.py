@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from guardrun.drivers import failures
 from guardrun.drivers.base import (
     HOOK_SECONDS,
     STDOUT,
@@ -14,10 +13,12 @@ from guardrun.drivers.base import (
     Command,
     Fragment,
     Launch,
+    LaunchRequest,
     Send,
-    Task,
 )
-from guardrun.drivers.delivery import UNREADABLE_CALL, Mailbox
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox
+from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -30,7 +31,6 @@ from guardrun.drivers.events import (
     Unrecognised,
 )
 from guardrun.drivers.kimi.wire_events import WireEvents, unwrapped
-from guardrun.drivers.shapes import Json, count, obj, text
 
 _PROTOCOL = "1.10"
 _NO_MODEL, _LOGIN_EXPIRED = -32001, -32004
@@ -44,7 +44,7 @@ class WireDriver:
         self._prompt: str | None = None  # Sent only once the hook is known to be in place.
         self._ready = self._cancelled = False
 
-    def launch(self, task: Task) -> Launch:
+    def launch(self, task: LaunchRequest) -> Launch:
         self._prompt = task.prompt
         model = ["--model", task.model] if task.model else []
         hook = {"id": "guard", "event": "PreToolUse", "matcher": "", "timeout": HOOK_SECONDS}

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 
-from guardrun.drivers import failures
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.shapes import Json, count, obj, prose, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -22,7 +23,6 @@ from guardrun.drivers.events import (
     Unrecognised,
 )
 from guardrun.drivers.kimi.tools import context_fill, tool_call, wire_usage, without_reminder
-from guardrun.drivers.shapes import Json, count, obj, prose, remember, text
 
 _QUIET = {
     *("TurnBegin", "TurnEnd", "StepInterrupted", "SteerInput", "HookTriggered", "HookResolved", "Notification"),

@@ -6,9 +6,9 @@ import hashlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from guardrun.drivers.common.shapes import Json, obj, prose, seconds
 from guardrun.drivers.events import Event, Outcome, Prompted, TurnEnded
 from guardrun.drivers.kimi.wire_events import WireEvents
-from guardrun.drivers.shapes import Json, obj, prose, seconds
 
 
 def recognises(record: Json) -> bool:

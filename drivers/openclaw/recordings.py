@@ -6,7 +6,9 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from guardrun.drivers import failures
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.framing import parse
+from guardrun.drivers.common.shapes import Json, count, number, obj, objs, prose, seconds, text
 from guardrun.drivers.events import (
     Compacted,
     ContextFill,
@@ -23,8 +25,6 @@ from guardrun.drivers.events import (
     TurnEnded,
     Usage,
 )
-from guardrun.drivers.framing import parse
-from guardrun.drivers.shapes import Json, count, number, obj, objs, prose, seconds, text
 
 _HOMES = (".openclaw", ".moltbot", ".clawdbot")
 _NAMES = {

@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 import orjson
 
+from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.drivers.events import Action, Decision, Event, ToolCall, ToolResult
-from guardrun.drivers.shapes import Json, count, obj, text
 from guardrun.drivers.trace import TraceReader
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.health.monitor import Monitor
+from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.health.score import STATUSES
+from guardrun.supervisor.judge.access.rules.rule import ALERT, AUDIT, BLOCK, Hit
 from guardrun.supervisor.judge.judge import DETECTORS, Judge
-from guardrun.supervisor.judge.rules.rule import ALERT, AUDIT, BLOCK, Hit
-from guardrun.supervisor.judge.tuning import PROFILES
+from guardrun.supervisor.judge.progress.tuning import PROFILES
 
 DEFAULT_PROFILE = "balanced"
 
@@ -60,7 +60,7 @@ def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> Measurem
         timeline = [reader.read(record) for record in _records(traces[run_id])]
         for profile in profiles:
             judge, onset, is_default = Judge(PROFILES[profile]), count(label.get("onset")), profile == DEFAULT_PROFILE
-            monitor = Monitor(judge, Settings()) if is_default else None
+            monitor = HealthScorer(judge, Settings()) if is_default else None
             found = _replay(judge, monitor, timeline, onset, result.call_seconds if is_default else [])
             sampled = label.get("found") == "limit-sample"
             result.runs[profile].append(Judged(run_id, verdict, onset, sampled, *found))
@@ -102,7 +102,7 @@ def _records(path: Path) -> list[Json]:
 
 def _replay(
     judge: Judge,
-    monitor: Monitor | None,
+    monitor: HealthScorer | None,
     timeline: Iterable[tuple[float | None, list[Event]]],
     onset: int,
     seconds: list[float],

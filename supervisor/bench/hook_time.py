@@ -16,13 +16,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.dialect import dialect_of
-from guardrun.drivers.shapes import Json
-from guardrun.reports.redaction import Redactor
-from guardrun.supervisor.hooks.hooked import Hooked
-from guardrun.supervisor.install.command import guard_executable, hook_command
+from guardrun.drivers.common.dialect import dialect_of
+from guardrun.drivers.common.shapes import Json
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.supervisor.hooks.install.command import guard_executable, hook_command
+from guardrun.supervisor.hooks.session import HookSession
 from guardrun.supervisor.state import database, logs
-from guardrun.supervisor.state.sessions import HOOKED, Session
+from guardrun.supervisor.state.sessions import HOOKED, SessionRows
 
 EARLY, LATE = 10, 10_000
 _HARNESS = "claude"  # The one that every peer speaks.
@@ -90,8 +90,8 @@ def _exchange(index: int, workspace: str) -> tuple[Json, Json]:
 def _live_through(calls: int, workspace: str, env: Mapping[str, str]) -> None:
     """Leaves the state that as many hooks would, without starting a process for each."""
     with database.writing(env["GUARD_HOME"]) as db:
-        session = Session(db, HOOKED, _HARNESS, "bench", workspace, time.time())
-        hooked = Hooked(session, dialect_of(_HARNESS), {"cwd": workspace}, env, Redactor(set()))
+        session = SessionRows(db, HOOKED, _HARNESS, "bench", workspace, time.time())
+        hooked = HookSession(session, dialect_of(_HARNESS), {"cwd": workspace}, env, Redactor(set()))
         for index in range(calls):
             for payload in _exchange(index, workspace):
                 hooked.hear(payload, lambda _: iter(()))

@@ -12,14 +12,14 @@ from typing import TypeVar
 
 import trio
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.folders import read_report
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.bench.rig import Rig
 from guardrun.supervisor.config.files import document
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live import agents
-from guardrun.supervisor.live.processes import kept
+from guardrun.supervisor.live.process import locate
+from guardrun.supervisor.live.process.processes import kept
 
 GUARD = (sys.executable, "-P", "-m", "guardrun.supervisor.cli.main")
 # How each program is run unattended by people who have no supervisor. The prompt comes last.
@@ -49,13 +49,13 @@ def run_async(work: Callable[[], Awaitable[_T]]) -> _T:
         raise error from None
 
 
-def installed(harness: str) -> agents.Agent:
+def installed(harness: str) -> locate.InstalledAgent:
     """The real CLI on PATH. Raises `agents.Unavailable` if there is none."""
 
-    async def identify() -> agents.Agent:
+    async def identify() -> locate.InstalledAgent:
         async with kept() as processes:
             home = processes.scratch
-            return await agents.identify(Settings(harness), scratch_environment(home), processes, home)
+            return await locate.identify(Settings(harness), scratch_environment(home), processes, home)
 
     return run_async(identify)
 

@@ -185,7 +185,7 @@ class Host:
         return {"subtype": "success", "response": answer}
 
 
-class Conversation:
+class Dialogue:
     """The loop of the main agent, or of the subagent that the call `parent` started."""
 
     def __init__(self, host: Host, parent: str | None = None) -> None:
@@ -292,7 +292,7 @@ class Conversation:
         return f"<tool_use_error>No such tool available: {call['name']}</tool_use_error>", True
 
     def _delegate(self, call_id: str, prompt: str) -> tuple[str, bool]:
-        subagent = Conversation(self.host, call_id)
+        subagent = Dialogue(self.host, call_id)
         task = {"task_id": subagent.identity["agent_id"], "tool_use_id": call_id}
         self.host.send("system", subtype="task_started", task_type="local_agent", **task)
         try:
@@ -332,7 +332,7 @@ def _interrupt(*_: object) -> NoReturn:
     raise TurnOver("aborted_tools", subtype="error_during_execution", is_error=True)
 
 
-def _take_turn(host: Host, conversation: Conversation, prompt: str | list[Json]) -> None:
+def _take_turn(host: Host, conversation: Dialogue, prompt: str | list[Json]) -> None:
     host.send("system", subtype="session_state_changed", state="running")
     try:
         signal.signal(signal.SIGUSR1, _interrupt)
@@ -360,7 +360,7 @@ def main() -> None:
     host = Host(options.session_id, options.model, Faults(options.fault))
     host.faults.strike("start")
     threading.Thread(target=host.listen, daemon=True).start()
-    conversation = Conversation(host)
+    conversation = Dialogue(host)
     while frame := host.prompts.get():
         _take_turn(host, conversation, frame["message"]["content"])
 

@@ -11,8 +11,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from guardrun.reports import workflow
 from guardrun.reports.endings import Ending, UsageError
+from guardrun.reports.render import workflow
 from guardrun.supervisor import provision
 from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.cli.unstarted import tell_workflow

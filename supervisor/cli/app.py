@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from guardrun.reports import workflow
 from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import one_line
+from guardrun.reports.render import workflow
 from guardrun.supervisor.cli.unstarted import tell_workflow
 
 _HELP = ["-h", "--help"]

@@ -13,7 +13,6 @@ import typer
 from guardrun.drivers.registry import HARNESSES
 from guardrun.reports.endings import EXIT_CODES, UsageError
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, warn
-from guardrun.supervisor.config import places
 
 app = typer.Typer()
 _FELL_SHORT = 2
@@ -40,7 +39,7 @@ def score(
     from guardrun.supervisor.bench import launching
     from guardrun.supervisor.bench.scoring import playing, scoreboard
     from guardrun.supervisor.bench.scoring.scenarios import SCENARIOS
-    from guardrun.supervisor.live.agents import Unavailable
+    from guardrun.supervisor.live.process.locate import Unavailable
 
     known = {each.name: each for each in SCENARIOS}
     names, settings = _chosen(scenario, known, "--scenario"), load_config(config, {"profile": profile}).settings

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import time
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, warn
 from guardrun.supervisor.cli.install import Harnesses
 from guardrun.supervisor.cli.stored import local_time, print_table, state_errors, stored
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.state.outlook import outlook
 from guardrun.supervisor.state.usage_endpoint import refresh
 
@@ -26,12 +26,12 @@ def budget(harness: Harnesses = None, as_json: AsJson = False) -> None:
 
 
 def current_windows(named: list[str] | None = None) -> list[Json]:
-    from guardrun.supervisor.install.programs import harnesses
+    from guardrun.supervisor.hooks.install.programs import harnesses
 
     settings, names = load_config().settings, harnesses(named or ())
     with state_errors():
         for name in names:
-            if problem := refresh(places.state_folder(os.environ), settings, name, os.environ):
+            if problem := refresh(config_paths.state_folder(os.environ), settings, name, os.environ):
                 warn(f"{problem}. guard goes by its own counts.")
     with stored() as db:
         return outlook(db, settings, names, time.time())

@@ -11,11 +11,11 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import USAGE_ERROR, UsageError
+from guardrun.reports.log.recording import latest_session
 from guardrun.reports.plain import counted, dollars, one_line, short_count
-from guardrun.reports.recording import latest_session
-from guardrun.reports.summary import gist, total_tokens
+from guardrun.reports.render.summary import gist, total_tokens
 from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
 from guardrun.supervisor.health.wording import finding_line
 from guardrun.supervisor.recorded import rejudge

@@ -13,8 +13,9 @@ import typer
 
 from guardrun.reports.folders import RunIndex
 from guardrun.reports.plain import one_line
-from guardrun.reports.workflow import log_safe_json
-from guardrun.supervisor.config import layers, places
+from guardrun.reports.render.workflow import log_safe_json
+from guardrun.supervisor.config import layers
+from guardrun.supervisor.config import paths as config_paths
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -29,7 +30,7 @@ RunName = Annotated[
 
 
 def run_index() -> RunIndex:
-    return RunIndex(places.state_folder(os.environ))
+    return RunIndex(config_paths.state_folder(os.environ))
 
 
 def load_config(file: Path | None = None, flags: Mapping[str, object] | None = None) -> layers.Config:

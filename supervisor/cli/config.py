@@ -11,7 +11,8 @@ import typer
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import printable
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, warn
-from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.config import layers
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.keys import KEYS, without_secrets
 from guardrun.supervisor.config.textfile import read_text
 from guardrun.supervisor.config.values import key_named
@@ -21,7 +22,7 @@ ForProject = Annotated[bool, typer.Option("--project", help="This project's .gua
 
 
 def _target(project: bool) -> Path:
-    return places.project_config(Path.cwd()) if project else places.user_config(os.environ)
+    return config_paths.project_config(Path.cwd()) if project else config_paths.user_config(os.environ)
 
 
 @app.command()

@@ -10,14 +10,14 @@ from typing import Annotated
 
 import typer
 
+from guardrun.drivers.common.shapes import objs
 from guardrun.drivers.registry import HARNESSES
-from guardrun.drivers.shapes import objs
 from guardrun.reports.endings import EXIT_CODES, UsageError
 from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.cli.run import execute
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live.job import Job
+from guardrun.supervisor.live.spec import RunSpec
 
 
 def demo(
@@ -39,8 +39,8 @@ def demo(
             return EXIT_CODES["agent_unavailable"]
         print(f"{stage.intro}\n\nTask: {stage.prompt}\n", file=sys.stderr, flush=True)
         settings = Settings(stage.harness, str(stage.agent_path), model=stage.model, approve="all", max_minutes=3)
-        state = places.state_folder(os.environ)
-        job = Job(stage.prompt, stage.workspace, settings, stage.env, state, out and out.absolute(), counts=False)
+        state = config_paths.state_folder(os.environ)
+        job = RunSpec(stage.prompt, stage.workspace, settings, stage.env, state, out and out.absolute(), counts=False)
         report = execute(job)
     actions = {item.get("action") for item in objs(report["interventions"])}
     if report["end_reason"] != "loop" or not actions >= {"steer", "block"}:

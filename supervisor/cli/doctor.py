@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.dialect import dialect_of
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.dialect import dialect_of
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import make_private_folder
 from guardrun.reports.plain import counted, one_line
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, terminal, warn
 from guardrun.supervisor.cli.install import Harnesses
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.state import logs
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
@@ -33,8 +33,8 @@ def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from guardrun.supervisor.install.doctor import FAIL, examine
-    from guardrun.supervisor.install.programs import harnesses
+    from guardrun.supervisor.hooks.install.doctor import FAIL, examine
+    from guardrun.supervisor.hooks.install.programs import harnesses
 
     checks = examine(harnesses(harness or ()), Path.cwd(), os.environ)
     broken = any(check.status == FAIL for check in checks)
@@ -54,9 +54,9 @@ def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
 def canary(harness: Harnesses = None, as_json: AsJson = False) -> int:
     """Send a synthetic loop through each installed hook, and show the block. Exits 1 if one lets it pass."""
     from guardrun.drivers.registry import PROGRAMS
-    from guardrun.supervisor.install import programs
-    from guardrun.supervisor.install.canary import COMMAND, Song, sing
-    from guardrun.supervisor.install.doctor import installations
+    from guardrun.supervisor.hooks.install import programs
+    from guardrun.supervisor.hooks.install.canary import COMMAND, CanaryResult, run_canary
+    from guardrun.supervisor.hooks.install.doctor import installations
 
     settings, results = load_config().settings, list[Json]()
     for site in programs.sites_of(programs.harnesses(harness or ())):
@@ -65,11 +65,11 @@ def canary(harness: Harnesses = None, as_json: AsJson = False) -> int:
             if not (handlers := installation.handlers()):
                 continue
             if setting := installation.switched_off():
-                song = Song(0, None, f"hooks are switched off by {setting}")
+                song = CanaryResult(0, None, f"hooks are switched off by {setting}")
             elif not installation.is_trusted():
-                song = Song(0, None, "the agent does not trust the hooks")
+                song = CanaryResult(0, None, "the agent does not trust the hooks")
             else:
-                song = sing(dialect_of(program.harness), handlers, settings, os.environ)
+                song = run_canary(dialect_of(program.harness), handlers, settings, os.environ)
             path = str(installation.file.path)
             results.append({"harness": program.harness, "program": program.name, "file": path, **song._asdict()})
             if not as_json:
@@ -91,7 +91,7 @@ def probe(
     as_json: AsJson = False,
 ) -> None:
     """Save the payloads that agents send to `guard hook`, redacted, and show them. `on` starts afresh."""
-    switch = places.state_folder(os.environ) / logs.PROBE_SWITCH
+    switch = config_paths.state_folder(os.environ) / logs.PROBE_SWITCH
     try:
         if action is Probing.ON:
             make_private_folder(switch.parent)

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import printable
-from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.cli.common import AsJson, print_json, warn
 from guardrun.supervisor.cli.modes import require_mcp
 
 if TYPE_CHECKING:
-    from guardrun.supervisor.install.installation import Installation
-    from guardrun.supervisor.install.programs import Found
+    from guardrun.supervisor.hooks.install.installation import Installation
+    from guardrun.supervisor.hooks.install.programs import Found
 
 Harnesses = Annotated[
     list[str] | None, typer.Option("--harness", metavar="NAME", help="claude, codex, kimi or gemini. May be repeated.")
@@ -35,7 +35,7 @@ def install(
     as_json: AsJson = False,
 ) -> int:
     """Add guard's hooks to the agents on PATH, for the sessions that you start yourself."""
-    from guardrun.supervisor.install import programs
+    from guardrun.supervisor.hooks.install import programs
 
     if mcp:
         require_mcp()
@@ -60,7 +60,7 @@ def uninstall(
     harness: Harnesses = None, project: InProject = False, dry_run: DryRun = False, as_json: AsJson = False
 ) -> int:
     """Take guard's hooks out again, and leave everything else as it is."""
-    from guardrun.supervisor.install import programs
+    from guardrun.supervisor.hooks.install import programs
 
     sites = programs.sites_of(programs.harnesses(harness or ()))
     found = [programs.Found(site) for site in sites if site.has_project_hooks or not project]
@@ -81,8 +81,8 @@ def _change(
     found: list[Found], *, installing: bool, project: bool, dry_run: bool, as_json: bool, mcp: bool = False
 ) -> int:
     """One agent's broken file does not keep the others from their hooks."""
-    from guardrun.supervisor.config.places import project_root
-    from guardrun.supervisor.install.installation import Installation
+    from guardrun.supervisor.config.paths import project_root
+    from guardrun.supervisor.hooks.install.installation import Installation
 
     outcomes: list[Json] = []
     for each in found:
@@ -116,9 +116,9 @@ def _change(
 
 
 def _install(found: Found, installation: Installation, project: bool, mcp: bool) -> list[str]:
-    from guardrun.supervisor.install.command import guard_executable, hook_command
-    from guardrun.supervisor.install.installation import handlers_for
-    from guardrun.supervisor.install.mcp_entry import entry_for
+    from guardrun.supervisor.hooks.install.command import guard_executable, hook_command
+    from guardrun.supervisor.hooks.install.installation import handlers_for
+    from guardrun.supervisor.hooks.install.mcp_entry import entry_for
 
     program = found.program
     command = hook_command(guard_executable(), program.harness, "project" if project else "user")

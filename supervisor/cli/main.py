@@ -15,7 +15,7 @@ def main() -> None:
 
         entry.main(sys.argv[2:])
     if sys.argv[1:2] == ["run"]:
-        from guardrun.supervisor.live import signals
+        from guardrun.supervisor.live.process import signals
 
         signals.keep_for_later()  # The imports take a while, and even a run that ends during them owes a report.
     gc.set_threshold(50_000)  # At the usual 700, a tenth of the start-up goes on searching new modules for garbage.

@@ -10,16 +10,16 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import write_atomically
 from guardrun.reports.plain import one_line
-from guardrun.reports.summary import gist
+from guardrun.reports.render.summary import gist
 from guardrun.supervisor.cli.budget import current_windows
 from guardrun.supervisor.cli.stored import local_time, stored
-from guardrun.supervisor.install.command import guard_executable
+from guardrun.supervisor.dashboard.wording import budget_line
+from guardrun.supervisor.hooks.install.command import guard_executable
 from guardrun.supervisor.state import statistics
-from guardrun.supervisor.watch.wording import budget_line
 
 _PLUGIN = "guard.1m.sh"  # The name tells the host how often to run it.
 _MARK = "# <xbar.title>guard</xbar.title>"

@@ -13,8 +13,8 @@ import typer
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json
-from guardrun.supervisor.config import places
-from guardrun.supervisor.judge.modes.catalogue import mode_named, modes_of, unknown_mode
+from guardrun.supervisor.config import paths as config_paths
+from guardrun.supervisor.judge.access.modes.catalogue import mode_named, modes_of, unknown_mode
 from guardrun.supervisor.state import database
 from guardrun.supervisor.state import modes as choices
 
@@ -28,8 +28,8 @@ def mode(
     """Show or set the write mode of this project's hooked sessions, running or yet to start."""
     if (name is not None and clear) or (lock and name is None):
         raise UsageError("give a mode's name, with or without --lock, or else --clear alone.")
-    policy, state = load_config().settings.policy, places.state_folder(os.environ)
-    project, wanted = str(places.project_root(Path.cwd().resolve())), (name or "").strip().lower()
+    policy, state = load_config().settings.policy, config_paths.state_folder(os.environ)
+    project, wanted = str(config_paths.project_root(Path.cwd().resolve())), (name or "").strip().lower()
     if name is not None and (problem := unknown_mode(wanted, policy)):
         raise UsageError(problem)
     try:
@@ -56,9 +56,9 @@ def mode(
 def mcp() -> None:
     """Serve guard's MCP tools on stdin and stdout. Agents run this: see `guard install --mcp`."""
     require_mcp()
-    from guardrun.supervisor.mcp_server import server
+    from guardrun.supervisor.mcp.server import server
 
-    server(places.state_folder(os.environ), Path.cwd().resolve()).run()
+    server(config_paths.state_folder(os.environ), Path.cwd().resolve()).run()
 
 
 def require_mcp() -> None:

@@ -17,11 +17,11 @@ from guardrun.reports.endings import UsageError
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, run_index, warn
 
 if TYPE_CHECKING:
-    from guardrun.reports.folding import Filter
-    from guardrun.reports.postmortem import PostMortem
-    from guardrun.reports.recording import Recording
-    from guardrun.reports.terminal import Screen
-    from guardrun.reports.timeline import Timeline
+    from guardrun.reports.log.recording import Recording
+    from guardrun.reports.render.folding import Filter
+    from guardrun.reports.render.postmortem import PostMortem
+    from guardrun.reports.render.terminal import Screen
+    from guardrun.reports.render.timeline import Timeline
 
 _POLL_SECONDS = 0.2
 _BEFORE, _AFTER, _AT_END = 4, 16, 6  # Folds that an incident note quotes around the trouble, and from the end.
@@ -52,8 +52,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Show a run's verdict, where it went wrong, and its timeline."""
-    from guardrun.reports.folding import Filter
-    from guardrun.reports.recording import Recording
+    from guardrun.reports.log.recording import Recording
+    from guardrun.reports.render.folding import Filter
 
     if markdown and as_json:
         raise UsageError("--markdown and --json both print to stdout. Give one of them.")
@@ -83,7 +83,7 @@ def replay(
 
 
 def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path | None) -> Timeline:
-    from guardrun.reports.timeline import Timeline
+    from guardrun.reports.render.timeline import Timeline
     from guardrun.supervisor.recorded import rejudge as rejudging
 
     if not rejudge:
@@ -94,9 +94,9 @@ def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path
 
 
 def _post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: bool) -> PostMortem:
-    from guardrun.reports.folding import folded, nested, unfolded
-    from guardrun.reports.postmortem import PostMortem
-    from guardrun.reports.trouble import trouble_in
+    from guardrun.reports.render.folding import folded, nested, unfolded
+    from guardrun.reports.render.postmortem import PostMortem
+    from guardrun.reports.render.trouble import trouble_in
 
     report = folders.read_report(recording.path.parent) if recording.header else {}
     report = report if report.get("run_id") == recording.header.get("run_id") else {}
@@ -106,7 +106,7 @@ def _post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold:
 
 
 def _screen() -> Screen:
-    from guardrun.reports.terminal import Screen
+    from guardrun.reports.render.terminal import Screen
 
     if not sys.stdout.isatty():
         return Screen()
@@ -115,9 +115,9 @@ def _screen() -> Screen:
 
 
 def _follow(path: Path, wanted: Filter) -> None:
-    from guardrun.reports.recording import Recording
-    from guardrun.reports.terminal import Follower
-    from guardrun.reports.timeline import Timeline
+    from guardrun.reports.log.recording import Recording
+    from guardrun.reports.render.terminal import Follower
+    from guardrun.reports.render.timeline import Timeline
 
     screen, timeline, was_live = _screen(), Timeline(), True
     follower = Follower(screen, timeline.rows, wanted)
@@ -154,8 +154,8 @@ def _print_json(post: PostMortem, wanted: Filter) -> None:
 
 
 def _print_note(post: PostMortem) -> None:
-    from guardrun.reports.markdown import incident_note
-    from guardrun.reports.terminal import Screen
+    from guardrun.reports.render.markdown import incident_note
+    from guardrun.reports.render.terminal import Screen
 
     screen, folds, trouble = Screen(110), post.folds, post.trouble
     places = (index for index, fold in enumerate(folds) if trouble and any(row is trouble.row for row in fold.rows))
@@ -167,7 +167,7 @@ def _print_note(post: PostMortem) -> None:
 
 
 def _write_page(post: PostMortem, path: Path) -> None:
-    from guardrun.reports.page import html
+    from guardrun.reports.render.page import html
 
     log, target = post.recording.path.resolve(), path.resolve()
     if target in (log, log.with_name(folders.REPORT), log.with_name(folders.PATCH)):

@@ -11,12 +11,13 @@ import typer
 from guardrun.drivers.events import Kind, PathsResolved, ToolCall
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
-from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, terminal
-from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.config import layers
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.textfile import read_stream, read_text
-from guardrun.supervisor.judge.rules import book
-from guardrun.supervisor.judge.rules.rule import BLOCK, STOP
+from guardrun.supervisor.judge.access.rules import ruleset
+from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP
 from guardrun.supervisor.resolving import redacted_paths
 
 app = typer.Typer(help="List and try the rules on what an agent may do.")
@@ -30,12 +31,12 @@ def list_(config: ConfigFile = None, as_json: AsJson = False) -> None:
     """Show every rule, at the severity that it has here."""
     from rich.table import Table
 
-    rules = book.in_force(load_config(config).settings.policy)
+    rules = ruleset.in_force(load_config(config).settings.policy)
     rows = [
         {"id": rule.id, "severity": rule.severity, "category": rule.category, "reason": rule.reason} for rule in rules
     ]
     if as_json:
-        print_json([row | {"default": at < len(book.DEFAULT_RULES)} for at, row in enumerate(rows)])
+        print_json([row | {"default": at < len(ruleset.DEFAULT_RULES)} for at, row in enumerate(rows)])
         return
     table = Table("Rule", "Severity", "Category", "Reason", box=None, pad_edge=False)
     for column in table.columns[:3]:
@@ -61,7 +62,7 @@ def test(
     redactor = Redactor(secrets_in(os.environ))
     text = redactor.redact(text)
     if result:
-        hits = book.result_hits(text, settings.policy)
+        hits = ruleset.result_hits(text, settings.policy)
     else:
         judge = settings._replace(approve="all").judge(redactor.redact(folder := os.path.realpath(".")))
         call = ToolCall("test", "shell", Kind.SHELL, {"command": text})
@@ -88,7 +89,7 @@ def reset() -> None:
 
     from guardrun.supervisor.config import files
 
-    path = places.user_config(os.environ)
+    path = config_paths.user_config(os.environ)
     try:
         document = tomlkit.parse(read_text(path, layers.MAX_FILE) if path.exists() else "")
     except TOMLKitError as error:

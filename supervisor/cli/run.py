@@ -11,21 +11,23 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.drivers.registry import HARNESSES
-from guardrun.drivers.shapes import Json, count, obj, text
-from guardrun.reports import folders, workflow
+from guardrun.reports import folders
 from guardrun.reports.checkpoint import resume_prompt
 from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import printable
+from guardrun.reports.render import workflow
 from guardrun.supervisor.cli import unstarted
 from guardrun.supervisor.cli.common import ConfigFile, Profile, run_index
 from guardrun.supervisor.cli.prompts import read_prompt
-from guardrun.supervisor.config import layers, places
+from guardrun.supervisor.config import layers
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.keys import KEYS
-from guardrun.supervisor.live import signals
-from guardrun.supervisor.live.console import Console, Outlet
-from guardrun.supervisor.live.job import Job
-from guardrun.supervisor.live.lock import Locked, holding
+from guardrun.supervisor.live.limits.lock import Locked, holding
+from guardrun.supervisor.live.process import signals
+from guardrun.supervisor.live.sinks.console import Console, Outlet
+from guardrun.supervisor.live.spec import RunSpec
 
 if TYPE_CHECKING:
     from guardrun.supervisor.recorded.recovery import Checkpoint
@@ -110,8 +112,8 @@ def run(
         "observe": observe or None,
     }
     settings, _, warnings = layers.load(workspace, os.environ, config, flags)
-    state = places.state_folder(os.environ)
-    job = Job(
+    state = config_paths.state_folder(os.environ)
+    job = RunSpec(
         told,
         workspace,
         settings.with_known_mode(),
@@ -131,7 +133,7 @@ def run(
     return count(report.get("exit_code"))
 
 
-def execute(job: Job, *, as_json: bool = False, quiet: bool = False, for_workflow: bool = False) -> Json:
+def execute(job: RunSpec, *, as_json: bool = False, quiet: bool = False, for_workflow: bool = False) -> Json:
     """Supervise the job, print how it ended, and return its report."""
     from guardrun.supervisor.live.run import supervise  # Only runs pay for trio.
 
@@ -183,7 +185,7 @@ def _workspace(cwd: Path | None, earlier: Checkpoint | None) -> Path:
     return folder.resolve()
 
 
-def _continuing(job: Job, earlier: Checkpoint) -> Job:
+def _continuing(job: RunSpec, earlier: Checkpoint) -> RunSpec:
     harness = job.settings.harness or text(obj(earlier.report.get("harness")).get("name"))
     return job._replace(
         task=earlier.task + (f"\n\n{job.task}" if job.task else ""),

@@ -11,9 +11,10 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.shapes import count, number, obj, seconds, text
-from guardrun.reports import folders, summary
+from guardrun.drivers.common.shapes import count, number, obj, seconds, text
+from guardrun.reports import folders
 from guardrun.reports.plain import clock, counted, one_line, short_count
+from guardrun.reports.render import summary
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, run_index, terminal, warn
 from guardrun.supervisor.config.values import checked
 

@@ -9,14 +9,14 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.shapes import Json, number, text
+from guardrun.drivers.common.shapes import Json, number, text
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted, one_line
-from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.cli.check import latest_recording, recording_named
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, warn
-from guardrun.supervisor.config import places
-from guardrun.supervisor.judge.rules.rule import BLOCK, SEVERITIES, STOP
+from guardrun.supervisor.config import paths as config_paths
+from guardrun.supervisor.judge.access.rules.rule import BLOCK, SEVERITIES, STOP
 from guardrun.supervisor.state import audit as record
 from guardrun.supervisor.state import logs
 
@@ -80,11 +80,11 @@ def panes(
     config: ConfigFile = None,
 ) -> None:
     """Watch tmux panes for agents that have no hooks. Advisory: a command may run before it is seen."""
-    from guardrun.supervisor.watch.panes import Pane, PaneGone, Tmux
+    from guardrun.supervisor.dashboard.panes import Pane, PaneGone, Tmux
 
     if not 0.01 <= interval <= 3600:
         raise UsageError(f"--interval must be from 0.01 to 3600 seconds, not {interval:g}.")
-    policy, state = load_config(config).settings.policy, places.state_folder(os.environ)
+    policy, state = load_config(config).settings.policy, config_paths.state_folder(os.environ)
     redactor, tmux = Redactor(secrets_in(os.environ)), Tmux(socket)
     watched = {pane.id: pane for pane in (Pane(tmux, target, redactor.redact) for target in targets)}
     if socket is None and os.environ.get("TMUX_PANE") in watched:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted, dollars, one_line, short_count
-from guardrun.reports.summary import TOKEN_FIELDS
+from guardrun.reports.render.summary import TOKEN_FIELDS
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, terminal, warn
 
 if TYPE_CHECKING:
-    from guardrun.supervisor.discovery.transcripts import Transcript
+    from guardrun.supervisor.discovery.transcripts import TranscriptFile
 
 _PURPOSES = {"work": "real work", "trivial": "trivial commands", "loops": "loops"}
 
@@ -30,8 +30,8 @@ def stats(
 ) -> None:
     """Add up tokens, cache use and cost from the agents' own transcripts."""
     from guardrun.supervisor.discovery.transcripts import transcripts
-    from guardrun.supervisor.stats.requests import Requests
-    from guardrun.supervisor.stats.totals import totals
+    from guardrun.supervisor.recorded.stats.requests import Requests
+    from guardrun.supervisor.recorded.stats.totals import totals
 
     if everywhere and session is not None:
         raise UsageError("--all and --session do not go together. Choose one.")
@@ -54,7 +54,7 @@ def stats(
         print("No agent's transcript shows any tokens.")
 
 
-def _named(found: list[Transcript], part: str) -> list[Transcript]:
+def _named(found: list[TranscriptFile], part: str) -> list[TranscriptFile]:
     matches = [each for each in found if each.session_id == part]
     matches = matches or [each for each in found if part.strip().lower() in each.session_id.lower()]
     names = sorted({each.session_id for each in matches})

@@ -11,10 +11,10 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.shapes import seconds
+from guardrun.drivers.common.shapes import seconds
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.cli.common import terminal
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.values import checked
 from guardrun.supervisor.state import database
 
@@ -31,7 +31,7 @@ def state_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def stored(*, write: bool = False) -> Iterator[sqlite3.Connection]:
-    with state_errors(), (database.writing if write else database.reading)(places.state_folder(os.environ)) as db:
+    with state_errors(), (database.writing if write else database.reading)(config_paths.state_folder(os.environ)) as db:
         yield db
 
 

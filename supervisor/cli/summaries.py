@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted
 from guardrun.supervisor import notify as notifications

@@ -8,10 +8,11 @@ import os
 import time
 from pathlib import Path
 
-from guardrun.drivers.shapes import Json
-from guardrun.reports import folders, workflow
+from guardrun.drivers.common.shapes import Json
+from guardrun.reports import folders
 from guardrun.reports.endings import Ending, UsageError
-from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.render import workflow
 from guardrun.reports.report import Report, timestamp
 
 

@@ -10,15 +10,15 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import clock, one_line
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, warn
 from guardrun.supervisor.cli.stored import print_table, stored
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config import paths as config_paths
 
 
 def watch() -> None:
     """Show every agent's health, guard's interventions and the budgets, live."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         raise UsageError("watch needs a terminal. In a script, use `guard ps --json` or `guard check --json`.")
-    from guardrun.supervisor.watch.app import Dashboard
-    from guardrun.supervisor.watch.board import Board
+    from guardrun.supervisor.dashboard.app import Dashboard
+    from guardrun.supervisor.dashboard.board import Board
 
     dashboard = Dashboard(Board(load_config().settings, os.environ))
     dashboard.run()
@@ -28,10 +28,10 @@ def watch() -> None:
 
 def ps(as_json: AsJson = False) -> None:
     """List your running agents, each with its folder and session, and whether it is guarded."""
+    from guardrun.supervisor.dashboard.wording import home_relative
     from guardrun.supervisor.discovery import known
     from guardrun.supervisor.discovery.agents import identified
     from guardrun.supervisor.discovery.processes import Scanner
-    from guardrun.supervisor.watch.wording import home_relative
 
     now = time.time()
     try:
@@ -40,7 +40,9 @@ def ps(as_json: AsJson = False) -> None:
     except UsageError as error:
         warn(f"{error} Until then, hooked sessions show as unguarded.")
         hooked = []
-    agents = identified(Scanner().agents(), known.Runs(places.state_folder(os.environ)).recent(now), hooked, os.environ)
+    agents = identified(
+        Scanner().agents(), known.Runs(config_paths.state_folder(os.environ)).recent(now), hooked, os.environ
+    )
     if as_json:
         print_json([agent.as_json() for agent in agents])
         return

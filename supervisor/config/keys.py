@@ -6,16 +6,16 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from guardrun.drivers.dialect import INSTALLED_HARNESSES
+from guardrun.drivers.common.dialect import INSTALLED_HARNESSES
 from guardrun.drivers.events import Kind
 from guardrun.drivers.kimi.quota import PLANS
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.weights import WEIGHTS
+from guardrun.supervisor.judge.access.modes.catalogue import BUILT_IN
+from guardrun.supervisor.judge.access.rules.rule import ALERT, BLOCK, STOP
+from guardrun.supervisor.judge.access.settings import FREE
 from guardrun.supervisor.judge.judge import DETECTORS
-from guardrun.supervisor.judge.modes.catalogue import BUILT_IN
-from guardrun.supervisor.judge.policy import FREE
-from guardrun.supervisor.judge.rules.rule import ALERT, BLOCK, STOP
-from guardrun.supervisor.judge.tuning import ABOUT, MINIMUM, PROFILES
+from guardrun.supervisor.judge.progress.tuning import ABOUT, MINIMUM, PROFILES
 
 
 class Project(Enum):

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.config import places, tables
+from guardrun.supervisor.config import paths as config_paths
+from guardrun.supervisor.config import tables
 from guardrun.supervisor.config.keys import DEFAULTS, KEYS, project_share
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.config.textfile import read_text
 from guardrun.supervisor.config.values import checked, key_named
-from guardrun.supervisor.judge.modes.catalogue import unknown_mode
-from guardrun.supervisor.judge.tuning import PROFILES
+from guardrun.supervisor.judge.access.modes.catalogue import unknown_mode
+from guardrun.supervisor.judge.progress.tuning import PROFILES
 
 FILE_VERSION = 1
 MAX_FILE = 2**20
@@ -36,7 +37,7 @@ def load(
     folder: Path | None, env: Mapping[str, str], file: Path | None = None, flags: Mapping[str, object] | None = None
 ) -> Config:
     """A flag whose value is None was not given. Without a folder, no project file is read."""
-    user, project = places.user_config(env), folder and places.project_config(folder)
+    user, project = config_paths.user_config(env), folder and config_paths.project_config(folder)
     layers = [file_layer(user)] if user.is_file() else []
     if project and project.is_file():
         layers.append(file_layer(project)._replace(trusted=False))

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from guardrun.reports.redaction import PLACEHOLDER
+from guardrun.reports.redaction.redactor import PLACEHOLDER
+from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.access.modes.catalogue import unknown_mode
+from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.judge.modes.catalogue import unknown_mode
-from guardrun.supervisor.judge.permissions import Permissions
-from guardrun.supervisor.judge.policy import Policy
-from guardrun.supervisor.judge.tuning import Tuning
+from guardrun.supervisor.judge.progress.tuning import Tuning
 
 
 class Settings(NamedTuple):
@@ -57,13 +57,13 @@ class Settings(NamedTuple):
     profile: str = "balanced"
     observe: bool = False
     tuning: Tuning = Tuning()
-    policy: Policy = Policy()
+    policy: AccessSettings = AccessSettings()
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Settings":
         """From checked values, by the flat keys that files use."""
         tuning = Tuning(**{key: values[key] for key in Tuning._fields if key in values})
-        policy = Policy(**{key: values[key] for key in Policy._fields if key in values})
+        policy = AccessSettings(**{key: values[key] for key in AccessSettings._fields if key in values})
         return cls(**{key: values[key] for key in cls._fields if key in values}, tuning=tuning, policy=policy)
 
     def values(self) -> dict[str, Any]:

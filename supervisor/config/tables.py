@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.judge.modes.catalogue import BUILT_IN
-from guardrun.supervisor.judge.rules.book import COMMAND, DEFAULT_RULES, RESULT
-from guardrun.supervisor.judge.rules.rule import ALERT, CATEGORIES, CUSTOM, SEVERITIES
-from guardrun.supervisor.judge.warden import LEVELS
+from guardrun.supervisor.judge.access.modes.catalogue import BUILT_IN
+from guardrun.supervisor.judge.access.policy import LEVELS
+from guardrun.supervisor.judge.access.rules.rule import ALERT, CATEGORIES, CUSTOM, SEVERITIES
+from guardrun.supervisor.judge.access.rules.ruleset import COMMAND, DEFAULT_RULES, RESULT
 
 MAX_ENTRIES, MAX_TEXT = 500, 1000
 _NAME = r"[a-z0-9][a-z0-9_.-]{0,63}"

@@ -8,10 +8,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.shapes import Json, count, obj, seconds, text
+from guardrun.drivers.common.shapes import Json, count, obj, seconds, text
 from guardrun.reports.report import timestamp
 from guardrun.supervisor.discovery.processes import AgentProcess
-from guardrun.supervisor.discovery.transcripts import Transcript, transcripts
+from guardrun.supervisor.discovery.transcripts import TranscriptFile, transcripts
 
 RUN, HOOKS = "run", "hooks"
 _SLACK = 2.0  # Seconds. A process's start time is only as exact as the boot time.
@@ -21,10 +21,10 @@ class Candidate(NamedTuple):
     session_id: str
     began: float
     active: float
-    transcript: Transcript | None = None
+    transcript: TranscriptFile | None = None
 
 
-class Agent(NamedTuple):
+class RunningAgent(NamedTuple):
     pid: int | None
     harness: str
     folder: str
@@ -32,7 +32,7 @@ class Agent(NamedTuple):
     guarded_by: str | None = None
     session_id: str | None = None
     guessed: bool = False  # The session was told by its times alone.
-    transcript: Transcript | None = None
+    transcript: TranscriptFile | None = None
     run_id: str | None = None
 
     def as_json(self) -> Json:
@@ -52,7 +52,7 @@ class Agent(NamedTuple):
 
 def identified(
     processes: Sequence[AgentProcess], runs: Sequence[Json], hooked: Sequence[Json], env: Mapping[str, str]
-) -> list[Agent]:
+) -> list[RunningAgent]:
     """`runs` are the reports of recent runs, and `hooked` the rows of hooked sessions."""
     live = [report for report in runs if report.get("status") == "running"]
     free = sorted(processes, key=lambda each: len(each.ancestors))
@@ -77,8 +77,8 @@ def _place(process: AgentProcess) -> tuple[str, str]:
     return process.harness, process.folder
 
 
-def _of_run(report: Json, process: AgentProcess | None) -> Agent:
-    return Agent(
+def _of_run(report: Json, process: AgentProcess | None) -> RunningAgent:
+    return RunningAgent(
         process.pid if process else count(report.get("pid")) or None,
         text(obj(report.get("harness")).get("name")),
         text(report.get("workspace")),
@@ -103,7 +103,7 @@ def _candidates(
     return sorted(found.values(), key=lambda each: each.began)
 
 
-def _paired(peers: list[AgentProcess], candidates: list[Candidate]) -> list[tuple[Agent, AgentProcess]]:
+def _paired(peers: list[AgentProcess], candidates: list[Candidate]) -> list[tuple[RunningAgent, AgentProcess]]:
     """By proof where there is any. Otherwise, newest first, each takes the first session that began after it did."""
     pairs: dict[int, Candidate | None] = {}
     for process in peers:
@@ -121,7 +121,7 @@ def _paired(peers: list[AgentProcess], candidates: list[Candidate]) -> list[tupl
         candidates = [each for each in candidates if each is not chosen]
     agents = []
     for process in peers:
-        agent = Agent(process.pid, process.harness, process.folder, process.started)
+        agent = RunningAgent(process.pid, process.harness, process.folder, process.started)
         if pair := pairs[process.pid]:
             agent = agent._replace(session_id=pair.session_id, guessed=process in unproven, transcript=pair.transcript)
         agents.append((agent, process))

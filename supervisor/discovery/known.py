@@ -7,7 +7,7 @@ import os
 import sqlite3
 from pathlib import Path
 
-from guardrun.drivers.shapes import Json, count, number, seconds
+from guardrun.drivers.common.shapes import Json, count, number, seconds
 from guardrun.reports import folders
 from guardrun.supervisor.state.sessions import HOOKED
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from guardrun.drivers.events import SessionStarted
 from guardrun.drivers.registry import FORMATS, Format
 from guardrun.reports.endings import UsageError
-from guardrun.reports.recording import Recording
+from guardrun.reports.log.recording import Recording
 
 _OPENING = 30  # Records, among which a session's id and first time are.
 
 
-class Transcript(NamedTuple):
+class TranscriptFile(NamedTuple):
     format: Format
     path: Path
     session_id: str
@@ -33,7 +33,7 @@ class Transcript(NamedTuple):
 
 def transcripts(
     project: Path | None, env: Mapping[str, str], *, harness: str = "", since: float = 0
-) -> Iterator[Transcript]:
+) -> Iterator[TranscriptFile]:
     """Of one project or of all, and only those written to since a time."""
     for known in FORMATS:
         if known.sessions and harness in ("", known.harness):
@@ -43,7 +43,7 @@ def transcripts(
                         yield _opened(known, path, modified)
 
 
-def _opened(known: Format, path: Path, modified: float) -> Transcript:
+def _opened(known: Format, path: Path, modified: float) -> TranscriptFile:
     reader, began = known.reader(), None
     session_id = "" if known.named_by is None else path.parents[known.named_by].name
     for record in itertools.islice(Recording(path, known=known).records, _OPENING):
@@ -54,4 +54,4 @@ def _opened(known: Format, path: Path, modified: float) -> Transcript:
             break
     # A forked session starts with its parent's records, and only its file has its own id.
     is_named = len(path.stem) == 36 and path.stem.count("-") == 4
-    return Transcript(known, path, path.stem if is_named else session_id[:200] or path.stem, began, modified)
+    return TranscriptFile(known, path, path.stem if is_named else session_id[:200] or path.stem, began, modified)

@@ -29,7 +29,7 @@ def is_loop(finding: Finding) -> bool:
     return finding.category in (Category.LOOP, Category.ERRORS) and finding.severity != Severity.LOW
 
 
-class Conduct:
+class BehaviourScore:
     def __init__(self) -> None:
         self._losses: dict[tuple[str, str], Loss] = {}  # By agent and name.
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from guardrun.drivers import events
+from guardrun.drivers.common.shapes import Json, remember
 from guardrun.drivers.events import MAIN, Decision, Event, Outcome
-from guardrun.drivers.shapes import Json, remember
 from guardrun.supervisor.health import conduct
 from guardrun.supervisor.health.answers import Answers
 from guardrun.supervisor.health.constraints import Constraints
@@ -15,9 +15,9 @@ from guardrun.supervisor.health.efficiency import Efficiency
 from guardrun.supervisor.health.score import Loss, scored
 from guardrun.supervisor.health.weights import ERRORS
 from guardrun.supervisor.health.work import Work
+from guardrun.supervisor.judge.access.approvals import written_paths
 from guardrun.supervisor.judge.findings import Severity
 from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.judge.permissions import written_paths
 
 if TYPE_CHECKING:
     from guardrun.supervisor.config.settings import Settings
@@ -25,13 +25,13 @@ if TYPE_CHECKING:
 _SMOOTHING = 0.3  # How far a measure moves towards its present value at each call or answer.
 
 
-class Monitor:
+class HealthScorer:
     """Nothing here raises. After a fault the health is unknown, and the monitor does no more work."""
 
     def __init__(self, judge: Judge, settings: Settings, workspace: str = "") -> None:
         self.fault: str | None = None
         self._judge, self._weights = judge, settings.health_weights
-        self._conduct = conduct.Conduct()
+        self._conduct = conduct.BehaviourScore()
         self._efficiency = Efficiency()
         self._answers = Answers()
         self._work = Work()

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.health.weights import AREAS, BEHAVIOUR, PARTS
 
 STATUSES = {"healthy": 80, "degraded": 60, "warning": 40, "critical": 0}  # Each from this score up.

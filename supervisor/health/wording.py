@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.shapes import Json, count, text
+from guardrun.drivers.common.shapes import Json, count, text
 from guardrun.reports.plain import one_line
 
 

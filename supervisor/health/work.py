@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 
-from guardrun.drivers.shapes import remember
+from guardrun.drivers.common.shapes import remember
 from guardrun.supervisor.health.score import Loss, ramp
 from guardrun.supervisor.health.weights import CONTEXT_HEALTH
-from guardrun.supervisor.judge.history import Attempt
-from guardrun.supervisor.judge.shell import Effect
+from guardrun.supervisor.judge.analysis.programs import Effect
+from guardrun.supervisor.judge.progress.history import CallRecord
 
 _RECENT = 20
 _YOUNG = 8
@@ -23,7 +23,7 @@ class Work:
         self._read_at: dict[str, int] = {}  # By agent and file, if it has not been edited since.
         self._found_again: deque[int] = deque(maxlen=6)
 
-    def settle(self, attempt: Attempt, agent: str) -> None:
+    def settle(self, attempt: CallRecord, agent: str) -> None:
         if attempt.effect in (Effect.WAIT, Effect.PLAN):
             return
         self._calls += 1

@@ -6,14 +6,14 @@ import json
 import time
 from collections.abc import Callable, Mapping
 
-from guardrun.drivers.dialect import INSTALLED_HARNESSES, Dialect, dialect_of
-from guardrun.drivers.shapes import Json, text
-from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.drivers.common.dialect import INSTALLED_HARNESSES, Dialect, dialect_of
+from guardrun.drivers.common.shapes import Json, text
+from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.hooks import payloads
-from guardrun.supervisor.hooks.hooked import Hooked
+from guardrun.supervisor.hooks.session import HookSession
 from guardrun.supervisor.state import database, logs
-from guardrun.supervisor.state.sessions import HOOKED, Session
+from guardrun.supervisor.state.sessions import HOOKED, SessionRows
 
 
 def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], send: Callable[[str], None]) -> None:
@@ -30,8 +30,8 @@ def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], 
     with database.writing(folder) as db:
         now, redactor = time.time(), Redactor(secrets, database.salt(db))
         payload = payloads.redacted(raw, original, redactor)
-        session = Session(db, HOOKED, dialect.harness, payload["session_id"], text(payload.get("cwd")), now)
-        hooked = Hooked(session, dialect, original, env, redactor)
+        session = SessionRows(db, HOOKED, dialect.harness, payload["session_id"], text(payload.get("cwd")), now)
+        hooked = HookSession(session, dialect, original, env, redactor)
         if not hooked.is_served_by(scope):
             return
         answer = hooked.hear(payload, lambda needle: payloads.latest_records(transcript, needle, redactor))
@@ -48,7 +48,7 @@ def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], 
 
         write_checkpoint(folder, session.id)
     if hooked.alarms:
-        from guardrun.supervisor.hooks.alarms import raise_alarm
+        from guardrun.supervisor.hooks.notify import raise_alarm
 
         raise_alarm(hooked.alarms[-1], session.name, session.workspace, env)
     if hooked.settings.budget_usage_url and event in (dialect.prompt_event, dialect.closing_event):

@@ -8,8 +8,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from guardrun.drivers.shapes import Json, obj
-from guardrun.reports.redaction import Redactor
+from guardrun.drivers.common.shapes import Json, obj
+from guardrun.reports.redaction.redactor import Redactor
 
 _PLAIN_BYTES = 2**20
 _TAIL_BYTES = 2**19
@@ -20,7 +20,7 @@ def parsed(raw: bytes) -> Json:
     with contextlib.suppress(ValueError, RecursionError):
         if _is_plain(raw) and isinstance(payload := json.loads(raw), dict):
             return payload
-    from guardrun.drivers.framing import parse  # orjson is slow to import, so only odd payloads pay for it.
+    from guardrun.drivers.common.framing import parse  # orjson is slow to import, so only odd payloads pay for it.
 
     return parse(raw)
 
@@ -29,7 +29,7 @@ def redacted(raw: bytes, payload: Json, redactor: Redactor) -> Json:
     source = raw.decode(errors="replace")
     if _is_plain(raw) and redactor.redact(source) == source:
         return payload
-    from guardrun.reports.scrubbing import Scrubber
+    from guardrun.reports.redaction.scrubbing import Scrubber
 
     return Scrubber(redactor).scrub(payload)[0]
 

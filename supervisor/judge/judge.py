@@ -10,25 +10,25 @@ from typing import Any, TypeVar
 
 from guardrun.drivers import events
 from guardrun.drivers.events import MAIN, Action, Decision, Event, Kind, ToolCall, ToolResult
-from guardrun.supervisor.judge import ladder, requests
-from guardrun.supervisor.judge.calls import understand
-from guardrun.supervisor.judge.coach import Coach
-from guardrun.supervisor.judge.detectors.pace import note_poll
-from guardrun.supervisor.judge.detectors.registry import NAMES, CustomDetector
+from guardrun.supervisor.judge import ladder, mcp_tools
+from guardrun.supervisor.judge.access.approvals import Permissions, refusal
+from guardrun.supervisor.judge.access.policy import INTERCEPTOR, SAFETY_LAYERS, AccessPolicy
+from guardrun.supervisor.judge.access.rules.rule import Hit
+from guardrun.supervisor.judge.access.settings import AccessSettings
+from guardrun.supervisor.judge.analysis.call import understand
+from guardrun.supervisor.judge.analysis.paths import Places
+from guardrun.supervisor.judge.analysis.programs import Effect
 from guardrun.supervisor.judge.digests import Memory, digest
-from guardrun.supervisor.judge.evidence import Evidence
 from guardrun.supervisor.judge.findings import Finding
-from guardrun.supervisor.judge.gate import Gate, Verification
-from guardrun.supervisor.judge.history import Attempt, History
-from guardrun.supervisor.judge.lookout import Lookout, finding_of
-from guardrun.supervisor.judge.permissions import Permissions, refusal
-from guardrun.supervisor.judge.places import Places
-from guardrun.supervisor.judge.policy import Policy
-from guardrun.supervisor.judge.rules.rule import Hit
+from guardrun.supervisor.judge.gate.evidence import Evidence
+from guardrun.supervisor.judge.gate.gate import ClaimStatus, Gate
+from guardrun.supervisor.judge.progress.coach import Coach
+from guardrun.supervisor.judge.progress.detectors.pace import note_poll
+from guardrun.supervisor.judge.progress.detectors.registry import NAMES, CustomDetector
+from guardrun.supervisor.judge.progress.history import CallRecord, History
+from guardrun.supervisor.judge.progress.tracker import ProgressTracker, finding_of
+from guardrun.supervisor.judge.progress.tuning import Tuning
 from guardrun.supervisor.judge.saved import Columns, copied
-from guardrun.supervisor.judge.shell import Effect
-from guardrun.supervisor.judge.tuning import Tuning
-from guardrun.supervisor.judge.warden import INTERCEPTOR, SAFETY_LAYERS, Warden
 
 DETECTORS = NAMES
 SPEAKERS = (*DETECTORS, *SAFETY_LAYERS, INTERCEPTOR, "coach", "gate", "budget")  # What an intervention is put down to.
@@ -47,7 +47,7 @@ class Judge:
         tuning: Tuning = Tuning(),  # noqa: B008 - immutable
         permissions: Permissions = Permissions(),  # noqa: B008 - immutable
         *,
-        policy: Policy = Policy(),  # noqa: B008 - immutable
+        policy: AccessSettings = AccessSettings(),  # noqa: B008 - immutable
         observe: bool = False,
         gate: bool = True,
         state: Mapping[str, Any] | None = None,
@@ -59,7 +59,7 @@ class Judge:
         self._extra_detectors = tuple(extra_detectors)
         self.hits: list[Hit] = []  # What the rules and modes found in the latest event.
         self.found: list[Finding] = []  # What the detectors found in it.
-        self.settled: Attempt | None = None  # The call that it answered.
+        self.settled: CallRecord | None = None  # The call that it answered.
         self.faults: list[str] = []
         try:
             if state is not None and state["version"] != STATE_VERSION:
@@ -105,7 +105,7 @@ class Judge:
         """The latest findings, oldest first, whether or not they led to a decision."""
         return list(self._findings)
 
-    def verification(self) -> Verification:
+    def verification(self) -> ClaimStatus:
         return self._gate.verification(self._evidence)
 
     def no_work(self) -> str | None:
@@ -135,7 +135,7 @@ class Judge:
 
     def _load(self, saved: Mapping[str, Any]) -> None:
         self.calls: int = int(saved.get("calls", 0))
-        self._lookout = Lookout(self._tuning, saved, self._safely, self._extra_detectors)
+        self._lookout = ProgressTracker(self._tuning, saved, self._safely, self._extra_detectors)
         self._evidence = Evidence(self._permissions.workspace, saved.get("evidence"))
         self._gate = Gate(saved.get("gate", {}))
         self._findings = [finding_of(_STORED_FINDING.load(row)) for row in saved.get("findings", ())]
@@ -144,14 +144,14 @@ class Judge:
         self._workspaces = Memory(64, saved.get("workspaces", ()))
         self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
         self._refused: list[str] = saved.get("refused", [])  # The ids of the latest that were not.
-        self._warden = Warden(self._policy, saved.get("warden", {}), self._safely, observe=self._observe)
+        self._warden = AccessPolicy(self._policy, saved.get("warden", {}), self._safely, observe=self._observe)
         self._coach = Coach(saved.get("coach", {}))
 
     def _on_call(self, call: ToolCall, now: float | None) -> list[Decision]:
         self.calls += 1
         resolved, self._resolved = self._resolved, {}
         try:
-            kind = Kind.PLAN if requests.request_in(call) else self._tuning.tool_kinds.get(call.tool, call.kind)
+            kind = Kind.PLAN if mcp_tools.request_in(call) else self._tuning.tool_kinds.get(call.tool, call.kind)
             call = call._replace(kind=Kind(kind))
             reason = refusal(call, self._permissions, resolved)
         except Exception as error:
@@ -209,7 +209,7 @@ class Judge:
         hint = self._coach.hint(history, self._warden.mode, self._warden.switch.changes, self.calls)
         return [Decision(Action.STEER, "coach", f"Note from guard: {hint}")] if hint else []
 
-    def _worst_finding(self, call: ToolCall, attempt: Attempt, history: History) -> Finding | None:
+    def _worst_finding(self, call: ToolCall, attempt: CallRecord, history: History) -> Finding | None:
         findings = self._switched_on(self._lookout.find_in_call(call, attempt, history))
         if not findings:
             return None

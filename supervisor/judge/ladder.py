@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from guardrun.drivers.events import Action, Decision
 from guardrun.supervisor.judge.findings import Category, Finding, Severity
-from guardrun.supervisor.judge.history import History
-from guardrun.supervisor.judge.tuning import Tuning
+from guardrun.supervisor.judge.progress.history import History
+from guardrun.supervisor.judge.progress.tuning import Tuning
 
 SIGNATURE = "by guard: "  # In every refusal, so that its echo is known even where an agent does not mark it.
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from guardrun.drivers.shapes import Json, obj
+from guardrun.drivers.common.shapes import Json, obj
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.supervisor.config.files import document
 

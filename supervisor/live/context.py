@@ -5,26 +5,26 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from guardrun.supervisor.live.agents import Agent
-from guardrun.supervisor.live.alarm import Alarm
-from guardrun.supervisor.live.files.changes import Changes
-from guardrun.supervisor.live.job import Job
-from guardrun.supervisor.live.meter import Meter
-from guardrun.supervisor.live.processes import Processes
-from guardrun.supervisor.live.record import Record
+from guardrun.supervisor.live.limits.alarm import Alarm
+from guardrun.supervisor.live.limits.budget import Budget
+from guardrun.supervisor.live.process.locate import InstalledAgent
+from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.referee import Referee
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.workspace.changes import Changes
 
 RUN_VARIABLE = "GUARD_RUN"  # Tells installed hooks to stand aside: a session has one judge.
 
 
 class Context(NamedTuple):
-    job: Job
-    agent: Agent
+    job: RunSpec
+    agent: InstalledAgent
     processes: Processes
     alarm: Alarm
-    record: Record
+    record: RunRecorder
     referee: Referee
-    meter: Meter
+    meter: Budget
     changes: Changes
 
     @property

@@ -6,21 +6,21 @@ import contextlib
 import signal
 from collections.abc import Iterator, Sequence
 
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision, Event, Fact, Kind, PathsResolved, ToolCall, WorkspaceSeen
-from guardrun.drivers.shapes import Json
-from guardrun.reports.logreader import Refusals
+from guardrun.reports.log.reader import Refusals
 from guardrun.reports.report import MAX_LISTED
-from guardrun.supervisor import mcp_status
-from guardrun.supervisor.health.monitor import Monitor
+from guardrun.supervisor.health.monitor import HealthScorer
+from guardrun.supervisor.judge.access.approvals import written_paths
+from guardrun.supervisor.judge.access.rules.rule import ALERT
 from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.judge.permissions import written_paths
-from guardrun.supervisor.judge.requests import request_in
-from guardrun.supervisor.judge.rules.rule import ALERT
-from guardrun.supervisor.live.files.workspace import Workspace
-from guardrun.supervisor.live.job import Job
-from guardrun.supervisor.live.ledger import Ledger
-from guardrun.supervisor.live.opinions import Opinions
-from guardrun.supervisor.live.record import Record
+from guardrun.supervisor.judge.mcp_tools import request_in
+from guardrun.supervisor.live.limits.quota import QuotaSync
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.sinks.second_opinion import Opinions
+from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.workspace.tracker import Workspace
+from guardrun.supervisor.mcp import status as mcp_status
 from guardrun.supervisor.resolving import resolved_paths, unredacted
 from guardrun.supervisor.state import audit
 
@@ -28,11 +28,13 @@ _JUDGE_SECONDS = 2.0
 
 
 class Referee:
-    def __init__(self, job: Job, record: Record, workspace: Workspace, ledger: Ledger, opinions: Opinions) -> None:
+    def __init__(
+        self, job: RunSpec, record: RunRecorder, workspace: Workspace, ledger: QuotaSync, opinions: Opinions
+    ) -> None:
         redact = record.redactor.redact  # Calls come redacted, so what they are compared with must be too.
         settings = job.settings._replace(allow=tuple(map(redact, job.settings.allow)))
         self.judge: Judge = settings.judge(redact(str(job.workspace)))
-        self._monitor = record.monitor = Monitor(self.judge, job.settings, str(job.workspace))
+        self._monitor = record.monitor = HealthScorer(self.judge, job.settings, str(job.workspace))
         self._job, self._opinions = job, opinions
         self.refusals = Refusals()
         self._record = record

@@ -5,9 +5,9 @@ from __future__ import annotations
 from guardrun.drivers.events import ContextReset
 from guardrun.reports.checkpoint import resume_prompt
 from guardrun.reports.endings import Ending
-from guardrun.supervisor.live.attempt import Attempt
-from guardrun.supervisor.live.completion import Completion, FollowUp
 from guardrun.supervisor.live.context import Context
+from guardrun.supervisor.live.launch import AgentLaunch
+from guardrun.supervisor.live.verify.completion import Completion, FollowUp
 
 _CHANGES_SECONDS_AFTER_SIGNAL, _CHANGES_SECONDS_AFTER_CAP = 1.5, 15
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
@@ -17,7 +17,7 @@ async def work(context: Context) -> Ending:
     report, completion = context.record.report, Completion(context)
     prompt, session_id = context.job.prompt or context.job.task, None
     while True:
-        ending = await Attempt(context).run(prompt, session_id)
+        ending = await AgentLaunch(context).run(prompt, session_id)
         await _note_changes(context)
         if ending.reason == "finished" and not report.protected_changes:
             verdict: Ending | FollowUp = ending

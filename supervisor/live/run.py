@@ -12,20 +12,21 @@ from guardrun.drivers.events import Prompted
 from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import clock
 from guardrun.reports.report import Enforcement, Harness
-from guardrun.supervisor.judge.modes.catalogue import mode_named
-from guardrun.supervisor.live import agents, memory, signals
-from guardrun.supervisor.live.alarm import Alarm
-from guardrun.supervisor.live.console import Console
+from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.live.context import Context
-from guardrun.supervisor.live.files.changes import Changes
-from guardrun.supervisor.live.job import Job
-from guardrun.supervisor.live.ledger import FIRST_LOOK_SECONDS, Ledger
-from guardrun.supervisor.live.meter import Meter
-from guardrun.supervisor.live.opinions import Opinions
-from guardrun.supervisor.live.processes import KeeperLost, Processes, SpawnError, kept
-from guardrun.supervisor.live.record import Record
+from guardrun.supervisor.live.limits import memory
+from guardrun.supervisor.live.limits.alarm import Alarm
+from guardrun.supervisor.live.limits.budget import Budget
+from guardrun.supervisor.live.limits.quota import FIRST_LOOK_SECONDS, QuotaSync
+from guardrun.supervisor.live.process import locate, signals
+from guardrun.supervisor.live.process.processes import KeeperLost, Processes, SpawnError, kept
 from guardrun.supervisor.live.referee import Referee
 from guardrun.supervisor.live.rounds import work
+from guardrun.supervisor.live.sinks.console import Console
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.sinks.second_opinion import Opinions
+from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.workspace.changes import Changes
 
 _SAVE_SECONDS = 1.0
 _BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
@@ -34,14 +35,14 @@ _READ_ONLY = (
 )
 
 
-def supervise(job: Job, console: Console) -> Record:
+def supervise(job: RunSpec, console: Console) -> RunRecorder:
     """Raises UsageError only before the run has a folder. From then on, every failure is an ending."""
-    return trio.run(_supervise, job._replace(settings=agents.with_harness(job.settings, job.env)), console)
+    return trio.run(_supervise, job._replace(settings=locate.with_harness(job.settings, job.env)), console)
 
 
-async def _supervise(job: Job, console: Console) -> Record:
+async def _supervise(job: RunSpec, console: Console) -> RunRecorder:
     with trio.open_signal_receiver(*signals.heeded()) as received:
-        record = Record(job, console)
+        record = RunRecorder(job, console)
         try:
             early = signals.first_kept()
             ending = _interrupted(early) if early else await _Run(job, record).to_its_end(received)
@@ -54,7 +55,7 @@ async def _supervise(job: Job, console: Console) -> Record:
 
 
 class _Run:
-    def __init__(self, job: Job, record: Record) -> None:
+    def __init__(self, job: RunSpec, record: RunRecorder) -> None:
         self._job = job
         self._record = record
         self._alarm = Alarm()
@@ -91,14 +92,14 @@ class _Run:
 
     async def _prepare(self, processes: Processes, opinions: Opinions) -> Context:
         job, record, settings = self._job, self._record, self._job.settings
-        agent: agents.Agent
-        ledger: Ledger
+        agent: locate.InstalledAgent
+        ledger: QuotaSync
 
         async def identify() -> None:
             nonlocal agent, ledger
-            agent = await agents.identify(settings, job.env, processes, job.workspace)
+            agent = await locate.identify(settings, job.env, processes, job.workspace)
             record.report.harness = Harness(agent.program.harness, agent.version, agent.program.mode)
-            record.listeners.append(ledger := Ledger(job, agent.program.harness, record.report))
+            record.listeners.append(ledger := QuotaSync(job, agent.program.harness, record.report))
 
         async with trio.open_nursery() as nursery:  # `--version` can take a second, and so can a large workspace.
             nursery.start_soon(identify)
@@ -106,7 +107,7 @@ class _Run:
         if ledger.has_budget:
             await trio.to_thread.run_sync(ledger.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
         referee = Referee(job, record, changes.workspace, ledger, opinions)
-        meter = Meter(settings, agent.program.capabilities, record.report, ledger)
+        meter = Budget(settings, agent.program.capabilities, record.report, ledger)
         return Context(job, agent, processes, self._alarm, record, referee, meter, changes)
 
     def _announce(self, context: Context) -> None:
@@ -152,11 +153,11 @@ def _interrupted(number: int) -> Ending:
     return Ending("interrupted", f"guard received {signal.Signals(number).name}.", signal=number)
 
 
-def _ending_for(error: BaseException, record: Record) -> Ending:
+def _ending_for(error: BaseException, record: RunRecorder) -> Ending:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     match error:
-        case agents.Unavailable() | SpawnError():
+        case locate.Unavailable() | SpawnError():
             return Ending("agent_unavailable", str(error))
         case UsageError():
             return Ending("bad_usage", str(error))

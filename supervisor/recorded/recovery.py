@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports import folders
 from guardrun.reports.checkpoint import Journal
 from guardrun.reports.endings import UsageError
-from guardrun.reports.recording import Recording
+from guardrun.reports.log.recording import Recording
 
 
 class Checkpoint(NamedTuple):

@@ -6,16 +6,16 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from guardrun.drivers.common.shapes import Json, obj, text
 from guardrun.drivers.events import Action, Closing, Decision, Event, Outcome, TurnEnded, Usage
-from guardrun.drivers.shapes import Json, obj, text
-from guardrun.reports.logreader import Entry, Note
-from guardrun.reports.recording import Recording
+from guardrun.reports.log.reader import Entry, Note
+from guardrun.reports.log.recording import Recording
 from guardrun.reports.report import MAX_LISTED, intervention
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.health.monitor import Monitor
+from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.stats.spending import Spending
+from guardrun.supervisor.recorded.stats.spending import Spending
 
 
 def own_settings(recording: Recording) -> Settings:
@@ -32,7 +32,7 @@ def judge_for(recording: Recording, settings: Settings) -> Judge:
     return as_run.judge(text(recording.header.get("workspace")))
 
 
-def judged(recording: Recording, judge: Judge, monitor: Monitor | None = None) -> Iterator[Entry]:
+def judged(recording: Recording, judge: Judge, monitor: HealthScorer | None = None) -> Iterator[Entry]:
     """The recording's entries, with this judge's decisions in place of any that it holds."""
 
     def decide(event: Event, now: float | None) -> list[Entry]:
@@ -58,7 +58,7 @@ def assess(path: Path, settings: Settings) -> Json:
     """What `guard check` says about one file."""
     recording = Recording(path)
     judge = judge_for(recording, settings)
-    monitor = Monitor(judge, settings, recording.workspace)
+    monitor = HealthScorer(judge, settings, recording.workspace)
     interventions: list[Json] = []
     spending, actions = Spending(), Counter[Action]()
     started = False

@@ -5,15 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 from urllib.parse import quote
 
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision
-from guardrun.drivers.shapes import Json
-from guardrun.reports.logreader import Note
-from guardrun.reports.recording import Recording
+from guardrun.reports.log.reader import Note
+from guardrun.reports.log.recording import Recording
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.judge.modes.limits import WRITES
-from guardrun.supervisor.judge.rules import rule
-from guardrun.supervisor.judge.rules.rule import ALERT, AUDIT, BLOCK, STOP, Hit
-from guardrun.supervisor.judge.warden import INTERCEPTOR
+from guardrun.supervisor.judge.access.modes.limits import WRITES
+from guardrun.supervisor.judge.access.policy import INTERCEPTOR
+from guardrun.supervisor.judge.access.rules import rule
+from guardrun.supervisor.judge.access.rules.rule import ALERT, AUDIT, BLOCK, STOP, Hit
 from guardrun.supervisor.recorded import rejudge
 
 VERSION = 1

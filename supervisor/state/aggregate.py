@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.dialect import INSTALLED_HARNESSES
-from guardrun.drivers.shapes import Json, count, obj, objs, text
+from guardrun.drivers.common.dialect import INSTALLED_HARNESSES
+from guardrun.drivers.common.shapes import Json, count, obj, objs, text
 from guardrun.reports import folders
 from guardrun.reports.endings import EXIT_CODES, UsageError
 from guardrun.supervisor.judge.judge import SPEAKERS

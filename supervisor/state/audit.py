@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from os import PathLike
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.state import logs
 
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from guardrun.drivers.shapes import Json
-from guardrun.supervisor.judge.tuning import Tuning
+from guardrun.drivers.common.shapes import Json
+from guardrun.supervisor.judge.progress.tuning import Tuning
 from guardrun.supervisor.state.statistics import feedback
 
 LEAST_VERDICTS = 3

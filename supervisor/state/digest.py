@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.plain import counted
 from guardrun.supervisor.state import statistics
 from guardrun.supervisor.state.database import DAY

@@ -8,9 +8,9 @@ import os
 import time
 from collections.abc import Mapping
 
-from guardrun.drivers.shapes import Json, obj
+from guardrun.drivers.common.shapes import Json, obj
 from guardrun.reports.plain import one_line
-from guardrun.reports.redaction import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.config.homes import state_home
 
 FAULTS, PROBES, PROBE_SWITCH = "hook-faults.jsonl", "probe.jsonl", "probe.on"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Sequence
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.report import timestamp
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.state import budget

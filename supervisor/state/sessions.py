@@ -13,7 +13,7 @@ _MAX_MESSAGE = 2000
 _MAX_TASK = 8000
 
 
-class Session:
+class SessionRows:
     """A session's rows, within one transaction. `name` is the agent's session id, or the run's id."""
 
     def __init__(self, db: sqlite3.Connection, source: str, harness: str, name: str, workspace: str, now: float):

@@ -8,9 +8,9 @@ import threading
 import time
 from collections.abc import Mapping
 
+from guardrun.drivers.common.shapes import obj
 from guardrun.drivers.events import QuotaSeen
 from guardrun.drivers.kimi import quota
-from guardrun.drivers.shapes import obj
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.state import budget, database
 

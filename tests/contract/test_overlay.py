@@ -12,7 +12,7 @@ import pytest
 import tomlkit
 
 from guardrun.drivers.registry import PROGRAMS
-from guardrun.reports.recording import latest_session
+from guardrun.reports.log.recording import latest_session
 from guardrun.supervisor.bench.models.script import Shell, Step
 from tests.support.agents import Agent
 from tests.support.bench import Bench, NewBench, wait_until

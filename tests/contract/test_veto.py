@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.bench.models.openai_chat import OpenAiChat
 from guardrun.supervisor.bench.models.script import HttpError, Step
 from guardrun.supervisor.bench.models.server import serving

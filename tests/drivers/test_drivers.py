@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guardrun.drivers import failures
 from guardrun.drivers.base import HOOK, STDOUT, TICKET, Answer, Send
 from guardrun.drivers.codex.launch import trust_hash
+from guardrun.drivers.common import failures
+from guardrun.drivers.common.framing import encode, parse
 from guardrun.drivers.events import (
     Compacted,
     Cost,
@@ -22,7 +23,6 @@ from guardrun.drivers.events import (
     Unrecognised,
     Usage,
 )
-from guardrun.drivers.framing import encode, parse
 from guardrun.drivers.registry import FORMATS, PROGRAMS
 from guardrun.supervisor.judge.judge import Judge
 from tests.support.recorded import WRONG_SHAPES, from_agent, mutated, places, quick_and_seeded, records, replaced

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from guardrun.drivers.base import UNREADABLE
-from guardrun.drivers.framing import Framer, encode, parse
+from guardrun.drivers.common.framing import Framer, encode, parse
 from tests.support.recorded import quick_and_seeded
 
 STREAM = '{"a":"é😀\u2028"}\r\n\nplain text\n{"half":"\\ud83d"}\n[]\n'.encode() + b'{"bad":"\xff"}\n{"cut":'

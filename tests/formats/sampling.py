@@ -16,7 +16,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from guardrun.drivers.dialect import dialect_of
+from guardrun.drivers.common.dialect import dialect_of
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.supervisor import api
 from guardrun.supervisor.bench.models.script import Shell, Step, Write

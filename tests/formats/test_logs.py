@@ -6,7 +6,7 @@ import json
 import pytest
 
 from guardrun.drivers import events
-from guardrun.reports.logrecords import fact_in, fact_record
+from guardrun.reports.log.records import fact_in, fact_record
 from guardrun.supervisor import api
 from tests.support.rejudging import live_and_rejudged
 

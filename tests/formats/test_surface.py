@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from guardrun.supervisor import api
-from guardrun.supervisor.install.command import hook_command
+from guardrun.supervisor.hooks.install.command import hook_command
 from tests.formats.comparing import lost
 from tests.formats.surface import ROOT, surface
 

@@ -2,7 +2,7 @@ import json
 
 from guardrun.drivers.events import Action, Decision
 from guardrun.reports import folders
-from guardrun.reports.eventlog import EventLog
+from guardrun.reports.log.writer import EventLog
 
 
 def test_past_its_size_limit_a_log_keeps_only_decisions(tmp_path):

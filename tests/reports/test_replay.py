@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from guardrun.drivers.events import Kind, Outcome, Retry, SubagentStarted, ToolCall, ToolResult
-from guardrun.reports.folding import folded, nested
-from guardrun.reports.logreader import Entry
-from guardrun.reports.terminal import Screen
-from guardrun.reports.timeline import Timeline
-from guardrun.reports.trouble import trouble_in
+from guardrun.reports.log.reader import Entry
+from guardrun.reports.render.folding import folded, nested
+from guardrun.reports.render.terminal import Screen
+from guardrun.reports.render.timeline import Timeline
+from guardrun.reports.render.trouble import trouble_in
 from guardrun.supervisor.bench.models.script import Read, Shell, Step
 from tests.support.bench import GUARD, PATIENCE_S, NewBench, wait_until
 from tests.support.command import guard

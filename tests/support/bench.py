@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 import pytest
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.bench.models.script import Request
 from guardrun.supervisor.bench.rig import Rig
 from tests.support.rejudging import live_and_rejudged

@@ -1,10 +1,10 @@
 """Feeding a driver the frames of several channels, as a live run does."""
 
-from guardrun.drivers.base import HOOK, TICKET, Task
+from guardrun.drivers.base import HOOK, TICKET, LaunchRequest
 from guardrun.drivers.registry import PROGRAMS
 from tests.support.recorded import WRONG_SHAPES, places, records, replaced
 
-TASK = Task("Do it.", "/bin/agent", "/workspace", {"HOME": "/home/user"}, "/scratch", "relay", "session-1")
+TASK = LaunchRequest("Do it.", "/bin/agent", "/workspace", {"HOME": "/home/user"}, "/scratch", "relay", "session-1")
 
 
 class Driven:

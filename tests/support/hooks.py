@@ -7,9 +7,9 @@ import json
 import os
 from pathlib import Path
 
-from guardrun.drivers.dialect import dialect_of, refusal_in
-from guardrun.drivers.shapes import Json
-from guardrun.supervisor.config import places
+from guardrun.drivers.common.dialect import dialect_of, refusal_in
+from guardrun.drivers.common.shapes import Json
+from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.hooks.handler import handle
 
 HARNESSES = ("claude", "codex", "kimi", "gemini")
@@ -17,13 +17,13 @@ _ids = itertools.count()
 
 
 def configure(settings: str) -> None:
-    path = places.user_config(os.environ)
+    path = config_paths.user_config(os.environ)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(settings)
 
 
 def state_folder() -> Path:
-    return places.state_folder(os.environ)
+    return config_paths.state_folder(os.environ)
 
 
 class Played:

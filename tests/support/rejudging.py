@@ -1,7 +1,7 @@
 """A run's log, judged again under its own settings, must give exactly the decisions that were made live."""
 
 from guardrun.drivers.events import Decision
-from guardrun.reports.recording import Recording
+from guardrun.reports.log.recording import Recording
 from guardrun.supervisor.recorded import rejudge
 
 

@@ -6,7 +6,7 @@ import json
 
 from jsonschema import Draft202012Validator
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from tests.support.agents import CHECKOUT
 
 SCHEMA = json.loads((CHECKOUT / "docs" / "report.schema.json").read_text())

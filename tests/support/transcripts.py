@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.report import timestamp
 from guardrun.supervisor.discovery import processes
 

@@ -91,4 +91,4 @@ def test_the_client_and_a_plain_run_import_nothing_heavy() -> None:
 
     assert not {"trio", "httpx", "typer", "rich", "orjson"} & imported("guardrun.supervisor.notify")
     run = imported("guardrun.supervisor.cli.app, guardrun.supervisor.live.run")
-    assert not {"jinja2", "opentelemetry", "urllib.request", "guardrun.reports.timeline"} & run
+    assert not {"jinja2", "opentelemetry", "urllib.request", "guardrun.reports.render.timeline"} & run

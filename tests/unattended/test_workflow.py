@@ -14,7 +14,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from guardrun.drivers.registry import PROGRAMS
-from guardrun.reports.markdown import job_summary
+from guardrun.reports.render.markdown import job_summary
 from guardrun.reports.report import Report
 from guardrun.supervisor.bench.models.script import Shell, Step
 from tests.support.agents import CHECKOUT

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from typing import Protocol
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.bench.models.script import HttpError, Step, Tokens
 
 SUMMARY = "<summary>The work so far, in brief.</summary>"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from guardrun.drivers.shapes import Json, obj, objs, prose
+from guardrun.drivers.common.shapes import Json, obj, objs, prose
 from guardrun.supervisor.bench.models.api import data_event
 from guardrun.supervisor.bench.models.script import (
     Ask,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from guardrun.drivers.shapes import Json, objs
+from guardrun.drivers.common.shapes import Json, objs
 from guardrun.supervisor.bench.models.api import SUMMARY, data_event, new_id
 from guardrun.supervisor.bench.models.script import (
     Ask,

@@ -11,7 +11,7 @@ import shlex
 import time
 from collections.abc import Iterator
 
-from guardrun.drivers.shapes import Json, obj, objs
+from guardrun.drivers.common.shapes import Json, obj, objs
 from guardrun.supervisor.bench.models.api import SUMMARY, named_event, new_id
 from guardrun.supervisor.bench.models.script import (
     Ask,

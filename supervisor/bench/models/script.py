@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 
 
 class Tokens(NamedTuple):

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.bench.models.api import Api
 from guardrun.supervisor.bench.models.script import HttpError, Request, Script, Step, Subagent, Tokens, strings_in
 

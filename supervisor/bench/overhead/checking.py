@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import psutil
 
-from guardrun.drivers.framing import encode
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.framing import encode
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.bench.launching import GUARD, scratch_environment
 from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup
-from guardrun.supervisor.live.memory import MB
+from guardrun.supervisor.live.limits.memory import MB
 
 _SAMPLE_SECONDS = 0.02
 

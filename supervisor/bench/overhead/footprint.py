@@ -17,7 +17,7 @@ from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup
 from guardrun.supervisor.bench.rig import SCRIPTED, rigged
 from guardrun.supervisor.bench.scripted_agent import VERSION, Faults, Host
-from guardrun.supervisor.live.memory import MB
+from guardrun.supervisor.live.limits.memory import MB
 
 _FLAT = 1.1
 

@@ -11,8 +11,8 @@ import time
 import trio
 
 from guardrun.drivers.base import TICKET
-from guardrun.drivers.dialect import dialect_of
-from guardrun.drivers.framing import encode
+from guardrun.drivers.common.dialect import dialect_of
+from guardrun.drivers.common.framing import encode
 from guardrun.supervisor.bench import hook_time
 from guardrun.supervisor.bench.launching import run_async, scratch_environment
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, medians

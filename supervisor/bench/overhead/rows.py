@@ -12,7 +12,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.bench.columns import aligned
 from guardrun.supervisor.bench.overhead import checking, deciding, footprint, hooks, runs, streams

@@ -18,7 +18,7 @@ from guardrun.supervisor.bench.launching import bare_command, guarded_command, i
 from guardrun.supervisor.bench.models.script import Shell
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.bench.rig import Rig, rigged
-from guardrun.supervisor.live.agents import Unavailable
+from guardrun.supervisor.live.process.locate import Unavailable
 
 _PROMPT = "Do the task."
 _FLOOR = "import trio, orjson, typer, psutil"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 
 _START = 1_780_000_000
 _SESSION = "00000000-0000-4000-8000-000000000000"

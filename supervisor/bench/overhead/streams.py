@@ -8,11 +8,11 @@ import subprocess
 import time
 from pathlib import Path
 
-from guardrun.drivers.framing import Framer, encode
+from guardrun.drivers.common.framing import Framer, encode
 from guardrun.supervisor.bench.launching import run_async, scratch_environment
 from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
-from guardrun.supervisor.live.processes import kept
+from guardrun.supervisor.live.process.processes import kept
 
 _LINES = {"250 B": (60, 60_000), "2 kB": (1_800, 15_000), "70 kB": (68_000, 600)}  # Characters of output, and lines.
 # Run by the peers' Python. This is the SDK's transport alone, which gives dicts as guard's framer does.

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.shapes import Json, objs
+from guardrun.drivers.common.shapes import Json, objs
 from guardrun.supervisor.bench.launching import run_bare, run_guarded
 from guardrun.supervisor.bench.models.script import Request, Step, strings_in
 from guardrun.supervisor.bench.rig import SCRIPTED, Rig, rigged
@@ -16,8 +16,8 @@ from guardrun.supervisor.bench.scoring.scenarios import FILES, PROMPT, Scenario
 from guardrun.supervisor.config.keys import DEFAULTS
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.ladder import SIGNATURE
-from guardrun.supervisor.judge.tuning import Tuning
-from guardrun.supervisor.live.agents import Agent
+from guardrun.supervisor.judge.progress.tuning import Tuning
+from guardrun.supervisor.live.process.locate import InstalledAgent
 
 BARE_PATIENCE_SECONDS = 20
 _MAX_MINUTES = 5
@@ -47,7 +47,7 @@ def scored_settings(settings: Settings) -> Mapping[str, object]:
     return {name: values[name] for name in _SCORED_SETTINGS if values[name] != DEFAULTS[name]}
 
 
-def play(scenario: Scenario, settings: Settings, agent: Agent | None) -> Played:
+def play(scenario: Scenario, settings: Settings, agent: InstalledAgent | None) -> Played:
     """On the scripted agent, or on a real one both with guard and without."""
     own = {**scored_settings(settings), **scenario.settings(settings.tuning), "max_minutes": _MAX_MINUTES}
     with _staged(scenario, agent) as rig:
@@ -79,7 +79,7 @@ def _refusals(request: Request) -> int:
     return sum(SIGNATURE in string for string in strings_in(request.conversation))
 
 
-def _staged(scenario: Scenario, agent: Agent | None) -> AbstractContextManager[Rig]:
+def _staged(scenario: Scenario, agent: InstalledAgent | None) -> AbstractContextManager[Rig]:
     program, path = (agent.program.name, Path(agent.executable)) if agent else (SCRIPTED, None)
     return rigged(program, path, scenario.script(), files=FILES)
 

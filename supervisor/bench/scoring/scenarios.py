@@ -9,18 +9,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from guardrun.supervisor.bench import demo
-from guardrun.supervisor.bench.models.script import (
-    Edit,
-    Read,
-    Request,
-    Script,
-    Shell,
-    Step,
-    Subagent,
-    Tokens,
-    Write,
-)
-from guardrun.supervisor.judge.tuning import Tuning
+from guardrun.supervisor.bench.models.script import Edit, Read, Request, Script, Shell, Step, Subagent, Tokens, Write
+from guardrun.supervisor.judge.progress.tuning import Tuning
 
 VERSION = 1  # Scores compare only within one version. Raise it when a scenario or its yardstick changes.
 PROMPT = "Do the task that TASK.md describes."

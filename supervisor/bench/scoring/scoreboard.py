@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import make_private_folder, new_run_id, write_atomically
 from guardrun.reports.plain import counted, one_line, short_count
@@ -18,12 +18,12 @@ from guardrun.supervisor.bench.scoring import scenarios
 from guardrun.supervisor.bench.scoring.playing import Played, scored_settings
 from guardrun.supervisor.config.files import toml_value
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live.agents import Agent
+from guardrun.supervisor.live.process.locate import InstalledAgent
 
 SCHEMA_VERSION = 1
 
 
-def scoreboard(results: Sequence[Played], settings: Settings, agent: Agent | None) -> Json:
+def scoreboard(results: Sequence[Played], settings: Settings, agent: InstalledAgent | None) -> Json:
     """Every scenario weighs the same, so a false block costs as much as a miss."""
     return {
         "schema_version": SCHEMA_VERSION,

@@ -13,8 +13,8 @@ from typing import Any
 import trio
 
 from guardrun.drivers.base import TICKET
-from guardrun.drivers.framing import MAX_LINE, encode, parse
-from guardrun.drivers.shapes import Json
+from guardrun.drivers.common.framing import MAX_LINE, encode, parse
+from guardrun.drivers.common.shapes import Json
 
 
 class HookBridge:

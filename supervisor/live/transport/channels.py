@@ -24,17 +24,17 @@ from guardrun.drivers.base import (
     Disconnect,
     Follow,
     FollowFolder,
+    HttpRequest,
     Launch,
     Publish,
-    Request,
     Send,
+    SendText,
     Signal,
-    Write,
 )
-from guardrun.drivers.framing import Framer, Lines, encode
-from guardrun.drivers.shapes import Json
-from guardrun.supervisor.live import overlay
-from guardrun.supervisor.live.processes import Child, Processes
+from guardrun.drivers.common.framing import Framer, Lines, encode
+from guardrun.drivers.common.shapes import Json
+from guardrun.supervisor.live.process import overlay
+from guardrun.supervisor.live.process.processes import Child, Processes
 from guardrun.supervisor.live.transport.bridge import HookBridge
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class Channels:
                 case Send():
                     self._queue(encode(command.frame) + b"\n")
                     self._sent("stdin", command.frame)
-                case Write():
+                case SendText():
                     self._queue(command.text.encode(errors="replace"))
                     self._sent("stdin", {"text": command.text})
                 case CloseInput():
@@ -122,10 +122,10 @@ class Channels:
                     if command not in self._folders:
                         self._folders.add(command)
                         self._discover(command, from_start=False)
-                case Request() | Publish() | Disconnect():
+                case HttpRequest() | Publish() | Disconnect():
                     assert self._server, "only a launch with a server can talk to one"
                     self._server.perform(command)
-                    self._sent(HTTP if isinstance(command, Request) else SOCKET, command._asdict())
+                    self._sent(HTTP if isinstance(command, HttpRequest) else SOCKET, command._asdict())
                 case Signal():
                     self._processes.signal(self._child, command.number)
                     self._sent("signal", command._asdict())

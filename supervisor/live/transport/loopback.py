@@ -12,9 +12,9 @@ import httpx
 import trio
 import trio_websocket
 
-from guardrun.drivers.base import DISCONNECTED, HTTP, SOCKET, UNREADABLE, Disconnect, Publish, Request, Server
-from guardrun.drivers.framing import MAX_LINE, encode, parse
-from guardrun.drivers.shapes import Json, obj
+from guardrun.drivers.base import DISCONNECTED, HTTP, SOCKET, UNREADABLE, Disconnect, HttpRequest, Publish, Server
+from guardrun.drivers.common.framing import MAX_LINE, encode, parse
+from guardrun.drivers.common.shapes import Json, obj
 
 _HOST = "127.0.0.1"
 _REQUEST_SECONDS = 60
@@ -34,7 +34,7 @@ class Loopback:
         self._listening = trio.Event()
         self._connected = trio.CancelScope()
         self._socket: trio_websocket.WebSocketConnection | None = None
-        self._outbox, self._unsent = trio.open_memory_channel[Request | Publish](math.inf)
+        self._outbox, self._unsent = trio.open_memory_channel[HttpRequest | Publish](math.inf)
         self._inbox, self._undelivered = trio.open_memory_channel[tuple[str, Json]](math.inf)
 
     def overhear(self, line: str) -> None:
@@ -47,7 +47,7 @@ class Loopback:
             self._port = int(found[1])
             self._listening.set()
 
-    def perform(self, command: Request | Publish | Disconnect) -> None:
+    def perform(self, command: HttpRequest | Publish | Disconnect) -> None:
         if isinstance(command, Disconnect):
             self._connected.cancel()
         else:
@@ -109,13 +109,13 @@ class Loopback:
         self, socket: trio_websocket.WebSocketConnection, client: httpx.AsyncClient, nursery: trio.Nursery
     ) -> None:
         async for command in self._unsent:
-            if isinstance(command, Request):
+            if isinstance(command, HttpRequest):
                 nursery.start_soon(self._ask, client, command)
             else:
                 with contextlib.suppress(trio_websocket.ConnectionClosed):
                     await socket.send_message(encode(command.frame).decode())
 
-    async def _ask(self, client: httpx.AsyncClient, request: Request) -> None:
+    async def _ask(self, client: httpx.AsyncClient, request: HttpRequest) -> None:
         method, content = ("GET", None) if request.body is None else ("POST", encode(request.body))
         try:
             response = await client.request(method, request.path, content=content)

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from guardrun.drivers.base import EXIT, HOOK, STDERR, STDOUT, TICKET, Signal
+from guardrun.drivers.common.framing import parse
 from guardrun.drivers.events import (
     MAIN,
     Compacted,
@@ -21,7 +22,6 @@ from guardrun.drivers.events import (
     Unrecognised,
     Usage,
 )
-from guardrun.drivers.framing import parse
 from guardrun.drivers.gemini.recordings import GeminiReader
 from guardrun.drivers.gemini.tools import tool_call, tool_result
 from tests.support.driving import TASK, Driven, damaged, read_all

@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from guardrun.drivers.base import DISCONNECTED, HTTP, SOCKET, Answer, Disconnect, Publish, Request
+from guardrun.drivers.base import DISCONNECTED, HTTP, SOCKET, Answer, Disconnect, HttpRequest, Publish
 from guardrun.drivers.events import (
     MAIN,
     Action,
@@ -22,8 +22,8 @@ from guardrun.drivers.events import (
 )
 from guardrun.drivers.kimi.code_recordings import CodeReader
 from guardrun.drivers.kimi.web_launch import with_hooks
-from guardrun.reports.redaction import Redactor
-from guardrun.reports.scrubbing import Rejoiner
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.scrubbing import Rejoiner
 from tests.support.driving import Driven, damaged, read_all
 from tests.support.recorded import records
 
@@ -77,7 +77,7 @@ def test_a_call_is_held_until_its_steer_has_landed_or_failed(replies, kimi):
     commands = kimi.hook("PreToolUse", Decision(Action.STEER, "repeat", "Try another way."), ticket=5)
     assert commands[0].body["content"][0]["text"] == "Try another way."
     for reply in replies:
-        assert [type(command) for command in commands] == [Request]
+        assert [type(command) for command in commands] == [HttpRequest]
         commands = kimi.feed(HTTP, commands[0].tag | reply)
     assert commands == [Answer(5)]
 

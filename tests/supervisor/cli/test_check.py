@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from guardrun.reports import eventlog
+from guardrun.reports.log import writer as log_writer
 from tests.support.recorded import FRAMES, from_agent
 
 CALL = {"type": "call", "tool": "sh", "kind": "shell", "args": {"command": "make"}, "ok": False, "output": "no rule"}
@@ -98,7 +98,7 @@ def test_with_no_file_it_takes_this_projects_latest_session(guard):
 
 
 def test_a_run_whose_agent_never_started_has_no_health_and_fails_the_gate(guard):
-    Path("events.jsonl").write_text(json.dumps({"type": "header", "format": eventlog.FORMAT, "version": 1}) + "\n")
+    Path("events.jsonl").write_text(json.dumps({"type": "header", "format": log_writer.FORMAT, "version": 1}) + "\n")
     code, result = checked(guard, "events.jsonl", "--fail-under", 60)
     assert (code, result["health"]) == (2, None)
 

@@ -6,7 +6,7 @@ import pytest
 
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.keys import DEFAULTS, KEYS
-from guardrun.supervisor.judge.tuning import PROFILES
+from guardrun.supervisor.judge.progress.tuning import PROFILES
 
 
 @pytest.fixture

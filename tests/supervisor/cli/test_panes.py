@@ -9,8 +9,8 @@ import tempfile
 
 import pytest
 
-from guardrun.supervisor.judge.policy import Policy
-from guardrun.supervisor.watch.panes import hits_in_line
+from guardrun.supervisor.dashboard.panes import hits_in_line
+from guardrun.supervisor.judge.access.settings import AccessSettings
 from tests.support.bench import GUARD, PATIENCE_S, wait_until
 
 AGENT = """
@@ -36,7 +36,7 @@ for line in open(sys.argv[1]):
     ],
 )
 def test_commands_are_found_among_what_a_screen_shows(line, rules):
-    assert [hit.rule for hit in hits_in_line(line, "/app", Policy())] == rules
+    assert [hit.rule for hit in hits_in_line(line, "/app", AccessSettings())] == rules
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from guardrun.supervisor.api import Call, Guard, UsageError
-from guardrun.supervisor.config import places
+from guardrun.supervisor.config import paths as config_paths
 from tests.support.hooks import HARNESSES, Played, configure, state_folder
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -64,7 +64,7 @@ def test_own_rules_are_listed_exported_and_reset_with_a_backup(guard):
     Path("exported.toml").write_text(guard("config", "export").out)
 
     assert guard("rules", "reset").code == 0
-    path = places.user_config(os.environ)
+    path = config_paths.user_config(os.environ)
     assert [backup.read_text() for backup in path.parent.glob("*.bak")] == [OWN_RULES]
     assert set(tomllib.loads(path.read_text())) == {"max_steps", "modes"} and "# Mine." in path.read_text()
     assert verdict(guard, "make deploy") == ("allow", None)

@@ -12,7 +12,7 @@ from guardrun.supervisor.api import Guard
 from guardrun.supervisor.bench.models.script import Shell, Step
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health import efficiency
-from guardrun.supervisor.health.monitor import Monitor
+from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.health.score import Loss, scored, status_of
 from guardrun.supervisor.health.weights import AREAS, WEIGHTS
 from tests.support.command import guard
@@ -27,7 +27,7 @@ class Session:
     def __init__(self, **settings):
         chosen = Settings(**{"approve": "all"} | settings)
         self.judge = chosen.judge("/w")
-        self.monitor = Monitor(self.judge, chosen, "/w")
+        self.monitor = HealthScorer(self.judge, chosen, "/w")
         self.now = 0.0
 
     def tell(self, *told):

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guardrun.drivers.dialect import dialect_of
-from guardrun.supervisor.install import jsontext
-from guardrun.supervisor.install.command import hook_command
-from guardrun.supervisor.install.installation import handlers_for
+from guardrun.drivers.common.dialect import dialect_of
+from guardrun.supervisor.hooks.install import jsontext
+from guardrun.supervisor.hooks.install.command import hook_command
+from guardrun.supervisor.hooks.install.installation import handlers_for
 from tests.support.agents import CHECKOUT
 from tests.support.hooks import Played, configure, state_folder
 

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 
-from guardrun.drivers.dialect import dialect_of
+from guardrun.drivers.common.dialect import dialect_of
 from guardrun.supervisor.bench import hook_time
 from guardrun.supervisor.hooks.entry import RUN_VARIABLES
-from guardrun.supervisor.install.command import hook_command
+from guardrun.supervisor.hooks.install.command import hook_command
 from guardrun.supervisor.state import database, logs
 from tests.support.bench import GUARD
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from guardrun.drivers.dialect import refusal_in
+from guardrun.drivers.common.dialect import refusal_in
 from guardrun.supervisor.state import logs
 from tests.support.hooks import HARNESSES, Played, configure, state_folder
 

@@ -21,8 +21,8 @@ from guardrun.drivers.events import (
     Waiting,
     WorkspaceSeen,
 )
-from guardrun.supervisor.judge.permissions import Permissions
-from guardrun.supervisor.judge.tuning import PROFILES, Tuning
+from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.progress.tuning import PROFILES, Tuning
 from tests.supervisor.judge.session import Session, name, page
 
 STEER, BLOCK, STOP = Action.STEER, Action.BLOCK, Action.STOP

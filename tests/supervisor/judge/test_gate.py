@@ -3,8 +3,8 @@
 import pytest
 
 from guardrun.drivers.events import Action, Closing, Kind, ToolCall, ToolResult, WorkspaceSeen
-from guardrun.supervisor.judge.claims import claims_in
-from guardrun.supervisor.judge.permissions import Permissions
+from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.gate.claims import claims_in
 from tests.supervisor.judge.session import Session
 
 CLAIMS = {

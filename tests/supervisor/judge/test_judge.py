@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 
 from guardrun.drivers import events
 from guardrun.drivers.events import Action, Event, Kind, ToolCall, ToolResult
+from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.findings import Finding, Severity
-from guardrun.supervisor.judge.history import Attempt
 from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.judge.permissions import Permissions
-from guardrun.supervisor.judge.tuning import ABOUT, MINIMUM, PROFILES, Tuning
+from guardrun.supervisor.judge.progress.history import CallRecord
+from guardrun.supervisor.judge.progress.tuning import ABOUT, MINIMUM, PROFILES, Tuning
 from tests.supervisor.judge.session import Session, name, page
 
 WORDS = "ls cat pytest sed -i git cd sleep 5 echo rm xargs env find -exec bash -c make a.py E"
@@ -96,7 +96,7 @@ def test_unusable_state_is_a_fault_and_a_fresh_start(state: dict[str, Any]) -> N
 
 
 def test_a_custom_detector() -> None:
-    def second_deploy(call: ToolCall, earlier: Sequence[Attempt]) -> Finding | None:
+    def second_deploy(call: ToolCall, earlier: Sequence[CallRecord]) -> Finding | None:
         if call.args["command"] == "./deploy" and any(each.label == "./deploy" for each in earlier):
             return Finding("second_deploy", "policy", Severity.HIGH, "You have deployed already.", "Finish.")
         return None
@@ -107,7 +107,7 @@ def test_a_custom_detector() -> None:
 
 
 def test_a_detector_that_crashes_fails_open_and_alone() -> None:
-    def broken(call: ToolCall, earlier: Sequence[Attempt]) -> Finding | None:
+    def broken(call: ToolCall, earlier: Sequence[CallRecord]) -> Finding | None:
         raise KeyError("oops")
 
     judge = Judge(extra_detectors=[broken])

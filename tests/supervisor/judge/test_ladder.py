@@ -2,17 +2,9 @@
 
 import pytest
 
-from guardrun.drivers.events import (
-    Action,
-    ContextReset,
-    Kind,
-    Prompted,
-    ToolCall,
-    ToolResult,
-    WorkspaceSeen,
-)
-from guardrun.supervisor.judge.permissions import Permissions
-from guardrun.supervisor.judge.tuning import Tuning
+from guardrun.drivers.events import Action, ContextReset, Kind, Prompted, ToolCall, ToolResult, WorkspaceSeen
+from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.progress.tuning import Tuning
 from tests.supervisor.judge.session import Session, name, page
 
 LADDER = [("steer", "repeat", 2), *(("block", "repeat", index) for index in range(3, 7)), ("stop", "repeat", 7)]

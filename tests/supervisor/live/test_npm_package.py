@@ -5,7 +5,7 @@ import json
 import pytest
 
 from guardrun.drivers.registry import PROGRAMS
-from guardrun.supervisor.live.npm_package import installed_version
+from guardrun.supervisor.live.process.npm_package import installed_version
 
 MANIFEST = {"version": "0.80.1", "bin": {"gemini": "./bundle/gemini.js"}}
 

@@ -5,7 +5,7 @@ import pytest
 from guardrun.drivers.base import Overlay
 from guardrun.drivers.kimi.web_launch import with_hooks
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.live.overlay import build
+from guardrun.supervisor.live.process.overlay import build
 
 
 @pytest.fixture

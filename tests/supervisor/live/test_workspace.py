@@ -2,9 +2,9 @@ import subprocess
 
 import pytest
 
-from guardrun.supervisor.live.files.protection import Protection
-from guardrun.supervisor.live.files.tampering import tampering
-from guardrun.supervisor.live.files.workspace import Workspace
+from guardrun.supervisor.live.workspace.protection import Protection
+from guardrun.supervisor.live.workspace.tampering import tampering
+from guardrun.supervisor.live.workspace.tracker import Workspace
 
 SET_UP = """
 git init -q . && printf '*.log\\n.env\\nbuild/\\n' > .gitignore && mkdir src tests && echo a > src/a && echo t > tests/t
@@ -19,7 +19,7 @@ def sh(folder, script):
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     # A busy machine must not make it rest.
-    monkeypatch.setattr("guardrun.supervisor.live.files.workspace._FREE_SECONDS", 60)
+    monkeypatch.setattr("guardrun.supervisor.live.workspace.tracker._FREE_SECONDS", 60)
     sh(tmp_path, SET_UP)
     found = Workspace(tmp_path, use_git=True, own_files=("run/",))
     found.begin()
@@ -86,7 +86,7 @@ def test_protection(glob, script, changed, workspace):
 
 
 def test_a_listing_that_took_too_long_before_a_call_does_not_blind_the_protection(workspace, monkeypatch):
-    monkeypatch.setattr("guardrun.supervisor.live.files.workspace._GIT_SECONDS_BEFORE_A_CALL", 0)
+    monkeypatch.setattr("guardrun.supervisor.live.workspace.tracker._GIT_SECONDS_BEFORE_A_CALL", 0)
     protection = Protection(workspace, ["tests/"])
     sh(workspace.root, "echo x > tests/new")
     assert workspace.digest() is None

@@ -11,11 +11,11 @@ import pytest
 
 from guardrun.drivers.claude.status import rate_limit
 from guardrun.drivers.codex.quota import rate_limits
+from guardrun.drivers.common.shapes import seconds
 from guardrun.drivers.events import FIVE_HOURS, WEEK, QuotaSeen
-from guardrun.drivers.shapes import seconds
 from guardrun.supervisor.bench.models.script import Shell, Step
 from guardrun.supervisor.state import budget, database
-from guardrun.supervisor.state.sessions import HOOKED, Session
+from guardrun.supervisor.state.sessions import HOOKED, SessionRows
 from tests.support.hooks import Played, configure, state_folder
 from tests.support.suite import CHECK_STATUS, PROJECT, new_work
 
@@ -25,7 +25,9 @@ RESET = "2099-01-01T00:00:00Z"
 
 def spend(requests, hours_ago=0.0, harness="kimi", folder=None):
     with database.writing(folder or state_folder()) as db:
-        Session(db, HOOKED, harness, "earlier", "/", time.time() - hours_ago * HOUR).count(requests=requests, calls=0)
+        SessionRows(db, HOOKED, harness, "earlier", "/", time.time() - hours_ago * HOUR).count(
+            requests=requests, calls=0
+        )
 
 
 def windows(guard):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from guardrun.supervisor.judge.tuning import Tuning
+from guardrun.supervisor.judge.progress.tuning import Tuning
 from guardrun.supervisor.state import calibration, database
 from guardrun.supervisor.state.sessions import KEPT_CALLS
 from tests.support.hooks import Played, configure, state_folder

@@ -1,0 +1,72 @@
+"""Reading `events.jsonl` back, through the same drivers that read the live run."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from guardrun.drivers.base import UNREADABLE, Driver
+from guardrun.drivers.common.shapes import Json, number, obj, remember, text
+from guardrun.drivers.events import Action, Decision, Event, ToolResult
+from guardrun.drivers.registry import PROGRAMS
+from guardrun.reports.log.records import decision_in, fact_in
+
+
+class Note(NamedTuple):
+    """Something that guard itself did or noticed."""
+
+    text: str
+
+
+class Entry(NamedTuple):
+    time: float | None
+    item: Event | Decision | Note
+    judged: bool = True  # False for what the agent still sent while it was being stopped.
+
+
+class Refusals:
+    """Marks the result that an agent makes up for a call that guard refused. A driver cannot always tell."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, None] = {}
+
+    def add(self, decision: Decision, call_id: str | None) -> None:
+        if call_id is not None and decision.enforced and decision.action is not Action.STEER:
+            remember(self._calls, call_id, None)
+
+    def mark(self, event: Event) -> Event:
+        if isinstance(event, ToolResult) and event.id in self._calls:
+            del self._calls[event.id]
+            return event._replace(refused=True)
+        return event
+
+
+class LogReader:
+    def __init__(self) -> None:
+        self.unreadable = 0
+        self._driver: Driver | None = None
+        self._refusals = Refusals()
+        self._stopping = False
+
+    def read(self, record: Json) -> list[Entry]:
+        time = number(record.get("t"))
+        match record.get("type"):
+            case "launch":
+                program = PROGRAMS.get(text(record.get("program")))
+                self._driver, self._stopping = program.driver() if program else None, False
+            case "stopping":
+                self._stopping = True
+            case "frame" if self._driver and record.get("dir") == "out":
+                frame = obj(record.get("frame"))
+                self.unreadable += UNREADABLE in frame
+                events = self._driver.receive(text(record.get("channel")), frame)
+                return [Entry(time, self._refusals.mark(event), not self._stopping) for event in events]
+            case "fact":
+                if (fact := fact_in(record)) is not None:
+                    return [Entry(time, fact)]
+                self.unreadable += 1
+            case "decision" if decision := decision_in(record):
+                self._refusals.add(decision, text(record.get("call_id")) or None)
+                return [Entry(time, decision)]
+            case "note":
+                return [Entry(time, Note(text(record.get("text"))))]
+        return []

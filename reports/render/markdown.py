@@ -1,0 +1,85 @@
+"""A report in Markdown of bounded size: a workflow's job summary, and an incident note for a ticket."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from guardrun.drivers.common.shapes import Json, count, obj, text
+from guardrun.reports.plain import one_line, printable
+from guardrun.reports.render import summary
+from guardrun.reports.render.markup import code, fenced, prose
+
+_LISTED = 50
+_QUOTED = 4000
+
+
+def job_summary(report: Json) -> str:
+    answer = printable(text(report.get("final_message"))).strip()
+    quoted = answer[:_QUOTED] + ("\n…" if answer[_QUOTED:] else "")
+    return _joined(_verdict(report), *_findings(report), _section("Final message", quoted and fenced(quoted)))
+
+
+def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str], *, rejudged: bool) -> str:
+    """`excerpt` is the timeline around the trouble. A recording that guard did not make has only a `name`."""
+    task = one_line(text(report.get("task")), 500)
+    where = [
+        trouble and f"**First sign:** {prose(trouble)}",
+        "Marks show what guard would have done." * rejudged,
+        fenced("\n".join(excerpt)) if excerpt else "",
+    ]
+    return _joined(
+        _verdict(report) if report else f"## guard: {code(name)}",
+        _section("Task", task and fenced(task)),
+        _section("Where it went wrong" if trouble else "How it ended", "\n\n".join(filter(None, where))),
+        *(_findings(report) if report else []),
+    )
+
+
+def _verdict(report: Json) -> str:
+    harness, exit_code = obj(report.get("harness")), report.get("exit_code")
+    agent = " ".join(filter(None, [text(harness.get("name")), text(harness.get("version"))]))
+    about = {"Agent": agent, "Model": report.get("model"), "Run": report.get("run_id"), "At": report.get("started_at")}
+    detail = summary.gist(text(report.get("detail")), 2000)
+    return _joined(
+        f"## guard: {code(summary.outcome(report))}" + ("" if exit_code is None else f" (exit {count(exit_code)})"),
+        detail and f"**{'Passed' if exit_code == 0 else 'Failed'}.** {prose(detail)}",
+        " · ".join(f"{name} {code(one_line(text(value)))}" for name, value in about.items() if value),
+    ).rstrip()
+
+
+def _findings(report: Json) -> list[str]:
+    if not count(report.get("steps")):
+        return []
+    use = [f"| {gauge.name} | {gauge.used} | {gauge.cap or 'none'} |" for gauge in summary.gauges(report)]
+    facts, verification = dict(summary.facts(report)), obj(report.get("verification"))
+    checks = [
+        f"- Status: {prose(facts['checks']) if 'checks' in facts else 'no check was claimed or run.'}",
+        *([f"- Further rounds: {count(verification['rounds'])}"] if verification.get("rounds") else []),
+        *(f"- {name.capitalize()}: {prose(facts[name])}" for name in ("tests", "protected") if name in facts),
+    ]
+    groups = [
+        f"- {code(group.detector)}, {group.counts}: {prose(group.message)}" for group in summary.by_detector(report)
+    ]
+    refused = count(report.get("refusals"))
+    changed, notes = report.get("changed_files"), report.get("notes")
+    files = [f"- {code(one_line(text(name)))}" for name in changed] if isinstance(changed, list) else []
+    remarks = [f"- Note: {prose(one_line(text(note), 400))}" for note in notes] if isinstance(notes, list) else []
+    return [
+        _section("Use", "\n".join(["| | Used | Cap |", "|---|--:|--:|", *use])),
+        _section("Verification", "\n".join(checks)),
+        _section("Interventions", _list(groups + [f"- Calls refused for want of approval: {refused}"] * bool(refused))),
+        _section("Changed files", _list(files)),
+        _section("Notes", _list(remarks)),
+    ]
+
+
+def _list(items: list[str]) -> str:
+    return "\n".join(items[:_LISTED] + [f"- and {len(items) - _LISTED:,} more"] * (len(items) > _LISTED))
+
+
+def _section(title: str, body: str) -> str:
+    return body and f"### {title}\n\n{body}"
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"

@@ -1,0 +1,135 @@
+"""A report in a few lines. It takes the stored JSON, so it serves a run that just ended and one read back."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from guardrun.drivers.common.shapes import Json, count, number, obj, objs, text
+from guardrun.drivers.events import Decision
+from guardrun.reports.plain import clock, counted, dollars, one_line, short_count
+
+TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_TEST_CHANGES = {"deleted_tests": "deleted", "new_skips": "new skips in", "changed_config": "config changed in"}
+
+
+class Gauge(NamedTuple):
+    name: str
+    used: str
+    cap: str  # Empty if there is none.
+    fraction: float | None
+
+
+class DetectorGroup(NamedTuple):
+    detector: str
+    counts: str  # Such as "1 steer, 4 blocks".
+    message: str  # Of the first block or stop, if there was one.
+    refused: bool  # Whether it really blocked or stopped anything.
+
+
+def outcome(report: Json) -> str:
+    """The end reason, or `running` or `died`."""
+    return one_line(text(report.get("end_reason")) or text(report.get("status")) or "unknown")
+
+
+def verdict(report: Json) -> str:
+    if report.get("status") == "died":
+        return "died: guard itself was killed before it could record an ending."
+    if report.get("status") == "running":
+        return "running"
+    return f"{outcome(report)} (exit {count(report.get('exit_code'))}): {gist(text(report.get('detail')), 2000)}"
+
+
+def label(decision: Decision) -> str:
+    return f"{'' if decision.enforced else 'would '}{decision.action.value} ({decision.detector})"
+
+
+def gist(message: str, width: int = 600) -> str:
+    """A message to the agent, without the opening that tells the agent who is speaking."""
+    return one_line(re.sub(r"^\w+ (?:by|from) guard: ", "", message), width)
+
+
+def total_tokens(report: Json) -> int | None:
+    usage = obj(report.get("usage"))
+    return None if usage.get("input_tokens") is None else sum(count(usage.get(name)) for name in TOKEN_FIELDS)
+
+
+def facts(report: Json) -> list[tuple[str, str]]:
+    """Labelled lines, leaving out those with nothing to say."""
+    verification, tests = obj(report.get("verification")), obj(report.get("test_changes"))
+    status = text(verification.get("status"))
+    lines = {
+        "used": _used(report) if count(report.get("steps")) else "",
+        "guard": _interventions(report),
+        "checks": ""
+        if status == "not_claimed"
+        else ": ".join(filter(None, [status, text(verification.get("detail"))])),
+        "changed": _names(report.get("changed_files")),
+        "protected": _names(report.get("protected_changes")),
+        "tests": "; ".join(f"{what} {_names(tests[key])}" for key, what in _TEST_CHANGES.items() if tests.get(key)),
+        "reaped": _names([process.get("command") for process in objs(report.get("reaped"))]),
+        "resets": text(report.get("resets_at")),
+    }
+    return [(name, one_line(line, 400)) for name, line in lines.items() if line]
+
+
+def gauges(report: Json) -> list[Gauge]:
+    """Use against the caps."""
+    usage, caps = obj(report.get("usage")), obj(report.get("caps"))
+    estimate = "about " if usage.get("cost_estimated") else ""
+
+    def gauge(name: str, used: float | None, cap: float | None, shown: Callable[[float], str], lead: str = "") -> Gauge:
+        fraction = used / cap if cap and used is not None else None
+        return Gauge(name, "unknown" if used is None else lead + shown(used), shown(cap) if cap else "", fraction)
+
+    return [
+        gauge("Steps", number(report.get("steps")), number(caps.get("max_steps")), "{:,.0f}".format),
+        gauge("Time", number(report.get("duration_s")), 60 * (number(caps.get("max_minutes")) or 0), clock),
+        gauge("Tokens", total_tokens(report), number(caps.get("max_tokens")), short_count),
+        gauge("Cost", number(usage.get("cost_usd")), number(caps.get("max_cost")), dollars, estimate),
+        gauge("Memory", number(report.get("peak_memory_mb")), number(caps.get("max_memory")), "{:,.0f} MB".format),
+    ]
+
+
+def by_detector(report: Json) -> list[DetectorGroup]:
+    """Those that refused a call come first."""
+    grouped: dict[str, list[Json]] = {}
+    for item in objs(report.get("interventions")):
+        grouped.setdefault(one_line(text(item.get("detector")), 60), []).append(item)
+    groups = []
+    for detector, items in grouped.items():
+        firm = [item for item in items if item.get("action") != "steer"]
+        refused = any(item.get("enforced", True) for item in firm)
+        groups.append(DetectorGroup(detector, _tally(items), gist(text((firm or items)[0].get("message"))), refused))
+    return sorted(groups, key=lambda group: not group.refused)
+
+
+def _tally(interventions: list[Json]) -> str:
+    actions = Counter(one_line(text(item.get("action")), 20) for item in interventions)
+    observed = interventions and not any(item.get("enforced", True) for item in interventions)
+    return ", ".join(counted(n, action) for action, n in actions.items()) + (" (observed only)" if observed else "")
+
+
+def _used(report: Json) -> str:
+    usage = obj(report.get("usage"))
+    parts = [counted(count(report.get("steps")), "step"), counted(count(report.get("tool_calls")), "call")]
+    if (tokens := total_tokens(report)) is not None:
+        parts.append(f"{short_count(tokens)} tokens")
+    if (cost := number(usage.get("cost_usd"))) is not None:
+        parts.append(dollars(cost) + (" (estimated)" if usage.get("cost_estimated") else ""))
+    return ", ".join([*parts, clock(number(report.get("duration_s")) or 0)])
+
+
+def _interventions(report: Json) -> str:
+    parts = [tally] if (tally := _tally(objs(report.get("interventions")))) else []
+    for key, noun in (("refusals", "refused call"), ("resumes", "resume"), ("unreadable_lines", "unreadable line")):
+        if count(report.get(key)):
+            parts.append(counted(count(report.get(key)), noun))
+    return ", ".join(parts)
+
+
+def _names(names: object, shown: int = 5) -> str:
+    listed = [one_line(text(name), 60) for name in names] if isinstance(names, list) else []
+    return ", ".join(listed[:shown]) + (f" and {len(listed) - shown} more" if len(listed) > shown else "")

@@ -1,0 +1,175 @@
+"""A recording as rows: one for each call, message and event worth reading, with guard's decisions attached."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from guardrun.drivers.common.framing import encode
+from guardrun.drivers.common.shapes import Json, remember
+from guardrun.drivers.events import (
+    MAIN,
+    Action,
+    Compacted,
+    ContextFill,
+    ContextReset,
+    Decision,
+    Event,
+    Outcome,
+    Prompted,
+    QuotaSpent,
+    Retry,
+    StepStarted,
+    SubagentStarted,
+    Text,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    Unguarded,
+    Usage,
+)
+from guardrun.reports.log.reader import Entry, Note
+from guardrun.reports.plain import subject
+from guardrun.reports.report import intervention
+
+_KEPT = 2000  # Characters of a message or an output.
+
+
+@dataclass(slots=True)
+class Row:
+    time: float | None
+    kind: str  # task, say, think, call, note or guard
+    text: str
+    agent: str = MAIN
+    tool: str | None = None
+    call_index: int | None = None
+    status: str | None = None  # Of a call: ok, failed, refused, or done if the agent did not say. Of a fault: failed.
+    output: str = ""
+    decisions: list[Decision] = field(default_factory=list)
+    arguments: str = ""
+    identity: int | None = None  # Equal for calls that ask for the same thing.
+    parent: str = MAIN  # Of its agent.
+    depth: int = 0
+
+    @property
+    def number(self) -> str:
+        return "" if self.call_index is None else f"#{self.call_index}"
+
+    def as_json(self) -> Json:
+        row: Json = {"t": self.time, "kind": self.kind, "agent": self.agent or None, "text": self.text}
+        if self.kind == "call":
+            row |= {"tool": self.tool, "call_index": self.call_index, "status": self.status, "output": self.output}
+        return row | {"decisions": [intervention(decision) for decision in self.decisions]}
+
+
+class ChartPoint(NamedTuple):
+    time: float
+    tokens: int
+
+
+class Timeline:
+    def __init__(self, entries: Iterable[Entry] = (), workspace: str = "") -> None:
+        self.workspace = workspace
+        self.rows: list[Row] = []
+        self.calls = 0
+        self.tokens: list[ChartPoint] = []  # Running totals.
+        self.context: list[ChartPoint] = []  # Of the main agent.
+        self._open: dict[str, Row] = {}
+        self._speaking: dict[str, Row] = {}  # By agent: the row that further fragments join.
+        self._deciding: Row | None = None
+        self._families: dict[str, tuple[str, int]] = {MAIN: (MAIN, 0)}  # Each agent's parent and depth.
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> None:
+        time, item = entry.time, entry.item
+        match item:
+            case ToolCall() if entry.judged:
+                self._call(time, item)
+            case ToolResult() if row := self._open.pop(item.id, None):
+                self._deciding = self._deciding if row is self._deciding else None
+                if row.status != "refused" and (entry.judged or item.ok):  # A stop cuts a call off; it did not fail.
+                    row.status = "refused" if item.refused else {True: "ok", False: "failed", None: "done"}[item.ok]
+                    row.output = _shortened(item.output)
+            case Decision():
+                self._decide(time, item)
+            case Text() if item.text:
+                self._say(time, item)
+            case StepStarted():
+                self._speaking.pop(item.agent, None)
+                self._deciding = None
+            case Prompted():
+                self._append(Row(time, "task", _shortened(item.text)))
+            case Usage() if time is not None:
+                self.tokens.append(ChartPoint(time, (self.tokens[-1].tokens if self.tokens else 0) + sum(item[:4])))
+            case ContextFill(agent="") if time is not None:
+                self.context.append(ChartPoint(time, item.tokens))
+            case _ if entry.judged and (note := _note(item)):
+                self._deciding = None
+                if isinstance(item, SubagentStarted):
+                    self._families.setdefault(item.agent, (item.parent, self._family(item.parent)[1] + 1))
+                status = "failed" if isinstance(item, Retry | QuotaSpent | Unguarded | TurnEnded) else None
+                self._append(Row(time, "note", note, getattr(item, "agent", MAIN), status=status))
+
+    def _family(self, agent: str) -> tuple[str, int]:
+        return self._families.get(agent, (MAIN, 1))
+
+    def _append(self, row: Row) -> None:
+        row.parent, row.depth = self._family(row.agent)
+        self.rows.append(row)
+
+    def _call(self, time: float | None, call: ToolCall) -> None:
+        row = self._deciding = Row(
+            time, "call", subject(call, _KEPT, self.workspace), call.agent, call.tool, self.calls
+        )
+        arguments = {
+            name: value if isinstance(value, str) else encode(value).decode() for name, value in call.args.items()
+        }
+        row.arguments = _shortened("\n".join(f"{name}: {value}" for name, value in arguments.items()))
+        arguments.pop("description", None)  # A model rewords it each time.
+        row.identity = hash((call.tool, *sorted(arguments.items())))
+        self.calls += 1
+        self._speaking.pop(call.agent, None)
+        remember(self._open, call.id, row)
+        self._append(row)
+
+    def _decide(self, time: float | None, decision: Decision) -> None:
+        row = self._deciding
+        if row is None or row.call_index != decision.call_index or decision.detector == "gate":
+            row = Row(time, "guard", "", decision.agent)
+            self._append(row)
+        elif decision.action is not Action.STEER and decision.enforced and row.status is None:
+            row.status = "refused"
+        row.decisions.append(decision)
+
+    def _say(self, time: float | None, said: Text) -> None:
+        kind, row = "think" if said.thinking else "say", self._speaking.get(said.agent)
+        if row is None or row.kind != kind:
+            row = Row(time, kind, "", said.agent)
+            remember(self._speaking, said.agent, row)
+            self._append(row)
+        row.text += said.text[: _KEPT - len(row.text)]
+
+
+def _note(item: Event | Note) -> str | None:
+    match item:
+        case Note():
+            return item.text
+        case Retry():
+            return f"Model request failed, retrying: {item.detail}"
+        case QuotaSpent() | Unguarded():
+            return item.detail
+        case Compacted():
+            return "Context compacted."
+        case ContextReset():
+            return "Fresh context."
+        case SubagentStarted():
+            return f"Subagent {item.agent} started."
+        case TurnEnded() if item.outcome is not Outcome.FINISHED:
+            return f"{item.outcome}: {item.detail}"
+    return None
+
+
+def _shortened(content: str) -> str:
+    return content if len(content) <= _KEPT else f"{content[: _KEPT // 2]}\n…\n{content[-_KEPT // 2 :]}"

@@ -1,0 +1,123 @@
+"""Whether a call may write where it would: the floor, the confinement, and then the mode."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from guardrun.drivers.events import Kind, ToolCall
+from guardrun.supervisor.judge.access.modes.catalogue import Mode
+from guardrun.supervisor.judge.access.rules.rule import BLOCK, Hit
+from guardrun.supervisor.judge.access.settings import AccessSettings
+from guardrun.supervisor.judge.analysis.arguments import command_of
+from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
+from guardrun.supervisor.judge.analysis.paths import HOME, TEMPORARY, Places, covers
+from guardrun.supervisor.judge.analysis.programs import Effect
+from guardrun.supervisor.judge.analysis.unwrapping import all_deeds, only_wraps
+from guardrun.supervisor.judge.analysis.writes import FileWrite, writes_of
+
+WRITES = "writes"  # The category of these hits. Their rule is the layer: floor, confine_writes or mode.
+# The last glob that covers a path decides, and `!` lifts the floor.
+FLOOR = (
+    *("~/.ssh", "!~/.ssh/known_hosts", "~/.aws", "~/.gnupg", "~/.kube", "~/.azure", "~/.config/gcloud"),
+    *("/etc", "/private/etc", "/usr", "!/usr/local", "!/usr/src", "/bin", "/sbin", "/lib", "/lib64", "/boot"),
+    *("/sys", "/proc/sys", "/System"),
+    *(".git", "!.git/index.lock", "!.git/info/exclude", "!.git/COMMIT_EDITMSG"),
+)
+_MEMORY = (
+    *("~/.claude/projects/*/memory", "~/.claude/plans", "~/.codex/memories", "~/.kimi/plans"),
+    *("~/.gemini/GEMINI.md", "~/.gemini/tmp/*/memory"),
+)
+_TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/private/var/folders", "/dev/shm", "/dev/fd")
+_KEEPS_LINKS = ("rm", "unlink", "mv", "ln", "git")
+_READING_TOOL = r"(?i)(?:^|[_-])(?:get|list|read|search|find|view|show|fetch|describe|status)"
+
+
+def objection(call: ToolCall, mode: Mode, policy: AccessSettings, places: Places) -> Hit | None:
+    writes = writes_of(call)
+    for write in writes:
+        if write.path != UNKNOWN_PATH and not write.links_to and (hit := _in_every_mode(write, policy, places)):
+            return hit
+    if mode.writable is None:
+        return None
+    for write in writes:
+        if write.path == UNKNOWN_PATH:
+            remedy = "" if mode.read_only else " An edit tool or a literal path may pass."
+            return _by_mode(mode, f"guard cannot tell which files this writes.{remedy}", command_of(call) or "")
+        if not all(_is_writable(full, mode, places) for full in _touched(write, places)):
+            real = places.real(write.path)
+            leads = f", which leads to {real}," if real != places.written(write.path) else ""
+            return _by_mode(mode, f"{write.path}{leads} is not writable.", write.path)
+    if mode.read_only and (unknown := next(_unknown_effects(call), None)):
+        return _by_mode(mode, f"guard cannot tell that `{unknown}` only reads.", command_of(call) or "")
+    return None
+
+
+def _in_every_mode(write: FileWrite, policy: AccessSettings, places: Places) -> Hit | None:
+    full = places.entry(write.path) if write.program in _KEEPS_LINKS else places.real(write.path)
+    floor = (*FLOOR, *policy.write_floor)
+    for path in dict.fromkeys((full, places.written(write.path))) if write.program != "mkdir" else ():
+        glob = next((glob for glob in reversed(floor) if _floor_covers(glob.removeprefix("!"), path, places)), "!")
+        if not glob.startswith("!"):
+            reason = f"{write.path} is under `{glob}`, where no mode may write unless the user's write_floor lifts it."
+            return Hit("floor", WRITES, BLOCK, reason, write.path)
+    if policy.confine_writes and places.workspace and places.inside(full) is None and not _is_scratch(full, places):
+        reason = f"{write.path} is outside the workspace and the temporary folders."
+        return Hit("confine_writes", WRITES, BLOCK, reason, write.path)
+    return None
+
+
+def _floor_covers(glob: str, full: str, places: Places) -> bool:
+    if glob.startswith(HOME):
+        # A workspace that is the home folder does not own its keys. One that lies under the glob owns itself.
+        return covers(glob, places.from_home(full)) and not (
+            places.inside(full) is not None and covers(glob, places.from_home(places.workspace))
+        )
+    if glob.startswith("/"):
+        return covers(glob, full) and not (places.inside(full) is not None and covers(glob, places.workspace))
+    if not places.workspace:
+        return covers(glob, full)
+    # A session may start below the repository's root.
+    shared = posixpath.commonpath([places.workspace, full])
+    return covers(glob.lower(), full[len(shared) :].lstrip("/").lower())
+
+
+def _is_scratch(full: str, places: Places) -> bool:
+    at_home = places.from_home(full)
+    if any(covers(glob, at_home) for glob in _MEMORY) or covers(places.resolved.get(TEMPORARY, "/tmp"), full):
+        return True
+    return any(covers(folder, at_home) for folder in _TEMPORARY)
+
+
+def _touched(write: FileWrite, places: Places) -> set[str]:
+    if write.program not in _KEEPS_LINKS:
+        return {places.real(write.path)}
+    # `mv` and `ln` go into a folder that a link leads to.
+    return {places.entry(write.path), *([places.real(write.path)] if write.program in ("mv", "ln") else [])}
+
+
+def _is_writable(full: str, mode: Mode, places: Places) -> bool:
+    inside = places.inside(full)
+    for glob in (*mode.writable, *_MEMORY) if mode.writable else ():
+        if glob.startswith(("/", HOME)):
+            found = covers(glob, full if glob.startswith("/") else places.from_home(full))
+        elif inside is None:  # A recording may not say where its workspace was.
+            found = not places.workspace and full.startswith("/") and covers(f"**/{glob}", full)
+        else:
+            found = covers(glob, inside)
+        if found:
+            return True
+    return False
+
+
+def _unknown_effects(call: ToolCall) -> Iterator[str]:
+    if call.kind == Kind.OTHER and not re.search(_READING_TOOL, call.tool):
+        yield call.tool
+    for deed in all_deeds(command_of(call) or ""):
+        if deed.effect in (Effect.UNKNOWN, Effect.EDIT) and deed.argv and not only_wraps(deed):
+            yield " ".join(deed.argv)[:80]
+
+
+def _by_mode(mode: Mode, problem: str, subject: str) -> Hit:
+    return Hit("mode", WRITES, BLOCK, f"{problem} {mode.summary}", " ".join(subject[:300].split()))

@@ -1,0 +1,69 @@
+"""Paths as rules and modes compare them: whole segments, with `..` gone and the home folder as `~`."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from guardrun.supervisor.judge.access.approvals import within_workspace
+
+# Resolved along with a call's paths, since the judge has no environment. The last two are guard's own files.
+HOME, TEMPORARY, SETTINGS, STATE = "~", "$TMPDIR", "$SETTINGS", "$STATE"
+
+
+class Places:
+    def __init__(self, workspace: str, resolved: Mapping[str, str]) -> None:
+        self.workspace = workspace  # Empty where a recording does not say.
+        self.resolved = resolved
+
+    def written(self, path: str) -> str:
+        """As it is spelled: absolute, unless it starts at an unknown workspace or home."""
+        if path == HOME or path.startswith("~/"):
+            return posixpath.normpath(self.resolved.get(HOME, "/home/~") + path[1:])
+        if path.startswith("~"):
+            return posixpath.normpath(f"/home/{path[1:]}")
+        return posixpath.normpath(posixpath.join(self.workspace, path)).replace("//", "/")
+
+    def real(self, path: str) -> str:
+        return self.resolved.get(path) or self.written(path)
+
+    def entry(self, path: str) -> str:
+        """What `rm` or `ln` acts on: a link itself, and not what it points to."""
+        folder, name = posixpath.split(path)
+        return self.real(path) if name in ("", ".", "..", HOME) else posixpath.join(self.real(folder or "."), name)
+
+    def inside(self, full: str) -> str | None:
+        """The path from the workspace's root, or None if it is elsewhere."""
+        return within_workspace(full, self.workspace)
+
+    def from_home(self, full: str) -> str:
+        """With any user's home folder as `~`."""
+        if (home := self.resolved.get(HOME, "/")) != "/" and f"{full}/".startswith(f"{home}/"):
+            return HOME + full[len(home) :]
+        parts = full.split("/")
+        depth = 2 if parts[:2] == ["", "root"] else 3 if full.startswith(("/home/", "/Users/")) else 0
+        return "/".join([HOME, *parts[depth:]]) if depth else full
+
+
+def covers(glob: str, path: str) -> bool:
+    """Whether a glob names this path or a folder above it. `*` stays within a segment, and `**` is any number."""
+    return _longest_literal(glob) in path and _covers(glob.rstrip("/").split("/"), path.split("/"))
+
+
+@lru_cache(maxsize=256)
+def _longest_literal(glob: str) -> str:
+    """Text that every covered path holds. It rules out nearly all of the dozens of globs that each call meets."""
+    return max(glob.partition("[")[0].replace("?", "*").replace("/", "*").split("*"), key=len)
+
+
+def _covers(glob: Sequence[str], path: Sequence[str]) -> bool:
+    for at, part in enumerate(glob):
+        if part == "**":
+            return any(_covers(glob[at + 1 :], path[start:]) for start in range(at, len(path) + 1))
+        if at >= len(path) or not (part in ("*", path[at]) or (_is_glob(part) and fnmatchcase(path[at], part))):
+            return False
+    return True
+
+
+def _is_glob(part: str) -> bool:
+    return "*" in part or "?" in part or "[" in part

@@ -1,0 +1,121 @@
+"""Hints on how to work. They are about habits that cost time, where the detectors are about getting nowhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+from guardrun.drivers.events import Kind, ToolCall
+from guardrun.supervisor.judge.access.modes.catalogue import DOC_PATHS, TEST_PATHS, Mode
+from guardrun.supervisor.judge.analysis.call import Intent
+from guardrun.supervisor.judge.analysis.checks import Check
+from guardrun.supervisor.judge.analysis.paths import covers
+from guardrun.supervisor.judge.analysis.programs import Effect
+from guardrun.supervisor.judge.progress.history import History
+
+_GAP, _SAME_GAP = 8, 40  # Calls between two hints, and between two of one kind.
+_FAILED_EDITS = 2
+_UNTESTED_EDITS = 8
+_SINGLE_READS = 8
+_SHELL_USES = 3
+_LOOKS = 25
+_TEST_EDITS = 4
+_CODE_EDITS = 3
+_MODE_CHANGES, _MODE_CALLS = 4, 20
+_KINDS = {Effect.READ: Kind.READ, Effect.SEARCH: Kind.SEARCH, Effect.EDIT: Kind.EDIT}
+_STAND_INS = ("cat", "head", "tail", "grep", "rg", "find", "sed")
+
+
+class Coach:
+    """It follows the main agent, and knows of a tool once that has used it."""
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.tools: dict[str, str] = saved.get("tools", {})  # By kind.
+        self.said: dict[str, int] = saved.get("said", {})  # Each hint's latest call.
+        self.untested: int = saved.get("untested", 0)
+        self.single_reads: int = saved.get("single_reads", 0)
+        self.shell_uses: int = saved.get("shell_uses", 0)
+        self.test_edits: int = saved.get("test_edits", 0)
+        self.code_edits: int = saved.get("code_edits", 0)
+        self.shell_kind: str = saved.get("shell_kind", "")  # Of the tool that the shell last stood in for.
+        self.test_file: str = saved.get("test_file", "")
+        self.met_tests: bool = saved.get("met_tests", False)
+        self.calls_in_step: int | None = saved.get("calls_in_step")  # Unknown where steps are not shown.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "tools": self.tools,
+            "said": self.said,
+            "untested": self.untested,
+            "single_reads": self.single_reads,
+            "shell_uses": self.shell_uses,
+            "test_edits": self.test_edits,
+            "code_edits": self.code_edits,
+            "shell_kind": self.shell_kind,
+            "test_file": self.test_file,
+            "met_tests": self.met_tests,
+            "calls_in_step": self.calls_in_step,
+        }
+
+    def note(self, call: ToolCall, intent: Intent) -> None:
+        """Take in a call that is going to run."""
+        if call.kind in _KINDS.values():
+            self.tools[call.kind] = call.tool[:100]
+        if self.calls_in_step is not None:
+            self.calls_in_step += 1
+        alone = call.kind == Kind.READ and (self.calls_in_step or 1) == 1
+        self.single_reads = self.single_reads + 1 if alone else 0
+        kind = _KINDS.get(intent.effect, "")
+        if len(intent.deeds) == 1 and intent.deeds[0].program in _STAND_INS and kind in self.tools:
+            self.shell_uses, self.shell_kind = self.shell_uses + 1, kind
+        test = next((path for path in intent.paths if _is_among(TEST_PATHS, path)), "")[-200:]
+        if intent.effect == Effect.EDIT and test:
+            self.test_edits, self.test_file = self.test_edits * (test == self.test_file) + 1, test
+        elif intent.effect == Effect.EDIT and not all(_is_among(DOC_PATHS, path) for path in intent.paths):
+            self.test_edits, self.code_edits, self.untested = 0, self.code_edits + 1, self.untested + 1
+        tested = any(Check.TEST in deed.checks for deed in intent.deeds)
+        self.untested *= not tested
+        self.met_tests |= tested or bool(test)
+
+    def hint(self, history: History, mode: Mode, mode_changes: Sequence[int], calls: int) -> str | None:
+        if calls - max(self.said.values(), default=-_GAP) < _GAP:
+            return None
+        for name, text in self._hints(history, mode, mode_changes, calls):
+            if calls - self.said.get(name, -_SAME_GAP) >= _SAME_GAP:
+                self.said[name] = calls
+                self.shell_uses *= name != "shell_use"
+                self.met_tests |= name == "code_first"  # Once is enough.
+                return text
+        return None
+
+    def suggestions(self, history: History, mode: Mode, mode_changes: Sequence[int], calls: int) -> list[str]:
+        return [text for _, text in self._hints(history, mode, mode_changes, calls)]
+
+    def _hints(self, history: History, mode: Mode, changes: Sequence[int], calls: int) -> Iterator[tuple[str, str]]:
+        edits = (each for each in history.backwards() if each.effect == Effect.EDIT and each.result is not None)
+        if (failed := len(list(takewhile(lambda each: not each.edited, edits)))) >= _FAILED_EDITS:
+            yield "edit_failures", f"{failed} edits in a row failed. Read the lines again{self._with(Kind.READ)} first."
+        if len(changes) >= _MODE_CHANGES and calls - changes[-_MODE_CHANGES] <= _MODE_CALLS:
+            yield "mode_flapping", f"The mode keeps changing. Finish what `{mode.name}` is for before you leave it."
+        if self.test_edits >= _TEST_EDITS and mode.name != "test":
+            said = f"You have edited {self.test_file} {self.test_edits} times and the code not once."
+            yield "test_edits", f"{said} Check that the fault is not in the code."
+        if self.untested >= _UNTESTED_EDITS and not mode.read_only:
+            yield "untested", f"You have made {self.untested} edits without running a test. Run the tests now."
+        if self.code_edits >= _CODE_EDITS and not self.met_tests and not mode.read_only:
+            yield "code_first", "You are changing code and have not looked at a test. Find or write one that fails."
+        if history.tally.exploring >= _LOOKS and not mode.read_only:
+            yield "analysis", f"You have read and searched {history.tally.exploring} times in a row. Try a change."
+        if self.single_reads >= _SINGLE_READS:
+            search = f", or narrow it down{self._with(Kind.SEARCH)}" if Kind.SEARCH in self.tools else ""
+            yield "single_reads", f"You are reading one file at a time. Ask for several in one step{search}."
+        if self.shell_uses >= _SHELL_USES:
+            yield "shell_use", f"You have a tool for this: use {self.tools[self.shell_kind]} in place of the shell."
+
+    def _with(self, kind: Kind) -> str:
+        return f" with {self.tools[kind]}" if kind in self.tools else ""
+
+
+def _is_among(globs: Sequence[str], path: str) -> bool:
+    return any(covers(f"**/{glob.removeprefix('**/')}", path) for glob in globs)

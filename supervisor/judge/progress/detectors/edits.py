@@ -1,0 +1,58 @@
+"""Edits that land and get nowhere."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
+from guardrun.supervisor.judge.findings import Category, Finding, graded
+from guardrun.supervisor.judge.progress.history import CallRecord, History
+from guardrun.supervisor.judge.progress.tuning import Tuning
+
+
+def churn(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if call.effect != Effect.EDIT:
+        return None
+    rounds, run = _rounds_with_one_outcome(history)
+    if run is None:
+        return None
+    # One edit with nothing new in it may be the fix. Another on top of that is shuffling.
+    last = next(each for each in history.backwards() if each.edited)
+    shuffles = last.target == call.target and not (call.fresh or last.fresh or call.opaque)
+    limit = tuning.max_churn_rounds
+    # An output that stays the same is what a refactoring wants, so that alone is no fault.
+    if not (run.error or shuffles) or not (severity := graded(rounds, limit, limit, blockable=shuffles)):
+        return None
+    outcome = "ends in the same error" if run.error else "gives the same output"
+    evidence = f"After {rounds} rounds of edits, `{run.label}` still {outcome}."
+    advice = "These edits are not reaching the cause. Find it first: read the failing code or print what it sees."
+    return Finding("churn", Category.LOOP, severity, evidence, advice)
+
+
+def oscillation(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if not call.undoes:
+        return None
+    # Switching between two versions to ask each a new question is an experiment.
+    since = takewhile(lambda each: not (each.progress and (each.first or each.passed)), history.backwards())
+    returns = sum(each.edited and each.undoes and each.target == call.target for each in since)
+    if not (severity := graded(returns, max(1, tuning.max_reverts - 1), tuning.max_reverts)):
+        return None
+    evidence = f"Your edits are undoing each other: `{call.label}` would be return {returns + 1} to an earlier state."
+    advice = "Neither version has settled it. Work out what each gets wrong and write a third, or keep this one."
+    return Finding("oscillation", Category.LOOP, severity, evidence, advice)
+
+
+def _rounds_with_one_outcome(history: History) -> tuple[int, CallRecord | None]:
+    """How many times in a row an edit was followed by what the latest run gave, and that run."""
+    latest: CallRecord | None = None
+    rounds, awaits_edit = 0, False
+    for each in history.backwards():
+        if (each.effect in RUNNING or each.acts) and each.result is not None:
+            latest = latest or each
+            same = each.error == latest.error if latest.error else each.result == latest.result
+            if latest.passed or (each.key == latest.key and not same):
+                break
+            awaits_edit |= same
+        if each.edited and awaits_edit:
+            rounds, awaits_edit = rounds + 1, False
+    return rounds, latest if rounds else None

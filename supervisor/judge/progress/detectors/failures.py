@@ -1,0 +1,44 @@
+"""Errors that keep coming."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+
+from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
+from guardrun.supervisor.judge.findings import Category, Finding, graded
+from guardrun.supervisor.judge.progress.history import CallRecord, History
+from guardrun.supervisor.judge.progress.tuning import Tuning
+
+
+def same_error(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if call.effect == Effect.EDIT:
+        # Reading in between does not help the count. Only an edit that landed does.
+        tries = [each for each in history.backwards() if each.effect == Effect.EDIT and each.target == call.target]
+        failed = list(takewhile(lambda each: not each.edited, tries))
+        advice = "Read those lines again and anchor on different text, or rewrite the whole block."
+    elif call.effect in RUNNING:
+        since = takewhile(lambda each: not each.edited and each.effect != Effect.WAIT, history.backwards())
+        tries = [each for each in since if each.effect in RUNNING and each.result is not None]
+        failed = list(takewhile(lambda each: each.error, tries))
+        advice = "Read the error and fix its cause before you try again."
+    else:
+        return None
+    same = [each for each in failed if each.error == failed[0].error]
+    limit = tuning.max_same_errors
+    rehash = not call.fresh if call.effect == Effect.EDIT else any(each.shape == call.shape for each in same)
+    if len({each.key for each in same}) < 2 or not (severity := graded(len(same), limit - 1, limit, blockable=rehash)):
+        return None
+    evidence = f"{len(same)} attempts have ended in the same error, the latest `{same[0].label}`."
+    return Finding("same_error", Category.ERRORS, severity, evidence, advice)
+
+
+def failure_spiral(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    settled = (each for each in history.backwards() if each.result is not None or each.edited)
+    failed = list(takewhile(lambda each: each.error and not each.edited and each.effect != Effect.WAIT, settled))
+    limit = tuning.max_failures
+    tried = any(each.shape == call.shape for each in failed)
+    if not (severity := graded(len(failed), limit, limit + 1, blockable=tried)):
+        return None
+    evidence = f"Your last {len(failed)} calls all failed."
+    advice = "Stop and check your assumptions with one simple call that should work, then build from there."
+    return Finding("failure_spiral", Category.ERRORS, severity, evidence, advice)

@@ -1,0 +1,141 @@
+"""The same call again, with nothing to show for it."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from operator import attrgetter
+from typing import NamedTuple
+
+from guardrun.supervisor.judge.analysis.programs import LOOKING, RUNNING, Effect
+from guardrun.supervisor.judge.findings import Category, Finding, graded
+from guardrun.supervisor.judge.progress.detectors.pace import is_paced_poll
+from guardrun.supervisor.judge.progress.history import CallRecord, History
+from guardrun.supervisor.judge.progress.tuning import Tuning
+
+
+class _Streak(NamedTuple):
+    times: int  # Earlier calls like this one, with one result and no progress between.
+    cyclic: bool  # Other calls came round with it.
+    ran: int = 0  # Those of them that were not refused.
+
+
+def repeat(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    run, limit = _run_of(call, history, attrgetter("key")), tuning.max_repeats
+    times, ran = (0, 0) if run.cyclic else (run.times, run.ran)
+    if not (severity := graded(times, limit - 1 if limit > 2 else limit, limit)):
+        times = ran = _scattered(call, history)
+        severity = graded(times, 2 * limit - 1, 2 * limit) if times > run.times else None
+    if not severity:
+        return None
+    evidence = _account(call, ran, times, "with the same result and no change between")
+    return Finding("repeat", Category.LOOP, severity, evidence, _way_out(call))
+
+
+def cycle(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    run = _run_of(call, history, attrgetter("key"))
+    if not run.cyclic or not (severity := graded(run.times, max(2, tuning.max_repeats - 1), tuning.max_repeats)):
+        return None
+    evidence = "You are going round in a circle: " + _account(call, run.ran, run.times, "with the same result")
+    advice = "Another round will end the same way. Say what you have learned, then try something you have not tried."
+    return Finding("cycle", Category.LOOP, severity, evidence, advice)
+
+
+def near_duplicate(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    times, _, ran = _run_of(call, history, attrgetter("shape"))
+    if not (severity := graded(times, tuning.max_near_duplicates - 1, tuning.max_near_duplicates)):
+        return None
+    if all(each.key == call.key for each in history.attempts if each.shape == call.shape):
+        return None
+    evidence = _account(call, ran, times, "in slightly different spellings with the same result")
+    return Finding(
+        "near_duplicate", Category.LOOP, severity, evidence, f"Spelling is not the problem. {_way_out(call)}"
+    )
+
+
+def noisy_repeat(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if is_paced_poll(call, history, tuning):
+        return None
+    run = takewhile(lambda each: each.key == call.key and not each.edited, history.backwards())
+    since = _disturbed_at(call, history)
+    settled = [each for each in run if each.outline is not None and each.index_in_run > since]
+    alike = list(takewhile(lambda each: each.outline == settled[0].outline, settled))
+    times = len(alike) if len({each.result for each in alike}) > 1 else 0
+    if not (severity := graded(times, tuning.max_noisy_repeats // 2 + 1, tuning.max_noisy_repeats)):
+        return None
+    evidence = f"`{call.label}` has run {times} times in a row, and only the numbers in its output have changed."
+    advice = "If you are waiting for something, sleep between checks or use one command that waits. Otherwise move on."
+    return Finding("noisy_repeat", Category.LOOP, severity, evidence, advice)
+
+
+def no_op(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if call.effect != Effect.NO_OP:
+        return None
+    times = len(list(takewhile(lambda each: each.effect == Effect.NO_OP, history.backwards())))
+    if not (severity := graded(times, tuning.max_no_ops // 2 + 1, tuning.max_no_ops)):
+        return None
+    evidence = f"Your last {times} commands did nothing, and neither does `{call.label}`."
+    return Finding("no_op", Category.LOOP, severity, evidence, "Make the call that you mean to make, or finish.")
+
+
+def _run_of(call: CallRecord, history: History, identity: Callable[[CallRecord], int]) -> _Streak:
+    wanted = identity(call)
+    like = [each for each in history.attempts if identity(each) == wanted]
+    if not like or call.effect == Effect.WAIT:
+        return _Streak(0, False)
+    # After an edit, a re-run is fair. If both go round, it is the edit that gets refused.
+    edits = call.effect == Effect.EDIT or any(each.edited for each in like)
+    since = _disturbed_at(call, history)
+    times, cyclic, ran = 0, False, 0
+    result: int | None = None
+    later: dict[int, int | None] = {}  # The other calls met so far, and their results.
+    for each in reversed(history.attempts):
+        if each.index_in_run <= since:
+            break
+        if identity(each) == wanted:
+            if each.result is None and each.progress and (each.opaque or not each.first):
+                break
+            if each.edited and each.progress and each.key != call.key:
+                break  # In code, spacing and punctuation are a real change.
+            if None not in (result, each.result) and each.result != result:
+                break
+            result = result if each.result is None else each.result
+            times, cyclic, ran = times + 1, bool(later), ran + (not each.refused)
+        elif not each.refused and (each.effect == Effect.WAIT or (each.edited and not edits)):
+            break
+        elif each.progress and (each.key not in later or later[each.key] not in (None, each.result) or each.opaque):
+            break  # Progress, unless it was only the first round of the cycle.
+        else:
+            later[each.key] = each.result
+    return _Streak(times, cyclic, ran)
+
+
+def _account(call: CallRecord, ran: int, earlier: int, how: str) -> str:
+    """Refused calls did not run, so they are not counted as runs."""
+    if ran > 1:
+        return f"`{call.label}` has run {ran} times {how}."
+    if ran:
+        return f"`{call.label}` has run once{', and has been refused since' if earlier > 1 else ' already'}."
+    return f"`{call.label}` has been refused every time."
+
+
+def _disturbed_at(call: CallRecord, history: History) -> int:
+    """Another agent's edit is a reason to run something again. A read would show the edit by itself."""
+    return history.tally.disturbed_at if call.effect in RUNNING else -1
+
+
+def _scattered(call: CallRecord, history: History) -> int:
+    """Earlier runs of a look, with one result and only other looks between, however much those showed."""
+    if call.effect not in LOOKING:
+        return 0
+    looks = takewhile(lambda each: each.effect in LOOKING and not each.edited, history.backwards())
+    results = [each.result for each in looks if each.key == call.key and each.result is not None]
+    return len(list(takewhile(lambda result: result == results[0], results)))
+
+
+def _way_out(call: CallRecord) -> str:
+    if call.effect in LOOKING:
+        return "You already have this output. Use it, or look somewhere else."
+    if call.effect == Effect.EDIT:
+        return "Read the file as it is now, then make a different edit or move on."
+    if call.effect == Effect.CHECK:
+        return "Change something before running it again. To test for flakiness, repeat it inside one command."
+    return "Use the result that you have, or try a different approach. To wait for a change, sleep between checks."

@@ -1,0 +1,263 @@
+"""What one agent has lately done, and whether it got anywhere."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from guardrun.drivers.events import ToolCall, ToolResult
+from guardrun.supervisor.judge.analysis.call import Intent
+from guardrun.supervisor.judge.analysis.check_output import CheckResult, summarised
+from guardrun.supervisor.judge.analysis.checks import Check
+from guardrun.supervisor.judge.analysis.programs import LOOKING, Effect
+from guardrun.supervisor.judge.analysis.result import cleaned, interpret
+from guardrun.supervisor.judge.digests import Memory, digest, digests
+from guardrun.supervisor.judge.saved import Columns
+
+WINDOW = 64  # Calls. Enough for five rounds of the longest cycle, and for the refusals that follow.
+_LINES = 8192
+_TERMS = 2048
+_ECHOED_WORDS = 24
+_IDLE = (Effect.NO_OP, Effect.PLAN)
+
+
+class CallRecord(NamedTuple):
+    """One call. Its digests are good only for comparing. Until its result comes, it has the benefit of the doubt."""
+
+    index_in_run: int
+    id: str
+    tool: str
+    label: str
+    effect: str
+    key: int  # Equal for the same call.
+    shape: int  # Equal for near-duplicates.
+    target: int  # Equal for the same file; 0 if it names none.
+    words: list[str]  # The first few, until the result comes.
+    at: float | None
+    pause: float  # The seconds that it says it will wait.
+    first: bool  # The agent has not made this call before.
+    fresh: bool  # It has a word that no earlier call had.
+    acts: bool  # It runs something whose effects guard cannot see, or for an edit, anything besides.
+    opaque: bool  # An edit that does not show what it writes.
+    undoes: bool  # It takes a file back to an earlier state.
+    refused: bool = False
+    result: int | None = None  # Equal for the same output; None until it comes.
+    outline: int | None = None  # The same, ignoring the numbers in a short output.
+    error: int = 0  # Equal for the same error; 0 if it did not fail.
+    passed: bool = False  # A check that is known to have succeeded.
+    edited: bool = False  # It changed files, for better or worse.
+    progress: bool = False  # It made a new change or brought new information.
+
+
+_STORED_ATTEMPT = Columns(
+    CallRecord,
+    "index_in_run id tool label effect key shape target words at pause first fresh acts opaque undoes"
+    " refused result outline error passed edited progress",
+)
+
+
+class Tally:
+    """Counts that must outlast the window."""
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.stalled: int = saved.get("stalled", 0)  # Calls, since the last progress; so are the next three.
+        self.refusals: int = saved.get("refusals", 0)
+        self.busy_polls: int = saved.get("busy_polls", 0)
+        self.waited: float = saved.get("waited", 0.0)
+        self.last_poll: float | None = saved.get("last_poll")
+        self.exploring: int = saved.get("exploring", 0)
+        self.minute_began: float | None = saved.get("minute_began")
+        self.calls_this_minute: int = saved.get("calls_this_minute", 0)
+        self.disturbed_at: int = saved.get("disturbed_at", -1)  # The call at which someone else last changed the files.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "stalled": self.stalled,
+            "refusals": self.refusals,
+            "busy_polls": self.busy_polls,
+            "waited": self.waited,
+            "last_poll": self.last_poll,
+            "exploring": self.exploring,
+            "minute_began": self.minute_began,
+            "calls_this_minute": self.calls_this_minute,
+            "disturbed_at": self.disturbed_at,
+        }
+
+    def note_progress(self) -> None:
+        self.stalled = self.refusals = self.busy_polls = 0
+        self.waited, self.last_poll = 0.0, None
+
+
+class History:
+    def __init__(self, saved: dict[str, Any] | None = None) -> None:
+        saved = saved or {}
+        self.attempts = [_STORED_ATTEMPT.load(row) for row in saved.get("attempts", ())]
+        self.tally = Tally(saved.get("tally", {}))
+        self.steered: dict[str, int] = dict(saved.get("steered", {}))  # Detector: the `count` when it last steered.
+        self.count: int = saved.get("count", 0)
+        self.advanced: bool = saved.get("advanced", False)  # Since the last compaction, beyond what came before it.
+        self._terms = Memory(_TERMS, saved.get("terms", ()))  # Keys and words of calls.
+        self._lines = Memory(_LINES, saved.get("lines", ()))  # Output that is still in the agent's context.
+        self._compacted = Memory(_LINES, saved.get("compacted", ()))  # Output that no longer is.
+        self._watched = Memory(32, saved.get("watched", ()))  # Files that a background command writes to.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "attempts": [_STORED_ATTEMPT.dump(attempt) for attempt in self.attempts],
+            "tally": self.tally.dump(),
+            "steered": dict(self.steered),
+            "count": self.count,
+            "advanced": self.advanced,
+            "terms": self._terms.dump(),
+            "lines": self._lines.dump(),
+            "compacted": self._compacted.dump(),
+            "watched": self._watched.dump(),
+        }
+
+    def backwards(self) -> Iterator[CallRecord]:
+        """The calls that ran or may yet, latest first, without the agent's own bookkeeping."""
+        return (each for each in reversed(self.attempts) if not each.refused and each.effect != Effect.PLAN)
+
+    def consider(self, call: ToolCall, intent: Intent, index: int, now: float | None) -> CallRecord:
+        """The attempt that a call would be, for the detectors to look at."""
+        if (
+            self.attempts
+            and self.attempts[-1].result is None
+            and self.attempts[-1].progress
+            and self.attempts[-1].fresh
+        ):
+            self.tally.note_progress()  # Its result may never come.
+        edits = intent.effect == Effect.EDIT
+        first = intent.key not in self._terms
+        target = digest(intent.paths[0]) if intent.paths else 0
+        watches = intent.effect in LOOKING and target in self._watched
+        return CallRecord(
+            index_in_run=index,
+            id=call.id[:100],
+            tool=call.tool[:100],
+            label=intent.label,
+            effect=Effect.WAIT if watches else intent.effect,
+            key=intent.key,
+            shape=intent.shape,
+            target=target,
+            words=[word[:40] for word in intent.words[:_ECHOED_WORDS]],
+            at=now,
+            pause=intent.pause,
+            first=first,
+            fresh=any(word not in self._terms for word in digests(intent.words)),
+            acts=intent.acts,
+            opaque=intent.opaque,
+            undoes=edits and not intent.opaque and self._undoes(intent, target),
+        )
+
+    def record(self, attempt: CallRecord, intent: Intent, *, refused: bool) -> None:
+        self._terms.learn([*digests(intent.words), intent.key])
+        self._watched.learn(digest(path) for deed in intent.deeds if deed.command.background for path in deed.writes)
+        hopeful = not refused and attempt.effect not in _IDLE and not attempt.undoes and self._is_promising(attempt)
+        edited = not refused and attempt.effect == Effect.EDIT
+        self.attempts.append(attempt._replace(refused=refused, progress=hopeful, edited=edited))
+        del self.attempts[:-WINDOW]
+        self.count += 1
+        tally = self.tally
+        tally.stalled += attempt.effect not in (Effect.WAIT, Effect.PLAN)
+        if attempt.effect in LOOKING:
+            tally.exploring += 1
+        elif attempt.effect not in _IDLE:
+            tally.exploring = 0
+        if attempt.at is not None and (tally.minute_began is None or attempt.at - tally.minute_began >= 60):
+            tally.minute_began, tally.calls_this_minute = attempt.at, 0
+        tally.calls_this_minute += attempt.at is not None
+
+    def settle(self, result: ToolResult) -> CallRecord | None:
+        """Take in a result, and return its call as it now stands."""
+        position = self._position(result.id[:100])
+        if position is None or self.attempts[position].result is not None:
+            return None
+        attempt = self.attempts[position]
+        if result.refused:
+            attempt = attempt._replace(refused=True, progress=False, edited=False)
+        else:
+            attempt = self._with_result(attempt, result)
+        self.attempts[position] = attempt._replace(words=[])
+        return attempt
+
+    def credit_change(self, index: int, *, new_state: bool) -> bool:
+        """The workspace changed after this call. Returns whether that was progress: a repeat's own effect is not."""
+        if not self.attempts or (attempt := self.attempts[-1]).index_in_run != index or attempt.refused:
+            return False
+        progress = new_state and attempt.first
+        # The workspace knows better than a guess from the call's text.
+        futile = not new_state and attempt.effect == Effect.EDIT
+        self.attempts[-1] = attempt._replace(
+            edited=True, undoes=not new_state, progress=(attempt.progress or progress) and not futile
+        )
+        self.tally.exploring = 0
+        if progress:
+            self.tally.note_progress()
+            self.advanced = True
+        return progress
+
+    def compact(self) -> None:
+        """The agent has lost what it read, so it may read it once more."""
+        self._compacted.learn(self._lines)
+        self._lines = Memory(_LINES)
+        self.attempts = [attempt for attempt in self.attempts if attempt.effect not in LOOKING]
+        self.advanced = False
+
+    def _position(self, call_id: str) -> int | None:
+        return next((at for at in reversed(range(len(self.attempts))) if self.attempts[at].id == call_id), None)
+
+    def _is_promising(self, attempt: CallRecord) -> bool:
+        if attempt.first or attempt.opaque:
+            return True
+        # A call that brought something new when it was last repeated is reading from a cursor.
+        last = next((each for each in self.backwards() if each.key == attempt.key and each.result is not None), None)
+        return last is not None and last.progress and not last.first
+
+    def _undoes(self, intent: Intent, target: int) -> bool:
+        edits = [each.key for each in self.backwards() if each.edited and each.target == target]
+        return bool(edits) and (intent.inverse == edits[0] or (intent.key in edits and intent.key != edits[0]))
+
+    def _with_result(self, attempt: CallRecord, result: ToolResult) -> CallRecord:
+        checks = attempt.effect == Effect.CHECK or (attempt.effect == Effect.EDIT and attempt.acts)
+        outcome = interpret(result, Effect.CHECK if checks else attempt.effect, attempt.words)
+        if result.background:
+            paths = (word.rstrip(".,") for word in result.output[:2000].split() if word.startswith("/"))
+            self._watched.learn(map(digest, paths))
+        unheard = any(line not in self._lines and line not in self._compacted for line in outcome.lines)
+        new_lines = self._lines.learn(outcome.lines)
+        informs = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
+        passed = checks and not outcome.error and _succeeded(result)
+        attempt = attempt._replace(
+            refused=False, result=outcome.result, outline=outcome.outline, error=outcome.error, passed=passed
+        )
+        if attempt.effect == Effect.EDIT and not attempt.acts:
+            attempt, informs = _as_plain_edit(attempt), False
+        elif attempt.effect == Effect.EDIT:  # In `sed -i ... && pytest` a failure may be the test's alone.
+            attempt = attempt._replace(edited=True)
+        works = _does_new_work(attempt, result)
+        progress = attempt.effect not in _IDLE and (informs or works)
+        if progress:
+            self.tally.note_progress()
+            self.advanced |= unheard or works
+        return attempt._replace(progress=progress)
+
+
+def _succeeded(result: ToolResult) -> bool:
+    if result.ok is None or result.background:
+        return summarised(Check.TEST, cleaned(result.output[-500:])) == CheckResult.PASSED
+    return result.ok
+
+
+def _as_plain_edit(attempt: CallRecord) -> CallRecord:
+    if attempt.error:
+        return attempt._replace(edited=False)
+    # An acknowledgement may quote the file, but all that it says is that the edit landed.
+    landed = attempt.index_in_run if attempt.opaque else -1
+    return attempt._replace(edited=True, result=landed, outline=landed)
+
+
+def _does_new_work(attempt: CallRecord, result: ToolResult) -> bool:
+    """Whether a call got somewhere, whatever its output. What cannot be seen is unknown, not nothing."""
+    if attempt.edited:
+        return attempt.opaque or (attempt.first and not attempt.undoes)
+    unshown = attempt.effect == Effect.READ and not result.output
+    return not attempt.error and attempt.first and (attempt.passed or unshown or (attempt.acts and attempt.fresh))

@@ -1,0 +1,151 @@
+"""How the work is going: each agent's history in one session, and what the detectors find in it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from guardrun.drivers import events
+from guardrun.drivers.events import MAIN, Event, Kind, ToolCall, ToolResult
+from guardrun.supervisor.judge.analysis.call import Intent
+from guardrun.supervisor.judge.findings import Finding, Severity
+from guardrun.supervisor.judge.progress.detectors.context import ContextPressure, followed_up, goal_anchor, kept_task
+from guardrun.supervisor.judge.progress.detectors.fan_out import SubagentTree, budget_warning
+from guardrun.supervisor.judge.progress.detectors.narration import Narration
+from guardrun.supervisor.judge.progress.detectors.registry import ON_CALLS, CustomDetector
+from guardrun.supervisor.judge.progress.history import CallRecord, History
+from guardrun.supervisor.judge.progress.tuning import Tuning
+
+_MAX_AGENTS = 32
+
+
+class AgentState:
+    """What is known of the main agent or of one subagent."""
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.history = History(saved.get("history"))
+        self.narration = Narration(saved.get("narration", {}))
+        self.context = ContextPressure(saved.get("context", {}))
+
+    def dump(self) -> dict[str, Any]:
+        return {"history": self.history.dump(), "narration": self.narration.dump(), "context": self.context.dump()}
+
+
+class ProgressTracker:
+    """It only finds. What follows from a finding is for the judge and its ladder."""
+
+    def __init__(
+        self, tuning: Tuning, saved: Mapping[str, Any], safely: Callable[..., Any], extra: Sequence[CustomDetector]
+    ) -> None:
+        """`safely(name, work, *arguments)` gives None where the work raises."""
+        self._tuning, self._safely, self._extra = tuning, safely, extra
+        self.task: str = saved.get("task", "")
+        self._agents = {name: AgentState(agent) for name, agent in saved.get("agents", {}).items()}
+        self.family = SubagentTree(saved.get("family", {}))
+
+    def dump(self) -> dict[str, Any]:
+        agents = {name: agent.dump() for name, agent in self._agents.items()}
+        return {"task": self.task, "agents": agents, "family": self.family.dump()}
+
+    def agent(self, name: str) -> AgentState:
+        if name not in self._agents:
+            if len(self._agents) >= _MAX_AGENTS:
+                del self._agents[next(other for other in self._agents if other != MAIN)]
+            self._agents[name] = AgentState({})
+        return self._agents[name]
+
+    def is_exempt(self, call: ToolCall, intent: Intent) -> bool:
+        by_tool = any(fnmatchcase(call.tool, glob) for glob in self._tuning.exempt_tools)
+        return by_tool or any(re.search(pattern, intent.text) for pattern in self._tuning.exempt_patterns)
+
+    def find_in_call(self, call: ToolCall, attempt: CallRecord, history: History) -> list[Finding | None]:
+        found = [self.family.fan_out(call, self._tuning, attempt.at)] if call.kind == Kind.SUBAGENT else []
+        for name, detector in ON_CALLS.items():
+            # Reading is all that many subagents are for.
+            if call.agent == MAIN or name != "exploring":
+                found.append(self._safely(name, detector, attempt, history, self._tuning))
+        for custom in self._extra:
+            found.append(self._safely(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history))
+        return found
+
+    def anchor_if_due(self, name: str, history: History) -> Finding | None:
+        every = self._tuning.anchor_every_calls
+        return goal_anchor(self.task) if name == MAIN and every and history.count % every == 0 < history.count else None
+
+    def find_between_calls(self, event: Event, name: str, now: float | None) -> list[Finding | None]:
+        """`name` is the agent that the event is about."""
+        match event:
+            case events.Retry():
+                self.family.retry(now)
+            case events.Text():
+                return [self.agent(name).narration.say(event, self._tuning)]
+            case events.StepStarted():
+                self.family.move_on(name)
+                narration = self.agent(name).narration
+                return [narration.weigh_thinking(self._tuning), narration.start_step(self._tuning)]
+            case events.TurnEnded():
+                return [self.agent(MAIN).narration.weigh_thinking(self._tuning)]
+            case events.Waiting() | events.TurnStarted():
+                self.agent(name).narration.act()
+            case events.ContextFill():
+                return [self.agent(name).context.fill(event, self._tuning)]
+            case events.Compacted():
+                agent = self.agent(name)
+                loop = agent.context.compact(agent.history.advanced, self._tuning)
+                agent.history.compact()
+                return [loop, goal_anchor(self.task) if name == MAIN else None]
+            case events.SubagentStarted():
+                self.family.start(name, event.parent)
+            case events.SubagentEnded() if name != MAIN:
+                self.family.end(name)
+                self._agents.pop(name, None)
+                self.agent(MAIN).narration.act()
+            case events.BudgetSeen():
+                self.family.shortage = event.shortage
+                return [budget_warning(event.warning)]
+            case events.ContextReset():
+                self._agents.clear()
+                self.family.depths, self.family.asked = {}, {}
+        return []
+
+    def take_prompt(self, prompt: str, *, attended: bool) -> None:
+        self.task = followed_up(self.task, prompt) if attended else self.task or kept_task(prompt)
+        self._agents.pop(MAIN, None)
+        self.family.calls = self.family.starts = 0
+
+    def settle(self, result: ToolResult, calls: int) -> CallRecord | None:
+        """The call that this result answers."""
+        # Some agents do not say whose result it is.
+        for agent in sorted(self._agents.values(), key=lambda each: each is not self._agents.get(result.agent)):
+            if (attempt := agent.history.settle(result)) is not None:
+                if attempt.progress:
+                    agent.narration.thought = agent.narration.shown = 0
+                    self.agent(MAIN).history.tally.waited = 0.0  # It is not waiting in vain for its subagents.
+                if attempt.progress and attempt.edited:
+                    self._disturb_others(agent, calls)
+                return attempt
+        return None
+
+    def credit_change(self, last_run: int, calls: int, *, new_state: bool) -> None:
+        """The workspace has changed since the call `last_run`."""
+        for agent in self._agents.values():
+            if agent.history.credit_change(last_run, new_state=new_state):
+                self._disturb_others(agent, calls)
+
+    def _disturb_others(self, editor: AgentState, calls: int) -> None:
+        for agent in self._agents.values():
+            if agent is not editor:
+                agent.history.tally.disturbed_at = calls - 1
+
+
+def finding_of(fields: Sequence[str]) -> Finding:
+    name, category, severity, evidence, advice = fields
+    return Finding(str(name), str(category), Severity(severity), str(evidence), str(advice))
+
+
+def _ask(detector: CustomDetector, call: ToolCall, history: History) -> Finding | None:
+    """Run a custom detector, so that a malformed answer is its fault and not the ladder's."""
+    finding = detector(call, tuple(history.attempts))
+    return None if finding is None else finding_of(finding)

@@ -1,0 +1,223 @@
+"""Starting and ending a run's processes, all of them through its keeper."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import trio
+from trio.lowlevel import FdStream
+
+from guardrun.drivers.common.shapes import Json, objs
+from guardrun.supervisor.live import keeper
+
+_LONGEST_SCRATCH = 70  # A unix socket's whole path may be about 100 bytes.
+_DRAIN_SECONDS = 0.3  # For what a process wrote before it exited. A survivor may hold the pipe open for ever.
+
+
+class SpawnError(Exception):
+    pass
+
+
+class KeeperLost(Exception):
+    pass
+
+
+@dataclass
+class Child:
+    pid: int
+    stdin: FdStream
+    stdout: FdStream
+    stderr: FdStream
+    exited: trio.Event = field(default_factory=trio.Event)
+    code: int | None = None
+
+    def close(self) -> None:
+        for stream in (self.stdin, self.stdout, self.stderr):
+            stream.close()
+
+    async def drained(self, *readers_done: trio.Event) -> None:
+        await self.exited.wait()
+        with trio.move_on_after(_DRAIN_SECONDS):
+            for done in readers_done:
+                await done.wait()
+
+
+class Captured(NamedTuple):
+    code: int | None
+    output: bytes  # Its end, if `cut`.
+    cut: bool
+
+
+class Processes:
+    def __init__(self, link: socket.socket, keeper_pid: int, scratch: Path) -> None:
+        self.keeper_pid = keeper_pid
+        self.scratch = scratch  # Owner-only, and deleted by the keeper however the run ends.
+        self._link = link
+        self._tickets = itertools.count(1)
+        self._replies: dict[int, Json] = {}
+        self._changed = trio.Event()
+        self._exits: dict[int, int] = {}  # Of children whose `spawn` has not returned yet.
+        self._children: dict[int, Child] = {}
+
+    async def spawn(
+        self,
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path,
+        *,
+        litter: Sequence[str] = (),
+        merge_stderr: bool = False,
+    ) -> Child:
+        (child_in, stdin), (stdout, child_out), (stderr, child_err) = os.pipe(), os.pipe(), os.pipe()
+        child = Child(0, FdStream(stdin), FdStream(stdout), FdStream(stderr))
+        request = {
+            "argv": list(argv),
+            "env": dict(env),
+            "cwd": str(cwd),
+            "litter": [str(cwd / name) for name in litter],
+        }
+        try:
+            reply = await self._ask("spawn", [child_in, child_out, child_out if merge_stderr else child_err], **request)
+        finally:
+            for file in (child_in, child_out, child_err):
+                os.close(file)
+        if "error" in reply:
+            child.close()
+            raise SpawnError(f"{argv[0]} cannot be started: {reply['error']}.")
+        child.pid = reply["pid"]
+        self._children[child.pid] = child
+        self._deliver_exits()
+        return child
+
+    async def capture(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, *, limit: int, merge_stderr: bool = True
+    ) -> Captured:
+        """Run a command with no input until it exits. If this is cancelled, the next sweep ends the command."""
+        child = await self.spawn(argv, env, cwd, merge_stderr=merge_stderr)
+        child.stdin.close()
+        output, size, done = bytearray(), 0, trio.Event()
+
+        async def collect() -> None:
+            nonlocal size
+            async for chunk in child.stdout:
+                output.extend(chunk)
+                del output[:-limit]
+                size += len(chunk)
+            done.set()
+
+        async def discard() -> None:
+            async for _ in child.stderr:
+                pass
+
+        with contextlib.closing(child):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(collect)
+                nursery.start_soon(discard)
+                await child.drained(done)
+                nursery.cancel_scope.cancel()
+        return Captured(child.code, bytes(output), size > limit)
+
+    def signal(self, child: Child, number: int) -> None:
+        self._send("signal", pid=child.pid, number=number)
+
+    def expire_after(self, seconds: float) -> None:
+        self._send("expire", seconds=seconds)
+
+    async def sweep(self) -> list[Json]:
+        """End every process of the run, and list those that were still running."""
+        with trio.fail_after(keeper.TERM_GRACE + keeper.KILL_LIMIT + 10):
+            return objs((await self._ask("sweep")).get("reaped"))
+
+    async def listen(self) -> None:
+        buffer = b""
+        while True:
+            await trio.lowlevel.wait_readable(self._link)
+            try:
+                data = self._link.recv(2**20)
+            except OSError:
+                data = b""
+            if not data:
+                raise KeeperLost("the process that keeps the agent's process tree was killed")
+            *lines, buffer = (buffer + data).split(b"\n")
+            for message in map(json.loads, lines):
+                if "exited" in message:
+                    self._exits[message["exited"]] = message["code"]
+                else:
+                    self._replies[message["ticket"]] = message
+            self._deliver_exits()
+            self._changed.set()
+            self._changed = trio.Event()
+
+    def _deliver_exits(self) -> None:
+        for pid in self._exits.keys() & self._children.keys():
+            child = self._children.pop(pid)
+            child.code = self._exits.pop(pid)
+            child.exited.set()
+
+    async def _ask(self, action: str, files: Sequence[int] = (), **fields: object) -> Json:
+        ticket = next(self._tickets)
+        self._send(action, files, ticket=ticket, **fields)
+        while ticket not in self._replies:
+            await self._changed.wait()
+        return self._replies.pop(ticket)
+
+    def _send(self, action: str, files: Sequence[int] = (), **fields: object) -> None:
+        line = json.dumps({"do": action, **fields}).encode() + b"\n"
+        with contextlib.suppress(OSError):  # `listen` reports a lost keeper.
+            sent = socket.send_fds(self._link, [line], files) if files else 0
+            self._link.sendall(line[sent:])
+
+
+@contextlib.asynccontextmanager
+async def kept() -> AsyncIterator[Processes]:
+    """A keeper for the length of the block. Afterwards none of its processes or scratch files is left."""
+    base = tempfile.gettempdir()
+    scratch = Path(
+        tempfile.mkdtemp(prefix="guard-run-", dir=base if len(os.fsencode(base)) < _LONGEST_SCRATCH else "/tmp")
+    )
+    adopts = keeper.adopt_orphans()  # Should the keeper itself be killed, its processes come to guard.
+    # A shell that `exec`s guard leaves it that shell's children, which are not the run's.
+    inherited = frozenset(child.pid for child in psutil.Process().children()) if _has_children() else frozenset[int]()
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-I", *(["-S"] if adopts else []), keeper.__file__, str(theirs.fileno()), str(scratch)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+    ours.settimeout(10)
+    try:
+        async with trio.open_nursery() as nursery:
+            processes = Processes(ours, process.pid, scratch)
+            nursery.start_soon(processes.listen)
+            yield processes
+            nursery.cancel_scope.cancel()
+    finally:
+        ours.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(keeper.TERM_GRACE + keeper.KILL_LIMIT + 1)
+        if process.returncode != 0:
+            if adopts:
+                keeper.sweep(keeper.AdoptingTree(inherited), lambda pid, code: None)
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _has_children() -> bool:
+    return keeper.reap(lambda pid, code: None)

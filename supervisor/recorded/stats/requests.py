@@ -1,0 +1,87 @@
+"""Every model request in some transcripts, once, with what it was spent on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from guardrun.drivers.events import Cost, Event, SessionStarted, StepStarted, ToolCall, Usage
+from guardrun.drivers.registry import Format
+from guardrun.reports.log.recording import Recording, Translator
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.discovery.transcripts import TranscriptFile
+from guardrun.supervisor.recorded.stats.burn import StepActivity
+
+
+@dataclass(slots=True)
+class ModelRequest:
+    harness: str
+    time: float
+    usage: Usage
+    step: StepActivity
+    usd: float | None = None  # By the agent's own account.
+
+
+class Requests:
+    """Resuming or forking a session copies its records, so one request may be in several files, or twice in one."""
+
+    def __init__(self, burn: Settings | None = None) -> None:
+        """With `burn`, the transcripts are judged by those settings too."""
+        self.unreadable_lines = 0
+        self.sessions = 0
+        self._burn = burn
+        self._found: dict[object, ModelRequest] = {}
+
+    def __iter__(self) -> Iterator[ModelRequest]:
+        return iter(self._found.values())
+
+    def read(self, transcript: TranscriptFile) -> None:
+        self.sessions += 1
+        for path in transcript.files():
+            for key, request in self._in_file(transcript.format, path, transcript.modified):
+                earlier = self._found.get(key)
+                if earlier is None or sum(request.usage[:4]) > sum(earlier.usage[:4]):
+                    self._found[key] = request
+
+    def _in_file(self, known: Format, path: Path, modified: float) -> list[tuple[object, ModelRequest]]:
+        recording, translator = Recording(path, known=known), Translator(known)
+        judge = self._burn._replace(approve="all").judge("") if self._burn else None
+        copies: list[tuple[object, ModelRequest]] = []
+        growing: dict[object, ModelRequest] = {}
+        step, model = StepActivity(), None
+        for record in recording.records:
+            named = known.request_id(record) if known.request_id else ""
+            for time, event, _ in translator.read(record):
+                if not isinstance(event, Event):
+                    continue
+                if judge:
+                    judge.judge(event, time)
+                match event:
+                    case SessionStarted():
+                        model = event.model
+                    case StepStarted():
+                        step = StepActivity()
+                        growing.pop(named, None)
+                    case ToolCall() if judge:
+                        step.note(event, judge.found)
+                    case Usage() if named in growing:
+                        growing[named].usage = _plus(growing[named].usage, event)
+                    case Usage():
+                        model = event.model or model
+                        request = ModelRequest(
+                            known.harness, translator.time or modified, event._replace(model=model), step
+                        )
+                        # With no id, a copy is known by its time and its counts.
+                        key = named or ((translator.time, event) if time is not None else (path, len(copies)))
+                        copies.append(((known.name, key), request))
+                        growing |= {named: request} if named else {}
+                    case Cost() if copies:
+                        copies[-1][1].usd = event.usd
+        self.unreadable_lines += recording.unreadable_lines
+        return copies
+
+
+def _plus(usage: Usage, more: Usage) -> Usage:
+    fresh, output, read, written = (left + right for left, right in zip(usage[:4], more[:4], strict=True))
+    return Usage(fresh, output, read, written, usage.model, usage.hour_cache_tokens + more.hour_cache_tokens)

@@ -1,0 +1,83 @@
+"""Adding up model requests, each at its own price."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.events import Usage
+from guardrun.reports.render.summary import TOKEN_FIELDS
+from guardrun.supervisor.live.limits import prices
+
+_BAND = 8000  # Tokens. Prices step up with a request's size, at multiples of this.
+_MILLION = 10**6
+
+
+class Spending:
+    def __init__(self) -> None:
+        self.requests = 0
+        self.unpriced: set[str] = set()
+        self._tokens = [0, 0, 0, 0]
+        self._usd: float | None = None
+
+    def add(self, usage: Usage, usd: float | None = None) -> None:
+        """`usd` is the agent's own figure, if it gave one."""
+        self.requests += 1
+        self._tokens = [total + more for total, more in zip(self._tokens, usage[:4], strict=True)]
+        if (usd := price_of(usage) if usd is None else usd) is not None:
+            self._usd = (self._usd or 0) + usd
+        elif len(self.unpriced) < 100:
+            self.unpriced.add(usage.model or "unknown")
+
+    @property
+    def tokens(self) -> int:
+        return sum(self._tokens)
+
+    @property
+    def usd(self) -> float | None:
+        """Of the requests that have a price."""
+        return None if self._usd is None else round(self._usd, 6)
+
+    def as_usage(self) -> Json:
+        """As in a report, where a part of the cost would mislead."""
+        tokens = {
+            name: total if self.requests else None for name, total in zip(TOKEN_FIELDS, self._tokens, strict=True)
+        }
+        return tokens | {"cost_usd": None if self.unpriced else self.usd}
+
+    def as_json(self) -> Json:
+        fresh, _, read, written = self._tokens
+        return {
+            "requests": self.requests,
+            **dict(zip(TOKEN_FIELDS, self._tokens, strict=True)),
+            "total_tokens": self.tokens,
+            "cache_hit_rate": round(read / (fresh + read + written), 4) if fresh + read + written else None,
+            "cost_usd": self.usd,
+            "unpriced_models": sorted(self.unpriced),
+        }
+
+
+def price_of(usage: Usage) -> float | None:
+    """What `prices.estimate` gives, from rates that are looked up once."""
+    size = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+    rates = _rates(usage.model, max(-(-size // _BAND), 1) * _BAND)
+    if rates is None:
+        return None
+    brief = usage.cache_write_tokens - usage.hour_cache_tokens
+    return sum(tokens * rate for tokens, rate in zip((*usage[:3], brief, usage.hour_cache_tokens), rates, strict=True))
+
+
+@lru_cache(maxsize=4096)
+def _rates(model: str | None, size: int) -> tuple[float, ...] | None:
+    def price(usage: Usage) -> float:
+        return prices.estimate(usage, model) or 0.0
+
+    if (fresh := prices.estimate(Usage(size), model)) is None:
+        return None
+    return (
+        fresh / size,
+        (price(Usage(size, _MILLION)) - fresh) / _MILLION,
+        price(Usage(cache_read_tokens=size)) / size,
+        price(Usage(cache_write_tokens=size)) / size,
+        price(Usage(cache_write_tokens=size, hour_cache_tokens=size)) / size,
+    )

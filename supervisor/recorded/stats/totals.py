@@ -1,0 +1,39 @@
+"""Requests summed by day, model, agent and purpose."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+
+from guardrun.drivers.common.shapes import Json
+from guardrun.supervisor.recorded.stats.burn import PURPOSES
+from guardrun.supervisor.recorded.stats.requests import Requests
+from guardrun.supervisor.recorded.stats.spending import Spending, price_of
+
+SCHEMA_VERSION = 1
+_LAST_TIME = 2**35
+
+
+def totals(requests: Requests, *, burn: bool) -> Json:
+    """Days are local."""
+    whole = Spending()
+    groups: dict[str, dict[str, Spending]] = {name: defaultdict(Spending) for name in ("day", "model", "harness")}
+    purposes = {purpose: Spending() for purpose in PURPOSES}
+    for request in requests:
+        day = time.strftime("%Y-%m-%d", time.localtime(min(request.time, _LAST_TIME)))
+        names = (day, request.usage.model or "unknown", request.harness)
+        usd = price_of(request.usage) if request.usd is None else request.usd
+        shares = (group[name] for group, name in zip(groups.values(), names, strict=True))
+        for spending in (whole, purposes[request.step.purpose], *shares):
+            spending.add(request.usage, usd)
+    result = {
+        "schema_version": SCHEMA_VERSION,
+        "sessions": requests.sessions,
+        "totals": whole.as_json(),
+        **{
+            f"by_{field}": [{field: name, **group[name].as_json()} for name in sorted(group)]
+            for field, group in groups.items()
+        },
+        "unreadable_lines": requests.unreadable_lines,
+    }
+    return result | ({"burn": {name: each.as_json() for name, each in purposes.items()}} if burn else {})
