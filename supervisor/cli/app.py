@@ -97,7 +97,14 @@ def invoke(arguments: list[str]) -> int:
         if describe := getattr(error, "format_message", None):  # The parser's errors, whose own exit code is 2.
             path = getattr(getattr(error, "ctx", None), "command_path", "guard")
             return _fail(Ending("bad_usage", _usage_message(describe(), path)), arguments)
-        return _fail(Ending("guard_error", f"internal error: {type(error).__name__}: {error}"), arguments)
+        return _fail(Ending("guard_error", _fault_message(error)), arguments)
+
+
+def _fault_message(error: Exception) -> str:
+    # A Python that was compiled without SQLite's, OpenSSL's or libffi's headers silently lacks their modules.
+    if isinstance(error, ModuleNotFoundError) and error.name in sys.stdlib_module_names:
+        return f"{sys.executable} was built without the module {error.name}. Install guard on a complete Python."
+    return f"internal error: {type(error).__name__}: {error}"
 
 
 def _show_flags_without_a_value(command: Any) -> None:

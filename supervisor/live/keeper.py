@@ -1,7 +1,8 @@
 """The keeper: a small process that is the parent of everything a run starts, and buries it all when guard goes.
 
 It has a session of its own, so that a kill of guard's group misses it, and on Linux it is a subreaper, so that
-orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH`, and imports nothing of guard's.
+orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH PACKAGES`, and imports nothing of
+guard's. PACKAGES is the folder that holds psutil, which it needs where it cannot be a subreaper.
 Requests and replies are JSON lines on the socket FD. The end of that socket is the order to clean up and exit.
 """
 
@@ -110,9 +111,9 @@ def sweep(tree: AdoptingTree | RememberedTree, exited: Callable[[int, int], None
     commands: dict[int, str] = {}
     members: dict[int, int] = {}
     asked: set[int] = set()
-    start = time.monotonic()
+    began = time.monotonic()
     while not tree.is_empty(reap(exited)):
-        members, waited = tree.members(), time.monotonic() - start
+        members, waited = tree.members(), time.monotonic() - began
         if waited > TERM_GRACE + KILL_LIMIT:
             break
         for pid, group in members.items():
@@ -128,6 +129,50 @@ def sweep(tree: AdoptingTree | RememberedTree, exited: Callable[[int, int], None
     else:
         members = {}
     return [{"pid": pid, "command": command, "survived": pid in members} for pid, command in commands.items()]
+
+
+def start(argv: list[str], env: dict[str, str], cwd: str, streams: list[int]) -> int:
+    """Start a program in a session of its own, and return its pid. Raises OSError with the reason if it cannot run.
+
+    `os.posix_spawn` can start a session only on some builds of Python, and `subprocess` is slow to import.
+    """
+    reader, writer = os.pipe()  # A successful exec closes the child's end with nothing written.
+    with open(reader, "rb") as failure:
+        try:
+            pid = os.fork()
+            if pid == 0:
+                try:
+                    os.write(writer, os.fsencode(_become(argv, env, cwd, streams)))
+                finally:
+                    os._exit(127)  # The copy must never go on as a second keeper.
+        finally:
+            os.close(writer)
+        reason = failure.read()
+    if reason:
+        os.waitpid(pid, 0)
+        raise OSError(os.fsdecode(reason))
+    return pid
+
+
+def _become(argv: list[str], env: dict[str, str], cwd: str, streams: list[int]) -> str:
+    """Replace this process with the program. Returns only if that fails, with the reason."""
+    try:
+        os.chdir(cwd)
+    except (OSError, ValueError) as error:
+        return f"the folder {cwd} cannot be entered: {_reason(error)}"
+    try:
+        os.setsid()
+        for number, stream in enumerate(streams):
+            os.dup2(stream, number)
+        for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a child would inherit that.
+            signal.signal(ignored, signal.SIG_DFL)
+        os.execve(argv[0], argv, env)
+    except (OSError, ValueError) as error:
+        return _reason(error)
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
 
 
 class Keeper:
@@ -155,12 +200,9 @@ class Keeper:
         files, self._files = self._files[:3], self._files[3:]
         self._litter += [path for path in litter if not os.path.lexists(path)]
         try:
-            os.chdir(cwd)
-            streams = [(os.POSIX_SPAWN_DUP2, file, number) for number, file in enumerate(files)]
-            defaults = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores these, and a child would inherit that.
-            pid = os.posix_spawn(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=defaults)
-        except (OSError, ValueError) as error:
-            self._tell(ticket=ticket, error=getattr(error, "strerror", None) or str(error))
+            pid = start(argv, env, cwd, files)
+        except OSError as error:
+            self._tell(ticket=ticket, error=_reason(error))
         else:
             self._started.add(pid)
             self._tell(ticket=ticket, pid=pid)
@@ -223,5 +265,6 @@ class Keeper:
 
 
 if __name__ == "__main__":
+    sys.path.append(sys.argv[3])
     os.set_inheritable(int(sys.argv[1]), False)
     Keeper(socket.socket(fileno=int(sys.argv[1])), sys.argv[2]).serve()

@@ -24,6 +24,7 @@ from guardrun.drivers.common.shapes import Json, objs
 from guardrun.supervisor.live import keeper
 
 _LONGEST_SCRATCH = 70  # A unix socket's whole path may be about 100 bytes.
+_EXIT_SECONDS = 2
 _DRAIN_SECONDS = 0.3  # For what a process wrote before it exited. A survivor may hold the pipe open for ever.
 
 
@@ -62,10 +63,11 @@ class Captured(NamedTuple):
 
 
 class Processes:
-    def __init__(self, link: socket.socket, keeper_pid: int, scratch: Path) -> None:
-        self.keeper_pid = keeper_pid
+    def __init__(self, link: socket.socket, keeper_process: subprocess.Popen[bytes], scratch: Path) -> None:
+        self.keeper_pid = keeper_process.pid
         self.scratch = scratch  # Owner-only, and deleted by the keeper however the run ends.
         self._link = link
+        self._keeper = keeper_process
         self._tickets = itertools.count(1)
         self._replies: dict[int, Json] = {}
         self._changed = trio.Event()
@@ -150,7 +152,7 @@ class Processes:
             except OSError:
                 data = b""
             if not data:
-                raise KeeperLost("the process that keeps the agent's process tree was killed")
+                raise KeeperLost(f"the process that keeps the agent's process tree {self._keeper_fate()}")
             *lines, buffer = (buffer + data).split(b"\n")
             for message in map(json.loads, lines):
                 if "exited" in message:
@@ -160,6 +162,18 @@ class Processes:
             self._deliver_exits()
             self._changed.set()
             self._changed = trio.Event()
+
+    def _keeper_fate(self) -> str:
+        """Why the link closed. Only the keeper's exit closes it, so the wait is short."""
+        try:
+            _, stderr = self._keeper.communicate(timeout=_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "stopped answering"
+        code = self._keeper.returncode
+        if code < 0:
+            return f"was killed by signal {-code}"
+        last_line = stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        return f"crashed: {last_line}" if last_line else f"exited with status {code}"
 
     def _deliver_exits(self) -> None:
         for pid in self._exits.keys() & self._children.keys():
@@ -192,12 +206,13 @@ async def kept() -> AsyncIterator[Processes]:
     # A shell that `exec`s guard leaves it that shell's children, which are not the run's.
     inherited = frozenset(child.pid for child in psutil.Process().children()) if _has_children() else frozenset[int]()
     ours, theirs = socket.socketpair()
+    packages = Path(psutil.__file__).parents[1]  # Even without -S, -I would hide a `pip install --user`.
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-I", *(["-S"] if adopts else []), keeper.__file__, str(theirs.fileno()), str(scratch)],
+            [sys.executable, "-I", "-S", keeper.__file__, str(theirs.fileno()), scratch, packages],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             cwd="/",
             pass_fds=[theirs.fileno()],
             start_new_session=True,
@@ -205,14 +220,15 @@ async def kept() -> AsyncIterator[Processes]:
     ours.settimeout(10)
     try:
         async with trio.open_nursery() as nursery:
-            processes = Processes(ours, process.pid, scratch)
+            processes = Processes(ours, process, scratch)
             nursery.start_soon(processes.listen)
             yield processes
             nursery.cancel_scope.cancel()
     finally:
         ours.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(keeper.TERM_GRACE + keeper.KILL_LIMIT + 1)
+        if process.returncode is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=keeper.TERM_GRACE + keeper.KILL_LIMIT + 1)
         if process.returncode != 0:
             if adopts:
                 keeper.sweep(keeper.AdoptingTree(inherited), lambda pid, code: None)
