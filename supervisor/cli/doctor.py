@@ -29,7 +29,7 @@ class Probing(StrEnum):
 
 
 def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
-    """Check the agents, their hooks, the settings and the state. Exits 1 if something is broken."""
+    """Check this installation, the agents, their hooks, the settings and the state. Exits 1 if something is broken."""
     from rich.table import Column, Table
     from rich.text import Text
 

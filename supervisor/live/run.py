@@ -13,6 +13,7 @@ from guardrun.reports.endings import Ending, UsageError
 from guardrun.reports.plain import clock
 from guardrun.reports.report import Enforcement, Harness
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
+from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.limits import memory
 from guardrun.supervisor.live.limits.alarm import Alarm
@@ -77,6 +78,8 @@ class _Run:
         return alarm if alarm and ending.reason == "finished" else ending
 
     async def _work(self, processes: Processes, opinions: Opinions) -> Ending:
+        if fault := grammar_fault():
+            return Ending("guard_error", f"{fault} {GRAMMAR_FIX}")
         context = None
         with self._alarm.interrupts():
             context = await self._prepare(processes, opinions)

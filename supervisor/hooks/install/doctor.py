@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import platform
 import shutil
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+import trio
 
 from guardrun.drivers.common.dialect import Site
 from guardrun.drivers.common.shapes import number, text
@@ -21,10 +25,13 @@ from guardrun.supervisor.hooks.install import programs
 from guardrun.supervisor.hooks.install.command import executable_in
 from guardrun.supervisor.hooks.install.installation import Installation, handlers_for
 from guardrun.supervisor.hooks.install.programs import Found
+from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
+from guardrun.supervisor.live.process.processes import SpawnError, kept
 from guardrun.supervisor.state import database, logs
 
 OK, WARN, FAIL = "ok", "warn", "fail"
 _FAULTS_SHOWN = 3
+_CHILD_SECONDS = 30
 
 
 class Diagnosis(NamedTuple):
@@ -35,7 +42,7 @@ class Diagnosis(NamedTuple):
 
 
 def examine(names: list[str], folder: Path, env: Mapping[str, str]) -> list[Diagnosis]:
-    return [*_agents(names, folder, env), *_config(folder, env), *_state(env), *_logs(env)]
+    return [_processes(), _grammar(), *_agents(names, folder, env), *_config(folder, env), *_state(env), *_logs(env)]
 
 
 def installations(site: Site, folder: Path, env: Mapping[str, str]) -> Iterator[tuple[str, Installation]]:
@@ -46,6 +53,34 @@ def installations(site: Site, folder: Path, env: Mapping[str, str]) -> Iterator[
         project = Installation(site, env, config_paths.project_root(folder))
         if project.file.path != user.file.path:
             yield " --project", project
+
+
+def _processes() -> Diagnosis:
+    python = f"Python {platform.python_version()} at {sys.executable}"
+    try:
+        trio.run(_start_a_child)
+    except Exception as error:
+        cause: BaseException = error
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        finding = f"No run can begin on {python}: {str(cause).removesuffix('.') or type(cause).__name__}."
+        fix = "Check that TMPDIR is writable and that processes may be started, or install guard on another Python."
+        return Diagnosis(FAIL, "processes", finding, fix)
+    return Diagnosis(OK, "processes", f"Started a child, as a run does, on {python}.")
+
+
+async def _start_a_child() -> None:
+    with trio.fail_after(_CHILD_SECONDS):
+        async with kept() as processes:
+            done = await processes.capture(["/bin/sh", "-c", "echo started"], {}, processes.scratch, limit=1000)
+    if (done.code, done.output) != (0, b"started\n"):
+        raise SpawnError(f"/bin/sh exited with status {done.code}, and printed {done.output!r}.")
+
+
+def _grammar() -> Diagnosis:
+    if fault := grammar_fault():
+        return Diagnosis(FAIL, "grammar", fault, GRAMMAR_FIX)
+    return Diagnosis(OK, "grammar", "The bash grammar loads.")
 
 
 def _agents(names: list[str], folder: Path, env: Mapping[str, str]) -> Iterator[Diagnosis]:

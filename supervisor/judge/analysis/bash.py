@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 UNKNOWN_PATH = "$?"  # Stands for a path that only the running shell can know.
+GRAMMAR_FIX = "Reinstall guard, or run `pip install --upgrade tree-sitter tree-sitter-bash` in its environment."
 
 _MAX_SOURCE = 131_072  # Linux passes no longer argument to a shell.
 _SHELLS = {"sh", "bash", "zsh", "dash"}
@@ -61,6 +62,15 @@ def parse(source: str) -> Script:
     except RecursionError:
         return Script((), source, broken=True)
     return Script(tuple(walk.commands), bare, walk.broken)
+
+
+def grammar_fault() -> str | None:
+    """Why no command can be parsed, if the grammar does not load."""
+    try:
+        _parser()
+    except Exception as error:  # A mismatch of the two compiled packages shows in many ways.
+        return f"The bash grammar does not load, so guard cannot read commands ({type(error).__name__}: {error})."
+    return None
 
 
 @cache
