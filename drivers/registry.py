@@ -40,7 +40,8 @@ class Program(NamedTuple):
     @property
     def install_command(self) -> str:
         if self.registry == "npm":
-            return f"npm install -g {self.package}@{self.tested_version}"
+            # npm 12 skips install scripts unless told, and Claude Code's puts its binary in place.
+            return f"npm install -g --allow-scripts={self.package} {self.package}@{self.tested_version}"
         return f"pip install {self.package}=={self.tested_version}"
 
     def version_in(self, output: str) -> str | None:

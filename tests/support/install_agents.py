@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shutil
@@ -11,9 +12,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from guardrun.drivers.registry import PROGRAMS, Program
+from guardrun.supervisor.provision import InstallFailed, check_runs
 from tests.support.agents import AGENTS_BIN, command_of
 
 AGENTS = AGENTS_BIN.parent
+SEARCH_PATH = f"{AGENTS_BIN}{os.pathsep}{os.environ['PATH']}"
 OLDEST_NODE = {"kimi-code": (22, 19), "gemini": (20, 0)}
 OLDEST_PYTHON = (3, 12)
 
@@ -54,7 +57,11 @@ def install_from_npm(program: Program, version: str, folder: Path) -> Path:
         # Tests put the agents' folder first on PATH, so this is the node that all of them get.
         node = runtime("node", oldest, [str(AGENTS_BIN / "node"), "node"], "nodejs>=22.19")
         link(AGENTS_BIN / "node", node)
-    env = {**os.environ, "PATH": f"{AGENTS_BIN}{os.pathsep}{os.environ['PATH']}"}
+    # Not a global install, in which Kimi Code's script would rename the user's kimi-cli. In a project, npm 12 takes
+    # the scripts that it may run from the manifest, and refuses --allow-scripts.
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "package.json").write_text(json.dumps({"allowScripts": {program.package: True}}))
+    env = {**os.environ, "PATH": SEARCH_PATH}
     install = ["npm", "install", "--loglevel=error", "--no-fund", "--no-audit", "--prefix", folder]
     subprocess.run([*install, f"{program.package}@{version}"], env=env, check=True)
     return folder / "node_modules" / ".bin" / program.harness
@@ -76,7 +83,11 @@ def install(program: Program, latest: bool) -> None:
     print(f"Installing {program.package} {version}", flush=True)
     installer = {"npm": install_from_npm, "pypi": install_from_pypi}[program.registry]
     try:
-        link(command, installer(program, version, folder))
+        executable = installer(program, version, folder)
+        check_runs(program, executable, SEARCH_PATH)
+        link(command, executable)
+    except InstallFailed as error:
+        sys.exit(str(error))
     except NoRuntime as reason:
         print(f"Tests on {program.name} will be skipped: {reason}.")
         command.with_suffix(".missing").write_text(str(reason))
