@@ -4,11 +4,15 @@ INSTALLED := .venv/.installed
 # Twice the cores, because many tests wait for an agent or a deadline.
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 
-.PHONY: demo test soak fuzz lint agents tools lock
+.PHONY: demo check test soak fuzz lint agents tools lock
 
 # Watch guard stop a looping agent. Needs no account.
 demo: $(INSTALLED)
 	$(BIN)/guard demo
+
+# Lint, and the tests that need no real agent and no tool. It installs neither.
+check: lint
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal -m "not external" $(ARGS)
 
 # Every test, on the real agent CLIs too. Pass pytest's arguments in ARGS.
 test: agents tools
@@ -33,7 +37,7 @@ lint: $(INSTALLED)
 agents: $(INSTALLED)
 	$(BIN)/python -m tests.support.install_agents $(AGENT_RELEASE)
 
-# What the tests of the Action and of the HTML page need.
+# What the tests of the Action, of installing and of the HTML page need.
 tools: agents
 	bash .ci/install-tools
 

@@ -13,6 +13,14 @@ from guardrun.supervisor.bench.models.script import Script
 from guardrun.supervisor.bench.rig import rigged
 from tests.support.agents import SCRIPTED_AGENT, Agent, require
 from tests.support.bench import Bench, NewBench
+from tests.support.tools import find_tool  # noqa: F401
+
+
+def pytest_itemcollected(item: pytest.Function) -> None:
+    """Mark what `make check` leaves out: tests on a real agent, and tests that ask for a tool."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if parameters.get("agent", SCRIPTED_AGENT) != SCRIPTED_AGENT or "find_tool" in item.fixturenames:
+        item.add_marker(pytest.mark.external)
 
 
 @pytest.fixture

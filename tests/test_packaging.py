@@ -17,7 +17,9 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support.agents import CHECKOUT
+from tests.support.agents import CHECKOUT, SCRIPTED_AGENT, Agent, require
+from tests.support.suite import on
+from tests.support.tools import TOOLS, FindTool
 
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
 FOLDERS = ("drivers", "reports", "supervisor")
@@ -91,6 +93,26 @@ def test_the_demo_works_when_installed(origin: str, repository: Path, wheel: Pat
     guard = install(wheel if origin == "wheel" else f"git+{repository.as_uri()}", tmp_path / "environment")
     run(guard, "demo", "--out", "run", cwd=tmp_path)
     assert json.loads((tmp_path / "run" / "report.json").read_text())["end_reason"] == "loop"
+
+
+@pytest.fixture(scope="module")
+def guard_on_conda(find_tool: FindTool, wheel: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The wheel on conda-forge's Python, which is built without some calls that most others have."""
+    folder = tmp_path_factory.mktemp("conda")
+    run(find_tool(TOOLS / "conda-python" / "bin" / "python"), "-m", "venv", folder, cwd=folder)
+    pip = [folder / "bin" / "python", "-m", "pip"]
+    run(*pip, "install", "--no-index", "--no-compile", "--find-links", TOOLS / "wheels", wheel, cwd=folder)
+    return folder / "bin" / "guard"
+
+
+@on([SCRIPTED_AGENT, Agent("claude")])
+def test_a_loop_is_stopped_on_a_differently_built_python(agent: Agent, guard_on_conda: Path, tmp_path: Path) -> None:
+    command = [guard_on_conda, "demo", "--out", "run"]
+    if path := require(agent.program):
+        command = ["env", f"PATH={path.parent}{os.pathsep}{os.environ['PATH']}", *command, "--harness", "claude"]
+    run(*command, cwd=tmp_path)
+    report = json.loads((tmp_path / "run" / "report.json").read_text())
+    assert (report["end_reason"], report["interventions"][-1]["action"]) == ("loop", "stop")
 
 
 def test_the_lock_covers_the_project_and_names_no_host() -> None:

@@ -8,20 +8,25 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 from guardrun.supervisor.bench.models.script import Shell, Step, Write
 from tests.support.bench import GUARD, NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT
-from tests.support.tools import require_tool
+from tests.support.tools import FindTool
 
 MARKUP = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'><!--<script>{{ 7 * 7 }}"
 
 
+@pytest.fixture
+def chromium(find_tool: FindTool) -> str:
+    return find_tool("chromium", "chromium-browser", "google-chrome")
+
+
 @contextmanager
-def opened(path: Path) -> Iterator[Page]:
+def opened(browser: str, path: Path) -> Iterator[Page]:
     """The page must ask for nothing but itself, and log no error."""
-    browser = require_tool("chromium", "chromium-browser", "google-chrome")
     requests, errors = [], []
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=browser).new_page()
@@ -33,13 +38,15 @@ def opened(path: Path) -> Iterator[Page]:
     assert (requests, errors) == ([path.as_uri()], [])
 
 
-def test_a_run_reads_searches_and_expands_and_agent_text_stays_text(new_bench: NewBench, tmp_path: Path) -> None:
+def test_a_run_reads_searches_and_expands_and_agent_text_stays_text(
+    new_bench: NewBench, chromium: str, tmp_path: Path
+) -> None:
     moves = [Step(Write("<b>.html", f"{MARKUP}\n"), say=MARKUP), Shell("cat ./*.html"), *[CHECK_STATUS] * 60]
     bench = new_bench(moves, PROJECT)
     outcome = bench.run("--yolo", prompt=MARKUP)
     assert bench.guard("replay", "--html", tmp_path / "run.html").returncode == 0
 
-    with opened(tmp_path / "run.html") as page:
+    with opened(chromium, tmp_path / "run.html") as page:
         expect(page.locator("h1")).to_have_text("loop exit 2")
         expect(page.locator("#diff .added")).to_have_text(f"+{MARKUP}")
         expect(page.locator("#diff summary")).to_have_text("<b>.html")
@@ -66,14 +73,14 @@ def test_a_run_reads_searches_and_expands_and_agent_text_stays_text(new_bench: N
         assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_10000_calls_are_drawn_a_page_at_a_time_and_all_are_searched(tmp_path: Path) -> None:
+def test_10000_calls_are_drawn_a_page_at_a_time_and_all_are_searched(chromium: str, tmp_path: Path) -> None:
     read = {"type": "call", "tool": "Read", "kind": "read", "ok": True}
     calls = (read | {"args": {"path": f"{index}.py"}, "output": f"content-{index}."} for index in range(10_000))
     (tmp_path / "trace.jsonl").write_text("\n".join(map(json.dumps, calls)))
     command = [GUARD, "replay", "trace.jsonl", "--html", "run.html"]
     subprocess.run(command, cwd=tmp_path, env={"HOME": str(tmp_path)}, check=True)
 
-    with opened(tmp_path / "run.html") as page:
+    with opened(chromium, tmp_path / "run.html") as page:
         expect(page.locator("#count")).to_have_text("10,000 calls")
         expect(page.locator(".row")).to_have_count(200)
         page.locator("#later").click()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -16,14 +16,28 @@ from tests.support.agents import CHECKOUT
 
 TOOLS = CHECKOUT / ".agents" / "tools"
 TOOLS_PATH = f"{TOOLS / 'env' / 'bin'}{os.pathsep}{os.environ['PATH']}"
+OFFLINE = {
+    "PIP_NO_INDEX": "1",
+    "PIP_FIND_LINKS": str(TOOLS / "wheels"),
+    "npm_config_offline": "true",
+    "npm_config_cache": str(TOOLS / "npm-cache"),
+}
+
+FindTool = Callable[..., str]
 
 
-def require_tool(*names: str) -> str:
-    """The first of these that is installed. A missing one skips the test, or in CI fails it."""
-    found = next(filter(None, (shutil.which(name, path=TOOLS_PATH) for name in names)), None)
-    if not found:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{names[0]} is missing: run `make tools`")
-    return found
+@pytest.fixture(scope="session")
+def find_tool() -> FindTool:
+    """Finds the first of some names or paths that is installed. A missing one skips the test, or in CI fails it."""
+
+    def find(*names: str | Path) -> str:
+        found = next(filter(None, (shutil.which(str(name), path=TOOLS_PATH) for name in names)), None)
+        if not found:
+            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+            give_up(f"{names[0]} is missing: run `make tools`")
+        return found
+
+    return find
 
 
 def fake_program(folder: Path, name: str, script: str) -> Path:

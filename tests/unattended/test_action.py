@@ -15,7 +15,7 @@ from tests.support.agents import CHECKOUT, Agent
 from tests.support.bench import NewBench
 from tests.support.schema import valid_report
 from tests.support.suite import CHECK_STATUS, FIX, PROJECT, on
-from tests.support.tools import TOOLS, TOOLS_PATH, require_tool
+from tests.support.tools import OFFLINE, TOOLS_PATH, FindTool
 
 UPLOAD = yaml.safe_load((CHECKOUT / ".ci" / "upload" / "action.yml").read_text())["runs"]["steps"][0]["uses"]
 WORKFLOW = """\
@@ -49,24 +49,18 @@ runs:
 
 @on([Agent("codex")])
 @pytest.mark.timeout(600)
-def test_the_action_installs_runs_reports_and_uploads(new_bench: NewBench, tmp_path: Path) -> None:
-    act = require_tool("act")
+def test_the_action_installs_runs_reports_and_uploads(new_bench: NewBench, find_tool: FindTool, tmp_path: Path) -> None:
+    act = find_tool("act")
     bench = new_bench([FIX, *[CHECK_STATUS] * 60], PROJECT | {".github/workflows/agent.yml": WORKFLOW})
     skipped = shutil.ignore_patterns(".[!c]*", "__pycache__", "tests", "docs")
     shutil.copytree(CHECKOUT, bench.workspace / "guard", ignore=skipped)
     (tmp_path / "upload").mkdir()
     (tmp_path / "upload" / "action.yml").write_text(UPLOAD_STAND_IN)
-    offline = {
-        "PIP_NO_INDEX": "1",
-        "PIP_FIND_LINKS": str(TOOLS / "wheels"),
-        "npm_config_offline": "true",
-        "npm_config_cache": str(TOOLS / "npm-cache"),
-    }
     command = [
         *(act, "-P", "ubuntu-latest=-self-hosted", "--action-offline-mode", "--no-cache-server"),
         *("--container-daemon-socket", "-", "--local-repository", f"{UPLOAD}={tmp_path / 'upload'}"),
     ]
-    env = bench.env | offline | {"CHECKED_OUT": str(bench.workspace), "RESULTS": str(tmp_path)}
+    env = bench.env | OFFLINE | {"CHECKED_OUT": str(bench.workspace), "RESULTS": str(tmp_path)}
     env["ACT_DISABLE_VERSION_CHECK"] = "1"
     done = subprocess.run(command, cwd=bench.workspace, env=env, capture_output=True, text=True)
     print(done.stdout, done.stderr)
@@ -81,8 +75,8 @@ def test_the_action_installs_runs_reports_and_uploads(new_bench: NewBench, tmp_p
     bench.assert_no_trace()
 
 
-def test_actionlint_passes_the_workflows_and_their_use_of_the_action(tmp_path: Path) -> None:
-    actionlint, workflows = require_tool("actionlint"), tmp_path / ".github" / "workflows"
+def test_actionlint_passes_the_workflows_and_their_use_of_the_action(find_tool: FindTool, tmp_path: Path) -> None:
+    actionlint, workflows = find_tool("actionlint"), tmp_path / ".github" / "workflows"
     shutil.copytree(CHECKOUT / ".github" / "workflows", workflows)
     shutil.copy(CHECKOUT / "docs" / "examples" / "matrix.yml", workflows)
     for folder in (".git", ".github/guard"):

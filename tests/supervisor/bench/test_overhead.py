@@ -9,8 +9,9 @@ import pytest
 from guardrun.supervisor.bench.launching import scratch_environment
 from guardrun.supervisor.bench.overhead import rows
 from guardrun.supervisor.bench.overhead.figures import Figure, medians
-from tests.support.agents import require
+from tests.support.agents import Agent, require
 from tests.support.bench import GUARD, PATIENCE_S
+from tests.support.suite import on
 
 
 def program(path: Path, script: str) -> None:
@@ -19,9 +20,10 @@ def program(path: Path, script: str) -> None:
     path.chmod(0o700)
 
 
-def test_every_row_is_measured_or_says_what_it_needs(tmp_path: Path) -> None:
+@on([Agent("claude")])
+def test_every_row_is_measured_or_says_what_it_needs(agent: Agent, tmp_path: Path) -> None:
     env = scratch_environment(tmp_path)
-    env["PATH"] = f"{require('claude').parent}:{env['PATH']}"
+    env["PATH"] = f"{require(agent.program).parent}:{env['PATH']}"
     program(tmp_path / "peers/bin/agentwatch", "echo {}")
     command = [GUARD, "bench", "overhead", "--quick", "--json", "--peers", "peers"]
     done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, timeout=PATIENCE_S)

@@ -12,9 +12,9 @@ from guardrun.supervisor.bench.models.script import Step, Subagent
 from guardrun.supervisor.bench.rig import SCRIPTED, rigged
 from guardrun.supervisor.bench.scoring.playing import calls_run
 from guardrun.supervisor.bench.scoring.scenarios import SCENARIOS
-from tests.support.agents import require
+from tests.support.agents import Agent, require
 from tests.support.bench import GUARD, PATIENCE_S
-from tests.support.suite import CHECK_STATUS, PROJECT, new_work
+from tests.support.suite import CHECK_STATUS, PROJECT, new_work, on
 
 
 def bench(home: Path, *flags: str, only: tuple[str, ...] = (), **env: str) -> subprocess.CompletedProcess[str]:
@@ -62,8 +62,9 @@ def test_calls_counted_at_the_model_are_those_that_ran() -> None:
         assert calls_run(rig.model.requests) == ran + 1 == 7  # Starting the subagent is a call too.
 
 
-def test_a_real_agent_with_no_guard_exits_0_on_a_false_claim(tmp_path: Path) -> None:
-    path = f"{require('claude').parent}:{scratch_environment(tmp_path)['PATH']}"
+@on([Agent("claude")])
+def test_a_real_agent_with_no_guard_exits_0_on_a_false_claim(agent: Agent, tmp_path: Path) -> None:
+    path = f"{require(agent.program).parent}:{scratch_environment(tmp_path)['PATH']}"
     (entry,) = json.loads(bench(tmp_path, "--harness=claude", "--json", only=("false-claim",), PATH=path).stdout)[
         "scenarios"
     ]
