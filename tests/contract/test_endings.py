@@ -102,6 +102,7 @@ def test_a_signal_ends_the_wait_for_a_prompt_with_a_report(new_bench: NewBench, 
         assert running.finish().ending == (130, "interrupted")
 
 
+@linux_only
 def test_what_was_reaped_is_listed_and_bystanders_are_left_alone(new_bench: NewBench) -> None:
     with subprocess.Popen(["sleep", "600"]) as bystander:
         try:

@@ -64,6 +64,17 @@ def altered(new_bench: NewBench, folder: Path, startup: str) -> Bench:
     return bench
 
 
+def with_altered_keeper(new_bench: NewBench, folder: Path, startup: str) -> Bench:
+    """The keeper ignores PYTHONPATH, so it gets a Python of its own, which runs `startup` first."""
+    python = folder / "python"
+    python.write_text(
+        f"#!{sys.executable} -IS\nimport runpy, sys\n{startup}\n"
+        "del sys.argv[:3]\nrunpy.run_path(sys.argv[0], run_name='__main__')\n"
+    )
+    python.chmod(0o700)
+    return altered(new_bench, folder, f"import sys; sys.executable = {str(python)!r}")
+
+
 def failed_checks(bench: Bench) -> dict[str, dict[str, str]]:
     done = bench.guard("doctor", "--json", "--harness", "claude")
     result = json.loads(done.stdout)
@@ -71,15 +82,14 @@ def failed_checks(bench: Bench) -> dict[str, dict[str, str]]:
     return {check["subject"]: check for check in result["checks"] if check["status"] == "fail"}
 
 
+def test_a_keeper_that_cannot_adopt_orphans_finds_psutil(new_bench: NewBench, tmp_path: Path) -> None:
+    """This is the path that macOS takes."""
+    bench = with_altered_keeper(new_bench, tmp_path, "import ctypes; ctypes.CDLL.prctl = lambda *_: -1")
+    assert "Started a child" in bench.guard("doctor", "--json", "--harness", "claude").stdout
+
+
 def test_a_keeper_that_crashes_is_reported_with_its_cause(new_bench: NewBench, tmp_path: Path) -> None:
-    # The keeper ignores PYTHONPATH, so it gets a Python of its own, which cannot fork.
-    python = tmp_path / "python"
-    python.write_text(
-        f"#!{sys.executable}\nimport os, runpy, sys\ndel os.fork, sys.argv[:3]\n"
-        "runpy.run_path(sys.argv[0], run_name='__main__')\n"
-    )
-    python.chmod(0o700)
-    bench = altered(new_bench, tmp_path, f"import sys; sys.executable = {str(python)!r}")
+    bench = with_altered_keeper(new_bench, tmp_path, "import os; del os.fork")
     cause = "crashed: AttributeError: module 'os' has no attribute 'fork'"
 
     outcome = bench.run()

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import json
 import subprocess
+import sys
+
+import pytest
 
 from guardrun.supervisor.bench.models.script import Edit, Read, Shell, Step, Write
 from tests.support.bench import Bench, NewBench, wait_until
@@ -35,6 +38,7 @@ def test_nothing_but_guard_stops_its_loop(new_bench: NewBench) -> None:
     assert len(bench.lines("ran.log")) == 60
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS hides the environment of its own programs, such as sleep")
 def test_the_bench_notices_a_survivor_when_no_guard_reaps_it(new_bench: NewBench) -> None:
     bench = new_bench()
     unsupervised(bench, "--fault=result:leave-daemon")
