@@ -13,6 +13,7 @@ import typer
 from guardrun.drivers.registry import HARNESSES
 from guardrun.reports.endings import EXIT_CODES, UsageError
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, warn
+from guardrun.supervisor.config import paths as config_paths
 
 app = typer.Typer()
 _FELL_SHORT = 2
@@ -53,7 +54,7 @@ def score(
     )
     print_json(board) if as_json else print(scoreboard.table(board), flush=True)
     if save:
-        warn(f"saved as {scoreboard.save(board, places.state_folder(os.environ))}")
+        warn(f"saved as {scoreboard.save(board, config_paths.state_folder(os.environ))}")
     return 0 if all(entry["passed"] for entry in board["scenarios"]) else _FELL_SHORT
 
 
