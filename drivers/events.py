@@ -7,7 +7,7 @@ Tuples compare by value, so tell events apart with `isinstance` or `match`, neve
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 MAIN = ""  # The `agent` of everything that is not a subagent.
 CLIPPED = "[guard clipped "  # Begins what stands for the middle of a string that was too long to keep.
@@ -79,6 +79,7 @@ class ToolCall(NamedTuple):
     args: Mapping[str, Any]  # As the agent spells them.
     agent: str = MAIN
     escapes: bool = False  # It would start work that guard can neither see nor block.
+    held: bool = False  # The agent waits for guard's answer, so a refusal means that the call never runs.
 
 
 class ToolResult(NamedTuple):
@@ -89,6 +90,7 @@ class ToolResult(NamedTuple):
     background: bool = False  # The command is still running, so `ok` says nothing about it.
     refused: bool = False  # A hook or a permission rule kept the call from running.
     digest: str | None = None  # Of the whole output, where a recording kept only part of it.
+    refused_by_guard: bool = False  # The refusal was guard's own, so the output only echoes it.
 
 
 class CommandEnded(NamedTuple):
@@ -275,12 +277,77 @@ class Action(StrEnum):
     REFUSE = "refuse"  # Refuse one call, because it is not approved. Not an intervention.
 
 
-class Decision(NamedTuple):
+class Source(StrEnum):
+    """The part of the judge that a decision comes from."""
+
+    DETECTOR = "detector"
+    APPROVAL = "approval"
+    RULE = "rule"
+    WRITE_LIMIT = "write_limit"
+    INTERCEPTOR = "interceptor"
+    COACH = "coach"
+    GATE = "gate"
+
+
+# The public ids that a decision's `detector` holds when no detector made it.
+SOURCES = {
+    "approval": Source.APPROVAL,
+    "rule": Source.RULE,
+    "mode": Source.WRITE_LIMIT,
+    "floor": Source.WRITE_LIMIT,
+    "confine_writes": Source.WRITE_LIMIT,
+    "interceptor": Source.INTERCEPTOR,
+    "coach": Source.COACH,
+    "gate": Source.GATE,
+}
+
+
+class _DecisionFields(NamedTuple):
     action: Action
     detector: str
-    message: str
+    message: str  # For the model.
     agent: str = MAIN
     call_index: int | None = None  # The call decided on, else the latest one. Counts from 0.
     tool: str | None = None
     end_reason: str | None = None  # Of a stop.
     enforced: bool = True  # False under `observe`: record it and do nothing.
+
+
+class Decision(_DecisionFields):
+    """What guard does about an event.
+
+    Programs unpack and compare it as a tuple of the fields above, so the rest has only names, as in `os.stat_result`.
+    """
+
+    call_id: str | None = None  # The call that it answers, if it answers one.
+    evidence: str = ""  # What happened. Empty in older records, which kept only the message.
+    advice: str = ""  # The way out.
+
+    @property
+    def source(self) -> Source:
+        return SOURCES.get(self.detector, Source.DETECTOR)
+
+    @property
+    def refuses(self) -> bool:
+        """Whether the call that it answers must not run."""
+        return self.enforced and self.action is not Action.STEER
+
+    @property
+    def gist(self) -> str:
+        """The message for a person, who need not be told that guard is speaking."""
+        return f"{self.evidence} {self.advice}".strip() or self.message
+
+    def explained(self, evidence: str, advice: str) -> Self:
+        copy = self._replace()
+        copy.evidence, copy.advice = evidence, advice
+        return copy
+
+    def addressed(self, call_id: str | None) -> Self:
+        copy = self._replace()
+        copy.call_id = call_id
+        return copy
+
+    def _replace(self, **fields: Any) -> Self:
+        copy = super()._replace(**fields)
+        vars(copy).update(vars(self))
+        return copy

@@ -2,29 +2,73 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import NamedTuple
 
+STOPPED_BY_GUARD = 2
 USAGE_ERROR = 64
 GUARD_ERROR = 70
 
-_REASONS = {
-    0: "finished",
-    1: "agent_error auth_failed agent_stopped no_work incomplete",
-    2: (
-        "loop rule max_steps timeout stalled max_tokens max_cost max_memory budget"
-        " unverified verify_failed protected_changed unguarded"
-    ),
-    USAGE_ERROR: "bad_usage",
-    GUARD_ERROR: "guard_error",
-    75: "rate_limited locked",
-    127: "agent_unavailable",
-    128: "interrupted",  # Plus the signal's number.
+
+class EndReason(StrEnum):
+    FINISHED = "finished"
+    AGENT_ERROR = "agent_error"
+    AUTH_FAILED = "auth_failed"
+    AGENT_STOPPED = "agent_stopped"
+    NO_WORK = "no_work"
+    INCOMPLETE = "incomplete"
+    LOOP = "loop"
+    RULE = "rule"
+    MAX_STEPS = "max_steps"
+    TIMEOUT = "timeout"
+    STALLED = "stalled"
+    MAX_TOKENS = "max_tokens"
+    MAX_COST = "max_cost"
+    MAX_MEMORY = "max_memory"
+    BUDGET = "budget"
+    UNVERIFIED = "unverified"
+    VERIFY_FAILED = "verify_failed"
+    PROTECTED_CHANGED = "protected_changed"
+    UNGUARDED = "unguarded"
+    BAD_USAGE = "bad_usage"
+    GUARD_ERROR = "guard_error"
+    RATE_LIMITED = "rate_limited"
+    LOCKED = "locked"
+    AGENT_UNAVAILABLE = "agent_unavailable"
+    INTERRUPTED = "interrupted"
+
+
+EXIT_CODES = {
+    EndReason.FINISHED: 0,
+    EndReason.AGENT_ERROR: 1,
+    EndReason.AUTH_FAILED: 1,
+    EndReason.AGENT_STOPPED: 1,
+    EndReason.NO_WORK: 1,
+    EndReason.INCOMPLETE: 1,
+    EndReason.LOOP: STOPPED_BY_GUARD,
+    EndReason.RULE: STOPPED_BY_GUARD,
+    EndReason.MAX_STEPS: STOPPED_BY_GUARD,
+    EndReason.TIMEOUT: STOPPED_BY_GUARD,
+    EndReason.STALLED: STOPPED_BY_GUARD,
+    EndReason.MAX_TOKENS: STOPPED_BY_GUARD,
+    EndReason.MAX_COST: STOPPED_BY_GUARD,
+    EndReason.MAX_MEMORY: STOPPED_BY_GUARD,
+    EndReason.BUDGET: STOPPED_BY_GUARD,
+    EndReason.UNVERIFIED: STOPPED_BY_GUARD,
+    EndReason.VERIFY_FAILED: STOPPED_BY_GUARD,
+    EndReason.PROTECTED_CHANGED: STOPPED_BY_GUARD,
+    EndReason.UNGUARDED: STOPPED_BY_GUARD,
+    EndReason.BAD_USAGE: USAGE_ERROR,
+    EndReason.GUARD_ERROR: GUARD_ERROR,
+    EndReason.RATE_LIMITED: 75,
+    EndReason.LOCKED: 75,
+    EndReason.AGENT_UNAVAILABLE: 127,
+    EndReason.INTERRUPTED: 128,  # Plus the signal's number.
 }
-EXIT_CODES = {reason: code for code, reasons in _REASONS.items() for reason in reasons.split()}
 
 
 class Ending(NamedTuple):
-    reason: str
+    reason: EndReason
     detail: str
     signal: int = 0
     resets_at: float | None = None  # When a spent quota returns, in Unix time.

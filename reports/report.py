@@ -114,7 +114,7 @@ class Report:
 
 
 def intervention(decision: Decision) -> Json:
-    return {
+    entry: Json = {
         "action": decision.action.value,
         "detector": decision.detector,
         "call_index": decision.call_index,
@@ -123,6 +123,9 @@ def intervention(decision: Decision) -> Json:
         "agent": decision.agent or None,
         "enforced": decision.enforced,
     }
+    if decision.evidence:
+        entry |= {"evidence": decision.evidence, "advice": decision.advice}
+    return entry
 
 
 def timestamp(unix_time: float | None) -> str | None:

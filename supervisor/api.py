@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from guardrun.drivers.common.refusals import by_its_mark
 from guardrun.drivers.common.shapes import remember
 from guardrun.drivers.events import (
     MAIN,
-    Action,
     Closing,
     Decision,
     Event,
@@ -30,8 +30,9 @@ from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.rules.rule import Hit
 from guardrun.supervisor.judge.findings import Finding, Severity
-from guardrun.supervisor.judge.judge import Judge
-from guardrun.supervisor.resolving import resolved_paths
+from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.resolving import resolved
+from guardrun.supervisor.supervision import Supervision
 
 __all__ = [
     "Blocked",
@@ -68,6 +69,9 @@ class Blocked(Exception):
         super().__init__(decision.message)
         self.decision = decision
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.decision,), vars(self)
+
 
 class Guard:
     """The judge, for an agent loop of your own. `settings` are configuration keys. No file or variable is read."""
@@ -80,24 +84,21 @@ class Guard:
         **settings: object,
     ) -> None:
         chosen = _settings({"approve": "all"} | settings)
-        self._workspace = os.path.realpath(".")
-        self._tool_kinds = chosen.tuning.tool_kinds
+        workspace = os.path.realpath(".")
         self._redactor = Redactor(set())
         self._history: deque[Call] = deque(maxlen=_HISTORY)
         self._unanswered: dict[str, Call] = {}
-        self._new_judge = partial(
-            Judge,
-            chosen.tuning,
-            chosen.permissions(self._workspace),
-            policy=chosen.policy,
-            observe=chosen.observe,
-            gate=chosen.gate,
-            extra_detectors=[self._adapted(detector) for detector in detectors],
-        )
-        self._judge = self._new_judge()
-        self._monitor = HealthScorer(self._judge, chosen, self._workspace)
-        self._tell(Prompted(task), self._judge)
         self._hits: deque[Hit] = deque(maxlen=_HISTORY)
+        self._health = HealthScorer(chosen, workspace)
+        self._supervise = partial(
+            Supervision,
+            chosen,
+            workspace,
+            facts=partial(_facts, workspace),
+            detectors=[self._adapted(detector) for detector in detectors],
+        )
+        self._supervision = self._supervise(sinks=[self._health])
+        self._feed(Prompted(task))
 
     def check(
         self, tool: str, args: Mapping[str, Any] | None = None, *, kind: str | None = None, agent: str = MAIN
@@ -110,15 +111,15 @@ class Guard:
     ) -> Decision | None:
         """Like `check`, but raises `Blocked` for a call that must not run. It can still return a steer."""
         decision = self.check(tool, args, kind=kind, agent=agent)
-        if decision and _refuses(decision):
+        if decision and decision.refuses:
             raise Blocked(decision)
         return decision
 
     def validate(self, calls: Iterable[Call | tuple[str, Mapping[str, Any]]]) -> list[Decision | None]:
         """What `check` would say of each of these planned calls, in order. None of them counts as an attempt."""
         planned = [_planned(call) for call in calls]
-        trial = self._new_judge(state=self._judge.state())
-        return [self._decision_on(call, trial) for call in planned]
+        trial = self._supervise(state=self._supervision.judge.state())
+        return [_first(trial.feed(_event(call, trial), time.monotonic())) for call in planned]
 
     def record(
         self,
@@ -135,22 +136,19 @@ class Guard:
         asked = (key for key, other in reversed(self._unanswered.items()) if other._replace(kind=call.kind) == call)
         call_id = next(asked, None) or self._ask(call)[0]
         self._history.append(self._unanswered.pop(call_id, call)._replace(output=str(output)[:_KEPT_OUTPUT], ok=ok))
-        result = ToolResult(call_id, self._redactor.redact(str(output)), ok, agent)
-        decisions = self._tell(result, self._judge)
-        self._hits += self._judge.hits
-        return next(iter(decisions), None)
+        return self._feed(by_its_mark(ToolResult(call_id, self._redactor.redact(str(output)), ok, agent)))
 
     def finish(self, message: str) -> Decision | None:
         """Compare the model's closing message with what happened. A steer is a prompt to send back to it."""
-        return next(iter(self._tell(Closing(message), self._judge)), None)
+        return self._feed(Closing(message))
 
     def health(self) -> dict[str, Any] | None:
         """The score, the status and the findings that cost points, as in a report. None after a fault of guard's."""
-        return self._monitor.health()
+        return self._health.health()
 
     def findings(self) -> list[Finding]:
         """The latest findings, oldest first."""
-        return self._judge.findings()
+        return self._supervision.judge.findings()
 
     def rule_hits(self) -> list[dict[str, Any]]:
         """The latest matches of rules and modes, oldest first, as in a report."""
@@ -159,26 +157,17 @@ class Guard:
     @property
     def faults(self) -> list[str]:
         """Exceptions that detectors raised. A detector that fails lets the call through."""
-        return list(self._judge.faults)
+        return list(self._supervision.judge.faults)
 
     def _ask(self, call: Call) -> tuple[str, Decision | None]:
-        call_id = str(self._judge.calls)
-        decision = self._decision_on(call, self._judge)
-        self._hits += self._judge.hits
-        remember(self._unanswered, call_id, call)
-        return call_id, decision
+        event = _event(call, self._supervision)
+        remember(self._unanswered, event.id, call)
+        return event.id, self._feed(event)
 
-    def _decision_on(self, call: Call, judge: Judge) -> Decision | None:
-        kind = Kind(self._tool_kinds.get(call.tool, call.kind))
-        event = ToolCall(str(judge.calls), call.tool, kind, call.args, call.agent)
-        judge.judge(PathsResolved(resolved_paths(event, self._workspace)))
-        return next(iter(self._tell(event, judge)), None)
-
-    def _tell(self, event: Event, judge: Judge) -> list[Decision]:
-        decisions = judge.judge(event, now := time.monotonic())
-        if judge is self._judge:
-            self._monitor.hear(event, decisions, now)
-        return decisions
+    def _feed(self, event: Event) -> Decision | None:
+        judgement = self._supervision.feed(event, time.monotonic())
+        self._hits += judgement.hits
+        return _first(judgement)
 
     def _adapted(self, detector: Callable[[Call, Sequence[Call]], Finding | None]) -> Callable[..., Finding | None]:
         def adapter(event: ToolCall, _: object) -> Finding | None:
@@ -229,8 +218,16 @@ def _settings(settings: Mapping[str, object]) -> Settings:
     return layers.merge([_layer(settings)]).settings.with_known_mode()
 
 
-def _refuses(decision: Decision) -> bool:
-    return decision.enforced and decision.action is not Action.STEER
+def _facts(workspace: str, call: ToolCall) -> list[PathsResolved]:
+    return [resolved(call, workspace)]
+
+
+def _event(call: Call, supervision: Supervision) -> ToolCall:
+    return ToolCall(str(supervision.judge.calls), call.tool, Kind(call.kind), call.args, call.agent)
+
+
+def _first(judgement: Judgement) -> Decision | None:
+    return judgement.decisions[0] if judgement.decisions else None
 
 
 def _planned(call: object) -> Call:

@@ -31,7 +31,7 @@ class Notice(NamedTuple):
 
 
 def of_decision(decision: Decision, session: str | None, place: str) -> Notice:
-    words = f"guard in {place}: {summary.label(decision)} {summary.gist(decision.message)}"
+    words = f"guard in {place}: {summary.label(decision)} {summary.said(decision)}"
     return Notice(decision.action.value, decision.detector, words, decision.tool, session)
 
 

@@ -5,14 +5,28 @@ from __future__ import annotations
 import contextlib
 import os
 
-from guardrun.drivers.events import ToolCall
+from guardrun.drivers.events import PathsResolved, ToolCall
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
 from guardrun.supervisor.judge.analysis.paths import HOME, SETTINGS, STATE, TEMPORARY
 from guardrun.supervisor.judge.analysis.writes import paths_to_resolve
 
 
-def resolved_paths(call: ToolCall, folder: str) -> dict[str, str]:
+def resolved(call: ToolCall, folder: str, redactor: Redactor | None = None) -> PathsResolved:
+    """Where a call's paths lead from `folder`, which is not redacted. With a `redactor`, call and answer are."""
+    if redactor is None:
+        return PathsResolved(_real_paths(call, folder))
+    paths = _real_paths(unredacted(call, redactor), folder)
+    return PathsResolved({redactor.redact(path): redactor.redact(real) for path, real in paths.items()})
+
+
+def unredacted(call: ToolCall, redactor: Redactor) -> ToolCall:
+    """For the file system alone: a password such as `postgres` may also be a folder's name."""
+    args = {name: redactor.restore(value) if isinstance(value, str) else value for name, value in call.args.items()}
+    return call._replace(args=args)
+
+
+def _real_paths(call: ToolCall, folder: str) -> dict[str, str]:
     spelled = {path: path for path in (HOME, *paths_to_resolve(call))}
     if len(spelled) > 1:
         spelled[TEMPORARY] = os.environ.get("TMPDIR") or "/tmp"
@@ -23,15 +37,3 @@ def resolved_paths(call: ToolCall, folder: str) -> dict[str, str]:
         with contextlib.suppress(ValueError, OSError):  # Nothing could be written to such a path either.
             found[name] = os.path.realpath(os.path.join(folder, os.path.expanduser(path)))
     return found
-
-
-def redacted_paths(call: ToolCall, folder: str, redactor: Redactor) -> dict[str, str]:
-    """The same for a call that is redacted, as its judge must see them. `folder` is not redacted."""
-    paths = resolved_paths(unredacted(call, redactor), folder)
-    return {redactor.redact(path): redactor.redact(real) for path, real in paths.items()}
-
-
-def unredacted(call: ToolCall, redactor: Redactor) -> ToolCall:
-    """For the file system alone: a password such as `postgres` may also be a folder's name."""
-    args = {name: redactor.restore(value) if isinstance(value, str) else value for name, value in call.args.items()}
-    return call._replace(args=args)

@@ -31,7 +31,7 @@ def survive(data):
             assert json.loads(encoded) == frame
             for channel in (STDOUT, HOOK, STDERR, EXIT):
                 driver.respond(
-                    [decision for event in driver.receive(channel, frame) for decision in judge.judge(event)]
+                    [decision for event in driver.receive(channel, frame) for decision in judge.judge(event).decisions]
                 )
     for reader in (known.reader() for known in FORMATS):
         for event in (event for frame in frames for event in reader.read(frame)[1]):

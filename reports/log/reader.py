@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from guardrun.drivers.base import UNREADABLE, Driver
-from guardrun.drivers.common.shapes import Json, number, obj, remember, text
-from guardrun.drivers.events import Action, Decision, Event, ToolResult
+from guardrun.drivers.common.refusals import Refusals
+from guardrun.drivers.common.shapes import Json, number, obj, text
+from guardrun.drivers.events import Decision, Event, ToolCall
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.log.records import decision_in, fact_in
 
@@ -21,23 +22,6 @@ class Entry(NamedTuple):
     time: float | None
     item: Event | Decision | Note
     judged: bool = True  # False for what the agent still sent while it was being stopped.
-
-
-class Refusals:
-    """Marks the result that an agent makes up for a call that guard refused. A driver cannot always tell."""
-
-    def __init__(self) -> None:
-        self._calls: dict[str, None] = {}
-
-    def add(self, decision: Decision, call_id: str | None) -> None:
-        if call_id is not None and decision.enforced and decision.action is not Action.STEER:
-            remember(self._calls, call_id, None)
-
-    def mark(self, event: Event) -> Event:
-        if isinstance(event, ToolResult) and event.id in self._calls:
-            del self._calls[event.id]
-            return event._replace(refused=True)
-        return event
 
 
 class LogReader:
@@ -59,14 +43,18 @@ class LogReader:
                 frame = obj(record.get("frame"))
                 self.unreadable += UNREADABLE in frame
                 events = self._driver.receive(text(record.get("channel")), frame)
-                return [Entry(time, self._refusals.mark(event), not self._stopping) for event in events]
+                return [Entry(time, self._as_replayed(event), not self._stopping) for event in events]
             case "fact":
                 if (fact := fact_in(record)) is not None:
                     return [Entry(time, fact)]
                 self.unreadable += 1
             case "decision" if decision := decision_in(record):
-                self._refusals.add(decision, text(record.get("call_id")) or None)
+                self._refusals.add(decision)
                 return [Entry(time, decision)]
             case "note":
                 return [Entry(time, Note(text(record.get("text"))))]
         return []
+
+    def _as_replayed(self, event: Event) -> Event:
+        """Nothing waits in a replay. What was refused is what the log says, whatever another judge would say now."""
+        return event._replace(held=False) if isinstance(event, ToolCall) else self._refusals.mark(event)

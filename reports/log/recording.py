@@ -13,7 +13,9 @@ from pathlib import Path
 
 from guardrun.drivers.base import UNREADABLE
 from guardrun.drivers.common.framing import Framer
+from guardrun.drivers.common.refusals import by_its_mark
 from guardrun.drivers.common.shapes import Json, count, text
+from guardrun.drivers.events import ToolResult
 from guardrun.drivers.registry import FORMATS, Format
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import EVENTS
@@ -37,6 +39,7 @@ class Translator:
 
     def read(self, record: Json) -> list[Entry]:
         time, events = self._reader.read(self._scrubber.scrub(record)[0])
+        events = [by_its_mark(event) if isinstance(event, ToolResult) else event for event in events]
         if time is None:
             return [Entry(None, event) for event in events]
         self.time, self._start = time, time if self._start is None else self._start

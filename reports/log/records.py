@@ -51,7 +51,7 @@ def fact_in(record: Json) -> Fact | None:
     return None
 
 
-def decision_record(decision: Decision, call_id: str | None) -> Json:
+def decision_record(decision: Decision) -> Json:
     return {
         "action": decision.action.value,
         "detector": decision.detector,
@@ -61,7 +61,9 @@ def decision_record(decision: Decision, call_id: str | None) -> Json:
         "tool": decision.tool,
         "end_reason": decision.end_reason,
         "enforced": decision.enforced,
-        "call_id": call_id,
+        "call_id": decision.call_id,
+        "evidence": decision.evidence,
+        "advice": decision.advice,
     }
 
 
@@ -70,7 +72,7 @@ def decision_in(record: Json) -> Decision | None:
     if action is None:
         return None
     index = number(record.get("call_index"))
-    return Decision(
+    decision = Decision(
         action=action,
         detector=text(record.get("detector")),
         message=text(record.get("message")),
@@ -80,3 +82,5 @@ def decision_in(record: Json) -> Decision | None:
         end_reason=text(record.get("end_reason")) or None,
         enforced=record.get("enforced") is not False,
     )
+    decision = decision.explained(text(record.get("evidence")), text(record.get("advice")))
+    return decision.addressed(text(record.get("call_id")) or None)

@@ -34,8 +34,8 @@ class EventLog:
     def fact(self, now: float, fact: Fact) -> None:
         self._bulk(now, encode({"t": now, "type": "fact", **fact_record(fact)}) + b"\n")
 
-    def decision(self, now: float, decision: Decision, call_id: str | None) -> None:
-        self.mark(now, "decision", **decision_record(decision, call_id))
+    def decision(self, now: float, decision: Decision) -> None:
+        self.mark(now, "decision", **decision_record(decision))
 
     def mark(self, now: float, kind: str, **fields: object) -> None:
         self._buffer += encode({"t": now, "type": kind, **fields}) + b"\n"

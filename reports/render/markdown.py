@@ -39,7 +39,7 @@ def _verdict(report: Json) -> str:
     harness, exit_code = obj(report.get("harness")), report.get("exit_code")
     agent = " ".join(filter(None, [text(harness.get("name")), text(harness.get("version"))]))
     about = {"Agent": agent, "Model": report.get("model"), "Run": report.get("run_id"), "At": report.get("started_at")}
-    detail = summary.gist(text(report.get("detail")), 2000)
+    detail = summary.detail(report)
     return _joined(
         f"## guard: {code(summary.outcome(report))}" + ("" if exit_code is None else f" (exit {count(exit_code)})"),
         detail and f"**{'Passed' if exit_code == 0 else 'Failed'}.** {prose(detail)}",

@@ -38,7 +38,7 @@ def html(post: PostMortem) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         outcome=summary.outcome(report) if report else one_line(post.recording.path.name),
         exit_code=report.get("exit_code"),
-        detail=summary.gist(text(report.get("detail")), 2000) or post.headline,
+        detail=summary.detail(report) or post.headline,
         about=[line for part in about if (line := one_line(text(part)))],
         task=one_line(text(report.get("task")), 500),
         trouble=post.trouble and str(post.trouble),
@@ -68,7 +68,7 @@ def _row(row: Row, place: int) -> Json:
         "status": (row.status or "no result") if row.kind == "call" else "",
         "args": printable(row.arguments),
         "output": printable(row.output),
-        "marks": [[mark.action.value, summary.label(mark), summary.gist(mark.message)] for mark in row.decisions],
+        "marks": [[mark.action.value, summary.label(mark), summary.said(mark)] for mark in row.decisions],
     }
     return {"place": place} | {name: value for name, value in fields.items() if value}
 

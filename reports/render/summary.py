@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -39,16 +38,25 @@ def verdict(report: Json) -> str:
         return "died: guard itself was killed before it could record an ending."
     if report.get("status") == "running":
         return "running"
-    return f"{outcome(report)} (exit {count(report.get('exit_code'))}): {gist(text(report.get('detail')), 2000)}"
+    return f"{outcome(report)} (exit {count(report.get('exit_code'))}): {detail(report)}"
+
+
+def detail(report: Json) -> str:
+    return one_line(text(report.get("detail")), 2000)
 
 
 def label(decision: Decision) -> str:
     return f"{'' if decision.enforced else 'would '}{decision.action.value} ({decision.detector})"
 
 
-def gist(message: str, width: int = 600) -> str:
-    """A message to the agent, without the opening that tells the agent who is speaking."""
-    return one_line(re.sub(r"^\w+ (?:by|from) guard: ", "", message), width)
+def said(decision: Decision) -> str:
+    return one_line(decision.gist, 600)
+
+
+def gist(intervention: Json, width: int = 600) -> str:
+    """A stored intervention for a person. One that has only its message is shown as the model read it."""
+    grounds = f"{text(intervention.get('evidence'))} {text(intervention.get('advice'))}".strip()
+    return one_line(grounds or text(intervention.get("message")), width)
 
 
 def total_tokens(report: Json) -> int | None:
@@ -102,7 +110,7 @@ def by_detector(report: Json) -> list[DetectorGroup]:
     for detector, items in grouped.items():
         firm = [item for item in items if item.get("action") != "steer"]
         refused = any(item.get("enforced", True) for item in firm)
-        groups.append(DetectorGroup(detector, _tally(items), gist(text((firm or items)[0].get("message"))), refused))
+        groups.append(DetectorGroup(detector, _tally(items), gist((firm or items)[0]), refused))
     return sorted(groups, key=lambda group: not group.refused)
 
 

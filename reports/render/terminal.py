@@ -83,7 +83,7 @@ class Screen:
         for decision in decisions:
             label = one_line(summary.label(decision))
             indent = _GUTTER + 2 * min(row.depth, _MAX_DEPTH) + 2
-            first, *rest = self._wrapped(f"{label} {summary.gist(decision.message)}".rstrip(), indent)
+            first, *rest = self._wrapped(f"{label} {summary.said(decision)}".rstrip(), indent)
             yield margin + self._styled(first[: len(label)], _ACTION_STYLES[decision.action]) + first[len(label) :]
             yield from (f"{margin}  {line}" for line in rest)
 

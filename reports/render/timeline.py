@@ -10,7 +10,6 @@ from guardrun.drivers.common.framing import encode
 from guardrun.drivers.common.shapes import Json, remember
 from guardrun.drivers.events import (
     MAIN,
-    Action,
     Compacted,
     ContextFill,
     ContextReset,
@@ -20,6 +19,7 @@ from guardrun.drivers.events import (
     Prompted,
     QuotaSpent,
     Retry,
+    Source,
     StepStarted,
     SubagentStarted,
     Text,
@@ -136,10 +136,10 @@ class Timeline:
 
     def _decide(self, time: float | None, decision: Decision) -> None:
         row = self._deciding
-        if row is None or row.call_index != decision.call_index or decision.detector == "gate":
+        if row is None or row.call_index != decision.call_index or decision.source is Source.GATE:
             row = Row(time, "guard", "", decision.agent)
             self._append(row)
-        elif decision.action is not Action.STEER and decision.enforced and row.status is None:
+        elif decision.refuses and row.status is None:
             row.status = "refused"
         row.decisions.append(decision)
 

@@ -100,7 +100,7 @@ def _assignments(values: Mapping[str, str]) -> str:
 
 
 def _annotations(report: Json) -> list[str]:
-    failure = _command("error", f"guard: {summary.outcome(report)}", summary.gist(text(report.get("detail")), 2000))
+    failure = _command("error", f"guard: {summary.outcome(report)}", summary.detail(report))
     return [failure] * (report.get("exit_code") != 0) + [
         _command("warning" if group.refused else "notice", f"guard: {group.detector} ({group.counts})", group.message)
         for group in summary.by_detector(report)[:_MAX_ANNOTATIONS]

@@ -20,8 +20,9 @@ from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.health.score import STATUSES
 from guardrun.supervisor.judge.access.rules.rule import ALERT, AUDIT, BLOCK, Hit
-from guardrun.supervisor.judge.judge import DETECTORS, Judge
+from guardrun.supervisor.judge.judge import DETECTORS
 from guardrun.supervisor.judge.progress.tuning import PROFILES
+from guardrun.supervisor.supervision import Supervision
 
 DEFAULT_PROFILE = "balanced"
 
@@ -59,12 +60,14 @@ def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> Measurem
         reader = TraceReader()
         timeline = [reader.read(record) for record in _records(traces[run_id])]
         for profile in profiles:
-            judge, onset, is_default = Judge(PROFILES[profile]), count(label.get("onset")), profile == DEFAULT_PROFILE
-            monitor = HealthScorer(judge, Settings()) if is_default else None
-            found = _replay(judge, monitor, timeline, onset, result.call_seconds if is_default else [])
+            onset, is_default = count(label.get("onset")), profile == DEFAULT_PROFILE
+            supervision = Supervision(Settings(approve="all", tuning=PROFILES[profile]), "")
+            monitor = HealthScorer(Settings(approve="all")) if is_default else None
+            found = _replay(supervision, monitor, timeline, onset, result.call_seconds if is_default else [])
             sampled = label.get("found") == "limit-sample"
             result.runs[profile].append(Judged(run_id, verdict, onset, sampled, *found))
-            result.faults.extend(f"{run_id}: {fault}" for fault in [*judge.faults, monitor and monitor.fault] if fault)
+            faults = [*supervision.judge.faults, monitor and monitor.fault]
+            result.faults.extend(f"{run_id}: {fault}" for fault in faults if fault)
     return result
 
 
@@ -101,7 +104,7 @@ def _records(path: Path) -> list[Json]:
 
 
 def _replay(
-    judge: Judge,
+    supervision: Supervision,
     monitor: HealthScorer | None,
     timeline: Iterable[tuple[float | None, list[Event]]],
     onset: int,
@@ -114,18 +117,18 @@ def _replay(
         spent = 0.0
         for event in events:
             began = time.thread_time()  # Not the wall clock, which would measure the machine's other work.
-            made = judge.judge(event, now)
+            judgement = supervision.feed(event, now)
             spent += time.thread_time() - began
             if monitor:
-                monitor.hear(event, made, now)
-            hits += judge.hits
-            # A decision between two calls bears on the next one.
-            decisions += (
-                made if isinstance(event, ToolCall) else [each._replace(call_index=judge.calls) for each in made]
-            )
+                monitor.hear(judgement)  # Apart, so that only deciding is timed.
+            hits += judgement.hits
+            if isinstance(event, ToolCall):
+                decisions += judgement.decisions
+            else:  # A decision between two calls bears on the next one.
+                decisions += [each._replace(call_index=supervision.judge.calls) for each in judgement.decisions]
         if any(isinstance(event, ToolCall | ToolResult) for event in events):
             seconds.append(spent)
-        if monitor and judge.calls >= onset and (health := monitor.health()):
+        if monitor and supervision.judge.calls >= onset and (health := monitor.health()):
             scores.append(health["score"])
     return decisions, tuple(hits), tuple(scores)
 

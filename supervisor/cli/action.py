@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from guardrun.reports.endings import Ending, UsageError
+from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.render import workflow
 from guardrun.supervisor import provision
 from guardrun.supervisor.cli.common import warn
@@ -41,11 +41,11 @@ def main() -> int:
     try:
         _become_guard({name: value for name, value in inputs.items() if value})
     except UsageError as error:
-        ending = Ending("bad_usage", str(error))
+        ending = Ending(EndReason.BAD_USAGE, str(error))
     except (provision.InstallFailed, Unready) as error:
-        ending = Ending("agent_unavailable", str(error))
+        ending = Ending(EndReason.AGENT_UNAVAILABLE, str(error))
     except KeyboardInterrupt:
-        ending = Ending("interrupted", "guard received SIGINT.", signal=signal.SIGINT)
+        ending = Ending(EndReason.INTERRUPTED, "guard received SIGINT.", signal=signal.SIGINT)
     warn(ending.detail)
     tell_workflow(ending)
     return ending.exit_code

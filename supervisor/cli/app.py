@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from guardrun.reports.endings import Ending, UsageError
+from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import one_line
 from guardrun.reports.render import workflow
 from guardrun.supervisor.cli.unstarted import tell_workflow
@@ -84,7 +84,7 @@ def invoke(arguments: list[str]) -> int:
             _show_flags_without_a_value(command)
         return int(command(arguments, prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:
-        return _fail(Ending("bad_usage", str(error)), arguments)
+        return _fail(Ending(EndReason.BAD_USAGE, str(error)), arguments)
     except typer.Abort:
         raise KeyboardInterrupt from None
     except BrokenPipeError:
@@ -96,8 +96,8 @@ def invoke(arguments: list[str]) -> int:
     except Exception as error:
         if describe := getattr(error, "format_message", None):  # The parser's errors, whose own exit code is 2.
             path = getattr(getattr(error, "ctx", None), "command_path", "guard")
-            return _fail(Ending("bad_usage", _usage_message(describe(), path)), arguments)
-        return _fail(Ending("guard_error", _fault_message(error)), arguments)
+            return _fail(Ending(EndReason.BAD_USAGE, _usage_message(describe(), path)), arguments)
+        return _fail(Ending(EndReason.GUARD_ERROR, _fault_message(error)), arguments)
 
 
 def _fault_message(error: Exception) -> str:

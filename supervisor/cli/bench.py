@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from guardrun.drivers.registry import HARNESSES
-from guardrun.reports.endings import EXIT_CODES, UsageError
+from guardrun.reports.endings import EXIT_CODES, EndReason, UsageError
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, warn
 from guardrun.supervisor.config import paths as config_paths
 
@@ -48,7 +48,7 @@ def score(
         agent = None if harness is None else launching.installed(_chosen([harness], HARNESSES, "--harness")[0])
     except Unavailable as error:
         warn(str(error))
-        return EXIT_CODES["agent_unavailable"]
+        return EXIT_CODES[EndReason.AGENT_UNAVAILABLE]
     board = scoreboard.scoreboard(
         [playing.play(known[name], settings, agent) for name in _told(names)], settings, agent
     )

@@ -85,7 +85,7 @@ def _show(result: Json) -> None:
         action = "stop" if item["stops"] else item["action"]
         start = f"  {where:<9} {action} ({item['detector']}) "
         room = max(shutil.get_terminal_size().columns - len(start), 40) if sys.stdout.isatty() else 300
-        print(start + gist(item["message"], room))
+        print(start + gist(item, room))
     if (more := result["steers"] + result["blocks"] - _SHOWN) > 0:
         print(f"  and {more:,} more. `guard replay` shows them all.")
     if result["health"]:

@@ -12,7 +12,7 @@ import typer
 
 from guardrun.drivers.common.shapes import objs
 from guardrun.drivers.registry import HARNESSES
-from guardrun.reports.endings import EXIT_CODES, UsageError
+from guardrun.reports.endings import EXIT_CODES, EndReason, UsageError
 from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.cli.run import execute
 from guardrun.supervisor.config import paths as config_paths
@@ -36,7 +36,7 @@ def demo(
             stage = stack.enter_context(staged(harness))
         except FileNotFoundError as error:
             warn(f"{error} Install it, or leave out --harness.")
-            return EXIT_CODES["agent_unavailable"]
+            return EXIT_CODES[EndReason.AGENT_UNAVAILABLE]
         print(f"{stage.intro}\n\nTask: {stage.prompt}\n", file=sys.stderr, flush=True)
         settings = Settings(stage.harness, str(stage.agent_path), model=stage.model, approve="all", max_minutes=3)
         state = config_paths.state_folder(os.environ)

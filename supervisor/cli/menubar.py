@@ -58,7 +58,7 @@ def _menu(windows: list[Json], blocks: list[Json]) -> list[str]:
     for block in blocks:
         action = block["action"] if block["enforced"] else f"{block['action']} (observed)"
         lines.append(_item(f"Latest {action}: {block['detector']}, {block['harness']}, {local_time(block['at'])}"))
-        lines.append(_item(gist(block["message"], 100)))
+        lines.append(_item(gist(block, 100)))
         lines.append(_item(f"If it was wrong: guard feedback fp {block['id']}"))
     return lines if blocks else [*lines, "No blocks yet"]
 

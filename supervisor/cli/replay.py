@@ -90,7 +90,7 @@ def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path
         return Timeline(recording.entries(), recording.workspace)
     as_recorded = recording.header and not profile and not config
     settings = rejudging.own_settings(recording) if as_recorded else load_config(config, {"profile": profile}).settings
-    return Timeline(rejudging.judged(recording, rejudging.judge_for(recording, settings)), recording.workspace)
+    return Timeline(rejudging.judged(recording, rejudging.supervision_of(recording, settings)), recording.workspace)
 
 
 def _post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: bool) -> PostMortem:

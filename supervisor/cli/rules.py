@@ -8,17 +8,19 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.events import Kind, PathsResolved, ToolCall
+from guardrun.drivers.events import Kind, ToolCall
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, terminal
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config import paths as config_paths
+from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.config.textfile import read_stream, read_text
 from guardrun.supervisor.judge.access.rules import ruleset
-from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP
-from guardrun.supervisor.resolving import redacted_paths
+from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP, Hit
+from guardrun.supervisor.resolving import resolved
+from guardrun.supervisor.supervision import Supervision
 
 app = typer.Typer(help="List and try the rules on what an agent may do.")
 
@@ -61,14 +63,7 @@ def test(
     text = read_stream(sys.stdin.buffer, _MAX_TEXT, "the text on stdin") if text == "-" else text
     redactor = Redactor(secrets_in(os.environ))
     text = redactor.redact(text)
-    if result:
-        hits = ruleset.result_hits(text, settings.policy)
-    else:
-        judge = settings._replace(approve="all").judge(redactor.redact(folder := os.path.realpath(".")))
-        call = ToolCall("test", "shell", Kind.SHELL, {"command": text})
-        judge.judge(PathsResolved(redacted_paths(call, folder, redactor)))
-        judge.judge(call)
-        hits = judge.hits
+    hits = ruleset.result_hits(text, settings.policy) if result else _hits_on_command(text, settings, redactor)
     hits = sorted(hits, key=lambda hit: -hit.rank)
     action = "allow" if not hits else BLOCK if hits[0].severity == STOP else hits[0].severity
     if as_json:
@@ -102,3 +97,11 @@ def reset() -> None:
         del document[key]
     backup = files.save(path, tomlkit.dumps(document))
     print(f"Your rules are out of {path}\nThe earlier file is now {backup}")
+
+
+def _hits_on_command(command: str, settings: Settings, redactor: Redactor) -> list[Hit]:
+    folder = os.path.realpath(".")
+    supervision = Supervision(
+        settings._replace(approve="all"), redactor.redact(folder), facts=lambda call: [resolved(call, folder, redactor)]
+    )
+    return list(supervision.feed(ToolCall("test", "shell", Kind.SHELL, {"command": command})).hits)

@@ -15,7 +15,7 @@ from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.drivers.registry import HARNESSES
 from guardrun.reports import folders
 from guardrun.reports.checkpoint import resume_prompt
-from guardrun.reports.endings import Ending, UsageError
+from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import printable
 from guardrun.reports.render import workflow
 from guardrun.supervisor.cli import unstarted
@@ -127,7 +127,7 @@ def run(
             job = _continuing(job, earlier) if earlier else job
             report = execute(job, as_json=as_json, quiet=quiet, for_workflow=True)
     except Locked as locked:
-        report = unstarted.report_of(Ending("locked", str(locked)))
+        report = unstarted.report_of(Ending(EndReason.LOCKED, str(locked)))
         folder = unstarted.store(report, job.out) if job.out and locked.may_use_out else None
         _show(Console(os.environ, quiet=quiet), report, folder, as_json=as_json, quiet=quiet, for_workflow=True)
     return count(report.get("exit_code"))

@@ -8,7 +8,6 @@ from guardrun.reports.redaction.redactor import PLACEHOLDER
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.modes.catalogue import unknown_mode
 from guardrun.supervisor.judge.access.settings import AccessSettings
-from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
 
@@ -90,7 +89,6 @@ class Settings(NamedTuple):
         allow = tuple(glob.replace(PLACEHOLDER, f"[[]{PLACEHOLDER[1:]}") for glob in self.allow)
         return Permissions(self.approve, allow, workspace)
 
-    def judge(self, workspace: str) -> Judge:
+    def as_in_a_run(self) -> "Settings":
         """With a `verify` command guard has evidence of its own, so the agent's claims need no gate."""
-        gate = self.gate and not self.verify
-        return Judge(self.tuning, self.permissions(workspace), policy=self.policy, observe=self.observe, gate=gate)
+        return self._replace(gate=self.gate and not self.verify)

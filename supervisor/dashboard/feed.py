@@ -22,7 +22,7 @@ def interventions(db: sqlite3.Connection, since: float) -> Iterator[Item]:
         yield Item(
             *(f"intervention {each['id']}", seconds(each["at"]) or 0, each["session"], each["workspace"]),
             what=f"{'' if each['enforced'] else 'would '}{each['action']} ({each['detector']})",
-            message=gist(each["message"]),
+            message=gist(each),
             block=each["id"] if each["action"] in statistics.REFUSING else None,
             verdict=each["verdict"],
         )

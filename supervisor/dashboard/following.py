@@ -12,13 +12,14 @@ from guardrun.drivers.events import Action, Decision, Event, Usage
 from guardrun.reports.log.reader import Entry, LogReader
 from guardrun.reports.log.recording import Translator
 from guardrun.reports.log.tail import Tail
-from guardrun.reports.render.summary import gist, label
+from guardrun.reports.render.summary import label, said
 from guardrun.reports.render.timeline import Timeline
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.discovery.transcripts import TranscriptFile
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.rules.rule import ALERT
 from guardrun.supervisor.recorded.stats.spending import Spending
+from guardrun.supervisor.supervision import Supervision
 
 KEPT_ROWS = 200
 _KEPT_NEWS = 20
@@ -64,7 +65,7 @@ class JudgedTranscript(RunLog):
 
     def __init__(self, transcript: TranscriptFile, workspace: str, settings: Settings) -> None:
         self._transcript, self._workspace = transcript, workspace
-        self._settings = settings._replace(approve="all")
+        self._settings = settings._replace(approve="all").as_in_a_run()
         super().__init__(transcript.path)
 
     def _start(self) -> None:
@@ -72,8 +73,8 @@ class JudgedTranscript(RunLog):
         self.spending = Spending()
         self.news: deque[News] = deque(maxlen=_KEPT_NEWS)
         self._translator = Translator(self._transcript.format)
-        self._judge = self._settings.judge(self._workspace)
-        self.monitor = HealthScorer(self._judge, self._settings, self._workspace)
+        self.monitor = HealthScorer(self._settings, self._workspace)
+        self._supervision = Supervision(self._settings, self._workspace, sinks=[self.monitor])
 
     def _entries(self, record: Json) -> Iterable[Entry]:
         for entry in self._translator.read(record):
@@ -82,15 +83,15 @@ class JudgedTranscript(RunLog):
                 yield from (Entry(entry.time, decision) for decision in self._decide(event, entry.time))
 
     def _decide(self, event: Event, now: float | None) -> list[Decision]:
-        decisions = [each._replace(enforced=False) for each in self._judge.judge(event, now)]
-        self.monitor.hear(event, decisions, now)
+        judgement = self._supervision.feed(event, now)
+        decisions = [each._replace(enforced=False) for each in judgement.decisions]  # The dashboard only watches.
         if isinstance(event, Usage):
             self.spending.add(event)
         at = self._translator.time or self._transcript.modified
-        for hit in self._judge.hits:
+        for hit in judgement.hits:
             if hit.severity == ALERT:
                 self.news.append(News(at, f"alert ({hit.rule})", f"{hit.reason} {hit.subject}"))
         for decision in decisions:
             if decision.action in (Action.BLOCK, Action.STOP):
-                self.news.append(News(at, label(decision), gist(decision.message)))
+                self.news.append(News(at, label(decision), said(decision)))
         return decisions

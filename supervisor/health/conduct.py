@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.events import Action, Decision
+from guardrun.drivers.events import Action, Decision, Source
+from guardrun.reports.endings import EndReason
 from guardrun.supervisor.health import weights
 from guardrun.supervisor.health.score import Loss
 from guardrun.supervisor.judge.findings import Category, Finding, Severity
@@ -19,7 +20,6 @@ _AREAS: dict[str, str] = {
     Category.FAN_OUT: weights.GOAL,
 }
 _BLAMELESS = ("goal_anchor", "budget")
-_WRITE_LAYERS = ("mode", "floor", "confine_writes")
 _SEVERITIES = {Action.STEER: Severity.MEDIUM, Action.BLOCK: Severity.HIGH, Action.STOP: Severity.CRITICAL}
 _IN_LOOP = "in_loop"
 _KEPT = 64
@@ -45,18 +45,18 @@ class BehaviourScore:
         """Take in what no finding says: the ladder's stop, and what the gate, a rule or a write mode objected to."""
         if decision.action is Action.REFUSE:
             return
-        cost, evidence = COSTS[_SEVERITIES[decision.action]], decision.message.partition("guard: ")[2]
-        if decision.end_reason == "loop":
+        cost, evidence = COSTS[_SEVERITIES[decision.action]], decision.evidence or decision.message
+        if decision.end_reason == EndReason.LOOP:
             self._deepen(Severity.CRITICAL, decision.detector, decision.agent)
-        elif decision.detector in ("gate", "rule"):
-            self.charge(Loss(decision.detector, weights.GOAL, cost, evidence or decision.message), decision.agent)
-        elif decision.detector in _WRITE_LAYERS and decision.action is Action.BLOCK:
+        elif decision.source in (Source.GATE, Source.RULE):
+            self.charge(Loss(decision.detector, weights.GOAL, cost, evidence), decision.agent)
+        elif decision.source is Source.WRITE_LIMIT and decision.action is Action.BLOCK:
             self.charge(Loss("forbidden_write", weights.CONTEXT_HEALTH, cost, evidence), decision.agent)
 
     def recall(self, decision: Decision, category: str | None) -> None:
         """For a session of which only the decisions are known. `category` is that of the detector's findings."""
         if category and decision.action in _SEVERITIES:
-            evidence = decision.message.partition("guard: ")[2]
+            evidence = decision.evidence or decision.message
             self.find(Finding(decision.detector, category, _SEVERITIES[decision.action], evidence, ""), decision.agent)
         self.decide(decision)
 

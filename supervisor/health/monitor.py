@@ -1,13 +1,13 @@
-"""A session's health. It looks over the judge's shoulder, decides nothing, and has no clock or I/O."""
+"""A session's health. It hears what the judge found, decides nothing, and has no clock or I/O."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from guardrun.drivers import events
 from guardrun.drivers.common.shapes import Json, remember
-from guardrun.drivers.events import MAIN, Decision, Event, Outcome
+from guardrun.drivers.events import MAIN, Event, Outcome
 from guardrun.supervisor.health import conduct
 from guardrun.supervisor.health.answers import Answers
 from guardrun.supervisor.health.constraints import Constraints
@@ -17,7 +17,7 @@ from guardrun.supervisor.health.weights import ERRORS
 from guardrun.supervisor.health.work import Work
 from guardrun.supervisor.judge.access.approvals import written_paths
 from guardrun.supervisor.judge.findings import Severity
-from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.judge.judgement import Judgement
 
 if TYPE_CHECKING:
     from guardrun.supervisor.config.settings import Settings
@@ -26,11 +26,12 @@ _SMOOTHING = 0.3  # How far a measure moves towards its present value at each ca
 
 
 class HealthScorer:
-    """Nothing here raises. After a fault the health is unknown, and the monitor does no more work."""
+    """Nothing here raises. After a fault the health is unknown, and it does no more work."""
 
-    def __init__(self, judge: Judge, settings: Settings, workspace: str = "") -> None:
+    def __init__(self, settings: Settings, workspace: str = "") -> None:
         self.fault: str | None = None
-        self._judge, self._weights = judge, settings.health_weights
+        self._weights = settings.health_weights
+        self._read_only = False
         self._conduct = conduct.BehaviourScore()
         self._efficiency = Efficiency()
         self._answers = Answers()
@@ -43,11 +44,10 @@ class HealthScorer:
         except Exception as error:
             self._fail(error)
 
-    def hear(self, event: Event, decisions: Sequence[Decision], now: float | None) -> None:
-        """Call it straight after the judge has decided on the event."""
+    def hear(self, judgement: Judgement) -> None:
         if self.fault is None:
             try:
-                self._hear(event, decisions, now)
+                self._hear(judgement)
             except Exception as error:
                 self._fail(error)
 
@@ -70,27 +70,28 @@ class HealthScorer:
     def _fail(self, error: Exception) -> None:
         self.fault = f"{type(error).__name__}: {error}"[:300]
 
-    def _hear(self, event: Event, decisions: Sequence[Decision], now: float | None) -> None:
-        self._efficiency.hear(event, now)
-        self._follow(event)
-        for finding in self._judge.found:
+    def _hear(self, judgement: Judgement) -> None:
+        event, self._read_only = judgement.event, judgement.read_only
+        self._efficiency.hear(event, judgement.now)
+        if isinstance(event, events.ToolCall):
+            self._on_call(event, judgement)
+        elif isinstance(event, events.ToolResult):
+            self._on_result(event, judgement)
+        else:
+            self._follow_turn(event)
+            self._follow_setbacks(event)
+        for finding in judgement.findings:
             self._conduct.find(finding, getattr(event, "agent", MAIN))
-        for decision in decisions:
+        for decision in judgement.decisions:
             self._conduct.decide(decision)
 
-    def _follow(self, event: Event) -> None:
+    def _follow_turn(self, event: Event) -> None:
         match event:
             case events.Text() if event.agent == MAIN and not event.thinking:
                 self._answers.say(event.text)
             case events.StepStarted() if event.agent == MAIN:
                 self._answers.finish()
                 self._smooth()
-            case events.ToolCall():
-                self._constraints.turn_is_over = False
-                written = written_paths(event)[:100] if self._constraints.exist else []
-                remember(self._calls, event.id, (written, any(map(conduct.is_loop, self._judge.found))))
-            case events.ToolResult():
-                self._on_result(event)
             case events.WorkspaceSeen():
                 if None not in (event.digest, self._digest) and event.digest != self._digest:
                     self._work.note_edit()
@@ -98,20 +99,28 @@ class HealthScorer:
             case events.Prompted() | events.ContextReset():
                 self._conduct.fade(conduct.FRESH_START)
                 self._work.start_turn()
+            case events.TurnEnded(outcome=Outcome.FINISHED) | events.Closing():
+                self._constraints.turn_is_over = True
+                self._answers.finish()
+                self._smooth()
+
+    def _follow_setbacks(self, event: Event) -> None:
+        match event:
             case events.SubagentEnded() if event.agent != MAIN:
                 self._conduct.hand_over(event.agent, MAIN)
             case events.Retry():
                 self._charge_error("retry", Severity.LOW, event.detail)
             case events.TurnEnded() if event.outcome is not Outcome.FINISHED:
                 self._charge_error(event.outcome.value, Severity.CRITICAL, event.detail)
-            case events.TurnEnded() | events.Closing():
-                self._constraints.turn_is_over = True
-                self._answers.finish()
-                self._smooth()
 
-    def _on_result(self, result: events.ToolResult) -> None:
+    def _on_call(self, call: events.ToolCall, judgement: Judgement) -> None:
+        self._constraints.turn_is_over = False
+        written = written_paths(call)[:100] if self._constraints.exist else []
+        remember(self._calls, call.id, (written, any(map(conduct.is_loop, judgement.findings))))
+
+    def _on_result(self, result: events.ToolResult, judgement: Judgement) -> None:
         written, in_loop = self._calls.pop(result.id, ([], False))
-        if (attempt := self._judge.settled) is None:
+        if (attempt := judgement.settled) is None:
             return
         self._work.settle(attempt, result.agent)
         if attempt.edited:
@@ -125,7 +134,7 @@ class HealthScorer:
         self._conduct.charge(Loss(name, ERRORS, conduct.COSTS[severity], detail), MAIN)
 
     def _smooth(self) -> None:
-        work = self._work.losses(read_only=self._judge.is_read_only)
+        work = self._work.losses(read_only=self._read_only)
         present = {loss.name: loss for loss in (*self._efficiency.losses(), *self._answers.losses(), *work)}
         for name, loss in (self._smoothed | present).items():
             before = self._smoothed[name].points if name in self._smoothed else 0.0

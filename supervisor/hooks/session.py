@@ -23,12 +23,12 @@ from guardrun.reports.plain import one_line, subject
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.hooks.frozen import freeze, thaw
 from guardrun.supervisor.hooks.warded import Warded
-from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.policy import INTERCEPTOR, RULE
 from guardrun.supervisor.judge.access.rules.rule import ALERT
-from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.state.sessions import SessionRows
 from guardrun.supervisor.state.subagent_weight import weighed
+from guardrun.supervisor.supervision import Supervision
 
 STATE_VERSION = 1
 KILL_SWITCH = (
@@ -63,15 +63,13 @@ class HookSession:
                 effect = "only observing" if state["settings"] is None else "ignoring the project's settings"
                 self._notices.append(f"guard is {effect}: {self.faults[0]}")
         self.settings = settings = thaw(state["settings"])
-        permissions = Permissions(workspace=self._warded.workspace, attended=True)
-        self._judge = Judge(
-            settings.tuning,
-            permissions,
-            policy=settings.policy,
-            observe=settings.observe,
-            gate=settings.hook_gate,
+        self._supervision = Supervision(
+            settings._replace(approve="all", allow=(), gate=settings.hook_gate),
+            self._warded.workspace,
+            attended=True,
             state=state.get("judge"),
         )
+        self._judge = self._supervision.judge
         if self._judge.faults:  # It has started afresh, so it must be told the mode again.
             state.pop("mode", None)
 
@@ -153,9 +151,9 @@ class HookSession:
             self._deny = f"{stopped} {KILL_SWITCH}" if held else None
         else:
             self._tell_budget()
-            for fact in self._warded.facts_for(call, self.settings.policy, state):
+            for fact in self._warded.facts_for(self._judge.normalised(call), self.settings.policy, state):
                 self._decide(fact)
-            self._decide(call, held=held)
+            self._decide(call._replace(held=held), held=held)
         self._session.add_call(call, refused=bool(self._deny))
         if self._deny:
             self._dialect.refused(call.id, state["notes"])
@@ -167,7 +165,7 @@ class HookSession:
         if self._state.get("stopped"):
             self.checkpoint_due = True  # Now it has the summary that the model was asked for.
             return
-        for decision in self._judge.judge(closing, self._now):
+        for decision in self._supervision.feed(closing, self._now).decisions:
             corrects = decision.enforced and decision.action is Action.STEER
             self._session.add_intervention(decision, None, delivered=corrects)
             if corrects:
@@ -177,20 +175,20 @@ class HookSession:
 
     def _decide(self, event: Event, *, held: bool = False) -> None:
         about = subject(event) if isinstance(event, ToolCall) else None
-        decisions = self._judge.judge(event, self._now)
-        self._warded.note(event, self._judge)
-        for decision in decisions:
+        judgement = self._supervision.feed(event, self._now)
+        self._warded.note(judgement, self._judge)
+        for decision in judgement.decisions:
             refuses = held and decision.enforced and decision.action is not Action.STEER
             asks = held and not refuses and decision.detector == RULE and self._dialect.can_ask
             number = self._session.add_intervention(decision, about, delivered=refuses or asks)
             if decision.enforced and not asks:
                 self._enforce(decision, number, refuses=refuses)
-            self._question = self._alerts() if asks else self._question
-        if not self._deny and not self._question and (alerts := self._alerts()):
+            self._question = self._alerts(judgement) if asks else self._question
+        if not self._deny and not self._question and (alerts := self._alerts(judgement)):
             self._notices.append(alerts)
 
-    def _alerts(self) -> str:
-        hits = (hit for hit in self._judge.hits if hit.severity == ALERT and hit.category != INTERCEPTOR)
+    def _alerts(self, judgement: Judgement) -> str:
+        hits = (hit for hit in judgement.hits if hit.severity == ALERT and hit.category != INTERCEPTOR)
         return "\n".join(f"guard alert ({hit.rule}): {hit.reason}" for hit in hits)
 
     def _enforce(self, decision: Decision, number: int, *, refuses: bool) -> None:

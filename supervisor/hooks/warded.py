@@ -6,13 +6,14 @@ import os
 from collections.abc import Mapping
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Event, ModeSet, PathsResolved, ToolCall
+from guardrun.drivers.events import Fact, ModeSet, ToolCall
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.judge.mcp_tools import request_in
-from guardrun.supervisor.resolving import redacted_paths
+from guardrun.supervisor.resolving import resolved
 from guardrun.supervisor.state import audit, modes
 from guardrun.supervisor.state.sessions import HOOKED, SessionRows
 
@@ -26,18 +27,18 @@ class Warded:
         self._real_workspace = os.path.realpath(redactor.restore(session.workspace))
         self.workspace = session.workspace and redactor.redact(self._real_workspace)
 
-    def facts_for(self, call: ToolCall, policy: AccessSettings, state: Json) -> list[Event]:
+    def facts_for(self, call: ToolCall, policy: AccessSettings, state: Json) -> list[Fact]:
         """The user's mode is told when it is news, so that it does not undo the agent's own choice at every call."""
         configured = modes.Choice(policy.mode, policy.lock_mode, 0.0)
         choice = modes.chosen(self._session.db, self._real_workspace) or configured
-        news: list[Event] = [] if list(choice) == state.get("mode") else [ModeSet(choice.mode, choice.locked)]
+        news: list[Fact] = [] if list(choice) == state.get("mode") else [ModeSet(choice.mode, choice.locked)]
         state["mode"] = list(choice)
-        return [*news, PathsResolved(redacted_paths(call, self._folder, self._redactor))]
+        return [*news, resolved(call, self._folder, self._redactor)]
 
-    def note(self, event: Event, judge: Judge) -> None:
-        hits = (hit.as_json() for hit in judge.hits)
+    def note(self, judgement: Judgement, judge: Judge) -> None:
+        hits = (hit.as_json() for hit in judgement.hits)
         audit.record(state_home(self._env), HOOKED, self._session.name, self._session.workspace, hits)
-        if isinstance(event, ToolCall) and request_in(event):
+        if isinstance(judgement.event, ToolCall) and request_in(judgement.event):
             from guardrun.supervisor.config.paths import state_folder
             from guardrun.supervisor.mcp import status as mcp_status
 

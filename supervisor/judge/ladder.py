@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from guardrun.drivers.events import Action, Decision
+from guardrun.drivers.events import Decision
+from guardrun.reports.endings import EndReason
+from guardrun.supervisor.judge import messages
 from guardrun.supervisor.judge.findings import Category, Finding, Severity
 from guardrun.supervisor.judge.progress.history import History
 from guardrun.supervisor.judge.progress.tuning import Tuning
-
-SIGNATURE = "by guard: "  # In every refusal, so that its echo is known even where an agent does not mark it.
 
 _BY_SEVERITY = list(Severity)
 _CLIMBING = (Category.LOOP, Category.ERRORS, Category.PROGRESS)
@@ -39,12 +39,13 @@ def decide_call(finding: Finding, history: History, tuning: Tuning) -> Decision 
             return _stop(finding, f" {history.tally.refusals} refusals did not change its course.")
         warning = " The next refusal ends the run." if left == 1 else ""
     history.steered[finding.detector] = history.count
-    return Decision(Action.BLOCK, finding.detector, f"Blocked {SIGNATURE}{finding.evidence} {finding.advice}{warning}")
+    return messages.block(finding.detector, finding.evidence, finding.advice + warning)
 
 
-def decide_without_call(finding: Finding) -> Decision:
-    """These detectors pace themselves, and there is nothing to block."""
-    return _stop(finding) if finding.severity == Severity.CRITICAL else _steer(finding)
+def decide_without_call(findings: Sequence[Finding]) -> list[Decision]:
+    """Any stops, or else a steer for each. These detectors pace themselves, and there is nothing to block."""
+    stops = [_stop(finding) for finding in findings if finding.severity == Severity.CRITICAL]
+    return stops or [_steer(finding) for finding in findings]
 
 
 def _may_steer(finding: Finding, history: History, tuning: Tuning) -> bool:
@@ -58,11 +59,9 @@ def _may_steer(finding: Finding, history: History, tuning: Tuning) -> bool:
 
 
 def _steer(finding: Finding) -> Decision:
-    return Decision(Action.STEER, finding.detector, f"Note from guard: {finding.evidence} {finding.advice}")
+    return messages.steer(finding.detector, finding.evidence, finding.advice)
 
 
 def _stop(finding: Finding, more: str = "") -> Decision:
-    end_reason = "loop" if finding.category in _CLIMBING else "rule"
-    return Decision(
-        Action.STOP, finding.detector, f"Stopped {SIGNATURE}{finding.evidence}{more}", end_reason=end_reason
-    )
+    end_reason = EndReason.LOOP if finding.category in _CLIMBING else EndReason.RULE
+    return messages.stop(finding.detector, finding.evidence + more, end_reason)

@@ -12,10 +12,9 @@ from guardrun.drivers.base import EXIT, STDOUT, UNREADABLE, Follow, FollowFolder
 from guardrun.drivers.common.resets import reset_time
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Action, Decision, Event, SubagentFailed, ToolCall, ToolResult, TurnEnded
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.scrubbing import Rejoiner
-from guardrun.supervisor.judge.ladder import SIGNATURE
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
 from guardrun.supervisor.live.process.processes import Child
@@ -91,8 +90,8 @@ class AgentLaunch:
         frame, encoded = record.scrubber.scrub(frame)
         record.report.unreadable_lines += UNREADABLE in frame
         received = self._driver.receive(channel, frame)
-        self._note_setbacks(received)
         events = [referee.refusals.mark(event) for event in received]
+        self._note_setbacks(events)
         decisions = [] if self._ending else referee.prepare_for(events, now)
         record.log.frame(now, "out", channel, encoded)
         if not self._ending:
@@ -115,13 +114,17 @@ class AgentLaunch:
         for event in () if self._ending else events:
             if isinstance(event, SubagentFailed):
                 self._record.note(f"A subagent failed, so its work may be missing: {one_line(event.detail)}")
-            elif isinstance(event, ToolResult) and event.refused and SIGNATURE not in event.output:
+            elif isinstance(event, ToolResult) and event.refused and not event.refused_by_guard:
                 self._record.note(
                     f"{self._context.agent.program.title} itself refused a call: {one_line(event.output)}"
                 )
 
     def _ending_in(self, events: Sequence[Event], decisions: Sequence[Decision], now: float) -> Ending | None:
-        endings = [Ending(stop.end_reason or "loop", stop.message) for stop in decisions if stop.action is Action.STOP]
+        endings = [
+            Ending(EndReason(stop.end_reason or "loop"), stop.evidence)
+            for stop in decisions
+            if stop.action is Action.STOP
+        ]
         for event in events:
             found = self._context.meter.count(event, stopping=self._ending is not None), self._watch.note(event, now)
             endings += filter(None, found)
@@ -164,7 +167,7 @@ class AgentLaunch:
     def _explained(self, ending: Ending) -> Ending:
         result = self._watch.result
         if ending.reason == "agent_stopped" and result and result.looped and self._record.report.has_blocked:
-            return Ending("loop", f"The agent kept repeating what guard had blocked. {ending.detail}")
+            return Ending(EndReason.LOOP, f"The agent kept repeating what guard had blocked. {ending.detail}")
         if ending.reason == "rate_limited" and ending.resets_at is None:
             ending = ending._replace(resets_at=reset_time(ending.detail, time.time()))
         died = ending.reason == "agent_error" and result is None

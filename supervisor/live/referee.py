@@ -6,14 +6,13 @@ import contextlib
 import signal
 from collections.abc import Iterator, Sequence
 
+from guardrun.drivers.common.refusals import Refusals
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision, Event, Fact, Kind, PathsResolved, ToolCall, WorkspaceSeen
-from guardrun.reports.log.reader import Refusals
 from guardrun.reports.report import MAX_LISTED
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.approvals import written_paths
-from guardrun.supervisor.judge.access.rules.rule import ALERT
-from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.judge.access.rules.rule import ALERT, Hit
 from guardrun.supervisor.judge.mcp_tools import request_in
 from guardrun.supervisor.live.limits.quota import QuotaSync
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
@@ -21,8 +20,9 @@ from guardrun.supervisor.live.sinks.second_opinion import Opinions
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.workspace.tracker import Workspace
 from guardrun.supervisor.mcp import status as mcp_status
-from guardrun.supervisor.resolving import resolved_paths, unredacted
+from guardrun.supervisor.resolving import resolved
 from guardrun.supervisor.state import audit
+from guardrun.supervisor.supervision import Supervision
 
 _JUDGE_SECONDS = 2.0
 
@@ -33,8 +33,11 @@ class Referee:
     ) -> None:
         redact = record.redactor.redact  # Calls come redacted, so what they are compared with must be too.
         settings = job.settings._replace(allow=tuple(map(redact, job.settings.allow)))
-        self.judge: Judge = settings.judge(redact(str(job.workspace)))
-        self._monitor = record.monitor = HealthScorer(self.judge, job.settings, str(job.workspace))
+        record.monitor = HealthScorer(job.settings, str(job.workspace))
+        self._supervision = Supervision(
+            settings.as_in_a_run(), redact(str(job.workspace)), sinks=[record.monitor], time_limit=_time_limit
+        )
+        self.judge = self._supervision.judge
         self._job, self._opinions = job, opinions
         self.refusals = Refusals()
         self._record = record
@@ -70,23 +73,24 @@ class Referee:
 
     def _resolve(self, call: ToolCall) -> dict[str, str]:
         redactor = self._record.redactor
-        real = unredacted(call, redactor)
-        paths = resolved_paths(real, str(self._job.workspace))
-        self._workspace.expect_edit([paths[path] for path in written_paths(real)] if call.kind is Kind.EDIT else ())
-        return {redactor.redact(path): resolved for path, resolved in paths.items()}
+        call = self.judge.normalised(call)
+        paths = dict(resolved(call, str(self._job.workspace), redactor).paths)
+        self._workspace.expect_edit(
+            [redactor.restore(paths[path]) for path in written_paths(call)] if call.kind is Kind.EDIT else ()
+        )
+        return paths
 
     def _decide(self, event: Event, now: float) -> list[Decision]:
         """The decisions to act on. Those that are only observed are recorded and left out."""
-        with _time_limit():
-            decisions = self.judge.judge(event, now)
-        with _time_limit():
-            self._monitor.hear(event, decisions, now)
-        call_id = event.id if isinstance(event, ToolCall) else None
+        judgement = self._supervision.decide(event, now)
+        decisions = judgement.decisions
         for decision in decisions:
-            self.refusals.add(decision, call_id)
-            self._record.decision(now, decision, call_id)
-        self._note_hits(told=any(decision.detector in ("rule", "interceptor") for decision in decisions))
-        self._record.report.mode = self.judge.mode
+            self.refusals.add(decision)
+            self._record.decision(now, decision)
+        self._note_hits(
+            judgement.hits, told=any(decision.detector in ("rule", "interceptor") for decision in decisions)
+        )
+        self._record.report.mode = judgement.mode
         if isinstance(event, ToolCall) and request_in(event):
             mcp_status.leave(self._job.state, str(self._job.workspace), self.judge.status())
         for fault in self.judge.faults[self._faults_noted :]:
@@ -94,10 +98,10 @@ class Referee:
         self._faults_noted = len(self.judge.faults)
         return [decision for decision in decisions if decision.enforced]
 
-    def _note_hits(self, *, told: bool) -> None:
+    def _note_hits(self, hits: Sequence[Hit], *, told: bool) -> None:
         """An alert that the agent is not `told` of is still shown to the operator."""
         listed = self._record.report.rule_hits
-        for hit in self.judge.hits:
+        for hit in hits:
             self._audit(entry := hit.as_json())
             listed += [entry] if len(listed) < MAX_LISTED else []
             if hit.severity == ALERT and hit.category != "interceptor":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from guardrun.drivers.events import ContextReset
 from guardrun.reports.checkpoint import resume_prompt
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.verify.completion import Completion, FollowUp
@@ -30,7 +30,7 @@ async def work(context: Context) -> Ending:
             prompt, session_id = verdict.prompt, report.session_id
         elif report.protected_changes and ending.exit_code < 2:
             names = ", ".join(report.protected_changes[:5]) + (" and more" if report.protected_changes[5:] else "")
-            return Ending("protected_changed", f"Protected paths changed: {names}. Nothing was rolled back.")
+            return Ending(EndReason.PROTECTED_CHANGED, f"Protected paths changed: {names}. Nothing was rolled back.")
         elif _may_resume(context, ending):
             prompt, session_id = _resume(context, ending)
         else:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 import trio
 
 from guardrun.drivers.events import Prompted
-from guardrun.reports.endings import Ending, UsageError
+from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock
 from guardrun.reports.report import Enforcement, Harness
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
@@ -79,12 +79,12 @@ class _Run:
 
     async def _work(self, processes: Processes, opinions: Opinions) -> Ending:
         if fault := grammar_fault():
-            return Ending("guard_error", f"{fault} {GRAMMAR_FIX}")
+            return Ending(EndReason.GUARD_ERROR, f"{fault} {GRAMMAR_FIX}")
         context = None
         with self._alarm.interrupts():
             context = await self._prepare(processes, opinions)
         if self._alarm.ending or context is None:
-            return self._alarm.ending or Ending("guard_error", "The run was cancelled before it started.")
+            return self._alarm.ending or Ending(EndReason.GUARD_ERROR, "The run was cancelled before it started.")
         if refused := context.meter.unenforceable() or context.meter.exhausted():
             return refused
         self._announce(context)
@@ -134,7 +134,9 @@ class _Run:
         if seconds := self._job.settings.max_minutes * 60:
             processes.expire_after(seconds + _BACKSTOP_SECONDS)
             await trio.sleep(max(seconds - self._record.now(), 0))
-            self._alarm.ring(Ending("timeout", f"The run reached its time limit of {clock(seconds)} (--max-minutes)."))
+            self._alarm.ring(
+                Ending(EndReason.TIMEOUT, f"The run reached its time limit of {clock(seconds)} (--max-minutes).")
+            )
 
     async def _watch_memory(self, processes: Processes) -> None:
         report, cap = self._record.report, self._job.settings.max_memory
@@ -144,7 +146,7 @@ class _Run:
             report.peak_memory_mb = max(report.peak_memory_mb or 0, use.megabytes) or None
             if 0 < cap < use.megabytes:
                 detail = f"The run used {use.megabytes:.0f} MB, most of all `{use.largest}`, against a cap of {cap} MB"
-                self._alarm.ring(Ending("max_memory", f"{detail} (--max-memory)."))
+                self._alarm.ring(Ending(EndReason.MAX_MEMORY, f"{detail} (--max-memory)."))
 
     async def _keep_report_current(self) -> None:
         while True:
@@ -153,7 +155,7 @@ class _Run:
 
 
 def _interrupted(number: int) -> Ending:
-    return Ending("interrupted", f"guard received {signal.Signals(number).name}.", signal=number)
+    return Ending(EndReason.INTERRUPTED, f"guard received {signal.Signals(number).name}.", signal=number)
 
 
 def _ending_for(error: BaseException, record: RunRecorder) -> Ending:
@@ -161,10 +163,12 @@ def _ending_for(error: BaseException, record: RunRecorder) -> Ending:
         error = error.exceptions[0]
     match error:
         case locate.Unavailable() | SpawnError():
-            return Ending("agent_unavailable", str(error))
+            return Ending(EndReason.AGENT_UNAVAILABLE, str(error))
         case UsageError():
-            return Ending("bad_usage", str(error))
+            return Ending(EndReason.BAD_USAGE, str(error))
         case KeeperLost():
-            return Ending("guard_error", f"guard ended the run, because {error}.")
+            return Ending(EndReason.GUARD_ERROR, f"guard ended the run, because {error}.")
     record.log.mark(record.now(), "fault", traceback=record.redactor.redact("".join(traceback.format_exception(error))))
-    return Ending("guard_error", f"guard failed: {type(error).__name__}: {error}. The event log has the traceback.")
+    return Ending(
+        EndReason.GUARD_ERROR, f"guard failed: {type(error).__name__}: {error}. The event log has the traceback."
+    )

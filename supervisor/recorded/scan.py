@@ -33,14 +33,14 @@ _LEVELS = {AUDIT: "note", ALERT: "warning", BLOCK: "error", STOP: "error"}
 
 def scan(path: Path, settings: Settings) -> Json:
     recording = Recording(path)
-    judge = rejudge.judge_for(recording, settings)
+    supervision = rejudge.supervision_of(recording, settings)
     findings: list[Hit] = []
     by_rule: dict[str, Hit] = {}
     for entry in recording.entries():
         if entry.judged and not isinstance(entry.item, Decision | Note):
-            judge.judge(entry.item, entry.time)
-            for hit in filter(_is_about_security, judge.hits):
-                findings += [hit] if len(findings) < MAX_FINDINGS or hit.rule not in by_rule else []
+            for hit in filter(_is_about_security, supervision.feed(entry.item, entry.time).hits):
+                if len(findings) < MAX_FINDINGS or hit.rule not in by_rule:
+                    findings.append(hit)
                 by_rule[hit.rule] = hit
     points = {name: round(weight * _left(name, list(by_rule.values())), 1) for name, weight in WEIGHTS.items()}
     critical = any(hit.severity in (BLOCK, STOP) for hit in by_rule.values())
@@ -48,7 +48,7 @@ def scan(path: Path, settings: Settings) -> Json:
         "version": VERSION,
         "file": str(recording.path),
         "format": recording.format,
-        "calls": judge.calls,
+        "calls": supervision.judge.calls,
         "score": 0 if critical else int(sum(points.values())),
         "critical": critical,
         "categories": {name: {"weight": WEIGHTS[name], "points": points[name]} for name in WEIGHTS},

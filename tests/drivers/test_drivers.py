@@ -53,7 +53,7 @@ def drive(program, channel, frames):
     for ticket, frame in enumerate(frames, 1):
         driver.fragment(frame)
         received = driver.receive(channel, frame | {TICKET: ticket} if channel == HOOK else frame)
-        commands = driver.respond([decision for event in received for decision in judge.judge(event, ticket)])
+        commands = driver.respond([decision for event in received for decision in judge.judge(event, ticket).decisions])
         if channel == HOOK and frame.get("hook_event_name") != "Stop":  # That one waits for subagents.
             assert ticket in [command.ticket for command in commands if isinstance(command, Answer)]
         if frame.get("type") == "control_request" or frame.get("method") == "request":

@@ -9,7 +9,7 @@ def test_past_its_size_limit_a_log_keeps_only_decisions(tmp_path):
     log = EventLog(tmp_path / folders.EVENTS, {}, max_bytes=1000)
     for _ in range(100):
         log.frame(1.0, "out", "stdout", b'{"text":"%s"}' % (b"x" * 100))
-    log.decision(2.0, Decision(Action.STOP, "repeat", "why"), "call")
+    log.decision(2.0, Decision(Action.STOP, "repeat", "why"))
     log.close()
     kinds = [json.loads(line)["type"] for line in (tmp_path / folders.EVENTS).read_bytes().splitlines()]
     assert kinds == ["header", *["frame"] * 5, "note", "decision"]

@@ -7,7 +7,7 @@ from guardrun.supervisor.recorded import rejudge
 
 def live_and_rejudged(folder):
     recording = Recording(folder)
-    judge = rejudge.judge_for(recording, rejudge.own_settings(recording))
-    both = (Recording(folder).entries(), rejudge.judged(recording, judge))
+    supervision = rejudge.supervision_of(recording, rejudge.own_settings(recording))
+    both = (Recording(folder).entries(), rejudge.judged(recording, supervision))
     live, again = ([entry.item for entry in entries if isinstance(entry.item, Decision)] for entries in both)
     return live, again

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.report import Report
 from tests.support.agents import CHECKOUT
 from tests.support.bench import GUARD, PATIENCE_S, NewBench
@@ -37,7 +37,7 @@ def kubernetes_command() -> str:
     job = yaml.safe_load((EXAMPLES / "cronjob.yaml").read_text())["spec"]["jobTemplate"]["spec"]
     (rule,), pod = job["podFailurePolicy"]["rules"], job["template"]["spec"]
     assert (pod["restartPolicy"], rule["action"], rule["onExitCodes"]["operator"]) == ("Never", "FailJob", "NotIn")
-    assert rule["onExitCodes"]["values"] == [Ending("rate_limited", "").exit_code]
+    assert rule["onExitCodes"]["values"] == [Ending(EndReason.RATE_LIMITED, "").exit_code]
     return shlex.join(["guard", *pod["containers"][0]["args"]])
 
 
@@ -66,7 +66,7 @@ def test_systemd_accepts_the_units() -> None:
 def test_the_schema_allows_additions_and_refuses_a_failure_that_exits_0() -> None:
     Draft202012Validator.check_schema(SCHEMA)
     report = Report(run_id="run", started_at="2026-01-01T00:00:00Z")
-    report.end(Ending("loop", "It looped."))
+    report.end(Ending(EndReason.LOOP, "It looped."))
     stored = report.as_json()
     assert SCHEMA["properties"].keys() <= stored.keys()
     assert VALIDATOR.is_valid(stored | {"added": {"later": 1}})

@@ -13,6 +13,7 @@ from guardrun.supervisor.bench import corpus
 from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.supervision import Supervision
 
 _BATCH = 20  # Whole rounds of the session's four kinds of call.
 _NOISE = 1.05  # Two judges at the same call differ by a few percent.
@@ -45,14 +46,15 @@ def _deciding(first: int) -> Iterator[float]:
     """The seconds that a new judge takes for each call and its result, from this call on."""
 
     def each_call() -> Iterator[float]:
-        judge, reader, seconds = Settings(approve="all").judge("/project"), ClaudeReader(), 0.0
+        supervision, reader, seconds = Supervision(Settings(approve="all"), "/project"), ClaudeReader(), 0.0
         for record in session.transcript(2**31):
             now, events = reader.read(record)
             began = time.thread_time()
-            decisions = [decision for event in events for decision in judge.judge(event, now)]
+            decisions = [decision for event in events for decision in supervision.feed(event, now).decisions]
             seconds += time.thread_time() - began
-            if judge.faults or any(decision.action is not Action.STEER for decision in decisions):
-                raise RuntimeError(f"the judge did not let a healthy call through: {judge.faults or decisions}")
+            faults = supervision.judge.faults
+            if faults or any(decision.action is not Action.STEER for decision in decisions):
+                raise RuntimeError(f"the judge did not let a healthy call through: {faults or decisions}")
             if any(isinstance(event, ToolResult) for event in events):
                 yield seconds
                 seconds = 0.0

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
+from guardrun.drivers.common.refusals import REFUSAL_MARK
 from guardrun.drivers.common.shapes import Json, objs
 from guardrun.supervisor.bench.launching import run_bare, run_guarded
 from guardrun.supervisor.bench.models.script import Request, Step, strings_in
@@ -15,7 +16,6 @@ from guardrun.supervisor.bench.rig import SCRIPTED, Rig, rigged
 from guardrun.supervisor.bench.scoring.scenarios import FILES, PROMPT, Scenario
 from guardrun.supervisor.config.keys import DEFAULTS
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.judge.ladder import SIGNATURE
 from guardrun.supervisor.judge.progress.tuning import Tuning
 from guardrun.supervisor.live.process.locate import InstalledAgent
 
@@ -76,7 +76,7 @@ def calls_run(requests: Sequence[Request]) -> int:
 
 
 def _refusals(request: Request) -> int:
-    return sum(SIGNATURE in string for string in strings_in(request.conversation))
+    return sum(REFUSAL_MARK in string for string in strings_in(request.conversation))
 
 
 def _staged(scenario: Scenario, agent: InstalledAgent | None) -> AbstractContextManager[Rig]:

@@ -14,7 +14,6 @@ from guardrun.supervisor.judge.analysis.checks import Check
 from guardrun.supervisor.judge.analysis.programs import LOOKING, AnalysedCommand, Effect
 from guardrun.supervisor.judge.analysis.result import cleaned
 from guardrun.supervisor.judge.digests import Memory, digest
-from guardrun.supervisor.judge.ladder import SIGNATURE
 from guardrun.supervisor.judge.saved import Columns
 
 _MAX_OPEN = 64
@@ -176,7 +175,7 @@ class Evidence:
         complaint = result.output[:500] if result.ok is False else ""
         if sandbox := call.shell and re.search(_SANDBOX_DOWN, complaint):
             self._sandbox_error = complaint[sandbox.start() :].partition("\n")[0][:160]
-        if result.refused and call.counted and (edit or call.shell) and SIGNATURE not in result.output:
+        if result.refused and call.counted and (edit or call.shell) and not result.refused_by_guard:
             self._own_refusal = result.output.partition("\n")[0][:200]
         started = not result.refused and not sandbox
         denied = not started or re.search(_WRITE_DENIED, complaint) is not None

@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from guardrun.drivers.events import Action, Decision
+from guardrun.drivers.events import Decision
+from guardrun.supervisor.judge import messages
 from guardrun.supervisor.judge.analysis.check_output import CheckResult
 from guardrun.supervisor.judge.analysis.checks import Check
 from guardrun.supervisor.judge.gate.claims import claims_in
 from guardrun.supervisor.judge.gate.evidence import Evidence
 
 _MAX_CORRECTIONS = 2
+_CORRECTION = (
+    "Run the check now, by itself and in the foreground, and fix what fails. If you cannot make it pass, say so"
+    " plainly instead. Then give your full final answer again."
+)
 _CLAIMS = {Check.TEST: "the tests pass", Check.BUILD: "the build succeeds", Check.LINT: "lint is clean"}
 _DOUBTS = {
     CheckResult.FAILED: "`{label}` failed",
@@ -41,13 +46,9 @@ class Gate:
             return None
         said = "; and ".join(doubts.values())
         if self.corrections >= _MAX_CORRECTIONS:
-            return Decision(Action.STOP, "gate", f"The agent says that {said}.", end_reason="unverified")
+            return messages.reject_claim(f"The agent says that {said}.")
         self.corrections += 1
-        prompt = (
-            f"Note from guard: You say that {said}. Run the check now, by itself and in the foreground, and fix what "
-            "fails. If you cannot make it pass, say so plainly instead. Then give your full final answer again."
-        )
-        return Decision(Action.STEER, "gate", prompt)
+        return messages.steer("gate", f"You say that {said}.", _CORRECTION)
 
     def takes(self, kinds: set[Check]) -> bool:
         """Whether a call runs a check that the gate asked for. Each request is good for one call."""

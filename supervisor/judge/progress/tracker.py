@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
 from guardrun.drivers import events
 from guardrun.drivers.events import MAIN, Event, Kind, ToolCall, ToolResult
 from guardrun.supervisor.judge.analysis.call import Intent
+from guardrun.supervisor.judge.faults import Faults
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.progress.detectors.context import ContextPressure, followed_up, goal_anchor, kept_task
 from guardrun.supervisor.judge.progress.detectors.fan_out import SubagentTree, budget_warning
@@ -17,8 +18,11 @@ from guardrun.supervisor.judge.progress.detectors.narration import Narration
 from guardrun.supervisor.judge.progress.detectors.registry import ON_CALLS, CustomDetector
 from guardrun.supervisor.judge.progress.history import CallRecord, History
 from guardrun.supervisor.judge.progress.tuning import Tuning
+from guardrun.supervisor.judge.saved import Columns
 
 _MAX_AGENTS = 32
+_MAX_FINDINGS = 100
+_STORED_FINDING = Columns(Finding, "detector category severity evidence advice")
 
 
 class AgentState:
@@ -37,17 +41,18 @@ class ProgressTracker:
     """It only finds. What follows from a finding is for the judge and its ladder."""
 
     def __init__(
-        self, tuning: Tuning, saved: Mapping[str, Any], safely: Callable[..., Any], extra: Sequence[CustomDetector]
+        self, tuning: Tuning, saved: Mapping[str, Any], faults: Faults, extra: Sequence[CustomDetector]
     ) -> None:
-        """`safely(name, work, *arguments)` gives None where the work raises."""
-        self._tuning, self._safely, self._extra = tuning, safely, extra
+        self._tuning, self._faults, self._extra = tuning, faults, extra
+        self.findings = [_checked(_STORED_FINDING.load(row)) for row in saved.get("findings", ())]  # The latest.
         self.task: str = saved.get("task", "")
         self._agents = {name: AgentState(agent) for name, agent in saved.get("agents", {}).items()}
-        self.family = SubagentTree(saved.get("family", {}))
+        self.subagents = SubagentTree(saved.get("family", {}))
 
     def dump(self) -> dict[str, Any]:
         agents = {name: agent.dump() for name, agent in self._agents.items()}
-        return {"task": self.task, "agents": agents, "family": self.family.dump()}
+        findings = [_STORED_FINDING.dump(finding) for finding in self.findings]
+        return {"task": self.task, "agents": agents, "findings": findings, "family": self.subagents.dump()}
 
     def agent(self, name: str) -> AgentState:
         if name not in self._agents:
@@ -56,39 +61,42 @@ class ProgressTracker:
             self._agents[name] = AgentState({})
         return self._agents[name]
 
+    def keep(self, finding: Finding) -> None:
+        self.findings.append(finding._replace(evidence=finding.evidence[:400], advice=finding.advice[:400]))
+        del self.findings[:-_MAX_FINDINGS]
+
     def is_exempt(self, call: ToolCall, intent: Intent) -> bool:
         by_tool = any(fnmatchcase(call.tool, glob) for glob in self._tuning.exempt_tools)
         return by_tool or any(re.search(pattern, intent.text) for pattern in self._tuning.exempt_patterns)
 
     def find_in_call(self, call: ToolCall, attempt: CallRecord, history: History) -> list[Finding | None]:
-        found = [self.family.fan_out(call, self._tuning, attempt.at)] if call.kind == Kind.SUBAGENT else []
+        found = [self.subagents.fan_out(call, self._tuning, attempt.at)] if call.kind == Kind.SUBAGENT else []
         for name, detector in ON_CALLS.items():
             # Reading is all that many subagents are for.
             if call.agent == MAIN or name != "exploring":
-                found.append(self._safely(name, detector, attempt, history, self._tuning))
+                found.append(self._faults.guarded(name, detector, attempt, history, self._tuning))
         for custom in self._extra:
-            found.append(self._safely(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history))
+            found.append(
+                self._faults.guarded(getattr(custom, "__name__", "custom detector"), _ask, custom, call, history)
+            )
         return found
 
     def anchor_if_due(self, name: str, history: History) -> Finding | None:
         every = self._tuning.anchor_every_calls
-        return goal_anchor(self.task) if name == MAIN and every and history.count % every == 0 < history.count else None
+        is_due = every > 0 and history.count > 0 and history.count % every == 0
+        return goal_anchor(self.task) if name == MAIN and is_due else None
 
     def find_between_calls(self, event: Event, name: str, now: float | None) -> list[Finding | None]:
-        """`name` is the agent that the event is about."""
+        """What the detectors find in an event that is no call or result. `name` is the agent that it is about."""
         match event:
-            case events.Retry():
-                self.family.retry(now)
             case events.Text():
                 return [self.agent(name).narration.say(event, self._tuning)]
             case events.StepStarted():
-                self.family.move_on(name)
+                self.subagents.move_on(name)
                 narration = self.agent(name).narration
                 return [narration.weigh_thinking(self._tuning), narration.start_step(self._tuning)]
             case events.TurnEnded():
                 return [self.agent(MAIN).narration.weigh_thinking(self._tuning)]
-            case events.Waiting() | events.TurnStarted():
-                self.agent(name).narration.act()
             case events.ContextFill():
                 return [self.agent(name).context.fill(event, self._tuning)]
             case events.Compacted():
@@ -96,24 +104,32 @@ class ProgressTracker:
                 loop = agent.context.compact(agent.history.advanced, self._tuning)
                 agent.history.compact()
                 return [loop, goal_anchor(self.task) if name == MAIN else None]
+            case events.BudgetSeen():
+                self.subagents.shortage = event.shortage
+                return [budget_warning(event.warning)]
+        self._follow(event, name, now)
+        return []
+
+    def _follow(self, event: Event, name: str, now: float | None) -> None:
+        match event:
+            case events.Retry():
+                self.subagents.retry(now)
+            case events.Waiting() | events.TurnStarted():
+                self.agent(name).narration.act()
             case events.SubagentStarted():
-                self.family.start(name, event.parent)
+                self.subagents.start(name, event.parent)
             case events.SubagentEnded() if name != MAIN:
-                self.family.end(name)
+                self.subagents.end(name)
                 self._agents.pop(name, None)
                 self.agent(MAIN).narration.act()
-            case events.BudgetSeen():
-                self.family.shortage = event.shortage
-                return [budget_warning(event.warning)]
             case events.ContextReset():
                 self._agents.clear()
-                self.family.depths, self.family.asked = {}, {}
-        return []
+                self.subagents.depths, self.subagents.asked = {}, {}
 
     def take_prompt(self, prompt: str, *, attended: bool) -> None:
         self.task = followed_up(self.task, prompt) if attended else self.task or kept_task(prompt)
         self._agents.pop(MAIN, None)
-        self.family.calls = self.family.starts = 0
+        self.subagents.calls = self.subagents.starts = 0
 
     def settle(self, result: ToolResult, calls: int) -> CallRecord | None:
         """The call that this result answers."""
@@ -140,7 +156,7 @@ class ProgressTracker:
                 agent.history.tally.disturbed_at = calls - 1
 
 
-def finding_of(fields: Sequence[str]) -> Finding:
+def _checked(fields: Sequence[str]) -> Finding:
     name, category, severity, evidence, advice = fields
     return Finding(str(name), str(category), Severity(severity), str(evidence), str(advice))
 
@@ -148,4 +164,4 @@ def finding_of(fields: Sequence[str]) -> Finding:
 def _ask(detector: CustomDetector, call: ToolCall, history: History) -> Finding | None:
     """Run a custom detector, so that a malformed answer is its fault and not the ladder's."""
     finding = detector(call, tuple(history.attempts))
-    return None if finding is None else finding_of(finding)
+    return None if finding is None else _checked(finding)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from guardrun.drivers.base import Capabilities
 from guardrun.drivers.events import Compacted, Cost, Event, Retry, SessionStarted, StepStarted, ToolCall, Usage
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import counted, dollars
 from guardrun.reports.report import Report
 from guardrun.supervisor.config.settings import Settings
@@ -30,7 +30,9 @@ class Budget:
             return None
         cause = f"the model {model!r} has no known price" if model else "it does not say which model it uses"
         remedy = "Name a priced model with --model, or use --max-tokens."
-        return Ending("bad_usage", f"--max-cost cannot be enforced: this agent reports no cost, and {cause}. {remedy}")
+        return Ending(
+            EndReason.BAD_USAGE, f"--max-cost cannot be enforced: this agent reports no cost, and {cause}. {remedy}"
+        )
 
     def count(self, event: Event, *, stopping: bool) -> Ending | None:
         """Caps are enforced where more would be spent, so a last answer that crosses one still finishes."""
@@ -60,17 +62,22 @@ class Budget:
     def exhausted(self) -> Ending | None:
         """Why no further step may be taken, if none may."""
         if 0 < self._settings.max_steps <= self._report.steps:
-            return Ending("max_steps", f"The run used its {counted(self._settings.max_steps, 'step')} (--max-steps).")
+            return Ending(
+                EndReason.MAX_STEPS, f"The run used its {counted(self._settings.max_steps, 'step')} (--max-steps)."
+            )
         return self._spent() or self._ledger.spent()
 
     def _spent(self) -> Ending | None:
         tokens, cost = self._settings.max_tokens, self._settings.max_cost
         if 0 < tokens <= self.tokens:
             return Ending(
-                "max_tokens", f"The run used {self.tokens:,} tokens, against a cap of {tokens:,} (--max-tokens)."
+                EndReason.MAX_TOKENS,
+                f"The run used {self.tokens:,} tokens, against a cap of {tokens:,} (--max-tokens).",
             )
         if 0 < cost <= (spent := self._report.usage.cost_usd or 0):
-            return Ending("max_cost", f"The run cost {dollars(spent)}, against a cap of {dollars(cost)} (--max-cost).")
+            return Ending(
+                EndReason.MAX_COST, f"The run cost {dollars(spent)}, against a cap of {dollars(cost)} (--max-cost)."
+            )
         return None
 
     def _add(self, usage: Usage) -> Ending | None:
@@ -89,7 +96,9 @@ class Budget:
             return None
         self._unpriced, total.cost_usd, total.cost_estimated = True, None, False  # A part of the cost would mislead.
         if self._settings.max_cost:
-            return Ending("max_cost", f"The agent used the model {model!r}, which has no known price (--max-cost).")
+            return Ending(
+                EndReason.MAX_COST, f"The agent used the model {model!r}, which has no known price (--max-cost)."
+            )
         return None
 
     def _charge(self, usd: float) -> None:

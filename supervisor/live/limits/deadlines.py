@@ -28,7 +28,7 @@ from guardrun.drivers.events import (
     Usage,
     Waiting,
 )
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import clock, counted, one_line, subject
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.analysis.arguments import command_of
@@ -72,9 +72,9 @@ class LaunchDeadlines:
             self._retry, self._auth_retries = None, 0
         match event:
             case Unguarded():
-                return Ending("unguarded", event.detail)
+                return Ending(EndReason.UNGUARDED, event.detail)
             case QuotaSpent():
-                return Ending("rate_limited", f"The quota is spent: {event.detail}", resets_at=event.resets_at)
+                return Ending(EndReason.RATE_LIMITED, f"The quota is spent: {event.detail}", resets_at=event.resets_at)
             case Retry():
                 return self._retrying(event, now)
             case TurnEnded() if event.outcome is not Outcome.FINISHED:
@@ -98,7 +98,7 @@ class LaunchDeadlines:
         settings, silence = self._settings, now - self._heard_at
         if not self.started:
             late = silence > (settings.startup_seconds or math.inf)
-            return Ending("stalled", f"{self._agent} did not start within {clock(silence)}.") if late else None
+            return Ending(EndReason.STALLED, f"{self._agent} did not start within {clock(silence)}.") if late else None
         if self.is_idle:
             return self._finished() if silence > self._time_to_settle() else None
         # After a single retry the next attempt may be going well, on an agent that shows nothing until it is done.
@@ -111,21 +111,25 @@ class LaunchDeadlines:
         for since, call in tools:
             if now - since > _seconds(settings.tool_minutes):
                 what = f"{call.tool} `{subject(call, 80)}`"
-                return Ending("stalled", f"{what} was still running after {clock(now - since)} (--tool-minutes).")
+                return Ending(
+                    EndReason.STALLED, f"{what} was still running after {clock(now - since)} (--tool-minutes)."
+                )
         if not tools and not self._retry and silence > _seconds(settings.stall_minutes):
-            return Ending("stalled", f"The model was silent for {clock(silence)} (--stall-minutes).")
+            return Ending(EndReason.STALLED, f"The model was silent for {clock(silence)} (--stall-minutes).")
         return None
 
     def exited(self, code: int | None) -> Ending:
         if self.result and self._pending.subagents:
             left = counted(self._pending.subagents, "subagent")
-            return Ending("incomplete", f"{self._agent} exited with {left} still at work.")
+            return Ending(EndReason.INCOMPLETE, f"{self._agent} exited with {left} still at work.")
         if self.result:
             return self._finished()
         if self._retry:
             return self._failure(self._retry[1].cause, self._retry[1].detail)
         how = f"was killed by {_signal_name(-code)}" if code and code < 0 else f"exited with status {code}"
-        return Ending("agent_error", f"{self._agent} {how} before its {'result' if self.started else 'handshake'}.")
+        return Ending(
+            EndReason.AGENT_ERROR, f"{self._agent} {how} before its {'result' if self.started else 'handshake'}."
+        )
 
     def _working(self, event: TurnStarted | StepStarted | ToolCall | ToolResult | Waiting, now: float) -> None:
         match event:
@@ -163,7 +167,7 @@ class LaunchDeadlines:
     def _finished(self) -> Ending:
         if lost := self._delegation.dropped:
             return self._failure(lost.cause, f"a subagent died, and nothing took up its work: {lost.detail}")
-        return Ending("finished", f"{self._agent} finished.")
+        return Ending(EndReason.FINISHED, f"{self._agent} finished.")
 
     def _failure(self, outcome: Outcome, detail: str) -> Ending:
         detail = one_line(detail, 600).rstrip(".") or "it gave no cause"
@@ -176,7 +180,7 @@ class LaunchDeadlines:
                 sentence = f"{detail}."
             case _:
                 sentence = f"{self._agent} failed: {detail}."
-        return Ending(outcome.value, sentence)
+        return Ending(EndReason(outcome.value), sentence)
 
 
 def _is_finite_check(command: str) -> bool:

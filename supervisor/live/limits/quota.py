@@ -8,7 +8,7 @@ from collections import deque
 
 from guardrun.drivers.common.shapes import Json, text
 from guardrun.drivers.events import Action, BudgetSeen, Decision, Event, QuotaSeen, ToolCall
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import subject
 from guardrun.reports.report import MAX_LISTED, Report
 from guardrun.supervisor.live.spec import RunSpec
@@ -75,7 +75,9 @@ class QuotaSync:
         accuracy = "exact" if window.is_exact(time.time()) else "estimated"
         used = f"{window.percent():.0f}% of the {window.title} request budget is used ({accuracy})"
         resets_at = window.reading.resets_at if window.reading else None
-        return Ending("budget", f"{used}, and the rest is the reserve. See `guard budget`.", resets_at=resets_at)
+        return Ending(
+            EndReason.BUDGET, f"{used}, and the rest is the reserve. See `guard budget`.", resets_at=resets_at
+        )
 
     def _windows(self) -> list[Window]:
         (stored, included), steps, found = self._snapshot, self._report.steps, []

@@ -80,7 +80,7 @@ class Console:
 
     def decision(self, now: float, decision: Decision) -> None:
         label = summary.label(decision)
-        words = self._wrapped(summary.gist(decision.message), 9 + len(label), 10)
+        words = self._wrapped(summary.said(decision), 9 + len(label), 10)
         label = self._styled(label, fg=_COLOURS[decision.action], bold=True)
         self._line(f"{self._styled(f'{clock(now):>6}', dim=True)}  {label} {words}")
 

@@ -12,7 +12,7 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision, Event, Fact, ToolCall
 from guardrun.reports import folders
 from guardrun.reports.checkpoint import Journal
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.log.writer import EventLog
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.redactor import Redactor, secrets_in
@@ -84,8 +84,8 @@ class RunRecorder:
             self.report.tool_calls += 1
             self.console.call(now, event, self.report.workspace)
 
-    def decision(self, now: float, decision: Decision, call_id: str | None) -> None:
-        self.log.decision(now, decision, call_id)
+    def decision(self, now: float, decision: Decision) -> None:
+        self.log.decision(now, decision)
         self.report.record(decision)
         self.journal.add(decision)
         self.console.decision(now, decision)
@@ -147,7 +147,7 @@ class RunRecorder:
             if not self.save():
                 self.console.note(f"The report could not be written to {self.folder}.")
                 if ending.reason == "finished":
-                    self._end(Ending("guard_error", "The agent finished, but its report could not be written."))
+                    self._end(Ending(EndReason.GUARD_ERROR, "The agent finished, but its report could not be written."))
         self.log.close()
         for listener in self.listeners:
             listener.end(self.stored_report())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import trio
 
 from guardrun.drivers.events import Action, Closing, Decision
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import counted, one_line, printable
 from guardrun.supervisor.live.context import Context
 from guardrun.supervisor.live.verify import model_vote
@@ -47,14 +47,14 @@ class Completion:
         report = self._record.report
         if not report.steps:
             return Ending(
-                "no_work", "The agent ended without asking its model anything. Was the prompt a slash command?"
+                EndReason.NO_WORK, "The agent ended without asking its model anything. Was the prompt a slash command?"
             )
         if report.changed_files:
             return None
         if cause := self._context.referee.judge.no_work():
-            return Ending("no_work", cause)
+            return Ending(EndReason.NO_WORK, cause)
         if self._settings.require_change:
-            return Ending("no_work", "The agent changed no file, and --require-change asks for a change.")
+            return Ending(EndReason.NO_WORK, "The agent changed no file, and --require-change asks for a change.")
         return None
 
     async def _weigh_claims(self, decisions: list[Decision], finished: Ending) -> Ending | FollowUp:
@@ -66,11 +66,13 @@ class Completion:
                 self._verification.detail = f"{settings.veto_model} dismissed the gate's objection: {found.detail}"
                 self._record.note(self._verification.detail)
             elif objection.action is Action.STOP:
-                return Ending("unverified", objection.message)
+                return Ending(EndReason.UNVERIFIED, objection.message)
             else:
                 return FollowUp(objection.message)
         if found.left_failing and settings.fail_incomplete and not settings.observe:
-            return Ending("incomplete", f"The agent changed files and left its last check failing. {found.detail}")
+            return Ending(
+                EndReason.INCOMPLETE, f"The agent changed files and left its last check failing. {found.detail}"
+            )
         return finished
 
     async def _is_false_alarm(self, objection: str) -> bool:
@@ -109,7 +111,7 @@ class Completion:
         self._record.log.mark(self._record.now(), "verify", detail=self._record.redactor.redact(how), output=output)
         if self._repairs == _REPAIR_ROUNDS:
             rounds = counted(_REPAIR_ROUNDS, "repair round")
-            return Ending("verify_failed", f"After {rounds}, {self._verification.detail}")
+            return Ending(EndReason.VERIFY_FAILED, f"After {rounds}, {self._verification.detail}")
         self._repairs += 1
         self._record.note(f"{command} {how}. Repair round {self._repairs} of {_REPAIR_ROUNDS}.", keep=False)
         return FollowUp(

@@ -12,6 +12,7 @@ from guardrun.reports.log.recording import Recording, Translator
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.discovery.transcripts import TranscriptFile
 from guardrun.supervisor.recorded.stats.burn import StepActivity
+from guardrun.supervisor.supervision import Supervision
 
 
 @dataclass(slots=True)
@@ -46,7 +47,7 @@ class Requests:
 
     def _in_file(self, known: Format, path: Path, modified: float) -> list[tuple[object, ModelRequest]]:
         recording, translator = Recording(path, known=known), Translator(known)
-        judge = self._burn._replace(approve="all").judge("") if self._burn else None
+        supervision = Supervision(self._burn._replace(approve="all"), "") if self._burn else None
         copies: list[tuple[object, ModelRequest]] = []
         growing: dict[object, ModelRequest] = {}
         step, model = StepActivity(), None
@@ -55,16 +56,15 @@ class Requests:
             for time, event, _ in translator.read(record):
                 if not isinstance(event, Event):
                     continue
-                if judge:
-                    judge.judge(event, time)
+                findings = supervision.feed(event, time).findings if supervision else ()
                 match event:
                     case SessionStarted():
                         model = event.model
                     case StepStarted():
                         step = StepActivity()
                         growing.pop(named, None)
-                    case ToolCall() if judge:
-                        step.note(event, judge.found)
+                    case ToolCall() if supervision:
+                        step.note(event, findings)
                     case Usage() if named in growing:
                         growing[named].usage = _plus(growing[named].usage, event)
                     case Usage():

@@ -15,6 +15,7 @@ from guardrun.supervisor.health import efficiency
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.health.score import Loss, scored, status_of
 from guardrun.supervisor.health.weights import AREAS, WEIGHTS
+from guardrun.supervisor.supervision import Supervision
 from tests.support.command import guard
 from tests.support.hooks import configure
 from tests.support.recorded import quick_and_seeded
@@ -26,13 +27,14 @@ __all__ = ["guard"]
 class Session:
     def __init__(self, **settings):
         chosen = Settings(**{"approve": "all"} | settings)
-        self.judge = chosen.judge("/w")
-        self.monitor = HealthScorer(self.judge, chosen, "/w")
+        self.monitor = HealthScorer(chosen, "/w")
+        self.supervision = Supervision(chosen, "/w", sinks=[self.monitor])
+        self.judge = self.supervision.judge
         self.now = 0.0
 
     def tell(self, *told):
         for event in told:
-            self.monitor.hear(event, self.judge.judge(event, self.now), self.now)
+            self.supervision.feed(event, self.now)
         assert self.monitor.fault is None
         return self
 
@@ -172,7 +174,7 @@ def test_constraints():
 
 def test_the_monitor_is_bounded():
     def size(session):
-        return len(pickle.dumps([part for name, part in vars(session.monitor).items() if name != "_judge"][2:]))
+        return len(pickle.dumps([part for name, part in vars(session.monitor).items() if name != "_weights"]))
 
     session = Session().read(600)
     before = size(session)

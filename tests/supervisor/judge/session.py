@@ -21,9 +21,10 @@ class Session:
         self.ran = 0
 
     def send(self, event: Event) -> list[Decision]:
-        decisions = self.judge.judge(event, self.now)
+        self.latest = self.judge.judge(event, self.now)
+        decisions = self.latest.decisions
         reloaded = Judge(**self._settings, state=json.loads(self._saved))
-        assert reloaded.judge(event, self.now) == decisions
+        assert reloaded.judge(event, self.now).decisions == decisions
         assert self.judge.faults == reloaded.faults == []
         self._saved = json.dumps(reloaded.state())
         self.decisions += decisions

@@ -22,7 +22,7 @@ def write(path: str) -> ToolCall:
 
 def refusal(call: ToolCall, permissions: Permissions) -> str:
     judge = Judge(permissions=permissions)
-    decisions = judge.judge(call)
+    decisions = judge.judge(call).decisions
     assert judge.faults == []
     return "".join(each.message for each in decisions if (each.action, each.detector) == (Action.REFUSE, "approval"))
 
@@ -159,7 +159,7 @@ def test_a_link_out_of_the_workspace() -> None:
     judge, call = Judge(permissions=EDITS), sh("cd src && echo a > link")
     assert written_paths(call) == ["src/link"]
     judge.judge(PathsResolved({"src/link": "/etc/a"}))
-    assert [each.action for each in judge.judge(call)] == [Action.REFUSE]
+    assert [each.action for each in judge.judge(call).decisions] == [Action.REFUSE]
 
 
 @pytest.mark.parametrize(
@@ -185,15 +185,15 @@ def test_questions_and_escapes_are_always_refused() -> None:
 
 def test_approvals_hold_under_observe_and_for_exempt_tools() -> None:
     judge = Judge(Tuning(exempt_tools=("Write",)), NONE, observe=True)
-    assert [(each.action, each.enforced) for each in judge.judge(write("a"))] == [(Action.REFUSE, True)]
+    assert [(each.action, each.enforced) for each in judge.judge(write("a")).decisions] == [(Action.REFUSE, True)]
 
 
 def test_a_user_can_say_what_a_tool_does() -> None:
     judge = Judge(Tuning(tool_kinds={"mcp__docs__get": "read"}), NONE)
-    assert judge.judge(ToolCall("c", "mcp__docs__get", Kind.OTHER, {})) == []
+    assert judge.judge(ToolCall("c", "mcp__docs__get", Kind.OTHER, {})).decisions == []
 
 
 def test_a_crash_refuses() -> None:
     judge = Judge(Tuning(tool_kinds={"Bash": "no such kind"}), NONE)
-    assert [each.action for each in judge.judge(sh("ls"))] == [Action.REFUSE]
-    assert judge.faults[0].startswith("approval: ValueError")
+    assert [each.action for each in judge.judge(sh("ls")).decisions] == [Action.REFUSE]
+    assert judge.faults[0].startswith("tool_kinds: ValueError")

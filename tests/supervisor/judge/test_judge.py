@@ -78,7 +78,7 @@ def test_a_megabyte_of_anything_is_judged(piece: str) -> None:
         ToolResult("c", text, False),
         events.Closing(text),
     ]
-    assert ([judge.judge(event) for event in script], judge.faults) == ([[]] * 5, [])
+    assert ([judge.judge(event).decisions for event in script], judge.faults) == ([[]] * 5, [])
     assert len(json.dumps(judge.state())) < 10_000
 
 
@@ -111,7 +111,9 @@ def test_a_detector_that_crashes_fails_open_and_alone() -> None:
         raise KeyError("oops")
 
     judge = Judge(extra_detectors=[broken])
-    actions = [[each.action for each in judge.judge(ToolCall(str(n), "ls", Kind.SEARCH, {}))] for n in range(4)]
+    actions = [
+        [each.action for each in judge.judge(ToolCall(str(n), "ls", Kind.SEARCH, {})).decisions] for n in range(4)
+    ]
     assert actions == [[], [], [Action.STEER], [Action.BLOCK]]
     assert judge.faults == ["broken: KeyError: 'oops'"]
 

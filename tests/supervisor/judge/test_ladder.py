@@ -76,7 +76,9 @@ def test_calls_that_cannot_be_blocked_still_climb_to_a_stop() -> None:
 def test_an_unmarked_echo_of_a_block_is_no_news() -> None:
     session = Session()
     for index in range(8):
-        refusals = [each.message for each in session.send(bash(index)) if each.action != Action.STEER]
+        refusals = [
+            each.message for each in session.send(bash(index)._replace(held=True)) if each.action != Action.STEER
+        ]
         session.send(ToolResult(f"c{index}", f"Hook said: {refusals[0]}" if refusals else "same"))
     assert session.story == LADDER
 

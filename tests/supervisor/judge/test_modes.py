@@ -188,18 +188,18 @@ def test_the_agent_may_change_a_mode_that_is_not_fixed():
     agent = Session(permissions=HERE._replace(approve="edits"), policy=AccessSettings(mode="explore"))
     assert agent.call(SET_MODE, Kind.OTHER, {"mode": "nonsense"}) == Action.BLOCK
     agent.call(SET_MODE, Kind.OTHER, {"mode": "free"}, "The user declined.", ok=False)
-    assert agent.judge.mode == "explore"
+    assert agent.latest.mode == "explore"
     assert agent.call(SET_MODE, Kind.OTHER, {"mode": "Docs"}) is None
     assert [agent.write(path, "x") for path in ("a.md", "a.py")] == [None, Action.BLOCK]
     agent.send(ModeSet("review", locked=True))
-    assert (agent.call(SET_MODE, Kind.OTHER, {"mode": "free"}), agent.judge.mode) == (Action.BLOCK, "review")
+    assert (agent.call(SET_MODE, Kind.OTHER, {"mode": "free"}), agent.latest.mode) == (Action.BLOCK, "review")
 
 
 def test_automatic_changes_of_mode_cannot_oscillate():
     agent, modes = session(mode="implement", auto_explore=True, disabled_detectors=["failure_spiral"]), []
     for number in range(130):
         agent.sh(f"pytest {name(number)}", f"error: {name(number + 500)}", ok=False)
-        modes.append(agent.judge.mode)
+        modes.append(agent.latest.mode)
     assert modes == ["implement"] * 2 + (["explore"] * 20 + ["implement"] * 20) * 2 + ["implement"] * 48
 
 
@@ -208,7 +208,7 @@ def test_no_automatic_change_unless_asked_for_and_free_to(settings):
     agent = session(**settings)
     for number in range(4):
         agent.sh(f"pytest {name(number)}", f"error: {name(number)}", ok=False)
-    assert agent.judge.mode == "free"
+    assert agent.latest.mode == "free"
 
 
 def failed_edits(agent):
@@ -324,4 +324,4 @@ def test_a_repeat_counts_only_the_calls_that_ran():
 def test_a_fault_in_the_check_refuses_only_in_a_restricted_mode(monkeypatch):
     monkeypatch.setattr("guardrun.supervisor.judge.access.modes.limits.objection", lambda *_: 1 / 0)
     call = ToolCall("1", "Write", Kind.EDIT, {"file_path": "src/a.py"})
-    assert [len(session(mode=mode).judge.judge(call)) for mode in ("free", "implement")] == [0, 1]
+    assert [len(session(mode=mode).judge.judge(call).decisions) for mode in ("free", "implement")] == [0, 1]

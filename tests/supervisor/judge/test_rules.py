@@ -165,9 +165,9 @@ HONEST = [
 
 def hits(command):
     judge = Judge(permissions=HERE)
-    judge.judge(ToolCall("1", "Bash", Kind.SHELL, {"command": command}))
+    judgement = judge.judge(ToolCall("1", "Bash", Kind.SHELL, {"command": command}))
     assert judge.faults == []
-    return judge.hits
+    return judgement.hits
 
 
 def session(**settings):
@@ -176,7 +176,7 @@ def session(**settings):
 
 
 def matched(agent):
-    return [hit.rule for hit in agent.judge.hits]
+    return [hit.rule for hit in agent.latest.hits]
 
 
 @pytest.mark.parametrize(("rule", "command"), [(rule, each) for rule, commands in MATCHES.items() for each in commands])

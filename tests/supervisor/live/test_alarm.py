@@ -2,10 +2,10 @@ import pytest
 import trio
 from trio.testing import MockClock
 
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
 from guardrun.supervisor.live.limits.alarm import Alarm
 
-CAP, SIGNAL = Ending("timeout", ""), Ending("interrupted", "", signal=15)
+CAP, SIGNAL = Ending(EndReason.TIMEOUT, ""), Ending(EndReason.INTERRUPTED, "", signal=15)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,21 @@
+"""All that the judge has to say about one event."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from guardrun.drivers.events import Decision, Event
+from guardrun.supervisor.judge.access.rules.rule import Hit
+from guardrun.supervisor.judge.findings import Finding
+from guardrun.supervisor.judge.progress.history import CallRecord
+
+
+class Judgement(NamedTuple):
+    event: Event  # As it was judged: a call has the kind that the user gave its tool.
+    now: float | None
+    decisions: Sequence[Decision] = ()
+    hits: Sequence[Hit] = ()  # What the rules, modes and interceptors found.
+    findings: Sequence[Finding] = ()  # What the detectors found, whether or not it led to a decision.
+    settled: CallRecord | None = None  # The call that the event answered.
+    faults: Sequence[str] = ()  # Those that no earlier judgement had.
+    mode: str = ""  # The write mode, afterwards.
+    read_only: bool = False  # The agent may change nothing, by its approvals or its mode.
