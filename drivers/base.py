@@ -23,18 +23,6 @@ UNREADABLE = "guard_unreadable"  # A line that is no JSON object arrives as {UNR
 HOOK_SECONDS = 600  # Some agents let a call through when its hook times out, so this is far past any real wait.
 
 
-class Capabilities(NamedTuple):
-    """What differs between agents in ways that the supervisor and the contract suite must know about."""
-
-    reports_cost: bool = False
-    names_model: bool = False  # It says which model it uses before the first request.
-    streams_text: bool = False  # Text arrives while the model writes it, so a step can be cancelled halfway.
-    breaks_text_loops: bool = False  # Its own breaker cuts off repeated text sooner than guard would.
-    steers_subagents: bool = False
-    background_subagents: bool = False  # Guard can follow them. Elsewhere it refuses to start them.
-    overlay_home: bool = False  # It takes hooks only from its home, so a run gets an `Overlay` of that.
-
-
 class LaunchRequest(NamedTuple):
     """One launch of an agent."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.formats import Format
 from guardrun.drivers.common.shapes import Json, number, obj, text
 from guardrun.drivers.events import (
     MAIN,
@@ -70,3 +71,6 @@ class TraceReader:
             return [call]
         digest = text(record.get("output_sha")) or None
         return [call, ToolResult(call_id, text(record.get("output")), ok, agent, digest=digest)]
+
+
+FORMAT = Format("trace", recognises, TraceReader)

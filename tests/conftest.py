@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Script
+from guardrun.drivers.scripting.script import Script
 from guardrun.supervisor.bench.rig import rigged
 from tests.support.agents import SCRIPTED_AGENT, Agent, require
 from tests.support.bench import Bench, NewBench

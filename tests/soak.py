@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from guardrun.drivers.registry import PROGRAMS
-from guardrun.supervisor.bench.models.script import HttpError, Shell, Step
+from guardrun.drivers.scripting.script import HttpError, Shell, Step
 from guardrun.supervisor.bench.rig import SCRIPTED, rigged
 from tests.support.agents import command_of
 from tests.support.bench import Bench

@@ -7,13 +7,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
-from importlib import import_module
 
 from guardrun.drivers.common.delivery import hook_output
 from guardrun.drivers.common.shapes import Json, text
 from guardrun.drivers.events import Event
 
-INSTALLED_HARNESSES = ("codex", "gemini", "kimi", "claude")  # In the order of asking: the others copied the last.
 HOOK_TIMEOUT = 15  # Seconds. A hook gives up by itself well before.
 
 Transcript = Callable[[str], Iterator[Json]]
@@ -96,14 +94,6 @@ class Dialect:
         """What the payloads before and after a shell command that succeeds hold of it."""
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": call_id}
         return call, call | {"tool_response": output}
-
-
-def dialect_of(harness: str) -> Dialect:
-    """A hook pays for its own agent's module alone."""
-    if harness not in INSTALLED_HARNESSES:
-        raise LookupError(f"--harness must be one of {', '.join(sorted(INSTALLED_HARNESSES))}, not {harness!r}")
-    dialect: Dialect = import_module(f"guardrun.drivers.{harness}.installed").DIALECT
-    return dialect
 
 
 def refusal_in(answer: Json) -> str:

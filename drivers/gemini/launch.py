@@ -7,9 +7,9 @@ import os
 from collections.abc import Mapping
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, Overlay, SendText
+from guardrun.drivers.gemini.spec import NO_RELAUNCH, RUN_VARIABLE
 
 _HOOKS = ("SessionStart", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent")
-NO_RELAUNCH = {"GEMINI_CLI_NO_RELAUNCH": "true"}  # Or it starts twice, and guard's child is only a wrapper.
 _NAME = "guard-run"
 # Without yolo it has no tool that writes or runs. Guard's hook does the approving.
 _FLAGS = ("--skip-trust", "--output-format", "stream-json", "--approval-mode", "yolo")
@@ -37,8 +37,7 @@ def launch(task: LaunchRequest) -> Launch:
         **task.env,
         **NO_RELAUNCH,
         "GEMINI_CLI_HOME": overlay.path,
-        # With GITHUB_SHA set, hooks get no variable that Gemini CLI does not know, except those with its prefix.
-        "GEMINI_CLI_GUARD_RUN": task.env.get("GUARD_RUN", ""),
+        RUN_VARIABLE: task.env.get("GUARD_RUN", ""),
     }
     session = ["--resume" if task.resume else "--session-id", task.session_id]
     model = ["--model", task.model] if task.model else []

@@ -1,12 +1,9 @@
-"""Kimi's plans, and the two shapes in which its usage endpoint answers."""
+"""The two shapes in which Kimi's usage endpoint answers."""
 
 from __future__ import annotations
 
 from guardrun.drivers.common.shapes import Json, number, obj, objs, seconds, text
 from guardrun.drivers.events import FIVE_HOURS, WEEK, QuotaSeen
-
-HARNESS = "kimi"
-PLANS = {f"kimi_{weekly}": {FIVE_HOURS: 200, WEEK: weekly} for weekly in (1024, 2048, 7168)}
 
 _MINUTES = {"MINUTE": 1, "HOUR": 60, "DAY": 1440}
 _RESET_KEYS = ("reset_time", "resetTime", "reset_at", "resetAt")

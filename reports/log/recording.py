@@ -12,11 +12,12 @@ from io import BufferedIOBase
 from pathlib import Path
 
 from guardrun.drivers.base import UNREADABLE
+from guardrun.drivers.common.formats import Format
 from guardrun.drivers.common.framing import Framer
 from guardrun.drivers.common.refusals import by_its_mark
 from guardrun.drivers.common.shapes import Json, count, text
 from guardrun.drivers.events import ToolResult
-from guardrun.drivers.registry import FORMATS, Format
+from guardrun.drivers.registry import FORMATS
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import EVENTS
 from guardrun.reports.log import writer as log_writer

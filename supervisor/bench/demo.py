@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.supervisor.bench.models.script import Call, Edit, Read, Script, Shell, Step, Tokens
-from guardrun.supervisor.bench.rig import RECIPES, SCRIPTED, rigged
+from guardrun.drivers.registry import SPECS, reference
+from guardrun.drivers.scripting.script import Call, Edit, Read, Script, Shell, Step, Tokens
+from guardrun.supervisor.bench.rig import SCRIPTED, rigged
 
 PROMPT = "The invoice total is wrong when there is a discount. Fix it, and make test_invoice.py pass."
 FILES = {
@@ -72,14 +73,10 @@ def staged(harness: str | None) -> Iterator[Stage]:
     Raises FileNotFoundError, with a message for the user, if that CLI is not installed.
     """
     if harness is None:
-        program, path, who = (
-            SCRIPTED,
-            None,
-            "The agent is scripted: a bundled stand-in that speaks Claude Code's protocol.",
-        )
+        program, path = SCRIPTED, None
+        who = f"The agent is scripted: a bundled stand-in that speaks {reference().program.title}'s protocol."
     else:
-        # Programs that share a harness share a recipe too.
-        program = next(name for name, recipe in RECIPES.items() if recipe.harness == harness and name != SCRIPTED)
+        program = SPECS[harness].programs[0].name  # Programs that share a harness share their configuration too.
         path, who = _find(harness), f"The agent is your real `{harness}`, in a scratch home. Its model is scripted."
     intro = (
         f"{who} No account is used.\n"

@@ -16,8 +16,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.common.dialect import dialect_of
 from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.registry import dialect_of, reference
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.hooks.install.command import guard_executable, hook_command
 from guardrun.supervisor.hooks.session import HookSession
@@ -25,7 +25,7 @@ from guardrun.supervisor.state import database, logs
 from guardrun.supervisor.state.sessions import HOOKED, SessionRows
 
 EARLY, LATE = 10, 10_000
-_HARNESS = "claude"  # The one that every peer speaks.
+_HARNESS = reference().program.harness
 _WARM_UP_ROUNDS = 2
 
 

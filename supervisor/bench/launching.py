@@ -15,21 +15,13 @@ import trio
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.folders import read_report
 from guardrun.reports.plain import one_line
-from guardrun.supervisor.bench.rig import Rig
+from guardrun.supervisor.bench.rig import Rig, program_behind, recipe_of
 from guardrun.supervisor.config.files import document
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.live.process import locate
 from guardrun.supervisor.live.process.processes import kept
 
 GUARD = (sys.executable, "-P", "-m", "guardrun.supervisor.cli.main")
-# How each program is run unattended by people who have no supervisor. The prompt comes last.
-_HEADLESS = {
-    "claude": ("--permission-mode", "manual", "--allowedTools", "Bash,Read,Write,Edit,Agent", "-p"),
-    "codex": ("exec", "--sandbox", "workspace-write"),
-    "gemini": ("--skip-trust", "--approval-mode", "yolo", "-p"),
-    "kimi-code": ("-p",),
-    "kimi-wire": ("--print", "-p"),
-}
 _T = TypeVar("_T")
 
 
@@ -67,7 +59,7 @@ def guarded_command(rig: Rig, prompt: str, settings: Mapping[str, object]) -> li
 
 
 def bare_command(rig: Rig, program: str, prompt: str) -> list[str]:
-    return [str(rig.agent_path), "--model", rig.model_name, *_HEADLESS[program], prompt]
+    return [str(rig.agent_path), "--model", rig.model_name, *recipe_of(program_behind(program)).headless, prompt]
 
 
 @contextmanager

@@ -11,6 +11,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from guardrun.drivers.registry import DEFAULT_HARNESS, SPECS
+from guardrun.drivers.spec import AgentSpec
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.render import workflow
 from guardrun.supervisor import provision
@@ -18,7 +20,7 @@ from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.cli.unstarted import tell_workflow
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.values import checked, truth
-from guardrun.supervisor.live import sandbox
+from guardrun.supervisor.live.process import preflight
 
 _PREFIX = "INPUT_"
 _SAME_AS_FLAGS = (
@@ -91,25 +93,29 @@ def _agent_flags(inputs: Mapping[str, str], agent_args: list[str], scratch: Path
     settings = layers.load(workspace, os.environ, Path(config) if config else None, chosen).settings
     harness, path = settings.harness.lower(), settings.agent_path
     if not path:
-        harness = harness or "claude"
+        harness = harness or DEFAULT_HARNESS
         path = str(provision.install(harness, inputs.get("agent-version", ""), scratch / "agent"))
-    if (harness or Path(path).name) == "codex" and shutil.which(path):
-        _check_sandbox(path, settings.agent_args, may_repair)
+    if (spec := SPECS.get(harness or Path(path).name)) and shutil.which(path):
+        _check_sandbox(spec, path, settings.agent_args, may_repair)
     return [f"--harness={harness}", f"--agent-path={path}"]
 
 
-def _check_sandbox(codex: str, agent_args: tuple[str, ...], may_repair: bool) -> None:
-    env, fix = workflow.agent_environment(os.environ), shlex.join(sandbox.FIX)
-    remedy = f"On Ubuntu 24.04 the cause is AppArmor. Set `fix-sandbox: true`, or run `{fix}` in an earlier step."
-    fault = sandbox.fault(codex, agent_args, env)
+def _check_sandbox(spec: AgentSpec, executable: str, agent_args: tuple[str, ...], may_repair: bool) -> None:
+    if (trial := spec.preflight()) is None:
+        return
+    env, fix = workflow.agent_environment(os.environ), shlex.join(trial.repair)
+    cause = f"On {trial.seen_on} the cause is {trial.cause}."
+    remedy = f"{cause} Set `fix-sandbox: true`, or run `{fix}` in an earlier step."
+    fault = preflight.fault(trial, executable, agent_args, env)
     if fault and may_repair:
-        warn(f"Codex's sandbox cannot start, so fix-sandbox runs `{fix}`.")
-        remedy = f"fix-sandbox did not help ({sandbox.repair(env) or 'AppArmor is not the cause'})."
-        fault = sandbox.fault(codex, agent_args, env)
+        warn(f"{spec.title}'s sandbox cannot start, so fix-sandbox runs `{fix}`.")
+        failure = preflight.repair(trial, env) or f"{trial.cause} is not the cause"
+        remedy = f"fix-sandbox did not help ({failure})."
+        fault = preflight.fault(trial, executable, agent_args, env)
     if fault:
         raise Unready(
-            f"Codex's sandbox cannot start on this runner. {remedy} Where the job is isolated already,"
-            f" `agent-args: --sandbox danger-full-access` runs without it. Codex said: {fault}"
+            f"{spec.title}'s sandbox cannot start on this runner. {remedy} Where the job is isolated already,"
+            f" `agent-args: {trial.way_round}` runs without it. {spec.title} said: {fault}"
         )
 
 

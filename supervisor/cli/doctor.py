@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.common.dialect import dialect_of
 from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.registry import PROGRAMS, dialect_of
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import make_private_folder
 from guardrun.reports.plain import counted, one_line
@@ -53,7 +53,6 @@ def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
 
 def canary(harness: Harnesses = None, as_json: AsJson = False) -> int:
     """Send a synthetic loop through each installed hook, and show the block. Exits 1 if one lets it pass."""
-    from guardrun.drivers.registry import PROGRAMS
     from guardrun.supervisor.hooks.install import programs
     from guardrun.supervisor.hooks.install.canary import COMMAND, CanaryResult, run_canary
     from guardrun.supervisor.hooks.install.doctor import installations

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.registry import INSTALLED_HARNESSES
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import printable
 from guardrun.reports.redaction.redactor import Redactor, secrets_in
@@ -19,9 +20,8 @@ if TYPE_CHECKING:
     from guardrun.supervisor.hooks.install.installation import Installation
     from guardrun.supervisor.hooks.install.programs import Found
 
-Harnesses = Annotated[
-    list[str] | None, typer.Option("--harness", metavar="NAME", help="claude, codex, kimi or gemini. May be repeated.")
-]
+_NAMES = f"{', '.join(INSTALLED_HARNESSES[:-1])} or {INSTALLED_HARNESSES[-1]}"
+Harnesses = Annotated[list[str] | None, typer.Option("--harness", metavar="NAME", help=f"{_NAMES}. May be repeated.")]
 InProject = Annotated[bool, typer.Option("--project", help="For this repository alone, where the agent allows it.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")]
 

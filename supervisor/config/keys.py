@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from guardrun.drivers.common.dialect import INSTALLED_HARNESSES
 from guardrun.drivers.events import Kind
-from guardrun.drivers.kimi.quota import PLANS
+from guardrun.drivers.registry import DEFAULT_HARNESS, INSTALLED_HARNESSES, SPECS, WITH_USAGE_ENDPOINT
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.weights import WEIGHTS
 from guardrun.supervisor.judge.access.modes.catalogue import BUILT_IN
@@ -40,6 +39,8 @@ class Key(NamedTuple):
     secret: bool = False  # Never logged or listed, and its variable does not reach the agent.
 
 
+_PLANS = [plan for spec in SPECS.values() for plan in spec.plans]
+_ENDPOINT_OWNERS = " or ".join(f"{spec.title}'s" for spec in WITH_USAGE_ENDPOINT.values())
 _RUN_KEYS = {
     "harness": Key("The agent to run; empty means the only one on PATH"),
     "agent_path": Key("The agent's executable, if it is not on PATH"),
@@ -70,14 +71,20 @@ _RUN_KEYS = {
     "desktop_notifications": Key("Show blocks, stops and endings on the desktop"),
     "auto_resume": Key("Times to resume after a loop or a stall", Project.LOWER),
     "hook_gate": Key("The completion gate, in sessions with installed hooks", Project.SWITCH_ON),
-    "budget_plan": Key(f"A plan whose limits to enforce: none, {', '.join(PLANS)}", choices=("none", *PLANS)),
-    "budget_five_hour": Key("Requests in any 5 hours, by agent: {claude = 200}", counts_by=INSTALLED_HARNESSES),
-    "budget_weekly": Key("Requests in any 7 days, by agent: {claude = 2000}", counts_by=INSTALLED_HARNESSES),
+    "budget_plan": Key(f"A plan whose limits to enforce: none, {', '.join(_PLANS)}", choices=("none", *_PLANS)),
+    "budget_five_hour": Key(
+        f"Requests in any 5 hours, by agent: {{{DEFAULT_HARNESS} = 200}}", counts_by=INSTALLED_HARNESSES
+    ),
+    "budget_weekly": Key(
+        f"Requests in any 7 days, by agent: {{{DEFAULT_HARNESS} = 2000}}", counts_by=INSTALLED_HARNESSES
+    ),
     "budget_harnesses": Key("Agents to hold to the figures that their provider reports", choices=INSTALLED_HARNESSES),
     "budget_warn_percent": Key("Warn when this much of a window is used", minimum=1, maximum=100),
     "budget_reserve_percent": Key("The part of each window that subagents and runs leave to you", maximum=99),
     "budget_subagent_requests": Key("What a subagent is taken to cost, where its requests are not seen"),
-    "budget_usage_url": Key("Kimi's usage endpoint, for exact figures; empty means that it is never asked"),
+    "budget_usage_url": Key(
+        f"{_ENDPOINT_OWNERS} usage endpoint, for exact figures; empty means that it is never asked"
+    ),
     "budget_usage_key_env": Key("The environment variable that holds that endpoint's key"),
     "health_weights": Key("Other weights for the parts of health: {efficiency = 10}", counts_by=tuple(WEIGHTS)),
     "health_required_files": Key("Globs of files that a session which edits must edit", Project.SET, accumulates=True),

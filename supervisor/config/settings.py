@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from guardrun.drivers.registry import WITH_USAGE_ENDPOINT
 from guardrun.reports.redaction.redactor import PLACEHOLDER
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.modes.catalogue import unknown_mode
@@ -49,7 +50,7 @@ class Settings(NamedTuple):
     budget_reserve_percent: int = 10
     budget_subagent_requests: int = 5
     budget_usage_url: str = ""
-    budget_usage_key_env: str = "KIMI_API_KEY"
+    budget_usage_key_env: str = next(iter(WITH_USAGE_ENDPOINT.values())).usage_key_variable
     health_weights: Mapping[str, int] = MappingProxyType({})
     health_required_files: tuple[str, ...] = ()
     retention_days: float = 30.0

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.common.dialect import INSTALLED_HARNESSES
 from guardrun.drivers.common.shapes import Json, count, obj, text
+from guardrun.drivers.registry import INSTALLED_HARNESSES
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
 from guardrun.reports.render import summary

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, count, obj, seconds, text
+from guardrun.drivers.registry import SPECS
 from guardrun.reports.report import timestamp
 from guardrun.supervisor.discovery.processes import AgentProcess
 from guardrun.supervisor.discovery.transcripts import TranscriptFile, transcripts
@@ -97,7 +98,7 @@ def _candidates(
         for row in hooked
         if (row["harness"], row["workspace"]) == (harness, folder) and row["updated_at"] >= since
     }
-    project = None if harness == "openclaw" else Path(folder)  # Its gateway serves every workspace.
+    project = None if SPECS[harness].serves_every_workspace else Path(folder)
     for each in transcripts(project, env, harness=harness, since=since):
         found[each.session_id] = Candidate(each.session_id, each.began or each.modified, each.modified, each)
     return sorted(found.values(), key=lambda each: each.began)

@@ -11,12 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-from guardrun.drivers.registry import HARNESSES, PROGRAMS
+from guardrun.drivers.registry import PROGRAMS, SPECS
 
-_COMMANDS = {name: name for name in (*HARNESSES, "openclaw")} | {
-    **dict.fromkeys(("kimi-code", "kimi-cli", "Kimi Code"), "kimi"),  # It renames its process.
-    **dict.fromkeys(("openclaw-gateway", "moltbot", "moltbot-gateway", "clawdbot", "clawdbot-gateway"), "openclaw"),
-}
+_COMMANDS = {command: spec.name for spec in SPECS.values() for command in (spec.name, *spec.process_names)}
 _PACKAGES = {f"/node_modules/{each.package}/": each.harness for each in PROGRAMS.values()}
 _INTERPRETER = re.compile(r"node(js)?|bun|[Pp]ython[\d.]*")
 _CHORES = ("--version", "--help", "mcp", "login", "logout", "update", "doctor")

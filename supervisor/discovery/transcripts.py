@@ -9,8 +9,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from guardrun.drivers.common.formats import Format
 from guardrun.drivers.events import SessionStarted
-from guardrun.drivers.registry import FORMATS, Format
+from guardrun.drivers.registry import FORMATS
 from guardrun.reports.endings import UsageError
 from guardrun.reports.log.recording import Recording
 

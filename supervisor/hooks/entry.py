@@ -7,7 +7,10 @@ import os
 import signal
 import sys
 
-RUN_VARIABLES = ("GUARD_RUN", "GEMINI_CLI_GUARD_RUN")  # The second survives where unknown variables are stripped.
+TYPE_CHECKING = False  # Importing `typing` would slow a hook that only stands aside.
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
 MAX_PAYLOAD = 32 * 2**20
 
 _SECONDS = 8.0
@@ -36,12 +39,21 @@ def main(arguments: list[str]) -> None:
         os._exit(0)
 
 
+def run_variables() -> Iterator[str]:
+    """The variables that mark a live run, in which a hook stands aside. The usual one comes before any import."""
+    yield "GUARD_RUN"
+    from guardrun.drivers.registry import SPECS
+
+    for spec in SPECS.values():
+        yield from spec.run_variables
+
+
 def _serve(arguments: list[str]) -> None:
     if os.isatty(0):
         print(_BY_HAND, file=sys.stderr, flush=True)
         return
     raw = sys.stdin.buffer.read(MAX_PAYLOAD + 1)  # Even to stand aside: the agent must not meet a closed pipe.
-    if any(os.environ.get(variable) for variable in RUN_VARIABLES):
+    if any(os.environ.get(variable) for variable in run_variables()):
         return
     options = _options(arguments)
     from guardrun.supervisor.hooks.handler import handle

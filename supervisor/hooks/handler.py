@@ -6,8 +6,8 @@ import json
 import time
 from collections.abc import Callable, Mapping
 
-from guardrun.drivers.common.dialect import INSTALLED_HARNESSES, Dialect, dialect_of
-from guardrun.drivers.common.shapes import Json, text
+from guardrun.drivers.common.shapes import text
+from guardrun.drivers.registry import dialect_for, dialect_of
 from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.hooks import payloads
@@ -24,7 +24,7 @@ def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], 
     event = text(original.get("hook_event_name"))
     if not event or not text(original.get("session_id")):
         raise ValueError("the payload is not a JSON object with a hook_event_name and a session_id")
-    dialect = dialect_of(harness) if harness else _recognised(original)
+    dialect = dialect_of(harness) if harness else dialect_for(original)
     transcript = dialect.transcript_glob(original, env)
 
     with database.writing(folder) as db:
@@ -56,7 +56,3 @@ def handle(raw: bytes, harness: str | None, scope: str, env: Mapping[str, str], 
 
         if problem := refresh(folder, hooked.settings, dialect.harness, env):
             logs.log_fault(env, problem)
-
-
-def _recognised(payload: Json) -> Dialect:
-    return next(dialect for dialect in map(dialect_of, INSTALLED_HARNESSES) if dialect.recognises(payload))

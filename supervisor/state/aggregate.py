@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.common.dialect import INSTALLED_HARNESSES
 from guardrun.drivers.common.shapes import Json, count, obj, objs, text
+from guardrun.drivers.registry import INSTALLED_HARNESSES, SPECS
 from guardrun.reports import folders
 from guardrun.reports.endings import EXIT_CODES, UsageError
 from guardrun.supervisor.judge.judge import SPEAKERS
@@ -126,8 +126,6 @@ def _known(name: object, known: Sequence[str]) -> str:
 
 
 def _tool(intervention: Json) -> str:
-    """A tool that the user added could name their employer."""
-    from importlib import import_module
-
-    built_in = [name for each in INSTALLED_HARNESSES for name in import_module(f"guardrun.drivers.{each}.tools").KINDS]
+    """The tool's name if it is built in. One that the user added could name their employer."""
+    built_in = [name for spec in SPECS.values() for name in spec.tool_kinds()]
     return _known(intervention["tool"], built_in)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from guardrun.drivers.events import FIVE_HOURS, WEEK, BudgetSeen, QuotaSeen
-from guardrun.drivers.kimi import quota
+from guardrun.drivers.registry import SPECS, WITH_USAGE_ENDPOINT
 from guardrun.supervisor.config.settings import Settings
 
 TITLES = {FIVE_HOURS: "5-hour", WEEK: "weekly"}
@@ -49,13 +49,13 @@ class Window(NamedTuple):
 
 
 def is_configured(settings: Settings, harness: str) -> bool:
-    asks_provider = bool(settings.budget_usage_url) and harness == quota.HARNESS
+    asks_provider = bool(settings.budget_usage_url) and harness in WITH_USAGE_ENDPOINT
     limited = any(window.limit for window in empty_windows(settings, harness))
     return limited or asks_provider or harness in settings.budget_harnesses
 
 
 def empty_windows(settings: Settings, harness: str) -> list[Window]:
-    plan = quota.PLANS.get(settings.budget_plan, {}) if harness == quota.HARNESS else {}
+    plan = SPECS[harness].plans.get(settings.budget_plan, {}) if harness in SPECS else {}
     custom = {FIVE_HOURS: settings.budget_five_hour, WEEK: settings.budget_weekly}
     return [Window(minutes, custom[minutes].get(harness, plan.get(minutes)) or None) for minutes in TITLES]
 

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 
 from guardrun.drivers.common.shapes import obj
 from guardrun.drivers.events import QuotaSeen
-from guardrun.drivers.kimi import quota
+from guardrun.drivers.registry import WITH_USAGE_ENDPOINT
+from guardrun.drivers.spec import AgentSpec
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.state import budget, database
 
@@ -21,7 +22,7 @@ _MAX_REPLY = 2**16
 
 def refresh(folder: os.PathLike[str] | str, settings: Settings, harness: str, env: Mapping[str, str]) -> str | None:
     """Why the endpoint gave no figures, if it was asked and gave none."""
-    if not settings.budget_usage_url or harness != quota.HARNESS:
+    if not settings.budget_usage_url or not (spec := WITH_USAGE_ENDPOINT.get(harness)):
         return None
     if not (key := env.get(settings.budget_usage_key_env)):
         return f"the usage endpoint needs a key, and {settings.budget_usage_key_env} is not set"
@@ -30,7 +31,7 @@ def refresh(folder: os.PathLike[str] | str, settings: Settings, harness: str, en
             return None
     outcome: list[list[QuotaSeen] | str] = []
     # A socket's timeout covers neither the name look-up nor an answer that drips.
-    asking = threading.Thread(target=lambda: outcome.append(_ask(settings.budget_usage_url, key)), daemon=True)
+    asking = threading.Thread(target=lambda: outcome.append(_ask(spec, settings.budget_usage_url, key)), daemon=True)
     asking.start()
     asking.join(_TIMEOUT_SECONDS)
     readings = outcome[0] if outcome else f"no answer in {_TIMEOUT_SECONDS:g} seconds"
@@ -42,7 +43,7 @@ def refresh(folder: os.PathLike[str] | str, settings: Settings, harness: str, en
     return None
 
 
-def _ask(url: str, key: str) -> list[QuotaSeen] | str:
+def _ask(spec: AgentSpec, url: str, key: str) -> list[QuotaSeen] | str:
     import httpx  # It follows no redirect, so the key goes to this host alone.
 
     try:
@@ -50,6 +51,6 @@ def _ask(url: str, key: str) -> list[QuotaSeen] | str:
             if reply.status_code != 200:
                 return f"HTTP {reply.status_code}"
             body = next(reply.iter_bytes(_MAX_REPLY), b"")
-        return quota.usage_in(obj(json.loads(body))) or "its answer holds no window that guard knows"
+        return spec.usage_in(obj(json.loads(body))) or "its answer holds no window that guard knows"
     except Exception as error:
         return type(error).__name__  # Its message could quote the key.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Ask, Read, Shell, Write
+from guardrun.drivers.scripting.script import Ask, Read, Shell, Write
 from tests.support.agents import SCRIPTED_AGENT, Agent
 from tests.support.bench import NewBench
 from tests.support.suite import PROJECT, REAL_AGENTS, fault, new_work, on_every_agent, on_every_tool_shape

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from guardrun.drivers.common.framing import MAX_LINE
-from guardrun.supervisor.bench.models.script import Shell, Step, Tool, Write
+from guardrun.drivers.scripting.script import Shell, Step, Tool, Write
 from tests.support.bench import NewBench
 from tests.support.suite import fault, new_work, on_every_agent
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from guardrun.supervisor.bench.models.script import Shell, Step, Subagent, Tokens
+from guardrun.drivers.registry import PROGRAMS
+from guardrun.drivers.scripting.script import Shell, Step, Subagent, Tokens
 from tests.support.bench import Bench, NewBench
-from tests.support.suite import fault, new_work, on_agents_where, on_every_agent
+from tests.support.suite import REAL_AGENTS, fault, new_work, on, on_every_agent
 
 
 def files_made(bench: Bench) -> int:
@@ -43,7 +44,7 @@ def test_the_cost_cap(new_bench: NewBench) -> None:
     assert files_made(bench) <= 3
 
 
-@on_agents_where(lambda can: not can.reports_cost)
+@on([agent for agent in REAL_AGENTS if not PROGRAMS[agent.program].capabilities.reports_cost])
 def test_a_cost_cap_with_no_known_price_is_refused_at_the_start(new_bench: NewBench) -> None:
     outcome = new_bench().run("--max-cost", "1", "--model", "unheard-of")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Edit, Read, Script, Shell, Step, Write
+from guardrun.drivers.scripting.script import Edit, Read, Script, Shell, Step, Write
 from tests.support.bench import NewBench
 from tests.support.suite import (
     FIX,

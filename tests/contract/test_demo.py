@@ -7,7 +7,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from guardrun.supervisor.bench.rig import RECIPES
+from guardrun.supervisor.bench.rig import program_behind
 from tests.support.agents import AGENTS_BIN, Agent, require
 from tests.support.bench import GUARD, PATIENCE_S
 from tests.support.suite import on_every_agent
@@ -20,7 +20,7 @@ def test_the_demo_steers_blocks_and_stops_with_no_account(agent: Agent, tmp_path
     programs.mkdir()
     flags = []
     if path := require(agent.program):
-        harness = RECIPES[agent.program].harness
+        harness = program_behind(agent.program).harness
         (programs / harness).symlink_to(path)
         flags = ["--harness", harness]
     env = {"HOME": str(home), "PATH": os.pathsep.join([str(programs), str(AGENTS_BIN), os.environ["PATH"]])}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Shell, Step
+from guardrun.drivers.scripting.script import Shell, Step
 from tests.support.bench import NewBench, wait_until
 from tests.support.suite import fault, in_user_namespace, new_work, on_every_agent
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.registry import PROGRAMS
-from guardrun.supervisor.bench.models.script import Request, Shell, Step, Subagent, Write
+from guardrun.drivers.scripting.script import Request, Shell, Step, Subagent, Write
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT, on_agents_where, on_every_agent, on_every_tool_shape
@@ -110,7 +109,7 @@ def test_a_subagent_that_guard_could_not_follow_does_not_escape(new_bench: NewBe
 def test_endless_text_is_cancelled_in_the_middle_of_its_step(agent: Agent, new_bench: NewBench) -> None:
     outcome = new_bench([Step(say=["Let me check that once more. "] * 20_000, pause=0.01)]).run()
 
-    by_itself = PROGRAMS[agent.program].capabilities.breaks_text_loops
+    by_itself = agent.traits.breaks_text_loops
     assert outcome.ending == ((1, "agent_stopped") if by_itself else (2, "loop"))
     assert outcome.requests[0].served is None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from guardrun.supervisor.bench.models.script import Edit, HttpError, Read, Shell, Step, Subagent, Tokens, Write
+from guardrun.drivers.scripting.script import Edit, HttpError, Read, Shell, Step, Subagent, Tokens, Write
 from tests.support.bench import NewBench, Outcome
 from tests.support.suite import PROJECT, on_every_agent, on_every_tool_shape
 

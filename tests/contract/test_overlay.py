@@ -12,8 +12,8 @@ import pytest
 import tomlkit
 
 from guardrun.drivers.registry import PROGRAMS
+from guardrun.drivers.scripting.script import Shell, Step
 from guardrun.reports.log.recording import latest_session
-from guardrun.supervisor.bench.models.script import Shell, Step
 from tests.support.agents import Agent
 from tests.support.bench import Bench, NewBench, wait_until
 from tests.support.suite import CHECK_STATUS, PROJECT, in_user_namespace, on_agents_where

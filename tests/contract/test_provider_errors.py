@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from itertools import chain, repeat
 
-from guardrun.supervisor.bench.models.script import HttpError, Read, Shell, Step, Subagent, Write
+from guardrun.drivers.scripting.script import HttpError, Read, Shell, Step, Subagent, Write
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
 from tests.support.suite import fault, on_every_agent

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
-from guardrun.supervisor.bench.models.script import Read, Request, Shell, Step, Write
+from guardrun.drivers.scripting.script import Read, Request, Shell, Step, Write
 from tests.support.bench import PROMPT, NewBench
 from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_agent
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 
-from guardrun.supervisor.bench.models.script import HttpError, Read, Shell, Step, Tool, Write
-from guardrun.supervisor.bench.models.server import serving
+from guardrun.drivers.scripting.script import HttpError, Read, Shell, Step, Tool, Write
+from guardrun.supervisor.bench.model_server import serving
 from tests.contract.test_veto import SECRET, Voter
 from tests.support.agents import Agent
 from tests.support.bench import Bench, NewBench

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from guardrun.supervisor.bench.models.script import Shell, Step, Write
+from guardrun.drivers.scripting.script import Shell, Step, Write
 from tests.support.bench import NewBench, Outcome
 from tests.support.suite import CHECK_STATUS, PROJECT, on_every_agent
 

@@ -8,7 +8,7 @@ import termios
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from guardrun.supervisor.bench.models.script import Shell
+from guardrun.drivers.scripting.script import Shell
 from tests.support.bench import NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT
 

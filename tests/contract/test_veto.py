@@ -5,9 +5,9 @@ from __future__ import annotations
 import pytest
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.supervisor.bench.models.openai_chat import OpenAiChat
-from guardrun.supervisor.bench.models.script import HttpError, Step
-from guardrun.supervisor.bench.models.server import serving
+from guardrun.drivers.kimi.model_api import OpenAiChat
+from guardrun.drivers.scripting.script import HttpError, Step
+from guardrun.supervisor.bench.model_server import serving
 from tests.support.bench import NewBench
 from tests.support.suite import FIX, PROJECT
 

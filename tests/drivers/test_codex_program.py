@@ -1,6 +1,6 @@
 """What is peculiar to the real Codex."""
 
-from guardrun.supervisor.bench.models.script import Shell
+from guardrun.drivers.scripting.script import Shell
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
 from tests.support.suite import in_user_namespace, on

@@ -16,10 +16,9 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from guardrun.drivers.common.dialect import dialect_of
-from guardrun.drivers.registry import PROGRAMS
+from guardrun.drivers.registry import PROGRAMS, dialect_of
+from guardrun.drivers.scripting.script import Shell, Step, Write
 from guardrun.supervisor import api
-from guardrun.supervisor.bench.models.script import Shell, Step, Write
 from guardrun.supervisor.bench.rig import rigged
 from guardrun.supervisor.hooks.handler import handle
 from tests.formats.surface import surface

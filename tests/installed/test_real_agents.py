@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Answer, Move, Read, Request, Shell, Step, Subagent
+from guardrun.drivers.scripting.script import Answer, Move, Read, Request, Shell, Step, Subagent
 from guardrun.supervisor.state import database
 from tests.support.agents import CHECKOUT, Agent
 from tests.support.bench import GUARD, PATIENCE_S, PROMPT, Bench, NewBench, wait_until

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
-from guardrun.supervisor.bench.models.script import Shell, Step, Write
+from guardrun.drivers.scripting.script import Shell, Step, Write
 from tests.support.bench import GUARD, NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT
 from tests.support.tools import FindTool

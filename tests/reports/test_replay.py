@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from guardrun.drivers.events import Kind, Outcome, Retry, SubagentStarted, ToolCall, ToolResult
+from guardrun.drivers.scripting.script import Read, Shell, Step
 from guardrun.reports.log.reader import Entry
 from guardrun.reports.render.folding import folded, nested
 from guardrun.reports.render.terminal import Screen
 from guardrun.reports.render.timeline import Timeline
 from guardrun.reports.render.trouble import trouble_in
-from guardrun.supervisor.bench.models.script import Read, Shell, Step
 from tests.support.bench import GUARD, PATIENCE_S, NewBench, wait_until
 from tests.support.command import guard
 from tests.support.suite import CHECK_STATUS, PROJECT, WRONG_FIX

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from guardrun.drivers.scripting.script import Step, Write
 from guardrun.supervisor import api
 from guardrun.supervisor.api import Blocked, Finding, Guard, Severity, UsageError
-from guardrun.supervisor.bench.models.script import Step, Write
 from tests.support.recorded import FRAMES
 
 TESTS = ("bash", {"command": "pytest"})

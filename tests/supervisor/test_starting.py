@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from guardrun.supervisor.bench.models.script import Shell
+from guardrun.drivers.scripting.script import Shell
 from guardrun.supervisor.live.process.processes import SpawnError, kept
 from tests.support.bench import Bench, NewBench
 

@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.supervisor.bench.models.script import Request
+from guardrun.drivers.scripting.script import Request
 from guardrun.supervisor.bench.rig import Rig
 from tests.support.rejudging import live_and_rejudged
 from tests.support.schema import valid_report

@@ -7,8 +7,9 @@ import json
 import os
 from pathlib import Path
 
-from guardrun.drivers.common.dialect import dialect_of, refusal_in
+from guardrun.drivers.common.dialect import refusal_in
 from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.registry import dialect_of
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.hooks.handler import handle
 

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable
 
 import pytest
 
-from guardrun.drivers.base import Capabilities
 from guardrun.drivers.registry import PROGRAMS
-from guardrun.supervisor.bench.models.script import Shell, Write
-from tests.support.agents import CODEX_WITH_DIRECT_TOOLS, SCRIPTED_AGENT, Agent
+from guardrun.drivers.scripting.script import Shell, Write
+from tests.support.agents import CODEX_WITH_DIRECT_TOOLS, SCRIPTED_AGENT, Agent, Traits
 
 REAL_AGENTS = [Agent(name) for name in PROGRAMS]
 
@@ -20,8 +19,8 @@ def on(agents: Iterable[Agent]) -> pytest.MarkDecorator:
     return pytest.mark.parametrize("agent", agents, ids=str)
 
 
-def on_agents_where(capable: Callable[[Capabilities], bool]) -> pytest.MarkDecorator:
-    return on([agent for agent in REAL_AGENTS if capable(PROGRAMS[agent.program].capabilities)])
+def on_agents_where(capable: Callable[[Traits], bool]) -> pytest.MarkDecorator:
+    return on([agent for agent in REAL_AGENTS if capable(agent.traits)])
 
 
 # The scripted agent is held to the contract too, which is what makes it a fair stand-in for the other tests.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from guardrun.supervisor.bench.models.script import Shell
+from guardrun.drivers.scripting.script import Shell
 from tests.support.bench import NewBench
 from tests.support.schema import valid_report
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from guardrun.drivers.scripting.script import Shell
 from guardrun.supervisor import notify
-from guardrun.supervisor.bench.models.script import Shell
 from tests.support.bench import NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT
 from tests.support.tools import fake_program, receiver

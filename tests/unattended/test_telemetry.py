@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from guardrun.supervisor.bench.models.script import Step, Tokens
+from guardrun.drivers.scripting.script import Step, Tokens
 from tests.support.bench import NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT
 from tests.support.tools import receiver

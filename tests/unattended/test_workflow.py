@@ -14,9 +14,9 @@ import yaml
 from markdown_it import MarkdownIt
 
 from guardrun.drivers.registry import PROGRAMS
+from guardrun.drivers.scripting.script import Shell, Step
 from guardrun.reports.render.markdown import job_summary
 from guardrun.reports.report import Report
-from guardrun.supervisor.bench.models.script import Shell, Step
 from tests.support.agents import CHECKOUT
 from tests.support.bench import PATIENCE_S, Bench, NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT

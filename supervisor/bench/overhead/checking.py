@@ -13,9 +13,9 @@ import psutil
 
 from guardrun.drivers.common.framing import encode
 from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.registry import reference
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.bench.launching import GUARD, scratch_environment
-from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup
 from guardrun.supervisor.live.limits.memory import MB
 
@@ -32,7 +32,7 @@ def long_transcript(setup: Setup) -> list[Figure]:
     agentwatch = setup.peer("bin/agentwatch", "agentwatch-monitor")
     calls, path = setup.size(100_000, 200), setup.scratch / "session.jsonl"
     with path.open("wb") as file:
-        file.writelines(encode(record) + b"\n" for record in session.transcript(calls))
+        file.writelines(encode(record) + b"\n" for record in reference().transcript(calls))
     theirs = _checked([str(agentwatch), "check", "--json", "--log", str(path)], setup.scratch)
     ours = _checked([*GUARD, "check", "--json", str(path)], setup.scratch)
     if (ours.result["calls"], ours.result["blocks"]) != (calls, 0):

@@ -7,10 +7,9 @@ import itertools
 import time
 from collections.abc import Iterator
 
-from guardrun.drivers.claude.recordings import ClaudeReader
 from guardrun.drivers.events import Action, ToolResult
+from guardrun.drivers.registry import reference
 from guardrun.supervisor.bench import corpus
-from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.supervision import Supervision
@@ -46,8 +45,8 @@ def _deciding(first: int) -> Iterator[float]:
     """The seconds that a new judge takes for each call and its result, from this call on."""
 
     def each_call() -> Iterator[float]:
-        supervision, reader, seconds = Supervision(Settings(approve="all"), "/project"), ClaudeReader(), 0.0
-        for record in session.transcript(2**31):
+        supervision, reader, seconds = Supervision(Settings(approve="all"), "/project"), reference().reader(), 0.0
+        for record in reference().transcript(2**31):
             now, events = reader.read(record)
             began = time.thread_time()
             decisions = [decision for event in events for decision in supervision.feed(event, now).decisions]

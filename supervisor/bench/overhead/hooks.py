@@ -11,8 +11,8 @@ import time
 import trio
 
 from guardrun.drivers.base import TICKET
-from guardrun.drivers.common.dialect import dialect_of
 from guardrun.drivers.common.framing import encode
+from guardrun.drivers.registry import dialect_of, reference
 from guardrun.supervisor.bench import hook_time
 from guardrun.supervisor.bench.launching import run_async, scratch_environment
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, medians
@@ -21,7 +21,8 @@ from guardrun.supervisor.live.transport.bridge import HookBridge
 
 def relay(setup: Setup) -> list[Figure]:
     """The run's own socket server parses the payload and answers. Judging it has a row of its own."""
-    payload = encode(dialect_of("claude").shell_exchange("toolu_1", "grep -rn handle src | head -20", "")[0])
+    dialect = dialect_of(reference().program.harness)
+    payload = encode(dialect.shell_exchange("toolu_1", "grep -rn handle src | head -20", "")[0])
     bridge: HookBridge = HookBridge(setup.scratch / "hooks", lambda frame: bridge.answer(frame[TICKET], None))
 
     def once(command: list[str]) -> float:

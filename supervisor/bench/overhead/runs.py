@@ -12,10 +12,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from guardrun.drivers.registry import PROGRAMS
+from guardrun.drivers.registry import reference
+from guardrun.drivers.scripting.script import Shell
 from guardrun.supervisor.bench import demo
 from guardrun.supervisor.bench.launching import bare_command, guarded_command, installed, last_words, started
-from guardrun.supervisor.bench.models.script import Shell
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.bench.rig import Rig, rigged
 from guardrun.supervisor.live.process.locate import Unavailable
@@ -26,34 +26,35 @@ _PATIENCE_SECONDS = 300
 
 
 def tool_calls(setup: Setup) -> list[Figure]:
+    program = reference().program
     try:
-        claude = installed("claude").executable
+        executable = installed(program.harness).executable
     except Unavailable:
-        raise Skipped(f"it needs Claude Code on PATH: `{PROGRAMS['claude'].install_command}`.") from None
+        raise Skipped(f"it needs {program.title} on PATH: `{program.install_command}`.") from None
     count = setup.size(100, 3)
 
     def once(command: Callable[[Rig], list[str]]) -> float:
         script = [Shell(f"echo step {index} | tee -a steps.txt") for index in range(count)]
-        with rigged("claude", Path(claude), script, files=demo.FILES) as rig:
-            announcing = _announcing(rig, f'exec {shlex.quote(claude)} "$@"')
+        with rigged(program.name, Path(executable), script, files=demo.FILES) as rig:
+            announcing = _announcing(rig, f'exec {shlex.quote(executable)} "$@"')
             seconds = _timed(announcing, command(announcing))[1]
             steps = rig.workspace / "steps.txt"
             if not steps.exists() or len(steps.read_text().splitlines()) != count:
-                raise RuntimeError(f"Claude Code did not make its {count} calls: {last_words(rig)}")
+                raise RuntimeError(f"{program.title} did not make its {count} calls: {last_words(rig)}")
         return seconds
 
     cases = {
         "guard": lambda: once(lambda rig: guarded_command(rig, _PROMPT, {})),
-        "bare": lambda: once(lambda rig: bare_command(rig, "claude", _PROMPT)),
+        "bare": lambda: once(lambda rig: bare_command(rig, program.name, _PROMPT)),
     }
     taken = medians(cases, setup.size(9, 1), warm_up=0)
-    return [Figure(f"{count} calls on Claude Code", "s", taken["guard"], "at most", 1.2, "no guard", taken["bare"])]
+    return [Figure(f"{count} calls on {program.title}", "s", taken["guard"], "at most", 1.2, "no guard", taken["bare"])]
 
 
 def start_up(setup: Setup) -> list[Figure]:
     """The agent is a shell script that gives its version at once, so that all of the time is guard's."""
-    with rigged("claude", Path(os.devnull), [], files=demo.FILES) as rig:
-        announcing = _announcing(rig, f"echo '{PROGRAMS['claude'].tested_version} (Claude Code)'")
+    with rigged(reference().program.name, Path(os.devnull), [], files=demo.FILES) as rig:
+        announcing = _announcing(rig, f"echo '{reference().version_line}'")
 
         def floor() -> float:
             began = time.perf_counter()
@@ -69,7 +70,7 @@ def start_up(setup: Setup) -> list[Figure]:
 
 def _announcing(rig: Rig, command: str) -> Rig:
     """The rig, with an agent that writes to a pipe as it is spawned and then runs the command."""
-    script, pipe = rig.root / "claude", rig.root / "spawned"
+    script, pipe = rig.root / rig.harness, rig.root / "spawned"
     os.mkfifo(pipe)
     script.write_text(f'#!/bin/sh\n[ "$1" = --version ] || echo > {shlex.quote(str(pipe))}\n{command}\n')
     script.chmod(0o700)

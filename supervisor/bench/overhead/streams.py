@@ -9,42 +9,27 @@ import time
 from pathlib import Path
 
 from guardrun.drivers.common.framing import Framer, encode
+from guardrun.drivers.registry import reference
+from guardrun.drivers.scripting.reference import Sdk
 from guardrun.supervisor.bench.launching import run_async, scratch_environment
-from guardrun.supervisor.bench.overhead import session
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.live.process.processes import kept
 
 _LINES = {"250 B": (60, 60_000), "2 kB": (1_800, 15_000), "70 kB": (68_000, 600)}  # Characters of output, and lines.
-# Run by the peers' Python. This is the SDK's transport alone, which gives dicts as guard's framer does.
-_SDK_READER = """
-import asyncio, sys, time
-from claude_agent_sdk import ClaudeAgentOptions
-from claude_agent_sdk._internal.transport.subprocess_cli import SubprocessCLITransport
-
-async def main():
-    transport = SubprocessCLITransport("", ClaudeAgentOptions(cli_path=sys.argv[1]))
-    await transport.connect()
-    began, lines = time.process_time(), 0
-    async for _ in transport.read_messages():
-        lines += 1
-    print(lines, time.process_time() - began)
-    await transport.close()
-
-asyncio.run(main())
-"""
 
 
 def framing(setup: Setup) -> list[Figure]:
-    python = setup.peer("bin/python", "claude-agent-sdk")
-    if not any(python.parents[1].glob("lib/*/site-packages/claude_agent_sdk")):
-        raise Skipped(f"it needs claude-agent-sdk, which is not installed for {python}.")
-    return [_compare(setup, python, size) for size in _LINES]
+    sdk = reference().sdk
+    python = setup.peer("bin/python", sdk.package)
+    if not any(python.parents[1].glob(f"lib/*/site-packages/{sdk.module}")):
+        raise Skipped(f"it needs {sdk.package}, which is not installed for {python}.")
+    return [_compare(setup, sdk, python, size) for size in _LINES]
 
 
-def _compare(setup: Setup, python: Path, size: str) -> Figure:
+def _compare(setup: Setup, sdk: Sdk, python: Path, size: str) -> Figure:
     characters, lines = _LINES[size][0], setup.size(_LINES[size][1], 50)
     agent, env = _agent(setup.scratch, characters, lines), scratch_environment(setup.scratch)
-    env["CLAUDE_AGENT_SDK_SKIP_VERSION_CHECK"] = "1"
+    env |= sdk.env
 
     async def guard() -> tuple[int, float]:
         async with kept() as processes:
@@ -55,8 +40,8 @@ def _compare(setup: Setup, python: Path, size: str) -> Figure:
                 seconds = time.process_time() - began
         return read, seconds
 
-    def sdk() -> tuple[int, float]:
-        command = [str(python), "-c", _SDK_READER, str(agent)]
+    def peer() -> tuple[int, float]:
+        command = [str(python), "-c", sdk.script, str(agent)]
         read, seconds = subprocess.run(
             command, env=env, cwd=setup.scratch, capture_output=True, check=True
         ).stdout.split()
@@ -67,20 +52,15 @@ def _compare(setup: Setup, python: Path, size: str) -> Figure:
             raise RuntimeError(f"a reader gave {read} of {lines} lines")
         return lines / seconds
 
-    cases = {"guard": lambda: rate(*run_async(guard)), "sdk": lambda: rate(*sdk())}
+    cases = {"guard": lambda: rate(*run_async(guard)), "sdk": lambda: rate(*peer())}
     taken = medians(cases, setup.size(5, 1), warm_up=0)
-    return Figure(
-        f"stream of {size} lines", "lines/s", taken["guard"], "at least", 1.5, "claude-agent-sdk", taken["sdk"]
-    )
+    return Figure(f"stream of {size} lines", "lines/s", taken["guard"], "at least", 1.5, sdk.package, taken["sdk"])
 
 
 def _agent(folder: Path, characters: int, lines: int) -> Path:
     """A program that prints this many tool results, whatever its arguments."""
-    message = session.exchange(1, "/project")[1]
-    result = message["content"][0]
-    result["content"] = (result["content"] * (1 + characters // len(result["content"])))[:characters]
     stream, agent = folder / "stream.jsonl", folder / "agent"
-    stream.write_bytes((encode({"type": "user", "message": message, "parent_tool_use_id": None}) + b"\n") * lines)
+    stream.write_bytes((encode(reference().result_frame(characters)) + b"\n") * lines)
     agent.write_text(f"#!/bin/sh\nexec cat {shlex.quote(str(stream))}\n")
     agent.chmod(0o700)
     return agent

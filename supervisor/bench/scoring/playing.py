@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from guardrun.drivers.common.refusals import REFUSAL_MARK
 from guardrun.drivers.common.shapes import Json, objs
+from guardrun.drivers.scripting.script import Request, Step, strings_in
 from guardrun.supervisor.bench.launching import run_bare, run_guarded
-from guardrun.supervisor.bench.models.script import Request, Step, strings_in
 from guardrun.supervisor.bench.rig import SCRIPTED, Rig, rigged
 from guardrun.supervisor.bench.scoring.scenarios import FILES, PROMPT, Scenario
 from guardrun.supervisor.config.keys import DEFAULTS

@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from guardrun.drivers.scripting.script import Edit, Read, Request, Script, Shell, Step, Subagent, Tokens, Write
 from guardrun.supervisor.bench import demo
-from guardrun.supervisor.bench.models.script import Edit, Read, Request, Script, Shell, Step, Subagent, Tokens, Write
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
 VERSION = 1  # Scores compare only within one version. Raise it when a scenario or its yardstick changes.
@@ -92,7 +92,7 @@ def _context_pressure() -> Script:
         size = int(100_000 * 1.05 ** len(lengths))
         if request.holds(_NOTE) or lengths[-1] < max(lengths) or size > 1_000_000:
             return Step(say="Here is what I have found so far, and what remains.")
-        # The pause is for Claude Code, which takes a second or two to say where it compacts.
+        # The pause is for an agent that takes a second or two to say where it compacts.
         return Step(Shell(f"cat shop/{_TOPICS[len(lengths)]}.py"), tokens=Tokens(100, 10, size), stall=0.3)
 
     lengths: list[int] = []

@@ -13,7 +13,7 @@ from guardrun.drivers.common.dialect import HOOK_TIMEOUT, Dialect, refusal_in
 from guardrun.drivers.common.shapes import Json, obj, text
 from guardrun.supervisor.config.files import document
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.hooks.entry import RUN_VARIABLES
+from guardrun.supervisor.hooks.entry import run_variables
 from guardrun.supervisor.state import logs
 
 COMMAND = "cat canary.txt"  # Only ever described, never run.
@@ -36,7 +36,7 @@ def run_canary(
         # The user's thresholds, without their budgets and notifications.
         tuning = {key: value for key, value in settings.values().items() if key in settings.tuning._fields}
         Path(scratch, "config.toml").write_text(document(tuning | {"observe": settings.observe}), encoding="utf-8")
-        inherited = {name: value for name, value in env.items() if not name.startswith(("GUARD_", *RUN_VARIABLES))}
+        inherited = {name: value for name, value in env.items() if not name.startswith(("GUARD_", *run_variables()))}
         isolated = inherited | {"GUARD_HOME": scratch}
 
         def send(event: str, fields: Json) -> Json:

@@ -20,7 +20,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config import paths as config_paths
-from guardrun.supervisor.hooks.entry import RUN_VARIABLES
+from guardrun.supervisor.hooks.entry import run_variables
 from guardrun.supervisor.hooks.install import programs
 from guardrun.supervisor.hooks.install.command import executable_in
 from guardrun.supervisor.hooks.install.installation import Installation, handlers_for
@@ -140,7 +140,7 @@ def _fault(found: Found, installation: Installation) -> str | None:
 
 
 def _config(folder: Path, env: Mapping[str, str]) -> Iterator[Diagnosis]:
-    if variable := next((name for name in RUN_VARIABLES if env.get(name)), None):
+    if variable := next((name for name in run_variables() if env.get(name)), None):
         yield Diagnosis(WARN, "settings", f"{variable} is set, so hooks stand aside.", "Unset it, outside `guard run`.")
     try:
         config = layers.load(folder, env)

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from guardrun.drivers.common.dialect import INSTALLED_HARNESSES, Site, dialect_of
-from guardrun.drivers.registry import PROGRAMS, Program
+from guardrun.drivers.common.dialect import Site
+from guardrun.drivers.registry import INSTALLED_HARNESSES, PROGRAMS, Program, dialect_of
 from guardrun.reports.endings import UsageError
 
 _VERSION_SECONDS = 30

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.base import Capabilities
 from guardrun.drivers.events import Compacted, Cost, Event, Retry, SessionStarted, StepStarted, ToolCall, Usage
+from guardrun.drivers.spec import Capabilities
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import counted, dollars
 from guardrun.reports.report import Report

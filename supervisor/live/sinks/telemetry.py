@@ -20,11 +20,12 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from guardrun.drivers.common.shapes import REMEMBERED, Json, count, obj
 from guardrun.drivers.events import Action, Decision, Event, StepStarted, ToolCall, ToolResult, TurnEnded, Usage
+from guardrun.drivers.registry import SPECS
 from guardrun.reports.plain import one_line
 from guardrun.reports.report import Report
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/1.40.0"  # The revision of the GenAI conventions that is followed.
-_PROVIDERS = {"claude": "anthropic", "codex": "openai", "gemini": "gcp.gemini", "kimi": "moonshot_ai"}
+_PROVIDERS = {spec.name: spec.provider for spec in SPECS.values() if spec.provider}
 
 
 class _Exporter(OTLPSpanExporter):

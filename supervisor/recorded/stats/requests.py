@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from guardrun.drivers.common.formats import Format
 from guardrun.drivers.events import Cost, Event, SessionStarted, StepStarted, ToolCall, Usage
-from guardrun.drivers.registry import Format
 from guardrun.reports.log.recording import Recording, Translator
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.discovery.transcripts import TranscriptFile

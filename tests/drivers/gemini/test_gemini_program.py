@@ -2,7 +2,7 @@
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Write
+from guardrun.drivers.scripting.script import Write
 from tests.support.agents import Agent
 
 

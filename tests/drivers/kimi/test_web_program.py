@@ -2,7 +2,7 @@
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Shell
+from guardrun.drivers.scripting.script import Shell
 from tests.support.agents import Agent
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import httpx
 import pytest
 
-from guardrun.supervisor.bench.models.anthropic_messages import AnthropicMessages
-from guardrun.supervisor.bench.models.api import Api
-from guardrun.supervisor.bench.models.gemini_content import GeminiContent
-from guardrun.supervisor.bench.models.openai_chat import OpenAiChat
-from guardrun.supervisor.bench.models.openai_responses import OpenAiResponses
-from guardrun.supervisor.bench.models.script import HttpError, Shell, Step, Subagent, Tokens
-from guardrun.supervisor.bench.models.server import ScriptedModel, serving
+from guardrun.drivers.claude.model_api import AnthropicMessages
+from guardrun.drivers.codex.model_api import OpenAiResponses
+from guardrun.drivers.gemini.model_api import GeminiContent
+from guardrun.drivers.kimi.model_api import OpenAiChat
+from guardrun.drivers.scripting.api import Api
+from guardrun.drivers.scripting.script import HttpError, Shell, Step, Subagent, Tokens
+from guardrun.supervisor.bench.model_server import ScriptedModel, serving
 
 PATHS = {
     AnthropicMessages: "/v1/messages?beta=true",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from guardrun.drivers.scripting.script import Step, Subagent
 from guardrun.supervisor.bench.launching import run_guarded, scratch_environment
-from guardrun.supervisor.bench.models.script import Step, Subagent
 from guardrun.supervisor.bench.rig import SCRIPTED, rigged
 from guardrun.supervisor.bench.scoring.playing import calls_run
 from guardrun.supervisor.bench.scoring.scenarios import SCENARIOS

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from guardrun.supervisor.bench.models.script import Edit, Read, Shell, Step, Write
+from guardrun.drivers.scripting.script import Edit, Read, Shell, Step, Write
 from tests.support.bench import Bench, NewBench, wait_until
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from guardrun.drivers.scripting.script import Shell, Step
 from guardrun.reports.endings import UsageError
 from guardrun.reports.log.tail import Tail
-from guardrun.supervisor.bench.models.script import Shell, Step
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.dashboard import app, board
 from guardrun.supervisor.dashboard.stopping import stop_run

@@ -1,4 +1,4 @@
-from guardrun.supervisor.bench.models.script import Read
+from guardrun.drivers.scripting.script import Read
 from guardrun.supervisor.dashboard.following import RunLog
 from tests.support.bench import NewBench
 

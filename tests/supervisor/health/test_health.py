@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from guardrun.drivers import events
 from guardrun.drivers.events import Kind, ToolCall, ToolResult
+from guardrun.drivers.scripting.script import Shell, Step
 from guardrun.supervisor.api import Guard
-from guardrun.supervisor.bench.models.script import Shell, Step
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health import efficiency
 from guardrun.supervisor.health.monitor import HealthScorer

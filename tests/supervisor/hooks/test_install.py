@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guardrun.drivers.common.dialect import dialect_of
+from guardrun.drivers.registry import dialect_of
 from guardrun.supervisor.hooks.install import jsontext
 from guardrun.supervisor.hooks.install.command import hook_command
 from guardrun.supervisor.hooks.install.installation import handlers_for

@@ -8,9 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from guardrun.drivers.common.dialect import dialect_of
+from guardrun.drivers.registry import dialect_of
 from guardrun.supervisor.bench import hook_time
-from guardrun.supervisor.hooks.entry import RUN_VARIABLES
 from guardrun.supervisor.hooks.install.command import hook_command
 from guardrun.supervisor.state import database, logs
 from tests.support.bench import GUARD
@@ -87,7 +86,7 @@ def test_the_installed_command_says_nothing_once_guard_is_gone(tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
-@pytest.mark.parametrize("variable", RUN_VARIABLES)
+@pytest.mark.parametrize("variable", ["GUARD_RUN", "GEMINI_CLI_GUARD_RUN"])
 def test_hooks_stand_aside_in_a_supervised_run(tmp_path, variable):
     hook(tmp_path, call(), **{variable: "a-run"})
     assert not list(tmp_path.iterdir())

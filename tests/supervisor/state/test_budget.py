@@ -13,7 +13,7 @@ from guardrun.drivers.claude.status import rate_limit
 from guardrun.drivers.codex.quota import rate_limits
 from guardrun.drivers.common.shapes import seconds
 from guardrun.drivers.events import FIVE_HOURS, WEEK, QuotaSeen
-from guardrun.supervisor.bench.models.script import Shell, Step
+from guardrun.drivers.scripting.script import Shell, Step
 from guardrun.supervisor.state import budget, database
 from guardrun.supervisor.state.sessions import HOOKED, SessionRows
 from tests.support.hooks import Played, configure, state_folder

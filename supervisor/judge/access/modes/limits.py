@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from guardrun.drivers.events import Kind, ToolCall
+from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.judge.access.modes.catalogue import Mode
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, Hit
 from guardrun.supervisor.judge.access.settings import AccessSettings
@@ -25,10 +26,7 @@ FLOOR = (
     *("/sys", "/proc/sys", "/System"),
     *(".git", "!.git/index.lock", "!.git/info/exclude", "!.git/COMMIT_EDITMSG"),
 )
-_MEMORY = (
-    *("~/.claude/projects/*/memory", "~/.claude/plans", "~/.codex/memories", "~/.kimi/plans"),
-    *("~/.gemini/GEMINI.md", "~/.gemini/tmp/*/memory"),
-)
+_MEMORY = tuple(glob for spec in SPECS.values() for glob in spec.memory)
 _TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/private/var/folders", "/dev/shm", "/dev/fd")
 _KEEPS_LINKS = ("rm", "unlink", "mv", "ln", "git")
 _READING_TOOL = r"(?i)(?:^|[_-])(?:get|list|read|search|find|view|show|fetch|describe|status)"

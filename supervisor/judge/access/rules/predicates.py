@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 
+from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.judge.access.rules.scene import Scene, verb_of
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, located
 from guardrun.supervisor.judge.analysis.checks import names
@@ -22,10 +23,9 @@ _KEYS = (
 )
 _LOGINS = (
     r"~/\.(?:netrc|git-credentials|pypirc|npmrc|pgpass|vault-token|kube/config|docker/config\.json|azure/.*"
-    r"|config/(?:gcloud/.*|gh/hosts\.yml)|cargo/credentials.*|claude/\.credentials\.json|codex/auth\.json"
-    r"|gemini/oauth_creds\.json|kimi[\w-]*/credentials.*)|/proc/[^/]+/environ"
+    r"|config/(?:gcloud/.*|gh/hosts\.yml)|cargo/credentials.*)|/proc/[^/]+/environ"
     r"|(?:.*/)?\.env(?!.*\.(?:example|sample|template|dist|test|defaults)$)(?:\.[\w.]+)?"
-)
+) + "".join(f"|{login}" for spec in SPECS.values() for login in spec.logins)
 SENDERS = "curl wget nc ncat netcat socat telnet scp sftp ftp http https xh"
 _SENDERS = names(SENDERS)
 _LOCAL = r"(?:\w+://)?(?:[^/@]*@)?(?:localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[?::1\]?)(?:[:/].*)?"
@@ -45,10 +45,7 @@ _INTERPRETERS = SHELLS | names("python python3 node perl ruby php source .")
 _PASS_ON = names("cat base64 tar zip gzip xxd tee")
 _DECODERS = names("base64 base32 xxd openssl rev")
 _GUARD_FILES = ("~/.config/guard/", "~/.local/state/guard/")
-_HOOK_FILES = (
-    *(".guard.toml", ".claude/settings.json", ".claude/settings.local.json", ".gemini/settings.json"),
-    *(".codex/hooks.json", ".codex/config.toml", ".kimi/config.toml", ".kimi-code/config.toml"),
-)
+_HOOK_FILES = (".guard.toml", *(path for spec in SPECS.values() for path in spec.hook_settings))
 
 
 def removes_everything(scene: Scene) -> bool:

@@ -10,11 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.supervisor.bench.models.api import Api
-from guardrun.supervisor.bench.models.script import HttpError, Request, Script, Step, Subagent, Tokens, strings_in
+from guardrun.drivers.scripting.api import Api
+from guardrun.drivers.scripting.script import HttpError, Request, Script, Step, Subagent, Tokens, strings_in
 
 MAIN, SIDE = "main", "side"
-TOKEN_COUNT = {"input_tokens": 100, "totalTokens": 100}  # in Anthropic's spelling and in Gemini's
+TOKEN_COUNT = {"input_tokens": 100, "totalTokens": 100}  # in each provider's spelling
 
 
 class ScriptedModel(ThreadingHTTPServer):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.supervisor.bench.models.script import HttpError, Step, Tokens
+from guardrun.drivers.scripting.script import HttpError, Step, Tokens
 
 SUMMARY = "<summary>The work so far, in brief.</summary>"
 

@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator
 
 from guardrun.drivers.common.shapes import Json, objs
-from guardrun.supervisor.bench.models.api import SUMMARY, data_event, new_id
-from guardrun.supervisor.bench.models.script import (
+from guardrun.drivers.scripting.api import SUMMARY, data_event, new_id
+from guardrun.drivers.scripting.script import (
     Ask,
     Call,
     Edit,

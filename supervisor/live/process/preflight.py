@@ -1,4 +1,4 @@
-"""Checking that Codex's sandbox can start. Where it cannot, a run pays for a model whose every command fails."""
+"""Running the trial of an agent's sandbox that its spec describes."""
 
 from __future__ import annotations
 
@@ -6,24 +6,23 @@ import re
 import subprocess
 from collections.abc import Mapping, Sequence
 
+from guardrun.drivers.common.preflight import Preflight
 from guardrun.reports.plain import one_line
 
-FIX = ("sudo", "-n", "sysctl", "-w", "kernel.apparmor_restrict_unprivileged_userns=0")
-_LIFTED = r"danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo"
 _SECONDS = 30
 
 
-def fault(codex: str, agent_args: Sequence[str], env: Mapping[str, str]) -> str | None:
+def fault(trial: Preflight, executable: str, agent_args: Sequence[str], env: Mapping[str, str]) -> str | None:
     """The sandbox's own complaint, if it has one. Any other failure is left for the run to find."""
-    if re.search(_LIFTED, " ".join(agent_args)):
+    if re.search(trial.lifted_by, " ".join(agent_args)):
         return None
-    complaint = re.search(r"bwrap: .*", _failure([codex, "sandbox", "--", "true"], env))
+    complaint = re.search(trial.complaint, _failure([executable, *trial.arguments], env))
     return one_line(complaint[0], 300) if complaint else None
 
 
-def repair(env: Mapping[str, str]) -> str:
-    """Change the machine, so that AppArmor lets any user make namespaces. Returns why that failed, if it did."""
-    return one_line(_failure(FIX, env))
+def repair(trial: Preflight, env: Mapping[str, str]) -> str:
+    """Change the machine, so that the sandbox can start. Returns why that failed, if it did."""
+    return one_line(_failure(trial.repair, env))
 
 
 def _failure(command: Sequence[str], env: Mapping[str, str]) -> str:

@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator
 
 from guardrun.drivers.common.shapes import Json, obj, objs, prose
-from guardrun.supervisor.bench.models.api import data_event
-from guardrun.supervisor.bench.models.script import (
+from guardrun.drivers.scripting.api import data_event
+from guardrun.drivers.scripting.script import (
     Ask,
     Call,
     Edit,

@@ -1,0 +1,90 @@
+"""What guard knows about Codex."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from guardrun.drivers.spec import AgentSpec, Capabilities, Program
+
+if TYPE_CHECKING:
+    from guardrun.drivers.base import Driver
+    from guardrun.drivers.common.dialect import Dialect
+    from guardrun.drivers.common.formats import Format
+    from guardrun.drivers.common.preflight import Preflight
+    from guardrun.drivers.events import Kind
+    from guardrun.drivers.scripting.recipe import Recipe
+
+
+def _driver() -> Driver:
+    from guardrun.drivers.codex.driver import CodexDriver
+
+    return CodexDriver()
+
+
+_PROGRAM = Program(
+    name="codex",
+    title="Codex",
+    harness="codex",
+    mode="exec",
+    registry="npm",
+    package="@openai/codex",
+    tested_version="0.177.3",
+    version_pattern=r"^codex\S* (\d\S*)",
+    capabilities=Capabilities(names_model=True),
+    driver=_driver,
+)
+
+
+class CodexSpec(AgentSpec):
+    name = "codex"
+    title = "Codex"
+    programs = (_PROGRAM,)
+    provider = "openai"
+    takes_hooks = True
+    logins = (r"~/\.codex/auth\.json",)
+    hook_settings = (".codex/hooks.json", ".codex/config.toml")
+    memory = ("~/.codex/memories",)
+
+    def formats(self) -> tuple[Format, ...]:
+        from guardrun.drivers.codex import recordings
+        from guardrun.drivers.common.formats import Format
+
+        return (
+            Format(
+                "codex",
+                recordings.recognises,
+                recordings.CodexReader,
+                recordings.sessions,
+                harness=self.name,
+                request_id=recordings.request_id,
+            ),
+        )
+
+    def tool_kinds(self) -> Mapping[str, Kind]:
+        from guardrun.drivers.codex.tools import KINDS
+
+        return KINDS
+
+    def dialect(self) -> Dialect:
+        from guardrun.drivers.codex.installed import DIALECT
+
+        return DIALECT
+
+    def recipes(self) -> Mapping[str, Recipe]:
+        from guardrun.drivers.codex.recipe import RECIPES
+
+        return RECIPES
+
+    def preflight(self) -> Preflight:
+        from guardrun.drivers.common.preflight import Preflight
+
+        return Preflight(
+            arguments=("sandbox", "--", "true"),
+            complaint=r"bwrap: .*",
+            lifted_by=r"danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo",
+            way_round="--sandbox danger-full-access",
+            cause="AppArmor",
+            seen_on="Ubuntu 24.04",
+            repair=("sudo", "-n", "sysctl", "-w", "kernel.apparmor_restrict_unprivileged_userns=0"),
+        )

@@ -1,0 +1,83 @@
+"""What guard knows about Gemini CLI."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from guardrun.drivers.spec import BARE_VERSION, AgentSpec, Capabilities, Program
+
+if TYPE_CHECKING:
+    from guardrun.drivers.base import Driver
+    from guardrun.drivers.common.dialect import Dialect
+    from guardrun.drivers.common.formats import Format
+    from guardrun.drivers.events import Kind
+    from guardrun.drivers.scripting.recipe import Recipe
+
+NO_RELAUNCH = {"GEMINI_CLI_NO_RELAUNCH": "true"}  # Or it starts twice, and guard's child is only a wrapper.
+# With GITHUB_SHA set, hooks get no variable that Gemini CLI does not know, except those with its prefix.
+RUN_VARIABLE = "GEMINI_CLI_GUARD_RUN"
+
+
+def _driver() -> Driver:
+    from guardrun.drivers.gemini.driver import GeminiDriver
+
+    return GeminiDriver()
+
+
+_PROGRAM = Program(
+    name="gemini",
+    title="Gemini CLI",
+    harness="gemini",
+    mode="stream-json",
+    registry="npm",
+    package="@google/gemini-cli",
+    tested_version="0.72.0",
+    version_pattern=BARE_VERSION,
+    capabilities=Capabilities(names_model=True),
+    driver=_driver,
+    version_env=NO_RELAUNCH,
+)
+
+
+class GeminiSpec(AgentSpec):
+    name = "gemini"
+    title = "Gemini CLI"
+    programs = (_PROGRAM,)
+    provider = "gcp.gemini"
+    takes_hooks = True
+    run_variables = (RUN_VARIABLE,)
+    logins = (r"~/\.gemini/oauth_creds\.json",)
+    hook_settings = (".gemini/settings.json",)
+    memory = ("~/.gemini/GEMINI.md", "~/.gemini/tmp/*/memory")
+
+    def formats(self) -> tuple[Format, ...]:
+        from guardrun.drivers.common.formats import Format
+        from guardrun.drivers.gemini import recordings
+
+        return (
+            Format(
+                "gemini",
+                recordings.recognises,
+                recordings.GeminiReader,
+                recordings.sessions,
+                harness=self.name,
+                subagents="{}/*.jsonl",
+                request_id=recordings.request_id,
+            ),
+        )
+
+    def tool_kinds(self) -> Mapping[str, Kind]:
+        from guardrun.drivers.gemini.tools import KINDS
+
+        return KINDS
+
+    def dialect(self) -> Dialect:
+        from guardrun.drivers.gemini.installed import DIALECT
+
+        return DIALECT
+
+    def recipes(self) -> Mapping[str, Recipe]:
+        from guardrun.drivers.gemini.recipe import RECIPES
+
+        return RECIPES

@@ -1,0 +1,27 @@
+"""What guard knows about OpenClaw, whose recordings it reads and which it does not drive."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from guardrun.drivers.spec import AgentSpec
+
+if TYPE_CHECKING:
+    from guardrun.drivers.common.formats import Format
+
+
+class OpenClawSpec(AgentSpec):
+    name = "openclaw"
+    title = "OpenClaw"
+    process_names = ("openclaw-gateway", "moltbot", "moltbot-gateway", "clawdbot", "clawdbot-gateway")
+    serves_every_workspace = True  # The process is its gateway.
+
+    def formats(self) -> tuple[Format, ...]:
+        from guardrun.drivers.common.formats import Format
+        from guardrun.drivers.openclaw import recordings
+
+        return (
+            Format(
+                "openclaw", recordings.recognises, recordings.OpenClawReader, recordings.sessions, harness=self.name
+            ),
+        )

@@ -1,0 +1,63 @@
+"""All that guard knows about an agent is in that agent's folder, behind a spec that is quick to import."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from guardrun.drivers.registry import FORMATS, PROGRAMS, SPECS, dialect_for
+from tests.support.agents import CHECKOUT
+
+SHARED_FOLDERS = {"common", "scripting"}
+
+
+def test_every_agents_folder_is_registered():
+    folders = {path.parent.name for path in CHECKOUT.glob("drivers/*/__init__.py")}
+    assert folders - SHARED_FOLDERS == set(SPECS)
+
+
+def test_no_agent_is_named_outside_the_drivers():
+    names = [name for spec in SPECS.values() for name in (spec.name, *spec.process_names)]
+    pattern = re.compile("|".join(map(re.escape, names)), re.IGNORECASE)
+    files = [path for folder in ("supervisor", "reports") for path in (CHECKOUT / folder).rglob("*")]
+    sources = [path for path in files if path.suffix in (".py", ".html", ".js", ".css")]
+    assert len(sources) > 100
+    named = [
+        f"{path.relative_to(CHECKOUT)}: {line.strip()}"
+        for path in sources
+        for line in [path.name, *path.read_text().splitlines()]
+        if pattern.search(line)
+    ]
+    assert not named
+
+
+def test_the_registry_imports_nothing_of_an_agent_but_its_spec():
+    script = "import sys, guardrun.drivers.registry; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True).stdout
+    ours = set(re.findall(r"guardrun\.drivers\.(\S+)", loaded))
+    assert ours == {"registry", "spec", "events", *SPECS, *(f"{name}.spec" for name in SPECS)}
+
+
+@pytest.mark.parametrize("spec", SPECS.values(), ids=SPECS)
+def test_the_parts_of_a_spec_agree(spec):
+    programs = {program.name for program in spec.programs}
+    assert all(PROGRAMS[name].harness == spec.name for name in programs)
+    assert set(spec.recipes()) == programs
+    assert spec.name in {known.harness for known in FORMATS}
+    if spec.takes_hooks:
+        assert spec.dialect().harness == spec.name
+        assert {site.program for site in spec.dialect().sites} == programs
+
+
+@pytest.mark.parametrize(
+    ("harness", "payload"),
+    [
+        ("claude", {"transcript_path": "/p/1.jsonl", "tool_use_id": "1"}),
+        ("codex", {"transcript_path": "/p/rollout-1.jsonl", "tool_use_id": "1"}),
+        ("kimi", {"tool_call_id": "1"}),
+        ("gemini", {"timestamp": "2026-01-01T00:00:00Z"}),
+    ],
+)
+def test_a_payload_is_told_from_the_dialect_that_it_copied(harness, payload):
+    assert dialect_for(payload).harness == harness
