@@ -30,7 +30,11 @@ def agent() -> Agent:
 
 
 @pytest.fixture
-def new_bench(agent: Agent, tmp_path: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[NewBench]:
+def new_bench(
+    agent: Agent, request: pytest.FixtureRequest, tmp_path: Path, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[NewBench]:
+    if agent != SCRIPTED_AGENT and not request.node.get_closest_marker("external"):
+        pytest.fail("Choose a real agent with `on([...])`, so that `make check` leaves this test out.")
     path = require(agent.program)
     with ExitStack() as stack:
 

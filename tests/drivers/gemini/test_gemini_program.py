@@ -1,14 +1,10 @@
 """What is peculiar to the real Gemini CLI."""
 
-import pytest
-
 from guardrun.drivers.scripting.script import Write
 from tests.support.agents import Agent
+from tests.support.suite import on
 
-
-@pytest.fixture
-def agent():
-    return Agent("gemini")
+pytestmark = on([Agent("gemini")])
 
 
 def test_its_refusal_to_edit_a_build_file_is_reported_as_its_own(new_bench):

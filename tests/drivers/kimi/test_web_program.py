@@ -1,14 +1,10 @@
 """What is peculiar to the real Kimi Code."""
 
-import pytest
-
 from guardrun.drivers.scripting.script import Shell
 from tests.support.agents import Agent
+from tests.support.suite import on
 
-
-@pytest.fixture
-def agent():
-    return Agent("kimi-code")
+pytestmark = on([Agent("kimi-code")])
 
 
 def test_the_servers_token_is_in_nothing_that_guard_writes(new_bench):
