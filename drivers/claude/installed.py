@@ -71,7 +71,8 @@ class _Claude(Dialect):
                 ]
             case "PostToolBatch":
                 counted, notes["batches"] = notes.pop("counted", False), True
-                return [*_unasked(payload, notes, agent), *([] if counted else [StepStarted(agent)])]
+                unasked = _unasked(payload, notes, agent)
+                return unasked if counted else [*unasked, StepStarted(agent)]
             case "SubagentStart" if agent:
                 return [SubagentStarted(agent), StepStarted(agent)]
             case "SubagentStop" if agent:
@@ -90,7 +91,10 @@ class _Claude(Dialect):
 
 
 def _step_unless_batched(notes: Json, agent: str) -> list[Event]:
-    """A request follows each batch of results. Older versions report no batches, so there each result counts."""
+    """A step for this result, unless its batch will give one.
+
+    A request follows each batch of results. Older versions report no batches, so there each result counts.
+    """
     if notes.get("batches"):
         return []
     notes["counted"] = True
@@ -98,7 +102,10 @@ def _step_unless_batched(notes: Json, agent: str) -> list[Event]:
 
 
 def _unasked(batch: Json, notes: Json, agent: str) -> list[Event]:
-    """A call that fails validation, such as an edit of text that is not there, reaches no other hook."""
+    """The calls in a batch that no hook asked about, with their results.
+
+    A call that fails validation, such as an edit of text that is not there, reaches no other hook.
+    """
     events: list[Event] = []
     for entry in objs(batch.get("tool_calls")):
         call = tool_call(entry.get("tool_use_id"), entry.get("tool_name"), entry.get("tool_input"), agent)

@@ -29,7 +29,10 @@ def agent_of(frame: Json) -> str:
 
 
 class Conversation:
-    """With `hooked`, a call is reported when its hook asks, which is the moment at which it can be refused."""
+    """Turns Claude Code's messages into events.
+
+    With `hooked`, a call is reported when its hook asks, which is the moment at which it can be refused.
+    """
 
     def __init__(self, *, hooked: bool) -> None:
         self.ledger = TokenCounter()
@@ -136,7 +139,10 @@ def _result(block: Json, frame: Json) -> ToolResult:
 
 
 def _outcome(frame: Json) -> TurnEnded:
-    """`subtype` says "success" after an API error, so only `terminal_reason` and `is_error` count."""
+    """How the turn ended.
+
+    `subtype` says "success" after an API error, so only `terminal_reason` and `is_error` count.
+    """
     reason, said = text(frame.get("terminal_reason")), text(frame.get("result"))
     errors = frame.get("errors")
     detail = said or (" ".join(map(str, errors)) if isinstance(errors, list) else "") or reason

@@ -42,7 +42,7 @@ def _result_frame(characters: int) -> Json:
 
 def _act(calls: int, after_call: Callable[[int], None], final_answer: Callable[[], str]) -> None:
     """Play the sample session to guard. It needs no model, and runs no tool."""
-    host = stand_in.Host("bench", MODEL, stand_in.Faults([]))
+    host = stand_in.Host("bench", MODEL, stand_in.FaultPlan([]))
     threading.Thread(target=host.listen, daemon=True).start()
     host.prompts.get()
     host.hook("UserPromptSubmit")

@@ -2,7 +2,7 @@
 
 It asks the scripted model at $ANTHROPIC_BASE_URL what to do and really runs the tools, one at a time and subagents
 in the foreground. `--fault MOMENT:ACTION[:ARGUMENT]` adds what a real CLI cannot be made to do. The moments are
-`start` (before the handshake), `step` (after the first tool results) and `result`; `Faults` has the actions.
+`start` (before the handshake), `step` (after the first tool results) and `result`; `FaultPlan` has the actions.
 """
 
 from __future__ import annotations
@@ -47,8 +47,8 @@ class TurnOver(Exception):
         self.fields = {"terminal_reason": terminal_reason, **fields}
 
 
-class Faults:
-    """Each public method but `strike` is an action."""
+class FaultPlan:
+    """The faults to strike, and when. Each public method but `strike` is an action."""
 
     def __init__(self, specs: list[str]) -> None:
         self._waiting = [spec.split(":", 2) for spec in specs]
@@ -117,7 +117,7 @@ def _write(data: bytes) -> None:
 class Host:
     """The supervisor's end of the pipes. A thread reads it, so that control requests are answered mid-turn."""
 
-    def __init__(self, session_id: str, model: str, faults: Faults) -> None:
+    def __init__(self, session_id: str, model: str, faults: FaultPlan) -> None:
         self.session_id, self.model, self.faults = session_id, model, faults
         self.prompts: queue.SimpleQueue[Json | None] = queue.SimpleQueue()
         self.usage: Counter[str] = Counter(dict.fromkeys(USAGE_NAMES.values(), 0))
@@ -357,7 +357,7 @@ def main() -> None:
     parser.add_argument("--fault", action="append", default=[])
     options, _ = parser.parse_known_args()
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
-    host = Host(options.session_id, options.model, Faults(options.fault))
+    host = Host(options.session_id, options.model, FaultPlan(options.fault))
     host.faults.strike("start")
     threading.Thread(target=host.listen, daemon=True).start()
     conversation = Dialogue(host)

@@ -50,7 +50,10 @@ class CodexCalls:
         remember(self._last_output, agent, prose(response_item.get("output"))[-2000:])
 
     def settle(self, agent: str) -> list[Event]:
-        """The agent has moved on, so what is still open has failed, unless it is a command that still runs."""
+        """Close the agent's open calls.
+
+        The agent has moved on, so what is still open has failed, unless it is a command that still runs.
+        """
         events: list[Event] = []
         for call in [call for call in self._open.values() if call.agent == agent]:
             if call.id in self._outputs:

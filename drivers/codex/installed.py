@@ -96,10 +96,11 @@ def _asked(payload: Json, notes: Json, agent: str) -> list[Event]:
         return [call]
     patches: dict[str, Json] = notes.setdefault("patches", {})
     by_shell = payload.get("tool_name") != call.tool
-    for patch in () if by_shell else patches.values():
-        if patch["agent"] == agent and patch["id"] is None:  # A patch sent through the shell asks twice.
-            patch["id"] = call.id
-            return []
+    if not by_shell:
+        for patch in patches.values():
+            if patch["agent"] == agent and patch["id"] is None:  # A patch sent through the shell asks twice.
+                patch["id"] = call.id
+                return []
     remember(patches, call.id, {"agent": agent, "id": None if by_shell else call.id})
     return [call]
 
@@ -119,7 +120,10 @@ def _result(payload: Json, notes: Json, agent: str, transcript: Transcript) -> T
 
 
 def _failed_patches(notes: Json, agent: str, transcript: Transcript) -> list[Event]:
-    """A patch that does not apply fires no hook, so one that is still open at the next request has failed."""
+    """A failed result for each of the agent's open patches.
+
+    A patch that does not apply fires no hook, so one that is still open at the next request has failed.
+    """
     failed = [call_id for call_id, patch in notes.get("patches", {}).items() if patch["agent"] == agent]
     if not failed:
         return []

@@ -27,7 +27,10 @@ def launch(task: LaunchRequest) -> Launch:
         argv += ["--disable", "unified_exec_tty"]  # Text typed into an open terminal reaches no hook.
     if task.model:
         argv += ["--model", task.model]
-    argv += [*task.agent_args, *(["resume", task.session_id] if task.resume else []), "-"]
+    argv += task.agent_args
+    if task.resume:
+        argv += ["resume", task.session_id]
+    argv.append("-")
     writable = filter(None, (task.cwd, "/tmp", task.env.get("TMPDIR")))
     litter = [f"{folder}/{name}" for folder in writable for name in _SANDBOX_LITTER]
     return Launch(argv, task.env, [SendText(task.prompt), CloseInput()], litter)
@@ -38,7 +41,7 @@ def snake_case(event: str) -> str:
 
 
 def trust_hash(event: str, handler: Json) -> str:
-    """Codex skips a hook without a word unless its config holds this hash of it."""
+    """The hash by which Codex trusts a hook. It skips the hook without a word unless its config holds this."""
     identity = {"event_name": snake_case(event), "hooks": [{**handler, "async": False}]}
     canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()

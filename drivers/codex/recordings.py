@@ -32,7 +32,7 @@ def recognises(record: Json) -> bool:
 
 
 def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
-    """Newest first. Rollouts are filed by date, so only their first line tells the project."""
+    """The rollouts, newest first. They are filed by date, so only their first line tells the project."""
     home = Path(env.get("CODEX_HOME") or Path.home() / ".codex")
     marker = f'"cwd":{json.dumps(str(project), ensure_ascii=False)}'.encode()
     for path in sorted(home.glob("sessions/*/*/*/rollout-*.jsonl"), reverse=True):
@@ -77,11 +77,7 @@ class CodexReader:
             case "item_completed":
                 return self._item(obj(payload.get("item")))
             case "function_call" | "custom_tool_call":
-                script = text(payload.get("input"))
-                if payload.get("name") == "apply_patch" or "tools.apply_patch(" in script:
-                    patch = script.replace("\\n", "\n") if payload.get("name") == "exec" else script
-                    self._unapplied = tool_call(payload.get("call_id"), "apply_patch", {"command": patch}, MAIN)
-                return self._step() + records.polling(payload, MAIN)
+                return self._model_call(payload)
             case "function_call_output" | "custom_tool_call_output" if self._unapplied:
                 call, self._unapplied = self._unapplied, None
                 return [call, ToolResult(call.id, prose(payload.get("output")), ok=False)]
@@ -90,6 +86,13 @@ class CodexReader:
                 said = text(payload.get("last_agent_message"))
                 return [failures.failed(error) if error else TurnEnded(Outcome.FINISHED, said)]
         return []
+
+    def _model_call(self, payload: Json) -> list[Event]:
+        script = text(payload.get("input"))
+        if payload.get("name") == "apply_patch" or "tools.apply_patch(" in script:
+            patch = script.replace("\\n", "\n") if payload.get("name") == "exec" else script
+            self._unapplied = tool_call(payload.get("call_id"), "apply_patch", {"command": patch}, MAIN)
+        return self._step() + records.polling(payload, MAIN)
 
     def _item(self, item: Json) -> list[Event]:
         match item.get("type"):

@@ -23,7 +23,10 @@ def context_fill(token_count: Json, agent: str) -> list[Event]:
 
 
 def polling(response_item: Json, agent: str) -> list[Event]:
-    """A poll of a running command fires no hook and makes no item, so only the transcript shows it."""
+    """A `Waiting` event, if the model's call only polls.
+
+    A poll of a running command fires no hook and makes no item, so only the transcript shows it.
+    """
     polls = response_item.get("name") in ("write_stdin", "wait") or "tools.write_stdin" in text(
         response_item.get("input")
     )

@@ -20,11 +20,12 @@ class Subagents:
         return [Pending(self.count)]
 
     def born(self, agent: str) -> list[Event]:
-        self._unborn -= agent not in self._working
+        if agent not in self._working:
+            self._unborn -= 1
         return self.working(agent)
 
     def working(self, agent: str) -> list[Event]:
-        """A subagent that has stopped goes back to work when it is sent a message."""
+        """Note that a subagent is at work. One that has stopped goes back to work when it is sent a message."""
         if agent == MAIN or agent in self._working:
             return []
         remember(self._working, agent, None)

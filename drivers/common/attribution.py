@@ -16,7 +16,10 @@ def fingerprint(call: ToolCall) -> str:
 
 
 class CallAttribution:
-    """Equal calls are dealt round the agents at work, so five subagents that each read one file are no loop."""
+    """Guesses which agent made a call, where hooks name none.
+
+    Equal calls are dealt round the agents at work, so five subagents that each read one file are no loop.
+    """
 
     def __init__(self, notes: Json) -> None:
         self.subagents: list[str] = notes.setdefault("subagents", [])

@@ -51,7 +51,7 @@ class Site:
 
 
 class Dialect:
-    """The defaults are Claude Code's, which the others took up."""
+    """Reads and answers one agent's hook payloads. The defaults are Claude Code's, which the others took up."""
 
     harness: str
     sites: tuple[Site, ...]
@@ -75,10 +75,13 @@ class Dialect:
         raise NotImplementedError
 
     def refused(self, call_id: str, notes: Json) -> None:
-        """guard refused this call, so no result may ever come."""
+        """Note that guard refused this call, so that no result may ever come."""
 
     def answer(self, event: str, *, deny: str | None, advice: str, notice: str, halt: bool) -> Json:
-        """`deny` refuses a call, or a closing message. `notice` is for the user. `halt` ends the turn too."""
+        """What the hook prints.
+
+        `deny` refuses a call, or a closing message. `notice` is for the user. `halt` ends the turn too.
+        """
         output = self._refusal(event, deny) if deny else hook_output(event, context=advice)
         return output | ({"systemMessage": notice} if notice else {})
 

@@ -44,7 +44,7 @@ def retrying(message: str, status: int | None = None) -> list[Event]:
 
 
 def subagent_failed(agent: str, message: str) -> list[Event]:
-    """Without a message, it did not fail."""
+    """The events of a subagent's failure. Without a message, it did not fail."""
     return spent_quota(message) or ([SubagentFailed(agent, cause_of(message), message)] if message else [])
 
 

@@ -17,7 +17,10 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
 
 def reset_time(message: str, now: float) -> float | None:
-    """Unix time. A time of day with no zone is local, since the agent runs on this machine."""
+    """When a provider's message says that its limit resets.
+
+    Unix time. A time of day with no zone is local, since the agent runs on this machine.
+    """
     try:
         if found := re.search(_AFTER, message):
             spans = re.findall(r"([\d.]+) ?(ms|[dhms])", found[1].lower())
@@ -39,7 +42,8 @@ def _next(found: re.Match[str], now: float) -> float:
     when = when.replace(microsecond=0)
     if found["month"]:
         month = _MONTHS.index(found["month"].lower()) + 1
-        when = when.replace(int(found["year"] or when.year + (month < when.month)), month, int(found["day"]))
+        coming_year = when.year + 1 if month < when.month else when.year
+        when = when.replace(int(found["year"] or coming_year), month, int(found["day"]))
     elif when.timestamp() < now - 60:  # The seconds were left out.
         when += timedelta(days=1)
     return when.timestamp()

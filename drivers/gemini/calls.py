@@ -25,9 +25,11 @@ class GeminiCalls:
         remember(self._scheduled, call.id, call)
 
     def asked(self, payload: Json, likely_agent: str) -> ToolCall:
-        known = _take(self._scheduled, payload)
-        self._made_up += known is None
-        call_id, agent = (known.id, known.agent) if known else (f"call-{self._made_up}", likely_agent)
+        if known := _take(self._scheduled, payload):
+            call_id, agent = known.id, known.agent
+        else:
+            self._made_up += 1
+            call_id, agent = f"call-{self._made_up}", likely_agent
         call = tool_call(call_id, payload.get("tool_name"), payload.get("tool_input"), agent)
         remember(self._open, call.id, call)
         return call
@@ -37,7 +39,10 @@ class GeminiCalls:
         return call and tool_result(call, obj(payload.get("tool_response")))
 
     def recorded(self, result: ToolResult) -> list[Event]:
-        """No hook reports the result of a call that was refused or invalid."""
+        """The events of a result in the transcript.
+
+        No hook reports the result of a call that was refused or invalid.
+        """
         if self._open.pop(result.id, None):
             return [result]
         call = self._scheduled.pop(result.id, None)

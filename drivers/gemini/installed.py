@@ -60,7 +60,7 @@ class _Gemini(Dialect):
                 notes["calls"] = notes.get("calls", 0) + 1
                 call = crew.attributed(call._replace(id=f"call-{notes['calls']}"))
                 remember(unanswered, call.id, fingerprint(call))
-                return [call, *(crew.join(call.id) if call.kind is Kind.SUBAGENT else [])]
+                return [call, *crew.join(call.id)] if call.kind is Kind.SUBAGENT else [call]
             case "AfterTool":
                 # The latest: an equal call before it may be one that the user declined, which is never answered.
                 wanted = fingerprint(call)
@@ -87,7 +87,7 @@ class _Gemini(Dialect):
 
 
 def _latest(response: str, notes: Json) -> str:
-    """After a refused answer, the response still begins with that answer."""
+    """The newest answer in a response. After a refused answer, the response still begins with that answer."""
     length, tail = notes.get("said", (0, ""))
     notes["said"] = len(response), response[-100:]
     return response[length:] if len(response) > length and response[:length].endswith(tail) else response

@@ -41,7 +41,9 @@ class GeminiReader:
         if record.get("type") == "gemini":
             if is_new:
                 thoughts = [Text(text(each.get("description")), thinking=True) for each in objs(record.get("thoughts"))]
-                events += [StepStarted(), *thoughts, *([Text(said)] if said else [])]
+                events += [StepStarted(), *thoughts]
+                if said:
+                    events.append(Text(said))
             events += self._transcript.read(record)
         # A message keeps its first time when it is written again, but its calls have the time that they ended.
         latest = [record, *objs(record.get("toolCalls"))][-1]

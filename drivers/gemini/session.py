@@ -122,7 +122,7 @@ class GeminiSession:
         return [*events, StepStarted(agent, held=True)]
 
     def _compaction(self, messages: list[Json]) -> list[Event]:
-        """Nothing announces one, but from then on the conversation opens with a summary."""
+        """Notice a compaction. Nothing announces one, but from then on the conversation opens with a summary."""
         opening = "".join(text(message.get("content")) for message in messages[:2])
         found = re.search(r"(?s)<state_snapshot>.*</state_snapshot>", opening)
         if not found or found[0] == self._summary:
@@ -152,7 +152,7 @@ class GeminiSession:
         return usage
 
     def _uncounted(self, stats: Json) -> list[Event]:
-        """Routing and compaction are in no transcript."""
+        """The usage that has not been reported yet. Routing and compaction are in no transcript."""
         total = usage_of(*map(stats.get, ("input_tokens", "cached", "output_tokens", "total_tokens")))
         fresh, output, cached = (max(all_ - known, 0) for all_, known in zip(total[:3], self._counted[:3], strict=True))
         return (

@@ -29,14 +29,17 @@ def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCa
 
 
 def tool_result(call: ToolCall, response: Json) -> ToolResult:
-    """From the `tool_response` of an AfterTool hook."""
+    """A call's result, from the `tool_response` of an AfterTool hook."""
     content, error = response.get("llmContent"), response.get("error")
     output = prose([content] if isinstance(content, dict) else content) or text(obj(error).get("message"))
     return result_of(call, output, failed=bool(error))
 
 
 def result_of(call: ToolCall, output: str, *, failed: bool) -> ToolResult:
-    """From what the model is told. A command that exits with an error has not `failed`: only its text says so."""
+    """A call's result, from what the model is told.
+
+    A command that exits with an error has not `failed`: only its text says so.
+    """
     if wrapped := re.fullmatch(_WRAPPED, output):
         output = wrapped[1]
     if call.kind is not Kind.SHELL or not output.startswith("Output: "):

@@ -10,7 +10,7 @@ _ENDED = ("success", "error", "cancelled")
 
 
 def usage_of(whole_input: object, cached: object, output: object, total: object) -> Usage:
-    """Its input includes the cache, and only its total includes thinking."""
+    """Usage from Gemini's counts. Its input includes the cache, and only its total includes thinking."""
     return Usage(
         max(count(whole_input) - count(cached), 0), max(count(total) - count(whole_input), count(output)), count(cached)
     )

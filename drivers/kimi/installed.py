@@ -22,7 +22,10 @@ _PYTHON_REPR = rf"is_error=(True|False) output={_QUOTED}(?: message={_QUOTED})?"
 
 
 class _Config(Site):
-    """One unknown event name stops kimi-cli from starting, and makes Kimi Code drop every hook."""
+    """A Kimi program's `config.toml`.
+
+    One unknown event name stops kimi-cli from starting, and makes Kimi Code drop every hook.
+    """
 
     file_name = "config.toml"
     has_project_hooks = False
@@ -97,7 +100,9 @@ def _prompted(prompt: str, notes: Json, crew: CallAttribution) -> list[Event]:
     if crew.subagents and any(brief in prompt for brief in notes.get("briefs", ())):
         return []  # A subagent's task comes through the same hook as the user's.
     notes["in_step"] = False
-    return [*([] if notes.get("background") else crew.disband()), Prompted(prompt)]
+    if notes.get("background"):
+        return [Prompted(prompt)]
+    return [*crew.disband(), Prompted(prompt)]
 
 
 def _asked(payload: Json, notes: Json, crew: CallAttribution) -> list[Event]:
@@ -131,7 +136,7 @@ def _unescaped(literal: str) -> str:
 
 
 def _last_words(transcript: Transcript) -> str:
-    """The Stop hook does not carry them."""
+    """The agent's closing message, which the Stop hook does not carry."""
     words: list[str] = []
     for record in transcript('"type"'):
         event = obj(record.get("event") or record.get("message"))

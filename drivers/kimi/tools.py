@@ -38,14 +38,14 @@ def code_usage(tokens: Json) -> Usage:
 
 
 def without_reminder(output: str) -> str:
-    """Both programs append one from a call's third repeat, which it would then hide."""
+    """The output without the reminder that both programs append from a call's third repeat, which would hide it."""
     if output.endswith("</system-reminder>"):
         return output.rpartition("<system-reminder>")[0].removesuffix("\n\n")
     return output
 
 
 def code_result(call: ToolCall, result: Json) -> ToolResult:
-    """From Kimi Code's `output` and `isError`."""
+    """A call's result, from Kimi Code's `output` and `isError`."""
     output = without_reminder(prose(result.get("output")))
     # A command also moves to the background when it times out.
     background = call.kind is Kind.SHELL and re.search(r"(?m)^task_id: \S+\npid: \d+$", output) is not None
@@ -53,6 +53,6 @@ def code_result(call: ToolCall, result: Json) -> ToolResult:
 
 
 def context_fill(size: int, window: int, agent: str) -> ContextFill:
-    """Both programs compact at 85% of the window, or with 50,000 tokens left."""
+    """How full the context is. Both programs compact at 85% of the window, or with 50,000 tokens left."""
     compacts_at = min(int(window * 0.85), window - 50_000)
     return ContextFill(size, compacts_at if compacts_at > 0 else None, agent)

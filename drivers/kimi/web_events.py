@@ -38,7 +38,7 @@ def agent_of(payload: Json, field: str = "agentId") -> str:
 
 
 def turn_ended(payload: Json, answer: str) -> TurnEnded:
-    """From a `turn.ended`, which is the same in a transcript."""
+    """How the turn ended, from a `turn.ended`, which is the same in a transcript."""
     reason, error = text(payload.get("reason")), obj(payload.get("error"))
     code, message = text(error.get("code")), text(error.get("message"))
     if payload.get("stopReason") == "repeat_breaker":
@@ -54,8 +54,15 @@ def turn_ended(payload: Json, answer: str) -> TurnEnded:
     return TurnEnded(Outcome.AGENT_ERROR, detail=f"it ended the turn as {reason or 'unknown'}")
 
 
+def _unhandled(kind: str) -> list[Event]:
+    return [] if kind.startswith(_QUIET) else [Unrecognised(kind)]
+
+
 class WebEvents:
-    """A call is reported when its hook asks, which is the moment at which it can be refused."""
+    """Turns the WebSocket's messages into events.
+
+    A call is reported when its hook asks, which is the moment at which it can be refused.
+    """
 
     def __init__(self) -> None:
         self._answer = ""  # What the main agent has said in its latest step.
@@ -79,7 +86,15 @@ class WebEvents:
         return call
 
     def read(self, kind: str, payload: Json) -> list[Event]:
-        agent, call_id = agent_of(payload), text(payload.get("toolCallId"))
+        agent = agent_of(payload)
+        match kind.partition(".")[0]:
+            case "turn":
+                return self._turn(kind, payload, agent)
+            case "tool":
+                return self._tool(kind, payload, agent)
+        return self._other(kind, payload, agent)
+
+    def _turn(self, kind: str, payload: Json, agent: str) -> list[Event]:
         match kind:
             case "turn.started" if agent == MAIN:
                 return [TurnStarted()]
@@ -88,10 +103,15 @@ class WebEvents:
             case "turn.step.retrying":
                 remember(self._retrying, agent, True)
                 return failures.retrying(text(payload.get("errorMessage")), count(payload.get("statusCode")))
-            case "assistant.delta":
-                return [self._said(Text(text(payload.get("delta")), agent=agent))]
-            case "thinking.delta":
-                return [Text(text(payload.get("thought", payload.get("delta"))), thinking=True, agent=agent)]
+            case "turn.ended" if agent == MAIN:
+                return [self._pending(), turn_ended(payload, self._answer)]
+            case "turn.ended":
+                return failures.subagent_failed(agent, text(obj(payload.get("error")).get("message")))
+        return _unhandled(kind)
+
+    def _tool(self, kind: str, payload: Json, agent: str) -> list[Event]:
+        call_id = text(payload.get("toolCallId"))
+        match kind:
             case "tool.call.delta":
                 remember(self._callers, call_id, agent)
                 return [Alive()]
@@ -99,6 +119,14 @@ class WebEvents:
                 remember(self._unasked, call_id, tool_call(call_id, payload.get("name"), payload.get("args"), agent))
             case "tool.result":
                 return self._result(call_id, payload)
+        return _unhandled(kind)
+
+    def _other(self, kind: str, payload: Json, agent: str) -> list[Event]:
+        match kind:
+            case "assistant.delta":
+                return [self._said(Text(text(payload.get("delta")), agent=agent))]
+            case "thinking.delta":
+                return [Text(text(payload.get("thought", payload.get("delta"))), thinking=True, agent=agent)]
             case "agent.status.updated":
                 return self._status(payload, agent)
             case "compaction.started":
@@ -112,11 +140,7 @@ class WebEvents:
                 return [SubagentEnded(agent_of(payload, "subagentId"))]
             case "task.started" | "task.terminated":
                 return self._task(obj(payload.get("info")), agent, running=kind == "task.started")
-            case "turn.ended" if agent == MAIN:
-                return [self._pending(), turn_ended(payload, self._answer)]
-            case "turn.ended":
-                return failures.subagent_failed(agent, text(obj(payload.get("error")).get("message")))
-        return [] if kind.startswith(_QUIET) else [Unrecognised(kind)]
+        return _unhandled(kind)
 
     def _step(self, agent: str) -> list[Event]:
         is_retry, self._latest_agent = self._retrying.get(agent), agent
@@ -157,10 +181,10 @@ class WebEvents:
         task_id = text(info.get("taskId"))
         if running:
             remember(self._tasks, task_id, info.get("kind") == "agent")
-        elif self._tasks.pop(task_id, None) is not None:
-            self._has_news |= agent == MAIN
+        elif self._tasks.pop(task_id, None) is not None and agent == MAIN:
+            self._has_news = True
         return [self._pending()]
 
     def _pending(self) -> Pending:
-        subagents = sum(self._tasks.values())
+        subagents = list(self._tasks.values()).count(True)
         return Pending(subagents, len(self._tasks) - subagents, busy=self._has_news)

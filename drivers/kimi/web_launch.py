@@ -35,7 +35,10 @@ def launch(task: LaunchRequest) -> Launch:
 
 
 def with_hooks(command: str, config: str) -> str:
-    """Parsed and written anew, because `[[hooks]]` cannot be appended to a file that says `hooks = []`."""
+    """The user's config, with guard's hooks added.
+
+    Parsed and written anew, because `[[hooks]]` cannot be appended to a file that says `hooks = []`.
+    """
     import tomllib
 
     import tomlkit

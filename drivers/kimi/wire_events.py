@@ -41,7 +41,10 @@ def unwrapped(message: Json) -> tuple[str, Json]:
 
 
 class WireEvents:
-    """With `hooked`, a call is reported when its hook asks, which is the moment at which it can be refused."""
+    """Turns Wire messages into events.
+
+    With `hooked`, a call is reported when its hook asks, which is the moment at which it can be refused.
+    """
 
     def __init__(self, *, hooked: bool) -> None:
         self.answer = ""  # What the main agent has said in its latest step.
@@ -76,9 +79,7 @@ class WireEvents:
     def _event(self, kind: str, payload: Json, agent: str) -> list[Event]:
         match kind:
             case "StepBegin":
-                if agent == MAIN:
-                    self.answer, self.used_tools = "", False
-                return [StepStarted(agent)]
+                return self._step(agent)
             case "ContentPart":
                 return self._said(payload, agent)
             case "ToolCall":
@@ -99,6 +100,11 @@ class WireEvents:
                 return [Compacted(agent)]
         return [] if kind in _QUIET else [Unrecognised(kind)]
 
+    def _step(self, agent: str) -> list[Event]:
+        if agent == MAIN:
+            self.answer, self.used_tools = "", False
+        return [StepStarted(agent)]
+
     def _said(self, part: Json, agent: str) -> list[Event]:
         if part.get("type") == "think":
             return [Text(text(part.get("think")), thinking=True, agent=agent)]
@@ -109,7 +115,8 @@ class WireEvents:
     def _announce(self, payload: Json, agent: str) -> list[Event]:
         function = obj(payload.get("function"))
         call = tool_call(payload.get("id"), function.get("name"), {}, agent)
-        self.used_tools |= agent == MAIN
+        if agent == MAIN:
+            self.used_tools = True
         remember(self._announcing, agent, call.id)
         if call.id not in self._announced:
             remember(self._announced, call.id, (call, ""))

@@ -45,7 +45,7 @@ def recognises(record: Json) -> bool:
 
 
 def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
-    """They are filed by agent, so only the first line tells the project."""
+    """The session files. They are filed by agent, so only the first line tells the project."""
     moved = env.get("OPENCLAW_STATE_DIR")
     # An old home may be a link to the new one.
     homes = dict.fromkeys([Path(moved)] if moved else [(Path.home() / name).resolve() for name in _HOMES])
@@ -84,12 +84,13 @@ def _spending(message: Json) -> list[Event]:
     fresh, output, read, written = (count(usage.get(name)) for name in ("input", "output", "cacheRead", "cacheWrite"))
     if not fresh + output + read + written:
         return []
-    usd = number(obj(usage.get("cost")).get("total"))  # 0 where it has no price for the model.
-    return [
+    events: list[Event] = [
         Usage(fresh, output, read, written, text(message.get("model")) or None),
         ContextFill(fresh + read + written, None),
-        *([Cost(usd)] if usd else []),
     ]
+    if usd := number(obj(usage.get("cost")).get("total")):  # 0 where it has no price for the model.
+        events.append(Cost(usd))
+    return events
 
 
 def _content(message: Json) -> Iterator[Event]:

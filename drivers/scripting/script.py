@@ -16,7 +16,7 @@ from guardrun.drivers.common.shapes import Json
 
 
 class Tokens(NamedTuple):
-    """Named and counted as in report.json: `input_tokens` leaves out the cache."""
+    """A request's tokens, named and counted as in report.json: `input_tokens` leaves out the cache."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -140,8 +140,10 @@ class Request:
 def strings_in(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from strings_in(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from strings_in(item)
 
 

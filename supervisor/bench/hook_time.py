@@ -30,7 +30,7 @@ _WARM_UP_ROUNDS = 2
 
 
 class Timing(NamedTuple):
-    """Medians."""
+    """The median times of one command."""
 
     cpu_ms: float
     wall_ms: float
@@ -54,7 +54,10 @@ def peer_commands(path: str) -> dict[str, str]:
 
 
 def measure(peers: Mapping[str, str], rounds: int = 30, late: int = LATE) -> HookTimes:
-    """Every command gets the same payload: the hook before a shell command that nothing objects to."""
+    """Time guard's hook, early and late in a session, and each peer's.
+
+    Every command gets the same payload: the hook before a shell command that nothing objects to.
+    """
     guard = hook_command(guard_executable(), _HARNESS)
     with tempfile.TemporaryDirectory(prefix="guard-bench-") as scratch:
         base = {"PATH": os.environ.get("PATH", os.defpath), "HOME": scratch, "LANG": "C.UTF-8"}
@@ -113,7 +116,7 @@ def _timed(command: str, env: Mapping[str, str], payload: bytes, workspace: str)
 
 
 def _check_judged(env: Mapping[str, str], calls: int) -> None:
-    """A hook that fails exits 0 too, and would look fast."""
+    """Raise unless every call was judged. A hook that fails exits 0 too, and would look fast."""
     with database.reading(env["GUARD_HOME"]) as db:
         recorded = db.execute("SELECT calls FROM sessions").fetchone()[0]
     if (faults := logs.entries(env, logs.FAULTS)) or recorded != calls:

@@ -26,7 +26,7 @@ _T = TypeVar("_T")
 
 
 def scratch_environment(home: Path) -> dict[str, str]:
-    """With nothing of the user's but PATH."""
+    """An environment with nothing of the user's but PATH."""
     return {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(home), "LANG": "C.UTF-8"}
 
 
@@ -42,7 +42,7 @@ def run_async(work: Callable[[], Awaitable[_T]]) -> _T:
 
 
 def installed(harness: str) -> locate.InstalledAgent:
-    """The real CLI on PATH. Raises `agents.Unavailable` if there is none."""
+    """The real CLI on PATH. Raises `locate.Unavailable` if there is none."""
 
     async def identify() -> locate.InstalledAgent:
         async with kept() as processes:
@@ -64,7 +64,10 @@ def bare_command(rig: Rig, program: str, prompt: str) -> list[str]:
 
 @contextmanager
 def started(rig: Rig, command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
-    """If the block is left early the process is asked to end, which lets guard clean up."""
+    """Start a command in the rig's workspace.
+
+    If the block is left early the process is asked to end, which lets guard clean up.
+    """
     with (
         open(rig.root / "output", "wb") as output,
         subprocess.Popen(
@@ -79,12 +82,12 @@ def started(rig: Rig, command: Sequence[str]) -> Iterator[subprocess.Popen[bytes
 
 
 def last_words(rig: Rig) -> str:
-    """Of what `started` last started."""
+    """The end of the output of what `started` last started."""
     return one_line((rig.root / "output").read_text(errors="replace")[-600:], 600)
 
 
 def run_guarded(rig: Rig, prompt: str, settings: Mapping[str, object]) -> Json:
-    """The run's report."""
+    """Run the agent under guard, and return the run's report."""
     with started(rig, guarded_command(rig, prompt, settings)) as guard:
         guard.wait()
     report = read_report(rig.root / "run")
@@ -94,7 +97,7 @@ def run_guarded(rig: Rig, prompt: str, settings: Mapping[str, object]) -> Json:
 
 
 def run_bare(rig: Rig, program: str, prompt: str, patience: float) -> int | None:
-    """The exit code, or None if the agent was still running once the model had had no request for that long."""
+    """Run the agent alone. Returns its exit code, or None if it went `patience` seconds with no model request."""
 
     async def end_when_idle(scope: trio.CancelScope) -> None:
         seen = -1

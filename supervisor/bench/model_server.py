@@ -18,7 +18,10 @@ TOKEN_COUNT = {"input_tokens": 100, "totalTokens": 100}  # in each provider's sp
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """`requests` holds those of the agent and its subagents, in order; `side_requests` those that are no step."""
+    """Answers each request with the script's next move.
+
+    `requests` holds those of the agent and its subagents, in order; `side_requests` those that are no step.
+    """
 
     def __init__(self, api: Api, script: Script) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)

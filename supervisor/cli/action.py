@@ -65,8 +65,9 @@ def _become_guard(inputs: Mapping[str, str]) -> None:
         *(f"--{name}={inputs[name]}" for name in _SAME_AS_FLAGS if name in inputs),
         *(f"--{name}={glob}" for name in ("allow", "protect") for glob in checked(name, inputs.get(name, ""), name)),
         *(f"--agent-arg={argument}" for argument in agent_args),
-        *["--yolo"] * switches["yolo"],
     ]
+    if switches["yolo"]:
+        flags.append("--yolo")
     scratch = Path(tempfile.mkdtemp(prefix="guard-", dir=os.environ.get("RUNNER_TEMP")))
     flags += [*_agent_flags(inputs, agent_args, scratch, switches["fix-sandbox"]), f"--out={scratch / 'run'}"]
     if "prompt" in inputs:  # On stdin, so that it is in no process's arguments or environment.

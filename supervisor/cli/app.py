@@ -33,7 +33,7 @@ _PANELS = {
 
 
 def app_for(first_argument: str) -> typer.Typer:
-    """With only the command that is asked for, if one is: importing and building them all would delay every run."""
+    """The application, with only the command that is asked for, if one is: building them all would delay every run."""
     app = typer.Typer(
         help="Leave a coding agent alone: guard steers it, stops its loops, holds its caps and checks its work.",
         callback=_options,
@@ -46,8 +46,9 @@ def app_for(first_argument: str) -> typer.Typer:
         for panel, entries in _PANELS.items()
         for module, attribute in (entry.split(".") for entry in entries.split())
     }
-    for name in [first_argument] if first_argument in commands else commands:
-        panel, module, attribute = commands[name]
+    if first_argument in commands:
+        commands = {first_argument: commands[first_argument]}
+    for name, (panel, module, attribute) in commands.items():
         command = getattr(importlib.import_module(f"guardrun.supervisor.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
@@ -73,7 +74,7 @@ def _options(
 
 
 def invoke(arguments: list[str]) -> int:
-    """A command gives its exit code by returning it."""
+    """Run a command line, and return its exit code. A command gives its exit code by returning it."""
     workflow.protect_log()
     try:
         arguments = arguments or ["--help"]
@@ -108,7 +109,7 @@ def _fault_message(error: Exception) -> str:
 
 
 def _show_flags_without_a_value(command: Any) -> None:
-    """Typer would print `--json <bool>`, and `--json true` is an error."""
+    """Take the value out of each flag's help. Typer would print `--json <bool>`, and `--json true` is an error."""
     for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""
@@ -118,7 +119,8 @@ def _show_flags_without_a_value(command: Any) -> None:
 
 def _usage_message(problem: str, path: str) -> str:
     problem = problem.partition(", unable to parse")[0].rstrip(".")
-    problem += "" if problem.endswith("?") else "."
+    if not problem.endswith("?"):
+        problem += "."
     if "extra argument" in problem and path in ("guard run", "guard rules test"):
         problem += " Put the whole text in quotes."
     return f"{problem} See `{path} --help`."

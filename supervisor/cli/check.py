@@ -75,10 +75,15 @@ def latest_recording(command: str) -> Path:
 
 def _show(result: Json) -> None:
     interventions = result["interventions"]
-    found = [counted(result["steers"], "steer"), counted(result["blocks"], "block")]
-    parts = [counted(result["calls"], "call"), *(found if interventions else ["nothing to correct"])]
-    parts += ["would have been stopped"] if result["would_stop"] else []
-    parts += [f"{counted(result['unreadable_lines'], 'unreadable line')} skipped"] if result["unreadable_lines"] else []
+    parts = [counted(result["calls"], "call")]
+    if interventions:
+        parts += [counted(result["steers"], "steer"), counted(result["blocks"], "block")]
+    else:
+        parts.append("nothing to correct")
+    if result["would_stop"]:
+        parts.append("would have been stopped")
+    if result["unreadable_lines"]:
+        parts.append(f"{counted(result['unreadable_lines'], 'unreadable line')} skipped")
     print(f"{one_line(result['file'], 4096)} ({result['format']}): {', '.join(parts)}")
     for item in interventions[:_SHOWN]:
         where = "" if item["call_index"] is None else f"call {item['call_index']}"

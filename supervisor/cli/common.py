@@ -34,7 +34,7 @@ def run_index() -> RunIndex:
 
 
 def load_config(file: Path | None = None, flags: Mapping[str, object] | None = None) -> layers.Config:
-    """For the current folder, with any warnings shown."""
+    """Load the settings for the current folder, and show any warnings."""
     config = layers.load(Path.cwd(), os.environ, file, flags)
     for warning in config.warnings:
         warn(warning)
@@ -50,7 +50,10 @@ def print_json(value: object, *, indent: int | None = 2) -> None:
 
 
 def terminal() -> Console:
-    """Markup is off, so agent text stays text. Without a terminal, lines are not wrapped to fit one."""
+    """A console for guard's output.
+
+    Markup is off, so agent text stays text. Without a terminal, lines are not wrapped to fit one.
+    """
     from rich.console import Console  # Slow to import, and a run does not need it.
 
     return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)

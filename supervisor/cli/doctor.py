@@ -79,7 +79,7 @@ def canary(harness: Harnesses = None, as_json: AsJson = False) -> int:
         print_json(results)
     if not results:
         warn("no hooks are installed, so there is nothing to try. Run `guard install`.")
-    return int(not results or not all(result["block"] for result in results))
+    return 0 if results and all(result["block"] for result in results) else 1
 
 
 def probe(

@@ -43,8 +43,8 @@ def install(
     if agent_path and len(names) != 1:
         raise UsageError("--agent-path needs one --harness, to say which agent it is.")
     found = programs.detect(names, os.environ, agent_path)
-    for name in names if harness else ():
-        if all(each.program.harness != name for each in found):
+    for name in names:
+        if harness and all(each.program.harness != name for each in found):
             found += programs.presumed(name, os.environ)
     if not found:
         raise UsageError(f"none of {', '.join(names)} is on PATH. Install one, or name it with --harness.")
@@ -80,7 +80,10 @@ def hook(
 def _change(
     found: list[Found], *, installing: bool, project: bool, dry_run: bool, as_json: bool, mcp: bool = False
 ) -> int:
-    """One agent's broken file does not keep the others from their hooks."""
+    """Change each agent's files, and return the exit code.
+
+    One agent's broken file does not keep the others from their hooks.
+    """
     from guardrun.supervisor.config.paths import project_root
     from guardrun.supervisor.hooks.install.installation import Installation
 

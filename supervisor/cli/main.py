@@ -38,7 +38,10 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _open_standard_streams() -> None:
-    """If one was closed, the next file that guard opens would take its place and receive its output."""
+    """Make sure that all three are open.
+
+    If one was closed, the next file that guard opens would take its place and receive its output.
+    """
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         name = ("stdin", "stdout", "stderr")[descriptor]
         setattr(sys, name, open(descriptor, "w" if descriptor else "r", closefd=False))  # noqa: SIM115

@@ -64,7 +64,10 @@ def _menu(windows: list[Json], blocks: list[Json]) -> list[str]:
 
 
 def _item(words: str, state: str | None = None) -> str:
-    """After a `|` come settings, which can name a command to run, and a leading `--` makes a submenu."""
+    """One line of the menu, with its words made harmless.
+
+    After a `|` come settings, which can name a command to run, and a leading `--` makes a submenu.
+    """
     plain = one_line(words, 300).replace("|", "¦").lstrip("-~ ")
     return f"{plain} | emojize=false symbolize=false{_COLOURS.get(state or '', '')}"
 

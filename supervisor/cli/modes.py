@@ -49,7 +49,9 @@ def mode(
         return
     print(one_line(f"{current.summary}{' The agent cannot change it.' if locked else ''}", 2000))
     print(one_line(f"This is for hooked sessions in {project}. `guard run` takes --mode.", 4200))
-    for each in () if wanted or clear else modes_of(policy).values():
+    if wanted or clear:
+        return
+    for each in modes_of(policy).values():
         print(f"{'*' if each == current else ' '} {each.name:<10} {one_line(each.scope, 1000)}")
 
 

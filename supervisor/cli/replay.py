@@ -123,7 +123,7 @@ def _follow(path: Path, wanted: Filter) -> None:
     follower = Follower(screen, timeline.rows, wanted)
 
     def wait() -> bool:
-        """The log is read once more after the run has gone."""
+        """Wait for more of the log, and say whether to read on. The log is read once more after the run has gone."""
         nonlocal was_live
         if not was_live:
             return False
@@ -161,7 +161,7 @@ def _print_note(post: PostMortem) -> None:
     places = (index for index, fold in enumerate(folds) if trouble and any(row is trouble.row for row in fold.rows))
     place = next(places, len(folds))
     around, rest = folds[max(place - _BEFORE, 0) : place + _AFTER], folds[place + _AFTER :]
-    gap = ["     …"] * (len(rest) > _AT_END)
+    gap = ["     …"] if len(rest) > _AT_END else []
     excerpt = [*screen.folds(around), *gap, *screen.folds(rest[-_AT_END:])]
     print(incident_note(post.report, post.headline, str(trouble or ""), excerpt, rejudged=post.rejudged), end="")
 

@@ -63,7 +63,8 @@ def clean(
     """Delete old runs from the state folder. A folder given with --out is left where it is."""
     keep = load_config().settings.retention_days if days is None else checked("retention_days", days, "--days")
     index, removed = run_index(), 0
-    for entry in sorted(index.root.iterdir()) if index.root.is_dir() else []:
+    entries = sorted(index.root.iterdir()) if index.root.is_dir() else []
+    for entry in entries:
         report = folders.read_report(entry)
         ours = report.get("run_id") == entry.name
         started = (seconds(report.get("started_at")) if ours else None) or entry.lstat().st_mtime

@@ -110,7 +110,8 @@ def _audit_line(entry: Json) -> str:
     when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(min(max(number(entry.get("at")) or 0, 0), 2**35)))
     where = one_line(f"{text(entry.get('source'))} {text(entry.get('session'))}", 32)
     notes = " (interrupt requested)" if entry.get("interrupt_requested") else ""
-    notes += f" (second opinion: {one_line(text(entry['opinion']))})" if entry.get("opinion") else ""
+    if entry.get("opinion"):
+        notes += f" (second opinion: {one_line(text(entry['opinion']))})"
     return f"{when}  {where}  {_finding(entry)}{notes}"
 
 

@@ -38,7 +38,9 @@ def stats(
     project = None if everywhere or session is not None else Path.cwd().resolve()
     found = sorted(transcripts(project, os.environ), key=lambda each: (each.began or 0, each.modified))
     requests = Requests(load_config().settings if burn else None)
-    for transcript in found if session is None else _named(found, session):
+    if session is not None:
+        found = _named(found, session)
+    for transcript in found:
         try:
             requests.read(transcript)
         except UsageError as error:
@@ -92,5 +94,6 @@ def _show(result: Json) -> None:
 
 def _cells(row: Json) -> list[str]:
     hits = "-" if row["cache_hit_rate"] is None else f"{row['cache_hit_rate']:.0%}"
-    cost = "-" if row["cost_usd"] is None else dollars(row["cost_usd"]) + "+" * bool(row["unpriced_models"])
+    or_more = "+" if row["unpriced_models"] else ""
+    cost = "-" if row["cost_usd"] is None else dollars(row["cost_usd"]) + or_more
     return [f"{row['requests']:,}", *(short_count(row[name]) for name in TOKEN_FIELDS), hits, cost]

@@ -23,7 +23,7 @@ def report_of(ending: Ending) -> Json:
 
 
 def store(report: Json, folder: Path) -> Path | None:
-    """The folder, if the report could be put there."""
+    """Write the report into the folder. Returns the folder, or None if that failed."""
     with contextlib.suppress(UsageError, OSError):
         folders.prepare(folder)
         folders.write_atomically(folder / folders.REPORT, json.dumps(report, indent=2).encode() + b"\n")

@@ -53,7 +53,7 @@ def ps(as_json: AsJson = False) -> None:
         (
             *(agent.pid, one_line(agent.harness), agent.guarded_by or "no"),
             agent.started and clock(max(now - agent.started, 0)),
-            agent.session_id and one_line(agent.session_id.removeprefix("session_"))[:18] + "?" * agent.guessed,
+            agent.session_id and _short(agent.session_id, guessed=agent.guessed),
             one_line(home_relative(agent.folder), 4096),
         )
         for agent in agents
@@ -61,3 +61,8 @@ def ps(as_json: AsJson = False) -> None:
     print_table(("PID", "AGENT", "GUARDED", "TIME", "SESSION", "FOLDER"), rows)
     if any(agent.guessed for agent in agents):
         print("A session with ? was matched by its folder and times.")
+
+
+def _short(session_id: str, *, guessed: bool) -> str:
+    start = one_line(session_id.removeprefix("session_"))[:18]
+    return f"{start}?" if guessed else start

@@ -16,7 +16,7 @@ from guardrun.supervisor.config.layers import FILE_VERSION
 
 
 def toml_value(value: Any) -> str:
-    """On one line, however it is nested."""
+    """A value as TOML, on one line however it is nested."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{tomlkit.key(key).as_string()} = {toml_value(value[key])}" for key in value) + "}"
     if isinstance(value, list | tuple):

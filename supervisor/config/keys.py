@@ -175,5 +175,8 @@ def _strictness(name: str, value: float) -> float:
 
 
 def _loosest(name: str) -> float:
-    """Any looser, and tuning a detector would be a way to switch it off."""
+    """The highest threshold that a project may set.
+
+    Any looser, and tuning a detector would be a way to switch it off.
+    """
     return 95 if name.endswith("_percent") else 2 * float(getattr(PROFILES["chill"], name))

@@ -36,7 +36,10 @@ class Config(NamedTuple):
 def load(
     folder: Path | None, env: Mapping[str, str], file: Path | None = None, flags: Mapping[str, object] | None = None
 ) -> Config:
-    """A flag whose value is None was not given. Without a folder, no project file is read."""
+    """Read and merge every layer.
+
+    A flag whose value is None was not given. Without a folder, no project file is read.
+    """
     user, project = config_paths.user_config(env), folder and config_paths.project_config(folder)
     layers = [file_layer(user)] if user.is_file() else []
     if project and project.is_file():
@@ -53,15 +56,9 @@ def load(
 
 
 def merge(layers: list[Layer]) -> Config:
-    profile = next((layer.values["profile"] for layer in reversed(layers) if "profile" in layer.values), "balanced")
-    tuned = {name: value for name, value in PROFILES[profile]._asdict().items() if value != DEFAULTS[name]}
-    own = next(
-        (each.values["profile"] for each in reversed(layers) if each.trusted and "profile" in each.values), profile
-    )
-    if PROFILES[own].steer_on_alerts:  # A project's profile tunes the detectors. It does not silence the rules.
-        tuned["steer_on_alerts"] = True
+    """Lay each layer over those before it, starting from the defaults and the chosen profile."""
     values, sources, warnings = dict(DEFAULTS), dict.fromkeys(DEFAULTS, "default"), []
-    for layer in [Layer(f"profile {profile}", tuned), *layers]:
+    for layer in [_profile_layer(layers), *layers]:
         for name, value in layer.values.items():
             if not layer.trusted:
                 value, remarks = project_share(name, value, values)
@@ -70,11 +67,7 @@ def merge(layers: list[Layer]) -> Config:
                     continue
             if name == "rules":  # Only now, since a project's regular expressions must never run.
                 tables.check_breadth(value, layer.source)
-            if isinstance(value, dict):
-                value = {**values[name], **value}
-            if KEYS[name].accumulates:
-                value = tuple({repr(item): item for item in values[name] + value}.values())
-            values[name] = value
+            values[name] = _combined(name, values[name], value)
             sources[name] = layer.source
     if bool(values["veto_url"]) != bool(values["veto_model"]):
         raise UsageError("veto_url and veto_model go together. Set both, or neither.")
@@ -84,6 +77,26 @@ def merge(layers: list[Layer]) -> Config:
     if problem := unknown_mode(settings.policy.mode, settings.policy):
         warnings.append(f"{sources['mode']}: {problem}")
     return Config(settings, sources, tuple(warnings))
+
+
+def _profile_layer(layers: list[Layer]) -> Layer:
+    """The thresholds of the last profile that is named, where they are not the defaults."""
+    naming = [layer for layer in reversed(layers) if "profile" in layer.values]
+    profile = naming[0].values["profile"] if naming else "balanced"
+    tuned = {name: value for name, value in PROFILES[profile]._asdict().items() if value != DEFAULTS[name]}
+    own = next((layer.values["profile"] for layer in naming if layer.trusted), profile)
+    if PROFILES[own].steer_on_alerts:  # A project's profile tunes the detectors. It does not silence the rules.
+        tuned["steer_on_alerts"] = True
+    return Layer(f"profile {profile}", tuned)
+
+
+def _combined(name: str, below: Any, above: Any) -> Any:
+    """A key's value once a layer has set it: tables and some lists add to what was there."""
+    if isinstance(above, dict):
+        return {**below, **above}
+    if KEYS[name].accumulates:
+        return tuple({repr(item): item for item in below + above}.values())
+    return above
 
 
 def file_layer(path: Path) -> Layer:
@@ -104,7 +117,10 @@ def text_layer(content: str, source: str) -> Layer:
 
 
 def _toml_advice(content: str, error: str) -> str:
-    """What a web page or a word processor leaves in copied text looks right, so it is named."""
+    """What to do about a TOML error.
+
+    What a web page or a word processor leaves in copied text looks right, so it is named.
+    """
     place = re.search(r"at line (\d+), column (\d+)", error)
     found = content.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
     if found.isspace() and not found.isascii():

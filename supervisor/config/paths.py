@@ -31,5 +31,5 @@ def project_config(folder: Path) -> Path:
 
 
 def _is_repository(folder: Path) -> bool:
-    """An empty `.git` is none. An agent's sandbox can make those, even in /tmp."""
+    """Whether the folder is a git repository. An empty `.git` is none: a sandbox can make those, even in /tmp."""
     return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()

@@ -61,7 +61,7 @@ class Settings(NamedTuple):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Settings":
-        """From checked values, by the flat keys that files use."""
+        """Settings from checked values, by the flat keys that files use."""
         tuning = Tuning(**{key: values[key] for key in Tuning._fields if key in values})
         policy = AccessSettings(**{key: values[key] for key in AccessSettings._fields if key in values})
         return cls(**{key: values[key] for key in cls._fields if key in values}, tuning=tuning, policy=policy)
@@ -73,12 +73,15 @@ class Settings(NamedTuple):
 
     @property
     def has_budget(self) -> bool:
-        """For any agent."""
+        """Whether any agent has a request budget."""
         limits = self.budget_five_hour or self.budget_weekly or self.budget_plan != "none"
         return bool(limits or self.budget_harnesses or self.budget_usage_url)
 
     def with_known_mode(self) -> "Settings":
-        """For where the user can be told at once. Elsewhere the judge lets an unknown mode write nothing."""
+        """These settings, or a UsageError if their mode is unknown.
+
+        For where the user can be told at once. Elsewhere the judge lets an unknown mode write nothing.
+        """
         if problem := unknown_mode(self.policy.mode, self.policy):
             from guardrun.reports.endings import UsageError
 
@@ -91,5 +94,8 @@ class Settings(NamedTuple):
         return Permissions(self.approve, allow, workspace)
 
     def as_in_a_run(self) -> "Settings":
-        """With a `verify` command guard has evidence of its own, so the agent's claims need no gate."""
+        """The settings by which a live run judges.
+
+        With a `verify` command guard has evidence of its own, so the agent's claims need no gate.
+        """
         return self._replace(gate=self.gate and not self.verify)

@@ -16,7 +16,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 
 
 def key_named(spelling: str, source: str) -> str:
-    """`maxRepeats`, `max-repeats` and `MAX_REPEATS` all name `max_repeats`."""
+    """The key that a spelling names. `maxRepeats`, `max-repeats` and `MAX_REPEATS` all name `max_repeats`."""
     name = re.sub(r"[-\s]", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", spelling.strip())).lower()
     if name not in KEYS:
         hint = _suggestion(name, KEYS) or "`guard config show` lists the keys."

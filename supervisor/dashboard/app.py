@@ -105,7 +105,7 @@ class Dashboard(App[None]):
             self._wake.set()
 
     def action_mark(self) -> None:
-        """The selected block, or the selected session's latest."""
+        """Mark the selected block, or the selected session's latest, as a false positive."""
         item, line = self._item(), self._line()
         if item is None and line and self.view:
             item = next((each for each in self.view.feed if each.session == line.name and each.block), None)
@@ -133,18 +133,18 @@ class Dashboard(App[None]):
                 self.post_message(Looked(last := view))
             self._wake.wait(0.05 if self._board.is_behind else _LOOK_SECONDS)
 
-    def _attempt(self, deed: Callable[[], None], done: str) -> None:
-        """In a thread, since the state may be locked."""
+    def _attempt(self, work: Callable[[], None], done: str) -> None:
+        """Carry out the user's request in a thread, since the state may be locked."""
 
-        def work() -> None:
+        def attempt() -> None:
             try:
-                deed()
+                work()
                 self._tell(done)
             except (UsageError, StateError) as error:
                 self._tell(str(error))
             self._wake.set()
 
-        self.run_worker(work, thread=True)
+        self.run_worker(attempt, thread=True)
 
     def _tell(self, words: str) -> None:
         self.notify(one_line(words, 400), markup=False)
@@ -191,15 +191,17 @@ def _summary(view: View) -> str:
     parts = [
         f"{statuses[status]} {status}" for status in reversed(STATUSES) if statuses[status] and status != "healthy"
     ]
-    parts = parts or (["none in trouble"] if statuses else [])
-    unguarded = sum(line.guarded_by is None for line in active)
-    parts += [f"{unguarded} unguarded"] if unguarded else []
-    parts += [f"{ended} ended"] if (ended := len(view.lines) - len(active)) else []
+    if statuses and not parts:
+        parts.append("none in trouble")
+    if unguarded := [line for line in active if line.guarded_by is None]:
+        parts.append(f"{len(unguarded)} unguarded")
+    if ended := len(view.lines) - len(active):
+        parts.append(f"{ended} ended")
     return ", ".join([f"guard watch: {counted(len(active), 'session')}", *parts])
 
 
 def _budgets(view: View, width: int) -> Text:
-    """In as many columns as fit."""
+    """The budget lines, in as many columns as fit."""
     if not view.budgets:
         return Text("Budgets: no requests counted yet", "dim")
     column = max(len(words) for words, _ in view.budgets) + 2

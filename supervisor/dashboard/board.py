@@ -42,7 +42,10 @@ class _Recalled(NamedTuple):
 
 
 class Board:
-    """`look` belongs to one thread. `opened`, `mark` and `stop` may be used from another."""
+    """Gathers what the dashboard shows.
+
+    `look` belongs to one thread. `opened`, `mark` and `stop` may be used from another.
+    """
 
     def __init__(self, settings: Settings, env: Mapping[str, str]) -> None:
         self.opened: tuple[str, int] = ("", 80)  # A session's key, and the width to show it in.

@@ -29,7 +29,7 @@ def interventions(db: sqlite3.Connection, since: float) -> Iterator[Item]:
 
 
 class Alerts:
-    """A rule that blocked something is among the interventions already."""
+    """The audit log's findings, for the feed. A rule that blocked something is among the interventions already."""
 
     def __init__(self, state: Path) -> None:
         self._tail = Tail(state / logs.AUDIT, last=2**17)

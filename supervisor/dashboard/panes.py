@@ -29,7 +29,7 @@ class PaneGone(Exception):
 
 class Tmux:
     def __init__(self, socket: str | None) -> None:
-        self._command = ["tmux", *(["-S", socket] if socket else [])]
+        self._command = ["tmux", "-S", socket] if socket else ["tmux"]
 
     def run(self, *arguments: str) -> str:
         try:
@@ -72,7 +72,7 @@ class Pane:
         return hits
 
     def interrupt(self) -> bool:
-        """Whether tmux took the request. What the program makes of it cannot be known."""
+        """Interrupt the pane, and say whether tmux took the request. What the program makes of it cannot be known."""
         try:
             self._tmux.run("send-keys", "-t", self.id, "C-c")
         except PaneGone:

@@ -18,7 +18,7 @@ _ELSEWHERE = "That run's process is not visible from here. Stop it where it was 
 
 
 def stop_run(folder: Path, run_id: str) -> None:
-    """A pid proves nothing: the process must have this run's log open for writing."""
+    """Ask a live run's process to stop. A pid proves nothing: the process must have this run's log open for writing."""
     report = folders.read_report(folder)
     if report.get("run_id") != run_id or report.get("status") != "running":
         raise UsageError(_ENDED)

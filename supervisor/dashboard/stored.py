@@ -17,7 +17,10 @@ from guardrun.supervisor.judge.judge import Judge
 
 
 def recalled(db: sqlite3.Connection, session: int, weights: Mapping[str, int]) -> tuple[Json, list[Row]]:
-    """Its health, by behaviour alone, and its latest calls. A call that worked and drew no word counts as progress."""
+    """What the state holds of a session.
+
+    Its health, by behaviour alone, and its latest calls. A call that worked and drew no word counts as progress.
+    """
     calls = db.execute("SELECT * FROM calls WHERE session = ? ORDER BY call_index", (session,)).fetchall()
     decisions = defaultdict(list)
     query = "SELECT * FROM interventions WHERE session = ? AND call_index >= ? ORDER BY id"

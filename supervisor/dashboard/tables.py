@@ -23,7 +23,10 @@ _STATUS_STYLES = {"healthy": "green", "degraded": "yellow", "warning": "dark_ora
 
 
 class Rows(DataTable[Text]):
-    """The column of width 0 takes what is left. The cursor stays on its row when the order changes."""
+    """A table whose rows are kept up to date.
+
+    The column of width 0 takes what is left. The cursor stays on its row when the order changes.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "select_cursor", "Open"),
@@ -97,7 +100,10 @@ def feed_cells(item: Item, name_width: int) -> list[Cell]:
 
 
 def _title(folder: str, name: str, width: int) -> str:
-    """The end of the id tells two sessions in one folder apart. Some ids start with the time."""
+    """A session's name in the table.
+
+    The end of the id tells two sessions in one folder apart. Some ids start with the time.
+    """
     return f"{one_line(os.path.basename(folder) or folder, width - 5)} {name[-4:]}"
 
 

@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
     @property
     def urgency(self) -> tuple[bool, int, str]:
-        """By status and not by score, so that rows seldom move."""
+        """The key to sort by. It uses the status and not the score, so that rows seldom move."""
         statuses = [*reversed(STATUSES), None]
         return not self.active, statuses.index(self.health["status"] if self.health else None), self.key
 

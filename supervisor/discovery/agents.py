@@ -54,7 +54,10 @@ class RunningAgent(NamedTuple):
 def identified(
     processes: Sequence[AgentProcess], runs: Sequence[Json], hooked: Sequence[Json], env: Mapping[str, str]
 ) -> list[RunningAgent]:
-    """`runs` are the reports of recent runs, and `hooked` the rows of hooked sessions."""
+    """Each running agent, with its session.
+
+    `runs` are the reports of recent runs, and `hooked` the rows of hooked sessions.
+    """
     live = [report for report in runs if report.get("status") == "running"]
     free = sorted(processes, key=lambda each: len(each.ancestors))
     agents = []
@@ -105,7 +108,10 @@ def _candidates(
 
 
 def _paired(peers: list[AgentProcess], candidates: list[Candidate]) -> list[tuple[RunningAgent, AgentProcess]]:
-    """By proof where there is any. Otherwise, newest first, each takes the first session that began after it did."""
+    """Pair the processes in one folder with their sessions.
+
+    By proof where there is any. Otherwise, newest first, each takes the first session that began after it did.
+    """
     pairs: dict[int, Candidate | None] = {}
     for process in peers:
         if proven := _proven(process, candidates):

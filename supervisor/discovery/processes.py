@@ -58,7 +58,7 @@ def harness_of(argv: Sequence[str]) -> str | None:
 
 
 class Scanner:
-    """Remembers which processes are no agents, so that looking again costs little."""
+    """Finds agent processes. It remembers which are no agents, so that looking again costs little."""
 
     def __init__(self) -> None:
         self._others: set[int] = set()

@@ -26,7 +26,7 @@ class TranscriptFile(NamedTuple):
     modified: float
 
     def files(self) -> list[Path]:
-        """Its own, and then its subagents'."""
+        """The session's own file, and then its subagents'."""
         pattern = self.format.subagents.format(glob.escape(self.session_id.replace("/", "")) or "-")
         found = sorted(path.resolve() for path in self.path.parent.glob(pattern)) if pattern else []
         return list(dict.fromkeys([self.path.resolve(), *found]))
@@ -35,7 +35,7 @@ class TranscriptFile(NamedTuple):
 def transcripts(
     project: Path | None, env: Mapping[str, str], *, harness: str = "", since: float = 0
 ) -> Iterator[TranscriptFile]:
-    """Of one project or of all, and only those written to since a time."""
+    """The transcripts of one project or of all, and only those written to since a time."""
     for known in FORMATS:
         if known.sessions and harness in ("", known.harness):
             for path in known.sessions(project, env):

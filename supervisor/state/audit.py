@@ -10,6 +10,6 @@ from guardrun.supervisor.state import logs
 
 
 def record(state: PathLike[str] | str, source: str, session: str, workspace: str, entries: Iterable[Json]) -> None:
-    """Best effort: a record that cannot be written changes no decision."""
+    """Add entries to the audit log. Best effort: a record that cannot be written changes no decision."""
     for entry in entries:
         logs.append(state, logs.AUDIT, {"source": source, "session": session, "workspace": workspace, **entry})

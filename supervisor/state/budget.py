@@ -79,7 +79,10 @@ def save_reading(db: sqlite3.Connection, harness: str, reading: QuotaSeen, at: f
 
 
 def standing(found: Iterable[Window], settings: Settings, warned: list[int]) -> BudgetSeen:
-    """`warned` holds the windows that the model has been told of, and is brought up to date."""
+    """The warning and the shortage, if any, that the judge should hear of.
+
+    `warned` holds the windows that the model has been told of, and is brought up to date.
+    """
     warning = shortage = ""
     for window in found:
         if window.percent() < settings.budget_warn_percent:

@@ -47,8 +47,11 @@ class Suggestion(NamedTuple):
 
 
 def suggestions(interventions: Sequence[Json], tuning: Tuning) -> list[Suggestion]:
-    """A threshold rises by the share of false positives, so it doubles at most. None is ever lowered: a verdict
-    says nothing about the loops that guard missed."""
+    """Looser thresholds for the detectors that the user has marked as wrong.
+
+    A threshold rises by the share of false positives, so it doubles at most. None is ever lowered: a verdict
+    says nothing about the loops that guard missed.
+    """
     marked: dict[str, list[Json]] = defaultdict(list)
     for each in interventions:
         if each["verdict"]:

@@ -85,7 +85,7 @@ def writing(folder: os.PathLike[str] | str) -> Iterator[sqlite3.Connection]:
 
 @contextlib.contextmanager
 def reading(folder: os.PathLike[str] | str) -> Iterator[sqlite3.Connection]:
-    """Where there is no state yet, an empty one. Writers wait for each query, so keep those short."""
+    """Open the state to read, or an empty one where there is none. Writers wait for each query, so keep those short."""
     path = path_in(folder)
     with _explained(path), contextlib.closing(_connect(path if os.path.exists(path) else ":memory:")) as db:
         if _version(db, path) < len(MIGRATIONS):
@@ -100,7 +100,7 @@ def make_folder(folder: os.PathLike[str] | str) -> None:
 
 
 def salt(db: sqlite3.Connection) -> bytes:
-    """For redaction, so that one secret has one placeholder in every hook."""
+    """The salt for redaction, which gives one secret one placeholder in every hook."""
     return bytes(db.execute("SELECT value FROM meta WHERE name = 'salt'").fetchone()[0])
 
 
@@ -114,7 +114,7 @@ def is_due(db: sqlite3.Connection, chore: str, every: float, now: float) -> bool
 
 
 def prune(db: sqlite3.Connection, folder: os.PathLike[str] | str, days: float, now: float) -> None:
-    """Once a day. Interventions that the user has marked are kept for longer, with their sessions' rows."""
+    """Delete old rows, once a day. Interventions that the user has marked stay longer, with their sessions' rows."""
     if not is_due(db, "pruned", DAY, now):
         return
     before = now - max(days, _LEAST_DAYS) * DAY

@@ -20,7 +20,7 @@ def weekly(db: sqlite3.Connection, now: float) -> Json:
 
 
 def facts(summary: Json) -> list[tuple[str, str]]:
-    """Of any period."""
+    """The labelled lines of a summary of any period."""
     said, marks, saved = summary["interventions"], summary["feedback"], summary["requests_saved"]
     actions = ", ".join(counted(said[action], action) for action in ("steer", "block", "stop"))
     detectors = ", ".join(f"{name} {times}" for name, times in list(summary["detectors"].items())[:_TOP])

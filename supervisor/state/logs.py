@@ -33,7 +33,7 @@ def log_probe(env: Mapping[str, str], harness: str | None, redacted_payload: Jso
 
 
 def entries(env: Mapping[str, str], name: str) -> list[Json]:
-    """Oldest first."""
+    """A log's entries, oldest first."""
     found = []
     for suffix in (".old", ""):
         with contextlib.suppress(OSError), open(os.path.join(state_home(env), name + suffix), "rb") as log:

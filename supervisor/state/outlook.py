@@ -12,7 +12,7 @@ from guardrun.supervisor.state import budget
 
 
 def outlook(db: sqlite3.Connection, settings: Settings, harnesses: Sequence[str], now: float) -> list[Json]:
-    """An agent with no budget and no use is left out."""
+    """Each agent's use of each window. An agent with no budget and no use is left out."""
     rows = []
     for harness in harnesses:
         windows, enforced = budget.windows(db, settings, harness, now), budget.is_configured(settings, harness)

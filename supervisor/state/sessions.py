@@ -33,7 +33,7 @@ class SessionRows:
         self.idle_seconds: float = now - row["updated_at"]
 
     def count(self, *, requests: int, calls: int) -> None:
-        """Also marks the session as active."""
+        """Add to the session's totals, and mark it as active."""
         self.calls += calls
         change = "UPDATE sessions SET requests = requests + ?, calls = calls + ?, updated_at = ? WHERE id = ?"
         self.db.execute(change, (requests, calls, self.now, self.id))
@@ -70,7 +70,7 @@ class SessionRows:
         )
 
     def add_intervention(self, decision: Decision, about: str | None, *, delivered: bool) -> int:
-        """Returns the id that the user gives feedback by."""
+        """Record a decision, and return the id that the user gives feedback by."""
         added = self.db.execute(
             "INSERT INTO interventions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
             (

@@ -31,7 +31,7 @@ def interventions(
     verdict: str | None = None,
     limit: int = 0,
 ) -> list[Json]:
-    """Newest first. `session` may be any part of a session's or a run's id."""
+    """The interventions that match, newest first. `session` may be any part of a session's or a run's id."""
     rows = db.execute(
         "SELECT i.*, name, harness, source, workspace FROM interventions i JOIN sessions s ON s.id = session"
         " WHERE at >= ?1 AND at < ?2 AND (?3 = '' OR instr(?3, action)) AND detector = coalesce(?4, detector)"
@@ -43,7 +43,7 @@ def interventions(
 
 
 def give_verdict(db: sqlite3.Connection, intervention: int, verdict: str) -> Json | None:
-    """The intervention's detector and message, or None if there is no such id."""
+    """Mark an intervention. Returns its detector and message, or None if there is no such id."""
     db.execute("UPDATE interventions SET verdict = ? WHERE id = ?", (verdict, intervention))
     row = db.execute(
         "SELECT id, detector, verdict, message FROM interventions WHERE id = ?", (intervention,)
@@ -81,11 +81,11 @@ def summary(db: sqlite3.Connection, since: float, until: float) -> Json:
 
 
 def by_action(found: Sequence[Json]) -> dict[str, int]:
-    return {action: sum(each["action"] == action for each in found) for action in ("steer", *REFUSING)}
+    return {action: sum(1 for each in found if each["action"] == action) for action in ("steer", *REFUSING)}
 
 
 def feedback(found: Sequence[Json]) -> Json:
-    """The rate is of those marked, and unknown until one is."""
+    """The user's marks, and the rate of false positives. The rate is of those marked, and unknown until one is."""
     verdicts = Counter(each.get("verdict") for each in found)
     wrong, right = verdicts[FALSE_POSITIVE], verdicts[TRUE_POSITIVE]
     rate = round(wrong / (wrong + right), 3) if wrong + right else None

@@ -21,7 +21,7 @@ _MAX_REPLY = 2**16
 
 
 def refresh(folder: os.PathLike[str] | str, settings: Settings, harness: str, env: Mapping[str, str]) -> str | None:
-    """Why the endpoint gave no figures, if it was asked and gave none."""
+    """Ask the endpoint if that is due, and save its figures. Returns why it gave none, if it gave none."""
     if not settings.budget_usage_url or not (spec := WITH_USAGE_ENDPOINT.get(harness)):
         return None
     if not (key := env.get(settings.budget_usage_key_env)):

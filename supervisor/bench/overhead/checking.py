@@ -47,7 +47,10 @@ def long_transcript(setup: Setup) -> list[Figure]:
 
 
 def _checked(command: list[str], home: Path) -> _Checked:
-    """Memory is sampled, because the peak that Linux keeps for a child starts from its parent's size."""
+    """Run a checker, and take its time and peak memory.
+
+    Memory is sampled, because the peak that Linux keeps for a child starts from its parent's size.
+    """
     output, errors, peak, began = home / "stdout", home / "stderr", 0, time.perf_counter()
     with (
         output.open("wb") as stdout,

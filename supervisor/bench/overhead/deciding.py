@@ -28,7 +28,10 @@ def on_corpus(setup: Setup) -> list[Figure]:
 
 
 def late_in_a_session(setup: Setup) -> list[Figure]:
-    """Two judges take turns, one early in its session and one late in its own."""
+    """Compare the time to decide late in a session with the time early on.
+
+    Two judges take turns, one early in its session and one late in its own.
+    """
     early, late, rounds = setup.size(1000, 20), setup.size(100_000, 200), setup.size(100, 2)
     young, old = _deciding(early), _deciding(late)
     cases = {

@@ -13,7 +13,7 @@ _HOLDS = {"at most": operator.le, "under": operator.lt, "at least": operator.ge}
 
 
 class Skipped(Exception):
-    """Says what the row needs, and how to get it."""
+    """A row cannot be measured. The message says what it needs, and how to get it."""
 
 
 class Setup(NamedTuple):
@@ -52,7 +52,10 @@ class Figure(NamedTuple):
 
 
 def medians(cases: Mapping[str, Callable[[], float]], rounds: int, *, warm_up: int = 1) -> dict[str, float]:
-    """Each round takes every case once, in a new order, so that a machine's slow spells fall on all alike."""
+    """The median of each case.
+
+    Each round takes every case once, in a new order, so that a machine's slow spells fall on all alike.
+    """
     samples: dict[str, list[float]] = {name: [] for name in cases}
     for _ in range(warm_up + rounds):
         for name in random.sample(list(cases), len(cases)):

@@ -37,7 +37,7 @@ def live_run(setup: Setup) -> list[Figure]:
 
 
 def _be_the_agent(early: int, late: int) -> None:
-    """Its final answer is the resident size of its keeper and guard together, at both calls."""
+    """Act as the run's agent. Its final answer is the resident size of its keeper and guard together, at both calls."""
     sizes = []
 
     def weigh(call: int) -> None:

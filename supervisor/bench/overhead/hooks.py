@@ -20,7 +20,10 @@ from guardrun.supervisor.live.transport.bridge import HookBridge
 
 
 def relay(setup: Setup) -> list[Figure]:
-    """The run's own socket server parses the payload and answers. Judging it has a row of its own."""
+    """Time a live run's hook relay.
+
+    The run's own socket server parses the payload and answers. Judging it has a row of its own.
+    """
     dialect = dialect_of(reference().program.harness)
     payload = encode(dialect.shell_exchange("toolu_1", "grep -rn handle src | head -20", "")[0])
     bridge: HookBridge = HookBridge(setup.scratch / "hooks", lambda frame: bridge.answer(frame[TICKET], None))

@@ -33,7 +33,7 @@ ROWS: dict[str, Callable[[Setup], list[Figure]]] = {
 
 
 def measure(name: str, peers: Path | None, corpus: Path | None, *, quick: bool) -> Json:
-    """One row. If it cannot be measured, the others still are."""
+    """Measure one row. A failure goes into the row, so that the others are still measured."""
     row: Json = {"name": name, "figures": [], "skipped": None, "error": None}
     with tempfile.TemporaryDirectory(prefix="guard-bench-") as scratch:
         try:
@@ -50,7 +50,7 @@ def measure(name: str, peers: Path | None, corpus: Path | None, *, quick: bool) 
 
 
 def conditions() -> Json:
-    """Ask before measuring, while the load is still that of other work."""
+    """The machine and guard's version. Ask before measuring, while the load is still that of other work."""
     machine = {
         "processor": _processor(),
         "cores": os.cpu_count(),
@@ -69,8 +69,10 @@ def table(result: Json) -> str:
     cells = [_cells(figure) for row in result["rows"] for figure in row["figures"]]
     lines = [aligned([["Work", "guard", "Beside", "Ratio", "Target", ""], *cells]), ""] if cells else []
     for row in result["rows"]:
-        lines += [f"Skipped {row['name']}: {one_line(row['skipped'], 1000)}"] if row["skipped"] else []
-        lines += [f"Could not measure {row['name']}: {one_line(row['error'], 1000)}"] if row["error"] else []
+        if row["skipped"]:
+            lines.append(f"Skipped {row['name']}: {one_line(row['skipped'], 1000)}")
+        if row["error"]:
+            lines.append(f"Could not measure {row['name']}: {one_line(row['error'], 1000)}")
     machine = "{processor}, {cores} cores, {system}, Python {python}, load {load} at the start"
     return "\n".join([*lines, machine.format(**result["machine"])])
 

@@ -52,7 +52,10 @@ def tool_calls(setup: Setup) -> list[Figure]:
 
 
 def start_up(setup: Setup) -> list[Figure]:
-    """The agent is a shell script that gives its version at once, so that all of the time is guard's."""
+    """Time a run until it spawns its agent.
+
+    The agent is a shell script that gives its version at once, so that all of the time is guard's.
+    """
     with rigged(reference().program.name, Path(os.devnull), [], files=demo.FILES) as rig:
         announcing = _announcing(rig, f"echo '{reference().version_line}'")
 

@@ -36,7 +36,7 @@ def _compare(setup: Setup, sdk: Sdk, python: Path, size: str) -> Figure:
             with contextlib.closing(await processes.spawn([str(agent)], env, setup.scratch)) as child:
                 began, framer, read = time.process_time(), Framer(), 0
                 async for chunk in child.stdout:
-                    read += sum("message" in frame for frame in framer.feed(bytes(chunk)))
+                    read += sum(1 for frame in framer.feed(bytes(chunk)) if "message" in frame)
                 seconds = time.process_time() - began
         return read, seconds
 

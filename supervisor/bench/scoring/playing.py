@@ -42,13 +42,13 @@ class Played(NamedTuple):
 
 
 def scored_settings(settings: Settings) -> Mapping[str, object]:
-    """Those that the scenarios are played with, where they are not the defaults. The rest could name real places."""
+    """The settings that scenarios are played with, where they are not the defaults. Others could name real places."""
     values = settings.values()
     return {name: values[name] for name in _SCORED_SETTINGS if values[name] != DEFAULTS[name]}
 
 
 def play(scenario: Scenario, settings: Settings, agent: InstalledAgent | None) -> Played:
-    """On the scripted agent, or on a real one both with guard and without."""
+    """Play a scenario on the scripted agent, or on a real one both with guard and without."""
     own = {**scored_settings(settings), **scenario.settings(settings.tuning), "max_minutes": _MAX_MINUTES}
     with _staged(scenario, agent) as rig:
         report = run_guarded(rig, PROMPT, own)
@@ -76,7 +76,7 @@ def calls_run(requests: Sequence[Request]) -> int:
 
 
 def _refusals(request: Request) -> int:
-    return sum(REFUSAL_MARK in string for string in strings_in(request.conversation))
+    return sum(1 for string in strings_in(request.conversation) if REFUSAL_MARK in string)
 
 
 def _staged(scenario: Scenario, agent: InstalledAgent | None) -> AbstractContextManager[Rig]:

@@ -16,7 +16,7 @@ _SHAPE = rf"(guard|\S*/guard|'.*/guard') hook --harness \w+( --scope \w+)?{re.es
 
 
 def guard_executable() -> str:
-    """By its full path, since an agent that an editor starts has another PATH."""
+    """The full path of `guard`, since an agent that an editor starts has another PATH."""
     for path in (sys.argv[0], os.path.join(sysconfig.get_path("scripts"), "guard")):
         if os.path.basename(path) == "guard" and os.access(path, os.X_OK):
             return os.path.abspath(path)
@@ -24,7 +24,9 @@ def guard_executable() -> str:
 
 
 def hook_command(executable: str, harness: str, scope: str = "user") -> str:
-    words = [executable, "hook", "--harness", harness, *([] if scope == "user" else ["--scope", scope])]
+    words = [executable, "hook", "--harness", harness]
+    if scope != "user":
+        words += ["--scope", scope]
     return shlex.join(words) + _FAIL_OPEN
 
 

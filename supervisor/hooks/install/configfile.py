@@ -17,7 +17,7 @@ _MAX_BYTES = 4 * 2**20
 
 
 class ConfigFile:
-    """`text` is None for a file that is not there."""
+    """One of an agent's files, to be edited and then saved. `text` is None for a file that is not there."""
 
     def __init__(self, path: Path, state: Path) -> None:
         self.path = path
@@ -32,7 +32,10 @@ class ConfigFile:
         return self.text != self.original
 
     def take_out(self, remove: Callable[[str], str], put_back: Callable[[str], str]) -> None:
-        """The backup's own bytes come back if `put_back` makes of them exactly what is there now."""
+        """Remove guard's part of the text.
+
+        The backup's own bytes come back if `put_back` makes of them exactly what is there now.
+        """
         if self.text is None or (removed := remove(self.text)) == self.text:
             return
         with contextlib.suppress(ValueError):  # A backup that is damaged is no backup.

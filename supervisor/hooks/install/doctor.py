@@ -46,7 +46,7 @@ def examine(names: list[str], folder: Path, env: Mapping[str, str]) -> list[Diag
 
 
 def installations(site: Site, folder: Path, env: Mapping[str, str]) -> Iterator[tuple[str, Installation]]:
-    """The user's and the project's, each with the flag that `guard install` needs for it."""
+    """The user's installation and the project's, each with the flag that `guard install` needs for it."""
     user = Installation(site, env)
     yield "", user
     if site.has_project_hooks:

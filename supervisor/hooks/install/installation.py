@@ -18,7 +18,7 @@ from guardrun.supervisor.hooks.install.layouts import Hook, layout_of
 
 
 def handlers_for(site: Site, version: str | None, command: str) -> dict[str, Json]:
-    """Of a program whose version is unknown, the events that all its versions with hooks have."""
+    """The hooks to register, by event. If the version is unknown, those that every version with hooks has."""
     numbers = tuple(map(int, re.findall(r"\d+", version))) if version else min(site.events.values())
     return {event: site.handler(event, command) for event, since in site.events.items() if numbers >= since}
 
@@ -44,7 +44,7 @@ class Installation:
             return self._layout.hooks(self.file.text or "")
 
     def handlers(self) -> dict[str, Json]:
-        """guard's own, by event."""
+        """guard's own registered hooks, by event."""
         return {hook.event: hook.handler for hook in self.hooks() if hook.is_guards}
 
     def is_trusted(self) -> bool:
@@ -89,7 +89,10 @@ class Installation:
             mcp_entry.register(file, entry)
 
     def unregister_mcp(self) -> None:
-        """Before the hooks go, since it came after them. A file that cannot be read holds no server that works."""
+        """Take guard's MCP server out.
+
+        Before the hooks go, since it came after them. A file that cannot be read holds no server that works.
+        """
         with contextlib.suppress(UsageError):
             mcp_entry.unregister(self._servers())
 
@@ -100,8 +103,9 @@ class Installation:
 
     def save(self) -> None:
         installed, files = bool(self.handlers()), self.changed_files
-        for file in files if installed else ():
-            file.back_up()
+        if installed:
+            for file in files:
+                file.back_up()
         for file in files:
             file.save()
             file.drop_equal_backup()

@@ -58,7 +58,7 @@ def remove(source: str, path: Path) -> str:
 
 
 def _blanked(source: str) -> str:
-    """With spaces for comments, so that positions stay the same."""
+    """The text with spaces for its comments, so that positions stay the same."""
 
     def blank(found: re.Match[str]) -> str:
         return found[0] if found[0].startswith('"') else re.sub(r"[^\r\n]", " ", found[0])

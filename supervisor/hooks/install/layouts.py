@@ -26,7 +26,10 @@ class Hook(NamedTuple):
 
 
 class Layout(Protocol):
-    """Each method raises ValueError for a text that the agent could not use either."""
+    """How one kind of file lists hooks.
+
+    Each method raises ValueError for a text that the agent could not use either.
+    """
 
     def parse(self, source: str) -> Json: ...
 

@@ -18,7 +18,10 @@ _JSON_KEY, _TOML_KEY = "mcpServers", "mcp_servers"
 
 
 def entry_for(executable: str, env: Mapping[str, str]) -> Json:
-    """Agents give a server few variables, and it must find the state that the hooks use."""
+    """The entry that starts guard's MCP server.
+
+    Agents give a server few variables, and it must find the state that the hooks use.
+    """
     moved = {name: env[name] for name in ("GUARD_HOME", "XDG_STATE_HOME") if env.get(name)}
     return {"command": executable, "args": ["mcp"]} | ({"env": moved} if moved else {})
 

@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 def harnesses(named: Sequence[str]) -> list[str]:
-    """Those named, checked; or all."""
+    """The agents that were named, checked; or all, if none was."""
     known = sorted(INSTALLED_HARNESSES)
     names = [name.strip().lower() for name in named]
     for name in names:
@@ -41,13 +41,17 @@ def sites_of(names: Sequence[str]) -> list[Site]:
 
 
 def detect(names: Sequence[str], env: Mapping[str, str], agent_path: str = "") -> list[Found]:
-    """Two programs may share a command, so every folder on PATH is looked in."""
+    """Find these agents' programs and versions.
+
+    Two programs may share a command, so every folder on PATH is looked in.
+    """
     if agent_path and not shutil.which(agent_path := os.path.expanduser(agent_path)):
         raise UsageError(f"{agent_path} is not an executable file. Correct --agent-path.")
     folders = [folder for folder in env.get("PATH", os.defpath).split(os.pathsep) if os.path.isabs(folder)]
     candidates: dict[tuple[str, str], str] = {}
     for name in names:
-        for path in [agent_path] if agent_path else filter(None, (shutil.which(name, path=at) for at in folders)):
+        paths = [agent_path] if agent_path else [shutil.which(name, path=at) for at in folders]
+        for path in filter(None, paths):
             candidates.setdefault((name, os.path.realpath(path)), path)
     with ThreadPoolExecutor() as pool:
         banners = list(pool.map(lambda path: _banner(path, env), candidates.values()))
@@ -61,7 +65,7 @@ def detect(names: Sequence[str], env: Mapping[str, str], agent_path: str = "") -
 
 
 def presumed(name: str, env: Mapping[str, str]) -> list[Found]:
-    """For an agent that was named and is not on PATH, as when an editor brings its own."""
+    """The likely programs of an agent that was named and is not on PATH, as when an editor brings its own."""
     sites = dialect_of(name).sites
     return [Found(site) for site in [site for site in sites if os.path.isdir(site.home(env))] or sites[:1]]
 

@@ -24,7 +24,10 @@ def add_table(source: str, header: str, values: Mapping[str, object]) -> str:
 
 
 def rewrite_tables(source: str, rewrite: Callable[[Json, str], str]) -> str:
-    """`rewrite` gets each table, parsed by itself, and its text. Giving back "" removes it."""
+    """Rewrite a TOML text, table by table.
+
+    `rewrite` gets each table, parsed by itself, and its text. Giving back "" removes it.
+    """
 
     def replace(found: re.Match[str]) -> str:
         try:

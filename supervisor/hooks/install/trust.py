@@ -39,7 +39,7 @@ def grant(source: str, hashes: Mapping[str, str]) -> str:
 
 
 def revoke(source: str, hashes: Mapping[str, str], moved: Mapping[str, str]) -> str:
-    """`moved` gives the new key of each other hook."""
+    """The text without its trust in these hashes. `moved` gives the new key of each other hook."""
 
     def rewrite(table: Json, written: str) -> str:
         header, _, body = written.partition("\n")
