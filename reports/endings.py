@@ -1,6 +1,7 @@
-"""Every way that a run can end, and its exit code."""
+"""Every way that a run can end, and its exit code.
 
-from __future__ import annotations
+Hooks import this, so annotations are not postponed: a NamedTuple would compile each one.
+"""
 
 from enum import StrEnum
 from typing import NamedTuple

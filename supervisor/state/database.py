@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import _sqlite3 as sqlite3  # The same, less the adapters for dates, which every hook would pay to import.
 import contextlib
 import fcntl
 import os
-import sqlite3
 from collections.abc import Iterator
 
 FILE_NAME = "state.db"

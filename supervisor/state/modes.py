@@ -1,8 +1,10 @@
 """The mode that the user has chosen with `guard mode`, for the hooked sessions under a folder."""
 
 import json
-import sqlite3
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import sqlite3
 
 _PREFIX = "mode:"
 
@@ -13,14 +15,14 @@ class Choice(NamedTuple):
     at: float  # Choosing the same mode again takes a session back to it.
 
 
-def choose(db: sqlite3.Connection, folder: str, choice: Choice | None) -> None:
+def choose(db: "sqlite3.Connection", folder: str, choice: Choice | None) -> None:
     if choice is None:
         db.execute("DELETE FROM meta WHERE name = ?", (_PREFIX + folder,))
     else:
         db.execute("REPLACE INTO meta VALUES (?, ?)", (_PREFIX + folder, json.dumps(choice)))
 
 
-def chosen(db: sqlite3.Connection, workspace: str) -> Choice | None:
+def chosen(db: "sqlite3.Connection", workspace: str) -> Choice | None:
     """The choice for the nearest folder at or above this one."""
     for name, value in db.execute(
         "SELECT name, value FROM meta WHERE name GLOB ? ORDER BY name DESC", (f"{_PREFIX}*",)

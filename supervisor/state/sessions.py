@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import sqlite3
+from typing import TYPE_CHECKING
 
 from guardrun.drivers.events import Decision, ToolCall, ToolResult
 from guardrun.reports.plain import one_line, printable, subject
+
+if TYPE_CHECKING:
+    import sqlite3
 
 HOOKED, SUPERVISED = "hook", "run"
 KEPT_CALLS = 200  # Of each session.
