@@ -34,7 +34,7 @@ def oscillation(call: CallRecord, history: History, tuning: Tuning) -> Finding |
         return None
     # Switching between two versions to ask each a new question is an experiment.
     since = takewhile(lambda each: not (each.progress and (each.first or each.passed)), history.backwards())
-    returns = sum(each.edited and each.undoes and each.target == call.target for each in since)
+    returns = len([each for each in since if each.edited and each.undoes and each.target == call.target])
     if not (severity := graded(returns, max(1, tuning.max_reverts - 1), tuning.max_reverts)):
         return None
     evidence = f"Your edits are undoing each other: `{call.label}` would be return {returns + 1} to an earlier state."
@@ -52,7 +52,7 @@ def _rounds_with_one_outcome(history: History) -> tuple[int, CallRecord | None]:
             same = each.error == latest.error if latest.error else each.result == latest.result
             if latest.passed or (each.key == latest.key and not same):
                 break
-            awaits_edit |= same
+            awaits_edit = awaits_edit or same
         if each.edited and awaits_edit:
             rounds, awaits_edit = rounds + 1, False
     return rounds, latest if rounds else None

@@ -19,7 +19,7 @@ def budget_warning(warning: str) -> Finding | None:
 
 
 class SubagentTree:
-    """A subagent may show first as a call or as a start, so both are counted."""
+    """The subagents of a session. One may show first as a call or as a start, so both are counted."""
 
     def __init__(self, saved: Mapping[str, Any]) -> None:
         self.depths: dict[str, int] = saved.get("depths", {})  # Of the subagents at work.
@@ -27,9 +27,7 @@ class SubagentTree:
         self.calls: int = saved.get("calls", 0)
         self.starts: int = saved.get("starts", 0)
         self.shortage: str = saved.get("shortage", "")  # Why the budget has no room for another.
-        self.retries: list[float] = saved.get(
-            "retries", []
-        )  # When the latest model requests failed, whoever's they were.
+        self.retries: list[float] = saved.get("retries", [])  # When the latest model requests failed, for any agent.
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -45,7 +43,8 @@ class SubagentTree:
         self.retries = [] if now is None else [*self.retries, now][-_STORM_RETRIES:]
 
     def start(self, agent: str, parent: str) -> None:
-        self.starts += agent not in self.depths
+        if agent not in self.depths:
+            self.starts += 1
         if len(self.depths) < _MAX_TRACKED:
             self.depths[agent] = self._depth(parent) + 1
 
@@ -62,7 +61,7 @@ class SubagentTree:
             self.calls -= 1
 
     def move_on(self, agent: str) -> None:
-        """An agent that takes a new step has had its answers, whether or not guard saw them."""
+        """Close an agent's calls: once it takes a new step it has had its answers, whether or not guard saw them."""
         self.asked = {call_id: asker for call_id, asker in self.asked.items() if asker != agent}
 
     def fan_out(self, call: ToolCall, tuning: Tuning, now: float | None) -> Finding | None:

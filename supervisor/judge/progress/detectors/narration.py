@@ -44,15 +44,17 @@ class Narration:
         return Finding("idle_steps", Category.LOOP, severity, evidence, "Make your next call, or finish.")
 
     def act(self, characters: int = 0) -> None:
-        """A call, a wait or fresh news: the agent is not just talking."""
+        """Note a call, a wait or fresh news: the agent is not just talking."""
         self.tail, self.step_length, self.steps_without_call = "", 0, 0
         self.shown += characters
 
     def say(self, event: Text, tuning: Tuning) -> Finding | None:
         before, size = self.step_length, len(event.text)
         self.step_length += size
-        self.thought += size if event.thinking else 0
-        self.shown += 0 if event.thinking else size
+        if event.thinking:
+            self.thought += size
+        else:
+            self.shown += size
         self.tail = (self.tail + event.text[-_TAIL:])[-_TAIL:]
         if before // _STRIDE == self.step_length // _STRIDE:
             return None
@@ -66,7 +68,7 @@ class Narration:
         return Finding("text_repeat", Category.LOOP, Severity.CRITICAL, evidence, "Start afresh from the task.")
 
     def weigh_thinking(self, tuning: Tuning) -> Finding | None:
-        """Ask between steps: within one, the visible part may be yet to come."""
+        """Find long reasoning with little to show. Ask between steps: within one, that may be yet to come."""
         thought = self.thought
         if thought < tuning.max_thinking_characters or self.shown * 10 >= thought + self.shown:
             return None

@@ -15,7 +15,8 @@ def note_poll(call: CallRecord, history: History, tuning: Tuning) -> None:
     tally = history.tally
     seconds = _interval(call, tally.last_poll)
     tally.waited += seconds
-    tally.busy_polls += not _is_paced(max(seconds, call.pause if call.first else 0), tuning)
+    if not _is_paced(max(seconds, call.pause if call.first else 0), tuning):
+        tally.busy_polls += 1
     tally.last_poll = call.at
 
 

@@ -19,7 +19,7 @@ class _Streak(NamedTuple):
 
 
 def repeat(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
-    run, limit = _run_of(call, history, attrgetter("key")), tuning.max_repeats
+    run, limit = _streak_of(call, history, attrgetter("key")), tuning.max_repeats
     times, ran = (0, 0) if run.cyclic else (run.times, run.ran)
     if not (severity := graded(times, limit - 1 if limit > 2 else limit, limit)):
         times = ran = _scattered(call, history)
@@ -31,7 +31,7 @@ def repeat(call: CallRecord, history: History, tuning: Tuning) -> Finding | None
 
 
 def cycle(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
-    run = _run_of(call, history, attrgetter("key"))
+    run = _streak_of(call, history, attrgetter("key"))
     if not run.cyclic or not (severity := graded(run.times, max(2, tuning.max_repeats - 1), tuning.max_repeats)):
         return None
     evidence = "You are going round in a circle: " + _account(call, run.ran, run.times, "with the same result")
@@ -40,7 +40,7 @@ def cycle(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
 
 
 def near_duplicate(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
-    times, _, ran = _run_of(call, history, attrgetter("shape"))
+    times, _, ran = _streak_of(call, history, attrgetter("shape"))
     if not (severity := graded(times, tuning.max_near_duplicates - 1, tuning.max_near_duplicates)):
         return None
     if all(each.key == call.key for each in history.attempts if each.shape == call.shape):
@@ -76,40 +76,50 @@ def no_op(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
     return Finding("no_op", Category.LOOP, severity, evidence, "Make the call that you mean to make, or finish.")
 
 
-def _run_of(call: CallRecord, history: History, identity: Callable[[CallRecord], int]) -> _Streak:
+def _streak_of(call: CallRecord, history: History, identity: Callable[[CallRecord], int]) -> _Streak:
+    """The earlier calls like this one, back to the last that had another result or was followed by progress."""
     wanted = identity(call)
     like = [each for each in history.attempts if identity(each) == wanted]
     if not like or call.effect == Effect.WAIT:
         return _Streak(0, False)
-    # After an edit, a re-run is fair. If both go round, it is the edit that gets refused.
     edits = call.effect == Effect.EDIT or any(each.edited for each in like)
     since = _disturbed_at(call, history)
-    times, cyclic, ran = 0, False, 0
-    result: int | None = None
-    later: dict[int, int | None] = {}  # The other calls met so far, and their results.
-    for each in reversed(history.attempts):
-        if each.index_in_run <= since:
-            break
-        if identity(each) == wanted:
-            if each.result is None and each.progress and (each.opaque or not each.first):
+    streak: list[CallRecord] = []
+    others: dict[int, int | None] = {}  # The other calls met so far, and their results.
+    cyclic = False
+    for each in takewhile(lambda each: each.index_in_run > since, reversed(history.attempts)):
+        if identity(each) != wanted:
+            if _justifies_a_repeat(each, others, repeat_edits=edits):
                 break
-            if each.edited and each.progress and each.key != call.key:
-                break  # In code, spacing and punctuation are a real change.
-            if None not in (result, each.result) and each.result != result:
-                break
-            result = result if each.result is None else each.result
-            times, cyclic, ran = times + 1, bool(later), ran + (not each.refused)
-        elif not each.refused and (each.effect == Effect.WAIT or (each.edited and not edits)):
+            others[each.key] = each.result
+        elif _is_no_repeat(each, call, streak):
             break
-        elif each.progress and (each.key not in later or later[each.key] not in (None, each.result) or each.opaque):
-            break  # Progress, unless it was only the first round of the cycle.
         else:
-            later[each.key] = each.result
-    return _Streak(times, cyclic, ran)
+            streak.append(each)
+            cyclic = bool(others)
+    return _Streak(len(streak), cyclic, ran=len([each for each in streak if not each.refused]))
+
+
+def _is_no_repeat(earlier: CallRecord, call: CallRecord, streak: list[CallRecord]) -> bool:
+    """Whether a call that looks like this one did something else, or still may."""
+    if earlier.result is None and earlier.progress and (earlier.opaque or not earlier.first):
+        return True
+    if earlier.edited and earlier.progress and earlier.key != call.key:
+        return True  # In code, spacing and punctuation are a real change.
+    return earlier.result is not None and any(each.result not in (None, earlier.result) for each in streak)
+
+
+def _justifies_a_repeat(other: CallRecord, later: dict[int, int | None], *, repeat_edits: bool) -> bool:
+    """Whether a different call in between makes it fair to try again."""
+    # After an edit, a re-run is fair. If both go round, it is the edit that gets refused.
+    if not other.refused and (other.effect == Effect.WAIT or (other.edited and not repeat_edits)):
+        return True
+    only_began_the_cycle = other.key in later and later[other.key] in (None, other.result) and not other.opaque
+    return other.progress and not only_began_the_cycle
 
 
 def _account(call: CallRecord, ran: int, earlier: int, how: str) -> str:
-    """Refused calls did not run, so they are not counted as runs."""
+    """Say how often a call has run. Those that were refused do not count."""
     if ran > 1:
         return f"`{call.label}` has run {ran} times {how}."
     if ran:
@@ -118,7 +128,7 @@ def _account(call: CallRecord, ran: int, earlier: int, how: str) -> str:
 
 
 def _disturbed_at(call: CallRecord, history: History) -> int:
-    """Another agent's edit is a reason to run something again. A read would show the edit by itself."""
+    """The call at which another agent's edit gave a reason to run this again. A read would show that by itself."""
     return history.tally.disturbed_at if call.effect in RUNNING else -1
 
 

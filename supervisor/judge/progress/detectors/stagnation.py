@@ -16,11 +16,12 @@ def no_gain(call: CallRecord, history: History, tuning: Tuning) -> Finding | Non
         return None
     limit = tuning.max_no_gain_calls
     # A search for something else is a new question, up to a point.
-    fruitless = call.effect == Effect.SEARCH and sum(each.effect == Effect.SEARCH for each in barren) >= 3 * limit
+    searches = [each for each in barren if each.effect == Effect.SEARCH]
+    fruitless = call.effect == Effect.SEARCH and len(searches) >= 3 * limit
     since_change = takewhile(lambda each: not (each.edited and each.progress), history.backwards())
     tried = any(each.shape == call.shape for each in since_change)
-    # Even after a pointless edit, one run of a check is fair.
-    tried &= not (call.effect in RUNNING and barren[0].edited)
+    if call.effect in RUNNING and barren[0].edited:  # Even after a pointless edit, one run of a check is fair.
+        tried = False
     if not (severity := graded(len(barren), limit, limit + 1, blockable=tried or fruitless)):
         return None
     evidence = f"Your last {len(barren)} calls changed nothing and showed nothing new."
@@ -36,7 +37,7 @@ def reread(call: CallRecord, history: History, tuning: Tuning) -> Finding | None
     reads = [each for each in takewhile(lambda each: not each.edited, _barren(history)) if each.effect == Effect.READ]
     if len({each.key for each in reads}) < 3:
         return None
-    same_file = sum(each.target == call.target for each in reads) >= tuning.max_rereads
+    same_file = [each.target for each in reads].count(call.target) >= tuning.max_rereads
     if not (severity := graded(len(reads), tuning.max_rereads, 2 * tuning.max_rereads, blockable=same_file)):
         return None
     evidence = f"Your last {len(reads)} reads showed only lines that you had already seen."
