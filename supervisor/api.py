@@ -29,6 +29,7 @@ from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.rules.rule import Hit
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.resolving import resolved
@@ -218,7 +219,7 @@ def _settings(settings: Mapping[str, object]) -> Settings:
     return layers.merge([_layer(settings)]).settings.with_known_mode()
 
 
-def _facts(workspace: str, call: ToolCall) -> list[PathsResolved]:
+def _facts(workspace: str, call: CallAnalysis) -> list[PathsResolved]:
     return [resolved(call, workspace)]
 
 

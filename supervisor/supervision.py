@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, Protocol
 
 from guardrun.drivers.events import Event, Fact, ToolCall
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.judgement import Judgement
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from guardrun.supervisor.config.settings import Settings
     from guardrun.supervisor.judge.progress.detectors.registry import CustomDetector
 
-FactSource = Callable[[ToolCall], Sequence[Fact]]
+FactSource = Callable[[CallAnalysis], Sequence[Fact]]
 """Finds out what the judge must know before it decides on a call. It may use the file system."""
 
 
@@ -52,17 +53,25 @@ class Supervision:
 
     def feed(self, event: Event, now: float | None = None) -> Judgement:
         """Judge an event, after the facts that it needs. The sinks hear of each."""
-        for fact in self.facts_for(event):
+        prepared = self.prepared(event)
+        for fact in self.facts_for(prepared):
             self.decide(fact, now)
-        return self.decide(event, now)
+        return self.decide(prepared, now)
 
-    def facts_for(self, event: Event) -> Sequence[Fact]:
+    def prepared(self, event: Event) -> Event | CallAnalysis:
+        """A call's analysis, made once for the facts, the judge and the sinks. Any other event stays as it is."""
+        if not isinstance(event, ToolCall):
+            return event
+        with self._time_limit():
+            return self.judge.analysed(event)
+
+    def facts_for(self, event: Event | CallAnalysis) -> Sequence[Fact]:
         """The half of `feed` that may block, for a caller that runs it in a thread."""
-        if self._facts is None or not isinstance(event, ToolCall):
+        if self._facts is None or not isinstance(event, CallAnalysis):
             return ()
-        return self._facts(self.judge.normalised(event))
+        return self._facts(event)
 
-    def decide(self, event: Event, now: float | None = None) -> Judgement:
+    def decide(self, event: Event | CallAnalysis, now: float | None = None) -> Judgement:
         """The other half: judge one event or fact, and tell the sinks."""
         with self._time_limit():
             judgement = self.judge.judge(event, now)

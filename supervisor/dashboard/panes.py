@@ -11,8 +11,8 @@ from guardrun.drivers.events import Kind, ToolCall
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.judge.access.rules import ruleset
 from guardrun.supervisor.judge.access.rules.rule import Hit
-from guardrun.supervisor.judge.access.rules.scene import Scene
 from guardrun.supervisor.judge.access.settings import AccessSettings
+from guardrun.supervisor.judge.analysis.call import analyse
 from guardrun.supervisor.judge.analysis.paths import Places
 
 _SCROLLBACK = 1000  # Lines. More than this between two looks are not all seen.
@@ -88,10 +88,10 @@ class Pane:
 def hits_in_line(line: str, folder: str, policy: AccessSettings) -> Iterator[Hit]:
     prompt, shown = re.fullmatch(_PROMPT, line), re.fullmatch(_SHOWN, line)
     command = prompt[1] if prompt else (shown["call"] or shown["bare"]) if shown else line
-    scene = Scene(ToolCall("", "pane", Kind.SHELL, {"command": command}), Places(folder, {}))
+    analysis = analyse(ToolCall("", "pane", Kind.SHELL, {"command": command}), folder)
     yield from (
-        *ruleset.default_hits(scene, policy),
-        *ruleset.own_hits(scene, policy),
+        *ruleset.default_hits(analysis, Places(folder, {}), policy),
+        *ruleset.own_hits(analysis, policy),
         *ruleset.result_hits(line, policy),
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from guardrun.supervisor.health.score import Loss
 from guardrun.supervisor.health.weights import CONTEXT_HEALTH
-from guardrun.supervisor.judge.access.approvals import within_workspace
+from guardrun.supervisor.judge.analysis.paths import within_workspace
 
 
 class Constraints:

@@ -15,7 +15,6 @@ from guardrun.supervisor.health.efficiency import Efficiency
 from guardrun.supervisor.health.score import Loss, scored
 from guardrun.supervisor.health.weights import ERRORS
 from guardrun.supervisor.health.work import Work
-from guardrun.supervisor.judge.access.approvals import written_paths
 from guardrun.supervisor.judge.findings import Severity
 from guardrun.supervisor.judge.judgement import Judgement
 
@@ -115,7 +114,7 @@ class HealthScorer:
 
     def _on_call(self, call: events.ToolCall, judgement: Judgement) -> None:
         self._constraints.turn_is_over = False
-        written = written_paths(call)[:100] if self._constraints.exist else []
+        written = judgement.analysis.written_paths[:100] if judgement.analysis and self._constraints.exist else []
         remember(self._calls, call.id, (written, any(map(conduct.is_loop, judgement.findings))))
 
     def _on_result(self, result: events.ToolResult, judgement: Judgement) -> None:

@@ -25,6 +25,7 @@ from guardrun.supervisor.hooks.frozen import freeze, thaw
 from guardrun.supervisor.hooks.warded import Warded
 from guardrun.supervisor.judge.access.policy import INTERCEPTOR, RULE
 from guardrun.supervisor.judge.access.rules.rule import ALERT
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.state.sessions import SessionRows
 from guardrun.supervisor.state.subagent_weight import weighed
@@ -151,9 +152,10 @@ class HookSession:
             self._deny = f"{stopped} {KILL_SWITCH}" if held else None
         else:
             self._tell_budget()
-            for fact in self._warded.facts_for(self._judge.normalised(call), self.settings.policy, state):
+            analysis = self._judge.analysed(call._replace(held=held))
+            for fact in self._warded.facts_for(analysis, self.settings.policy, state):
                 self._decide(fact)
-            self._decide(call._replace(held=held), held=held)
+            self._decide(analysis, held=held)
         self._session.add_call(call, refused=bool(self._deny))
         if self._deny:
             self._dialect.refused(call.id, state["notes"])
@@ -173,9 +175,9 @@ class HookSession:
             elif decision.enforced:
                 self._notices.append(f"guard: {decision.message}")
 
-    def _decide(self, event: Event, *, held: bool = False) -> None:
-        about = subject(event) if isinstance(event, ToolCall) else None
-        judgement = self._supervision.feed(event, self._now)
+    def _decide(self, event: Event | CallAnalysis, *, held: bool = False) -> None:
+        about = subject(event.call) if isinstance(event, CallAnalysis) else None
+        judgement = self._supervision.decide(event, self._now)
         self._warded.note(judgement, self._judge)
         for decision in judgement.decisions:
             refuses = held and decision.enforced and decision.action is not Action.STEER

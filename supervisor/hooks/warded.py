@@ -10,6 +10,7 @@ from guardrun.drivers.events import Fact, ModeSet, ToolCall
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.judge.access.settings import AccessSettings
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.judge.mcp_tools import request_in
@@ -27,7 +28,7 @@ class Warded:
         self._real_workspace = os.path.realpath(redactor.restore(session.workspace))
         self.workspace = session.workspace and redactor.redact(self._real_workspace)
 
-    def facts_for(self, call: ToolCall, policy: AccessSettings, state: Json) -> list[Fact]:
+    def facts_for(self, call: CallAnalysis, policy: AccessSettings, state: Json) -> list[Fact]:
         """The user's mode is told when it is news, so that it does not undo the agent's own choice at every call."""
         configured = modes.Choice(policy.mode, policy.lock_mode, 0.0)
         choice = modes.chosen(self._session.db, self._real_workspace) or configured

@@ -14,7 +14,7 @@ from guardrun.supervisor.judge import ladder, mcp_tools, messages
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.policy import AccessPolicy, Ruling
 from guardrun.supervisor.judge.access.settings import AccessSettings
-from guardrun.supervisor.judge.analysis.call import Intent, understand
+from guardrun.supervisor.judge.analysis.call import CallAnalysis, analyse, unanalysed
 from guardrun.supervisor.judge.analysis.paths import Places
 from guardrun.supervisor.judge.analysis.programs import Effect
 from guardrun.supervisor.judge.digests import Memory, digest
@@ -72,23 +72,34 @@ class Judge:
         except Exception as error:
             self._faults.note("saved state", error)
             self._load({})
+        self._faults_told = len(self.faults)
 
-    def judge(self, event: Event, now: float | None = None) -> Judgement:
-        """Decide on one event. `now` is in seconds, from any start. This never raises."""
-        known_faults = len(self.faults)
+    def judge(self, event: Event | CallAnalysis, now: float | None = None) -> Judgement:
+        """Decide on one event, or on a call that is already `analysed`. This never raises.
+
+        `now` is in seconds, from any start.
+        """
         if isinstance(event, ToolCall):
-            judgement = self._on_call(self.normalised(event), now)
+            judgement = self._on_call(self.analysed(event), now)
+        elif isinstance(event, CallAnalysis):
+            judgement = self._on_call(event, now)
         else:
             judged = self._faults.guarded(type(event).__name__, self._on_other, event, now)
             judgement = judged or Judgement(event, now)
+        known_faults, self._faults_told = self._faults_told, len(self.faults)
         return judgement._replace(
-            decisions=[self._issued(decision, event) for decision in judgement.decisions],
+            decisions=[self._issued(decision, judgement.event) for decision in judgement.decisions],
             faults=self.faults[known_faults:],
             mode=self._access.switch.mode,
             read_only=self._access.is_read_only,
         )
 
-    def normalised(self, call: ToolCall) -> ToolCall:
+    def analysed(self, call: ToolCall) -> CallAnalysis:
+        """All that can be told from a call by itself. This changes no decision, and never raises."""
+        call = self._normalised(call)
+        return self._faults.guarded("analysis", analyse, call, self._permissions.workspace) or unanalysed(call)
+
+    def _normalised(self, call: ToolCall) -> ToolCall:
         """The call with the kind that its tool has here: guard's own tools only plan, and the user may name others."""
         if mcp_tools.request_in(call):
             return call._replace(kind=Kind.PLAN)
@@ -164,18 +175,20 @@ class Judge:
         )
         self._coach = Coach(saved.get("coach", {}))
 
-    def _on_call(self, call: ToolCall, now: float | None) -> Judgement:
+    def _on_call(self, analysis: CallAnalysis, now: float | None) -> Judgement:
+        call = analysis.call
         self.calls += 1
         places, self._resolved = Places(self._permissions.workspace, self._resolved), {}
-        ruling = self._access.rule_on(call, places, self.calls)
-        judgement = self._faults.guarded("call", self._detect, call, ruling, now) or Judgement(call, now)
+        ruling = self._access.rule_on(analysis, places, self.calls)
+        detected = None if analysis.failed else self._faults.guarded("call", self._detect, analysis, ruling, now)
+        judgement = detected or Judgement(call, now)
         decisions = list(judgement.decisions)
         if ruling.refusal:
             decisions = self._with_refusal(ruling.refusal, decisions)
         elif self._last_run == self.calls - 1:
             decisions += self._access.steers(ruling.hits, self.calls, alerts=self._tuning.steer_on_alerts)
         hits = [hit._replace(call_index=self.calls - 1, tool=call.tool) for hit in ruling.hits]
-        return judgement._replace(decisions=decisions, hits=hits)
+        return judgement._replace(decisions=decisions, hits=hits, analysis=analysis)
 
     def _with_refusal(self, refusal: Decision, detected: list[Decision]) -> list[Decision]:
         """The refusal is what the model needs to read, but asking again and again still climbs to a stop."""
@@ -184,20 +197,20 @@ class Judge:
             return stops
         return [refusal, *stops]
 
-    def _detect(self, call: ToolCall, ruling: Ruling, now: float | None) -> Judgement:
+    def _detect(self, analysis: CallAnalysis, ruling: Ruling, now: float | None) -> Judgement:
         """What the detectors make of a call. It is also taken into the history, whatever becomes of it."""
-        intent = understand(call, self._permissions.workspace)
+        call = analysis.call
         history = self._tracker.agent(call.agent).history
-        record = history.consider(call, intent, self.calls - 1, now)
-        demanded = self._gate.takes({kind for deed in intent.deeds for kind in deed.checks})
-        exempt = self._tracker.is_exempt(call, intent)
+        record = history.consider(analysis, self.calls - 1, now)
+        demanded = self._gate.takes(analysis.checks)
+        exempt = self._tracker.is_exempt(analysis)
         finding = None if demanded or exempt else self._worst_finding(call, record, history)
         decision = ladder.decide_call(finding, history, self._tuning) if finding else None
-        disposition = self._disposition(intent, ruling, decision)
-        if not exempt or intent.effect == Effect.EDIT:  # An exempt edit is still a reason to run a check again.
+        disposition = self._disposition(analysis, ruling, decision)
+        if not exempt or analysis.effect == Effect.EDIT:  # An exempt edit is still a reason to run a check again.
             note_poll(record, history, self._tuning)
-            history.record(record, intent, refused=disposition is not Disposition.RUNS)
-        self._note_call(call, intent, ruling, disposition)
+            history.record(record, analysis, refused=disposition is not Disposition.RUNS)
+        self._note_call(analysis, ruling, disposition)
         findings = [finding] if finding else []
         if decision:
             return Judgement(call, now, [decision], findings=findings)
@@ -207,8 +220,8 @@ class Judge:
         decisions = ladder.decide_without_call(anchors) or self._hint(call.agent, history)
         return Judgement(call, now, decisions, findings=findings + anchors)
 
-    def _disposition(self, intent: Intent, ruling: Ruling, detected: Decision | None) -> Disposition:
-        if ruling.unapproved or (ruling.thwarts and intent.effect == Effect.EDIT):
+    def _disposition(self, analysis: CallAnalysis, ruling: Ruling, detected: Decision | None) -> Disposition:
+        if ruling.unapproved or (ruling.thwarts and analysis.effect == Effect.EDIT):
             return Disposition.THWARTED
         if ruling.refusal and self._is_enforced(ruling.refusal):
             return Disposition.BLOCKED
@@ -216,11 +229,12 @@ class Judge:
             return Disposition.BLOCKED
         return Disposition.RUNS
 
-    def _note_call(self, call: ToolCall, intent: Intent, ruling: Ruling, disposition: Disposition) -> None:
+    def _note_call(self, analysis: CallAnalysis, ruling: Ruling, disposition: Disposition) -> None:
+        call = analysis.call
         self._evidence.note_call(
-            call, intent, unapproved=disposition is Disposition.THWARTED, blocked=disposition is Disposition.BLOCKED
+            analysis, unapproved=disposition is Disposition.THWARTED, blocked=disposition is Disposition.BLOCKED
         )
-        self._tracker.agent(call.agent).narration.act(len(intent.text))
+        self._tracker.agent(call.agent).narration.act(len(analysis.identity.text))
         self._refused = [other for other in self._refused if other != call.id]  # Some agents use an id again.
         if disposition is not Disposition.RUNS:
             if call.held:  # Any other has run all the same, and its result is real.
@@ -231,7 +245,7 @@ class Judge:
             self._tracker.subagents.ask(call)
         self._access.note_run(call, ruling.hits, self.calls)
         if call.agent == MAIN:
-            self._coach.note(call, intent)
+            self._coach.note(analysis)
 
     def _hint(self, agent: str, history: History) -> list[Decision]:
         if not self._policy.coach or agent != MAIN:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from guardrun.drivers.events import Decision, Event
 from guardrun.supervisor.judge.access.rules.rule import Hit
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.findings import Finding
 from guardrun.supervisor.judge.progress.history import CallRecord
 
@@ -15,6 +16,7 @@ class Judgement(NamedTuple):
     decisions: Sequence[Decision] = ()
     hits: Sequence[Hit] = ()  # What the rules, modes and interceptors found.
     findings: Sequence[Finding] = ()  # What the detectors found, whether or not it led to a decision.
+    analysis: CallAnalysis | None = None  # Of the event, if that is a call.
     settled: CallRecord | None = None  # The call that the event answered.
     faults: Sequence[str] = ()  # Those that no earlier judgement had.
     mode: str = ""  # The write mode, afterwards.

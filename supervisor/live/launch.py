@@ -125,6 +125,8 @@ class AgentLaunch:
             for stop in decisions
             if stop.action is Action.STOP
         ]
+        for analysis in self._context.referee.analyses.values():
+            self._watch.expect(analysis)
         for event in events:
             found = self._context.meter.count(event, stopping=self._ending is not None), self._watch.note(event, now)
             endings += filter(None, found)

@@ -11,8 +11,8 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision, Event, Fact, Kind, PathsResolved, ToolCall, WorkspaceSeen
 from guardrun.reports.report import MAX_LISTED
 from guardrun.supervisor.health.monitor import HealthScorer
-from guardrun.supervisor.judge.access.approvals import written_paths
 from guardrun.supervisor.judge.access.rules.rule import ALERT, Hit
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.mcp_tools import request_in
 from guardrun.supervisor.live.limits.quota import QuotaSync
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
@@ -44,6 +44,7 @@ class Referee:
         self._workspace = workspace
         self._ledger = ledger
         self._faults_noted = 0
+        self.analyses: dict[str, CallAnalysis] = {}  # Of the latest calls that were prepared for, by id.
         signal.signal(signal.SIGALRM, _out_of_time)
 
     def tell(self, fact: Fact, now: float) -> list[Decision]:
@@ -56,7 +57,8 @@ class Referee:
 
     def prepare_for(self, events: Sequence[Event], now: float) -> list[Decision]:
         """Find out what the judge needs for the calls among these events."""
-        calls = [event for event in events if isinstance(event, ToolCall)]
+        calls = [each for each in map(self._supervision.prepared, events) if isinstance(each, CallAnalysis)]
+        self.analyses = {analysis.call.id: analysis for analysis in calls}
         if not calls:
             return []
         decisions = self.tell(news, now) if (news := self._ledger.news()) else []
@@ -71,18 +73,20 @@ class Referee:
         self._record.event(now, event)
         return self._decide(event, now)
 
-    def _resolve(self, call: ToolCall) -> dict[str, str]:
+    def _resolve(self, analysis: CallAnalysis) -> dict[str, str]:
         redactor = self._record.redactor
-        call = self.judge.normalised(call)
-        paths = dict(resolved(call, str(self._job.workspace), redactor).paths)
+        paths = dict(resolved(analysis, str(self._job.workspace), redactor).paths)
         self._workspace.expect_edit(
-            [redactor.restore(paths[path]) for path in written_paths(call)] if call.kind is Kind.EDIT else ()
+            [redactor.restore(paths[path]) for path in analysis.written_paths]
+            if analysis.call.kind is Kind.EDIT
+            else ()
         )
         return paths
 
     def _decide(self, event: Event, now: float) -> list[Decision]:
         """The decisions to act on. Those that are only observed are recorded and left out."""
-        judgement = self._supervision.decide(event, now)
+        prepared = self.analyses.get(event.id, event) if isinstance(event, ToolCall) else event
+        judgement = self._supervision.decide(prepared, now)
         decisions = judgement.decisions
         for decision in decisions:
             self.refusals.add(decision)

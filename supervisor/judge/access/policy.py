@@ -14,8 +14,8 @@ from guardrun.supervisor.judge.access.modes.switch import Switch
 from guardrun.supervisor.judge.access.rules import ruleset
 from guardrun.supervisor.judge.access.rules.defaults import READS_CREDENTIALS
 from guardrun.supervisor.judge.access.rules.rule import ALERT, AUDIT, BLOCK, STOP, Hit
-from guardrun.supervisor.judge.access.rules.scene import Scene
 from guardrun.supervisor.judge.access.settings import AccessSettings
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import Places
 from guardrun.supervisor.judge.faults import Faults
 
@@ -76,23 +76,21 @@ class AccessPolicy:
         }
         return {"mode": self.switch.mode, "mode_locked": self.switch.locked, "modes": modes}
 
-    def rule_on(self, call: ToolCall, places: Places, calls: int) -> Ruling:
+    def rule_on(self, analysis: CallAnalysis, places: Places, calls: int) -> Ruling:
         """Whether the call may run. A rule speaks before an approval would, since approving the call would not help."""
-        reason = self._want_of_approval(call, places)
-        recent = self._credentials_at is not None and calls - self._credentials_at <= _CREDENTIAL_CALLS
-        scene = self._faults.guarded("rules", lambda: Scene(call, places, after_credentials=recent))
-        hits = self._rule_hits(scene) if scene else []
+        reason = self._want_of_approval(analysis, places)
+        hits = self._rule_hits(analysis, places, calls)
         worst = ruleset.worst(hits)
         if worst and worst.severity in (BLOCK, STOP):
             self.barred_by = "" if reason else f"rule `{worst.rule}`"
-            return Ruling(hits, refusal_for(worst), thwarts=call.kind == Kind.EDIT, unapproved=bool(reason))
+            return Ruling(hits, refusal_for(worst), thwarts=analysis.call.kind == Kind.EDIT, unapproved=bool(reason))
         if reason:
             self.barred_by = ""
             return Ruling(hits, messages.refuse(reason), unapproved=True)
-        if hit := self._refused_write(call, places):
+        if hit := self._refused_write(analysis, places):
             self.barred_by = f"mode `{self.switch.mode}`" if hit.rule == "mode" else _layer(hit)
             return Ruling([*hits, hit], refusal_for(hit), thwarts=True)
-        if scene and (hit := self._faults.guarded(INTERCEPTOR, self._intercepted, scene)):
+        if hit := self._faults.guarded(INTERCEPTOR, self._intercepted, analysis):
             return Ruling([*hits, hit], refusal_for(hit) if hit.severity == BLOCK else None)
         return Ruling(hits)
 
@@ -115,40 +113,42 @@ class AccessPolicy:
         why = self.switch.after_result(self._policy, calls, failed=failed)
         return [messages.steer("mode", why, self.mode.summary)] if why else []
 
-    def _want_of_approval(self, call: ToolCall, places: Places) -> str | None:
+    def _want_of_approval(self, analysis: CallAnalysis, places: Places) -> str | None:
         try:
-            return approvals.refusal(call, self._permissions, places.resolved)
+            return approvals.refusal(analysis, self._permissions, places.resolved)
         except Exception as error:  # Limits fail closed.
             self._faults.note("approval", error)
             return None if self._permissions.approve == "all" else "guard could not tell what this call does."
 
-    def _rule_hits(self, scene: Scene) -> list[Hit]:
-        """A fault in the user's own rules leaves guard's in force."""
-        default = self._faults.guarded("rules", ruleset.default_hits, scene, self._policy)
-        own = self._faults.guarded("rules", ruleset.own_hits, scene, self._policy)
+    def _rule_hits(self, analysis: CallAnalysis, places: Places, calls: int) -> list[Hit]:
+        """What the rules find. A fault in the user's own leaves guard's in force."""
+        is_recent = self._credentials_at is not None and calls - self._credentials_at <= _CREDENTIAL_CALLS
+        recent = [READS_CREDENTIALS] if is_recent else []
+        default = self._faults.guarded("rules", ruleset.default_hits, analysis, places, self._policy, recent)
+        own = self._faults.guarded("rules", ruleset.own_hits, analysis, self._policy)
         return [*(default or []), *(own or [])]
 
-    def _refused_write(self, call: ToolCall, places: Places) -> Hit | None:
+    def _refused_write(self, analysis: CallAnalysis, places: Places) -> Hit | None:
         try:
-            return self._write_objection(call, places)
+            return self._write_objection(analysis, places)
         except Exception as error:
             self._faults.note("mode", error)
             if self.mode.writable is None and not self._policy.confine_writes:
                 return None
-            return Hit("mode", limits.WRITES, BLOCK, "guard could not tell what this call writes.")
+            return limits.UNTOLD
 
-    def _write_objection(self, call: ToolCall, places: Places) -> Hit | None:
-        if mcp_tools.request_in(call) == mcp_tools.SET_MODE:
-            name = mcp_tools.mode_wanted(call)
+    def _write_objection(self, analysis: CallAnalysis, places: Places) -> Hit | None:
+        if mcp_tools.request_in(analysis.call) == mcp_tools.SET_MODE:
+            name = mcp_tools.mode_wanted(analysis.call)
             reason = self.switch.objection(name, self._policy)
             return Hit("mode", limits.WRITES, BLOCK, reason, name) if reason else None
-        return limits.objection(call, self.mode, self._policy, places)
+        return limits.objection(analysis, self.mode, self._policy, places)
 
-    def _intercepted(self, scene: Scene) -> Hit | None:
+    def _intercepted(self, analysis: CallAnalysis) -> Hit | None:
         for table in self._policy.interceptors:
-            if any(matches_command(deed, [table["command"]]) for deed in scene.deeds if not deed.command.piped):
+            if any(matches_command(each, [table["command"]]) for each in analysis.commands if not each.command.piped):
                 reason = f"Use {table['tool']} in place of `{table['command']}`."
-                return Hit(INTERCEPTOR, INTERCEPTOR, LEVELS[table["level"]], reason, scene.source[:300])
+                return Hit(INTERCEPTOR, INTERCEPTOR, LEVELS[table["level"]], reason, analysis.source[:300])
         return None
 
     def note_run(self, call: ToolCall, hits: list[Hit], calls: int) -> None:

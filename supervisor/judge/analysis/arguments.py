@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from guardrun.drivers.events import CLIPPED, Kind, ToolCall
-from guardrun.supervisor.judge.analysis.checks import names
-from guardrun.supervisor.judge.analysis.programs import patched_paths
+from guardrun.supervisor.judge.analysis.behaviour import patched_paths
+from guardrun.supervisor.judge.analysis.programs import names
 
 _PATH_KEYS = names("path filepath file filename notebookpath absolutepath targetfile movepath")
 _FOLDER_KEYS = ("workdir", "cwd", "dir_path")
@@ -72,7 +72,7 @@ def hides_paths(call: ToolCall) -> bool:
 
 
 def is_clipped(text: str) -> bool:
-    """Only a long text is, so a short one may quote the marker."""
+    """Whether the middle of a text was cut out. Only a long one's is, so a short one may quote the marker."""
     return len(text) > 2**16 and f"\n{CLIPPED}" in text
 
 

@@ -2,23 +2,24 @@
 
 import posixpath
 import re
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from importlib.machinery import ExtensionFileLoader, PathFinder
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
+
+from guardrun.supervisor.judge.analysis.programs import SHELL, program_named
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
 UNKNOWN_PATH = "$?"  # Stands for a path that only the running shell can know.
 GRAMMAR_FIX = "Reinstall guard, or run `pip install --upgrade tree-sitter tree-sitter-bash` in its environment."
+NOT_FILES = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty"})
 
 _MAX_SOURCE = 131_072  # Linux passes no longer argument to a shell.
-_SHELLS = {"sh", "bash", "zsh", "dash"}
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "process_substitution", "arithmetic_expansion"}
 _SEQUENCES = {"program", "compound_statement", "subshell", "do_group"}
-_NOT_FILES = {"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty"}
 
 
 class Command(NamedTuple):
@@ -32,6 +33,8 @@ class Command(NamedTuple):
     background: bool = False
     piped: bool = False  # It reads what the command before it prints.
     inputs: tuple[str, ...] = ()  # The files that its input comes from, as they are spelled.
+    globs: bool = False  # Some word has a wildcard that is not quoted.
+    pipeline: str = ""  # The source of the outermost pipeline that it is part of.
 
 
 class Script(NamedTuple):
@@ -52,7 +55,11 @@ def located(folder: str, path: str) -> str:
     return UNKNOWN_PATH if folder == UNKNOWN_PATH else posixpath.join(folder, path)
 
 
-@lru_cache(maxsize=4)  # Approvals, detectors and the gate each ask about the same call.
+def has_wildcard(word: str) -> bool:
+    """Whether a word would be a glob if it were not quoted. The placeholder of a secret is none."""
+    return "*" in word or "?" in word.replace(UNKNOWN_PATH, "") or "[" in word.replace("[redacted:", "")
+
+
 def parse(source: str) -> Script:
     if len(source) > _MAX_SOURCE:
         return Script((), source, broken=True)
@@ -111,6 +118,12 @@ def _expands(node: "Node") -> bool:
     return node.type in _EXPANSIONS or node.type == "ansi_c_string" or any(map(_expands, node.named_children))
 
 
+def _globs(node: "Node") -> bool:
+    parts = node.children if node.type == "concatenation" else [node]
+    unquoted = "".join(_text(part) for part in parts if part.type not in ("string", "raw_string"))
+    return has_wildcard(unquoted) and has_wildcard(re.sub(r"\\.", "", unquoted))
+
+
 class _Walk:
     def __init__(self) -> None:
         self.commands: list[Command] = []
@@ -118,6 +131,7 @@ class _Walk:
         self._comments: list[tuple[int, int]] = []
         self._folder = ""
         self._piped = False  # The next command follows a pipe.
+        self._pipeline = ""
         self._errexit = False
         self._pipefail = False
 
@@ -125,7 +139,8 @@ class _Walk:
         """Collect the commands of `source`, and return it without its comments."""
         raw = source.encode(errors="replace")
         root = _parser().parse(raw).root_node
-        self.broken |= root.has_error
+        if root.has_error:
+            self.broken = True
         outer, self._comments = self._comments, []
         self._visit(root, decisive)
         for start, end in sorted(self._comments, reverse=True):
@@ -175,6 +190,9 @@ class _Walk:
 
     def _chain(self, node: "Node", decisive: bool, redirects: "list[Node]") -> None:
         *earlier, last = node.named_children
+        outer = self._pipeline
+        if node.type == "pipeline" and not outer:
+            self._pipeline = _text(node)
         either = any(child.type == "||" for child in node.children)
         if either:
             carries = re.fullmatch(r"false|exit( [1-9]\d*| \$\?)?", _text(last)) is not None
@@ -186,6 +204,7 @@ class _Walk:
         self._piped = self._piped or _follows_pipe(last)
         # The grammar hangs the last command's redirections on the whole chain.
         self._redirected(last, redirects, decisive and not either)
+        self._pipeline = outer
 
     def _redirected(self, body: "Node | None", redirects: "list[Node]", decisive: bool) -> None:
         if body is None or (redirects and body.type not in ("command", "list", "pipeline")):
@@ -217,6 +236,8 @@ class _Walk:
             expands=any(map(_expands, words)),
             decisive=decisive and not any(map(_masks, redirects)),
             piped=piped,
+            globs=any(map(_globs, words)),
+            pipeline=self._pipeline,
         )
         self._run(self._with_redirects(command, redirects))
         self._after_heredocs(redirects, decisive)
@@ -224,33 +245,42 @@ class _Walk:
     def _with_redirects(self, command: Command, redirects: "list[Node]") -> Command:
         for node in redirects:
             if node.type == "heredoc_redirect":
-                for child in node.named_children:
-                    if child.type == "heredoc_body":
-                        self._inside(child)
-                        command = command._replace(stdin=_text(child))
-                    elif child.type == "heredoc_start" and re.fullmatch(r"\w+", _text(child)):
-                        # Unless its marker is quoted, backticks in it run, and the grammar does not look inside them.
-                        self.broken |= re.search(r"(?<!\\)`", _text(node)) is not None
-                command = self._with_redirects(command, node.children_by_field_name("redirect"))
+                command = self._with_heredoc(command, node)
                 arguments = node.children_by_field_name("argument")
             else:
-                self._inside(node)
-                arguments = node.children_by_field_name("destination")
-                target = _word(arguments.pop(0)) if arguments else None
-                if target is not None and _writes(node, target):
-                    command = command._replace(redirects=(*command.redirects, located(self._folder, target)))
-                elif target and node.children[0].type == "<":
-                    command = command._replace(inputs=(*command.inputs, target))
-                elif node.type == "herestring_redirect":
-                    command = command._replace(stdin=_word(node.children[-1]))
+                command = self._with_file(command, node)
+                arguments = node.children_by_field_name("destination")[1:]
             # Words after a redirection are the command's own arguments.
             command = command._replace(
                 argv=(*command.argv, *map(_word, arguments)), expands=command.expands or any(map(_expands, arguments))
             )
         return command
 
+    def _with_heredoc(self, command: Command, node: "Node") -> Command:
+        for child in node.named_children:
+            if child.type == "heredoc_body":
+                self._inside(child)
+                command = command._replace(stdin=_text(child))
+            elif child.type == "heredoc_start" and re.fullmatch(r"\w+", _text(child)) and _has_backticks(node):
+                # Unless its marker is quoted, backticks in it run, and the grammar does not look inside them.
+                self.broken = True
+        return self._with_redirects(command, node.children_by_field_name("redirect"))
+
+    def _with_file(self, command: Command, node: "Node") -> Command:
+        self._inside(node)
+        if node.type == "herestring_redirect":
+            return command._replace(stdin=_word(node.children[-1]))
+        words = node.children_by_field_name("destination")
+        if not words:
+            return command
+        target = _word(words[0])
+        command = command._replace(globs=command.globs or any(map(_globs, words)))
+        if _writes(node, target):
+            return command._replace(redirects=(*command.redirects, located(self._folder, target)))
+        return command._replace(inputs=(*command.inputs, target)) if node.children[0].type == "<" else command
+
     def _after_heredocs(self, redirects: "list[Node]", decisive: bool) -> None:
-        """The grammar puts the rest of the line, as in `cat <<EOF && make`, inside the here-document."""
+        """Visit the rest of the line, as in `cat <<EOF && make`, which the grammar puts inside the here-document."""
         for node in redirects:
             if node.type == "heredoc_redirect":
                 for child in node.named_children:
@@ -264,23 +294,31 @@ class _Walk:
         elif program in ("pushd", "popd"):
             self._folder = UNKNOWN_PATH
         elif program == "set" and arguments and arguments[0].startswith("-"):
-            self._errexit |= "errexit" in arguments or re.match(r"-[a-z]*e", arguments[0]) is not None
-            self._pipefail |= "pipefail" in arguments
+            self._set_options(arguments)
         elif (inner := _inner_script(command)) is not None:
             outer = self._folder, self._errexit, self._pipefail
             self._errexit, self._pipefail = False, "pipefail" in arguments
             self.commands.append(command._replace(argv=(), stdin=""))
             self.script(inner, command.decisive)
             self._folder, self._errexit, self._pipefail = outer
-            self.broken |= command.expands  # What the outer shell puts in becomes code.
+            if command.expands:  # What the outer shell puts in becomes code.
+                self.broken = True
             return
         self.commands.append(command)
+
+    def _set_options(self, arguments: list[str]) -> None:
+        if "errexit" in arguments or re.match(r"-[a-z]*e", arguments[0]):
+            self._errexit = True
+        if "pipefail" in arguments:
+            self._pipefail = True
 
 
 def _inner_script(command: Command) -> str | None:
     """The script of `bash -c SCRIPT` or of `bash <<EOF`."""
     argv = command.argv
-    if not argv or argv[0].removeprefix("/usr").removeprefix("/bin/") not in _SHELLS:
+    name = argv[0].removeprefix("/usr/bin/").removeprefix("/bin/") if argv else ""
+    shell = program_named(name)
+    if not name.isalpha() or shell.runs != SHELL or not shell.transparent:
         return None
     for position, word in enumerate(argv[1:-1], 1):
         if re.fullmatch(r"-[a-z]*c", word):
@@ -293,7 +331,11 @@ def _inner_script(command: Command) -> str | None:
 def _writes(redirect: "Node", target: str) -> bool:
     operator = next((child.type for child in redirect.children if not child.is_named), "")
     duplicates = operator.endswith("&") and (target.isdigit() or target == "-")
-    return ">" in operator and not duplicates and target not in _NOT_FILES
+    return ">" in operator and not duplicates and target not in NOT_FILES
+
+
+def _has_backticks(node: "Node") -> bool:
+    return re.search(r"(?<!\\)`", _text(node)) is not None
 
 
 def _follows_pipe(node: "Node") -> bool:

@@ -1,16 +1,33 @@
-"""What a call means to do, with everything taken out that changes without meaning."""
+"""The one analysis of a call: what it runs, reads, writes and checks, and how certain that is.
 
+Those who use it differ only in how they treat doubt. Approvals refuse whatever is not `certain`. Rules and modes look
+through wrappers, and count what only may be written. The gate counts what is known to be written. Detectors take a
+wrapper as a command with unknown effects, which they excuse.
+"""
+
+import posixpath
 import re
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.reports.plain import relative
-from guardrun.supervisor.judge.analysis.arguments import command_of, essentials, leaves, paths_of, shows_content
+from guardrun.supervisor.judge.analysis.arguments import (
+    command_of,
+    essentials,
+    folder_of,
+    hides_paths,
+    is_clipped,
+    leaves,
+    paths_of,
+    shows_content,
+)
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, parse
-from guardrun.supervisor.judge.analysis.programs import AnalysedCommand, Effect, deeds_of, inline_code, seconds_slept
-from guardrun.supervisor.judge.digests import digest
-
-WORD = re.compile(r"[^\W_]+")
+from guardrun.supervisor.judge.analysis.behaviour import inline_code
+from guardrun.supervisor.judge.analysis.checks import Check
+from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite, analyse_commands
+from guardrun.supervisor.judge.analysis.identity import Identity, identify
+from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
 
 _EFFECTS = {
     Kind.READ: Effect.READ,
@@ -21,103 +38,151 @@ _EFFECTS = {
     Kind.PLAN: Effect.PLAN,
 }
 _BY_WEIGHT = list(Effect)
-_MAX_CHARACTERS = 16_000  # Of a call's text, when it is split into words.
-_LABEL_LENGTH = 80
+_WRITING_TOOL = r"(?i)write|edit|create|delete|remove|move|rename|patch|replace|append|save"
+_MAY_WRITE = FileWrite(UNKNOWN_PATH, certain=False)
 
 
-class Intent(NamedTuple):
+class CallAnalysis(NamedTuple):
+    call: ToolCall
+    identity: Identity
     effect: Effect
-    label: str  # How messages name the call.
-    text: str  # What exemption patterns are matched against.
-    key: int  # Equal for the same call.
-    shape: int  # Equal for calls that differ only in case, spacing, punctuation or order.
-    words: tuple[str, ...]
-    paths: tuple[str, ...]  # The files that it edits, or else reads.
-    deeds: tuple[AnalysedCommand, ...] = ()
-    inverse: int = 0  # The key of the edit that this one would undo.
+    reads: tuple[str, ...]  # The files whose content it shows or passes on.
+    writes: tuple[FileWrite, ...]
+    source: str = ""  # Its shell script, if it has one.
+    commands: tuple[AnalysedCommand, ...] = ()  # A wrapper comes first, and what it runs comes after it.
+    clipped: bool = False  # It was too long to keep whole, so it may do more than it shows.
+    unreadable: bool = False  # Its script is missing or does not parse, so it may run more than `commands`.
+    failed: bool = False  # guard itself could not analyse it, so nothing here is known.
     pause: float = 0.0  # The seconds that it says it will wait.
     opaque: bool = False  # An edit that does not show what it writes.
     acts: bool = False  # It runs something whose effects guard cannot see, or for an edit, anything besides.
 
+    @property
+    def direct_commands(self) -> list[AnalysedCommand]:
+        """The commands that the script itself runs."""
+        return [command for command in self.commands if not command.through_wrapper]
 
-def understand(call: ToolCall, workspace: str = "") -> Intent:
-    arguments = essentials(call)
-    if (command := command_of(call)) is not None:
-        return _of_command(call, command, [pair for pair in arguments if pair[0] not in ("command", "cmd")])
-    effect = _EFFECTS.get(call.kind, Effect.UNKNOWN)
-    paths = paths_of(call)
+    def running(self, programs: Container[str]) -> list[AnalysedCommand]:
+        return [command for command in self.commands if command.program in programs]
+
+    @property
+    def checks(self) -> set[Check]:
+        return {kind for command in self.direct_commands for kind in command.checks}
+
+    @property
+    def addresses(self) -> list[str]:
+        """Those that a web tool fetches."""
+        return [value for _, value in leaves(self.call.args) if "://" in value] if self.call.kind == Kind.WEB else []
+
+    @property
+    def written_paths(self) -> list[str]:
+        """The literal paths that it is known to write, absolute or from the workspace, with no link followed."""
+        known = (write.path for write in self.writes if write.certain and not write.glob and not write.links_to)
+        return [path for path in dict.fromkeys(known) if path != UNKNOWN_PATH]
+
+    @property
+    def paths_to_resolve(self) -> list[str]:
+        """What the supervisor must look up before this call is judged."""
+        paths = [write.path for write in self.writes if write.path != UNKNOWN_PATH]
+        folders = [posixpath.dirname(path) or "." for path in paths]
+        return list(dict.fromkeys([*paths, *folders]))
+
+
+def analyse(call: ToolCall, workspace: str = "") -> CallAnalysis:
+    source = command_of(call)
+    return _of_tool(call, workspace) if source is None else _of_script(call, source)
+
+
+def unanalysed(call: ToolCall) -> CallAnalysis:
+    """What stands in for an analysis that raised."""
+    identity = identify(call.tool, [], label=call.tool, text="", paths=(), edits=False)
+    return CallAnalysis(call, identity, Effect.UNKNOWN, (), (_MAY_WRITE,), failed=True)
+
+
+def _of_tool(call: ToolCall, workspace: str) -> CallAnalysis:
+    effect, arguments, paths = _EFFECTS.get(call.kind, Effect.UNKNOWN), essentials(call), paths_of(call)
+    edits = effect == Effect.EDIT
+    clipped = edits and hides_paths(call)
     text = " ".join(value for _, value in arguments)
     subject = relative(paths[0], workspace) if paths and effect != Effect.SEARCH else text
-    swapped = [(_opposite(key), value) for key, value in arguments]
-    return _identified(call, effect, f"{call.tool} {subject}", text, arguments)._replace(
-        paths=tuple(paths),
-        inverse=_key(call, swapped) if effect == Effect.EDIT and swapped != arguments else 0,
+    writes = [FileWrite(path, spelled=path) for path in _written_by_tool(call, paths)]
+    if clipped or call.kind == Kind.SHELL:
+        writes.append(_MAY_WRITE)
+    return CallAnalysis(
+        call=call,
+        identity=identify(call.tool, arguments, label=f"{call.tool} {subject}", text=text, paths=paths, edits=edits),
+        effect=effect,
+        reads=tuple(paths) if call.kind in (Kind.READ, Kind.SEARCH) else (),
+        writes=tuple(writes),
+        clipped=clipped,
+        unreadable=call.kind == Kind.SHELL,
         pause=_declared_wait(call) if effect == Effect.WAIT else 0.0,
-        opaque=effect == Effect.EDIT and not shows_content(call),
+        opaque=edits and not shows_content(call),
         acts=effect == Effect.UNKNOWN,
     )
 
 
-def _of_command(call: ToolCall, command: str, options: list[tuple[str, str]]) -> Intent:
-    script = parse(command)
-    deeds = deeds_of(command)
-    effects = [Effect.EDIT if _saves_content(deed) else deed.effect for deed in deeds]
-    effect = max(effects, key=_BY_WEIGHT.index, default=Effect.UNKNOWN if script.broken else Effect.NO_OP)
-    pause = sum(map(seconds_slept, deeds))
-    # `sleep 60; status` polls, whatever `status` is. `start; sleep 1; pytest` does not.
-    if call.kind == Kind.WAIT or (Effect.WAIT in effects and effect != Effect.EDIT and (pause >= 2 or len(deeds) < 3)):
-        effect = Effect.WAIT
-    written = [path for deed in deeds for path in deed.writes if path != UNKNOWN_PATH]
-    read = [deed.argv[-1] for deed in deeds if deed.effect == Effect.READ and len(deed.argv) > 1]
-    return _identified(call, effect, script.source, script.source, [("command", script.source), *options])._replace(
-        paths=tuple(written or read[:1]),
-        deeds=tuple(deeds),
-        pause=pause,
-        acts=any(_does_more(deed, effect) for deed in deeds),
-    )
+def _written_by_tool(call: ToolCall, paths: list[str]) -> list[str]:
+    if call.kind == Kind.EDIT:
+        return paths or [UNKNOWN_PATH]
+    return paths if call.kind == Kind.OTHER and paths and re.search(_WRITING_TOOL, call.tool) else []
 
 
-def _does_more(deed: AnalysedCommand, effect: Effect) -> bool:
-    if effect == Effect.EDIT:
-        return deed.effect in (Effect.CHECK, Effect.UNKNOWN)
-    return deed.effect == Effect.UNKNOWN and not inline_code(deed)  # Inline code that writes is seen as an edit.
-
-
-def _saves_content(deed: AnalysedCommand) -> bool:
-    """`cat > a.py` is an edit. `pytest > log` is still a check."""
-    return bool(deed.command.redirects) and deed.effect != Effect.CHECK
-
-
-def _identified(call: ToolCall, effect: Effect, label: str, text: str, arguments: list[tuple[str, str]]) -> Intent:
-    values = " ".join(value for _, value in arguments)
-    words = WORD.findall(values[:_MAX_CHARACTERS].lower())
-    tool = re.sub(r"[^a-z]|v?\d+$|s$", "", call.tool.lower())
-    # Flags and operands may be reordered freely. Reordered code is different code.
-    ordered = words if effect == Effect.EDIT else sorted(words)
-    label = " ".join(label[: 4 * _LABEL_LENGTH].split())
-    return Intent(
+def _of_script(call: ToolCall, source: str) -> CallAnalysis:
+    script, clipped = parse(source), is_clipped(source)
+    commands = analyse_commands(script.commands, folder_of(call.args))
+    direct = [command for command in commands if not command.through_wrapper]
+    pause = sum(map(_seconds_slept, direct))
+    effect = Effect.WAIT if call.kind == Kind.WAIT else _effect_of(direct, pause, broken=script.broken)
+    arguments = [("command", script.source), *(pair for pair in essentials(call) if pair[0] not in ("command", "cmd"))]
+    writes = [write for command in commands for write in command.writes]
+    text, edits = script.source, effect == Effect.EDIT
+    return CallAnalysis(
+        call=call,
+        identity=identify(call.tool, arguments, label=text, text=text, paths=_subjects(direct), edits=edits),
         effect=effect,
-        label=label if len(label) <= _LABEL_LENGTH else label[: _LABEL_LENGTH - 3] + "...",
-        text=text,
-        key=_key(call, arguments),
-        shape=digest(tool, *ordered, values[_MAX_CHARACTERS:]),
-        words=tuple(dict.fromkeys(_edit_words(values) if effect == Effect.EDIT else words)),
-        paths=(),
+        reads=tuple(path for command in commands for path in command.reads),
+        writes=(_MAY_WRITE, *writes) if script.broken or clipped else tuple(writes),
+        source=source,
+        commands=commands,
+        clipped=clipped,
+        unreadable=script.broken,
+        pause=pause,
+        acts=any(_does_more(command, effect) for command in direct),
     )
 
 
-def _edit_words(text: str) -> list[str]:
-    """Where an edit lands is not what it says, so line ranges go. Other numbers count, with the word before them."""
-    words = WORD.findall(re.sub(r"\b\d+:\d+\b", "", text[:_MAX_CHARACTERS].lower()))
-    return [f"{before} {word}" if word.isdigit() else word for before, word in zip(["", *words], words, strict=False)]
+def _effect_of(commands: Sequence[AnalysedCommand], pause: float, *, broken: bool) -> Effect:
+    effects = [Effect.EDIT if _saves_content(command) else command.effect for command in commands]
+    effect = max(effects, key=_BY_WEIGHT.index, default=Effect.UNKNOWN if broken else Effect.NO_OP)
+    # `sleep 60; status` polls, whatever `status` is. `start; sleep 1; pytest` does not.
+    polls = Effect.WAIT in effects and (pause >= 2 or len(commands) < 3)
+    return Effect.WAIT if polls and effect != Effect.EDIT else effect
 
 
-def _key(call: ToolCall, arguments: list[tuple[str, str]]) -> int:
-    return digest(call.tool, *(f"{key}={value}" for key, value in sorted(arguments, key=lambda pair: pair[0])))
+def _saves_content(command: AnalysedCommand) -> bool:
+    """`cat > a.py` is an edit. `pytest > log` is still a check."""
+    return bool(command.redirections) and command.effect != Effect.CHECK
 
 
-def _opposite(key: str) -> str:
-    return {"old": "new", "new": "old"}.get(key[:3], key[:3]) + key[3:]
+def _subjects(commands: Sequence[AnalysedCommand]) -> list[str]:
+    """The files that a script plainly edits, or else the first that it reads."""
+    writes = (write for each in commands for write in (each.writes if each.certain else each.redirections))
+    written = [write.spelled for write in writes if write.certain and write.spelled != UNKNOWN_PATH]
+    read = [each.argv[-1] for each in commands if each.effect == Effect.READ and len(each.argv) > 1]
+    return written or read[:1]
+
+
+def _does_more(command: AnalysedCommand, effect: Effect) -> bool:
+    if effect == Effect.EDIT:
+        return command.effect in RUNNING
+    # Inline code that writes is seen as an edit.
+    return command.effect == Effect.UNKNOWN and not inline_code(command.argv, command.command.stdin)
+
+
+def _seconds_slept(command: AnalysedCommand) -> float:
+    found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?)([smh]?)", command.argv[-1]) if command.program == "sleep" else None
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1) if found else 0.0
 
 
 def _declared_wait(call: ToolCall) -> float:

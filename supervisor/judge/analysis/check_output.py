@@ -71,4 +71,6 @@ def echoed_status(output: str) -> CheckResult | None:
     found = re.search(
         r"(?i)(?:\A|\n)(?:[\w ]{0,20}(?:exit|status|rc|code)[\w ]{0,10}?[:= ]+)?(\d{1,3})\Z", output[-200:]
     )
-    return None if found is None else CheckResult.PASSED if found[1] == "0" else CheckResult.FAILED
+    if found is None:
+        return None
+    return CheckResult.PASSED if found[1] == "0" else CheckResult.FAILED

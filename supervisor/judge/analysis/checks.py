@@ -1,11 +1,22 @@
-"""Which commands are checks: test runners, builds and linters, however they are launched."""
-
-from __future__ import annotations
+"""Which commands are checks and which rewrite source files, however they are launched."""
 
 import posixpath
 import re
 from collections.abc import Sequence
 from enum import StrEnum
+
+from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
+from guardrun.supervisor.judge.analysis.options import any_matches, from_first_operand, split
+from guardrun.supervisor.judge.analysis.programs import (
+    ALWAYS,
+    CODE,
+    CONTAINER,
+    NONE,
+    SHELL,
+    TOOL,
+    names,
+    program_named,
+)
 
 
 class Check(StrEnum):
@@ -14,43 +25,7 @@ class Check(StrEnum):
     LINT = "lint"
 
 
-def names(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
-
-
-_TESTS = (
-    "pytest py.test unittest nose2 nosetests doctest tox nox trial behave jest vitest mocha ava tap karma jasmine "
-    "cypress rspec minitest phpunit pest ctest bats prove gotestsum busted"
-)
-_LINTERS = (
-    "ruff flake8 pylint pyflakes pycodestyle mypy pyright basedpyright ty pyre black isort bandit pre-commit eslint "
-    "prettier biome oxlint stylelint standard golangci-lint staticcheck gofmt rustfmt rubocop shellcheck hadolint "
-    "yamllint markdownlint actionlint phpstan psalm phpcs clang-tidy cppcheck ktlint swiftlint lint-imports"
-)
-_BUILDERS = "gcc g++ cc c++ clang clang++ rustc javac kotlinc swiftc webpack rollup esbuild py_compile compileall build"
-_PROGRAMS: dict[str, set[Check]] = {
-    **{name: {Check.TEST} for name in _TESTS.split()},
-    **{name: {Check.LINT} for name in _LINTERS.split()},
-    **{name: {Check.BUILD} for name in _BUILDERS.split()},
-    "sphinx-build": {Check.BUILD},
-    "tsc": {Check.BUILD, Check.LINT},
-}
-# Programs whose operands name what to do.
-_TASK_RUNNERS = names(
-    "npm pnpm yarn bun deno make gmake just task rake rails mix cargo go dotnet swift zig mvn mvnw gradle gradlew sbt "
-    "bazel bazelisk buck2 composer stack cabal dune lein flutter dart meson ninja cmake xcodebuild nx turbo ng next "
-    "vite playwright hatch uv poetry pdm manage.py setup.py django django-admin artisan mkdocs docker"
-)
-_BUILD_BY_DEFAULT = {"make", "gmake", "ninja", "xcodebuild"}
-_CONTAINERS = {"docker", "docker-compose", "podman"}
-_LAUNCHERS = {"npx", "bunx", "uvx", "xvfb-run"}
-_LAUNCHING_VERBS = names("uv poetry pdm pipenv hatch rye pixi conda pipx bundle pnpm npm yarn coverage")
-_OPTIONS_WITH_VALUE = names(
-    "-C -f -j -n -p -W -X --with --python --project --directory --extra --group --package --prefix --filter --from "
-    "--cwd --dir --workspace --name"
-)
-_INTERPRETERS = names("python pypy node tsx ts-node ruby php perl sh bash zsh dash")
-_ONLY_ASKS = {"--version", "--help", "-h", "--collect-only", "--co", "--list", "--listTests", "--dry-run", "--no-run"}
+_ONLY_ASKS = names("--version --help -h --collect-only --co --list --listTests --dry-run --no-run")
 _EVERYTHING = {Check.TEST, Check.BUILD, Check.LINT}
 _TASKS = (
     (r"(run_?)?tests?|specs?|e2e|pytest|unittests?|nextest|coverage|t", {Check.TEST}),
@@ -58,90 +33,136 @@ _TASKS = (
     (r"lint|clippy|vet|typecheck|types|analyze|checkstyle|mypy|ruff|eslint", {Check.LINT}),
     (r"ci|checks?|verify|validate", _EVERYTHING),
 )
-_COMPILED = names("cargo go dotnet swift zig mvn mvnw gradle gradlew sbt bazel stack cabal dune mix")
-
-
-def unversioned(program: str) -> str:
-    return program.rstrip("0123456789.")
+_REWRITING_TASKS = names("fix autofix format fmt")
+_REPORTING_TASKS = names("check test tests verify ci")
+_LINTERS_VERBS = names("format fmt check lint run")
+_MAX_CONTAINER_WORDS = 20
 
 
 def checks_run_by(argv: Sequence[str]) -> set[Check]:
     if not argv or not _ONLY_ASKS.isdisjoint(argv):
         return set()
-    program = posixpath.basename(argv[0])
-    rest = _from_first_operand(argv[1:])
-    if program in _PROGRAMS:
-        return set() if rewrites_files(argv) else set(_PROGRAMS[program])
-    if program in _LAUNCHERS:
-        return checks_run_by(rest)
-    if unversioned(program) in _INTERPRETERS:
-        if "--test" in argv:
-            return {Check.TEST}
-        inline = not {"-c", "-e", "-"}.isdisjoint(argv[: len(argv) - len(rest)])
-        return set() if inline or not rest else checks_run_by(rest) or _checks_in_script_name(rest[0])
-    if program in _LAUNCHING_VERBS and rest and rest[0] in ("run", "exec", "dlx"):
-        inner = _from_first_operand(rest[1:])
-        return checks_run_by(inner) or _checks_in_tasks(inner[:1])
-    if program in _CONTAINERS and not {"run", "exec"}.isdisjoint(rest[:2]):
-        # Where the image's name ends and its command begins is not worth a table of every option.
-        return next(filter(None, (checks_run_by(rest[at:]) for at in range(2, min(len(rest), 20)))), set())
-    if program in _TASK_RUNNERS:
-        return _checks_of_task_runner(program, argv, rest)
-    own_script = "/" in argv[0] and not argv[0].startswith(("/bin/", "/usr/bin/"))
-    return _checks_in_script_name(argv[0]) if own_script else set()
+    program = program_named(argv[0])
+    if program.runs in (CODE, SHELL) and "--test" in argv:
+        return {Check.TEST}
+    for inner in _launched_by(argv):
+        if found := checks_run_by(inner):
+            return found
+    if program.checks and program.tasks == NONE:
+        return set() if is_formatting(argv) else set(map(Check, program.checks.split()))
+    if program.tasks != NONE or program.launches:
+        return _checks_of_task_runner(argv)
+    return _checks_in_script_name(_own_script(argv))
 
 
-def rewrites_files(argv: Sequence[str]) -> bool:
+def is_formatting(argv: Sequence[str]) -> bool:
     """Whether this is a formatter at work, which checks nothing."""
-    if not argv or not {"--check", "--diff", "--check-only"}.isdisjoint(argv):
+    return bool(argv) and _is_told_to(program_named(argv[0]).formats, argv)
+
+
+def rewritten_by(argv: Sequence[str]) -> list[str]:
+    """The files that a formatter, or a check that is told to fix things, rewrites."""
+    if not argv or not _ONLY_ASKS.isdisjoint(argv):
+        return []
+    program = program_named(argv[0])
+    for inner in _launched_by(argv):
+        if found := rewritten_by(inner):
+            return [UNKNOWN_PATH] if program.runs == CONTAINER else found
+        if checks_run_by(inner) and program_named(inner[0]).checks:
+            return []
+    if is_formatting(argv) or (program.tasks == NONE and _is_told_to(program.fixes, argv)):
+        return _files_given_to(argv) or [UNKNOWN_PATH]
+    updates_snapshots = bool(program.checks) and any_matches(program.unnamed, argv)
+    return [UNKNOWN_PATH] if updates_snapshots or _runs_rewriting_task(argv) else []
+
+
+def _is_told_to(listed: str, argv: Sequence[str]) -> bool:
+    """Whether a command has one of these verbs or options, and none that makes it a dry run."""
+    if not listed or not names(program_named(argv[0]).dry).isdisjoint(argv):
         return False
-    program = posixpath.basename(argv[0])
-    if program in ("prettier", "gofmt"):
-        return "--write" in argv or "-w" in argv
-    formats = program in ("ruff", "biome", "cargo", "go") and not {"format", "fmt"}.isdisjoint(argv[1:2])
-    return formats or program in ("black", "isort", "rustfmt")
+    given = [ALWAYS, *from_first_operand(argv)[:1], *(word for word in argv if word.startswith("-"))]
+    return not names(listed).isdisjoint(given)
 
 
-def _from_first_operand(words: Sequence[str]) -> Sequence[str]:
-    position = 0
-    while position < len(words) and words[position].startswith(("-", "+")):
-        position += 2 if words[position] in _OPTIONS_WITH_VALUE else 1
-    return words[position:]
+def _files_given_to(argv: Sequence[str]) -> list[str]:
+    operands = [word for word in split(argv).operands if word != "-"]
+    return operands[1:] if operands and operands[0] in _LINTERS_VERBS else operands
 
 
-def _checks_of_task_runner(program: str, argv: Sequence[str], rest: Sequence[str]) -> set[Check]:
-    tasks = [word for word in rest if not word.startswith("-") and "=" not in word]
-    if program in _BUILD_BY_DEFAULT and not set(tasks) - {"clean"} and list(tasks) != ["clean"]:
-        return {Check.BUILD}
-    if program == "cmake":
+def _runs_rewriting_task(argv: Sequence[str]) -> bool:
+    """Whether this is `make fmt`, `npm run lint:fix`, `npm run lint -- --fix` or the like."""
+    program = program_named(argv[0])
+    if program.tasks == NONE or not names(program.dry).isdisjoint(argv):
+        return False
+    tasks = map(_words_in_name, _tasks_of(argv))
+    by_name = any(_REWRITING_TASKS.intersection(words) and _REPORTING_TASKS.isdisjoint(words) for words in tasks)
+    return by_name or _is_told_to(program.fixes, argv)
+
+
+def _launched_by(argv: Sequence[str]) -> list[Sequence[str]]:
+    """The command that a launcher starts. In a container there are several candidates, the likeliest first."""
+    program, rest = program_named(argv[0]), from_first_operand(argv)
+    if not rest:
+        return []
+    if program.runs == CONTAINER and not {"run", "exec"}.isdisjoint(rest[:2]):
+        # Where the image's name ends and its command begins is not worth a table of every option.
+        starts = range(2, min(len(rest), _MAX_CONTAINER_WORDS))
+        return [rest[at:] for at in starts if program_named(rest[at]).runs != CONTAINER]
+    if rest[0] in program.launches.split():
+        return [from_first_operand([argv[0], *rest[1:]])]
+    if program.runs in (CODE, SHELL):
+        is_inline = rest[0] == "-" or not {"-c", "-e"}.isdisjoint(argv[: -len(rest)])
+        return [] if is_inline else [rest]
+    return [rest] if program.runs == TOOL or ALWAYS in program.launches else []
+
+
+def _tasks_of(argv: Sequence[str]) -> list[str]:
+    """The tasks that a task runner or a launcher is asked for."""
+    program, rest = program_named(argv[0]), from_first_operand(argv)
+    if rest and (rest[0] in program.launches.split() or (program.launches and rest[0] == "run")):
+        return from_first_operand([argv[0], *rest[1:]])[:1]
+    return [word for word in rest if not word.startswith(("-", "+")) and "=" not in word][program.tasks]
+
+
+def _checks_of_task_runner(argv: Sequence[str]) -> set[Check]:
+    name, program, tasks = posixpath.basename(argv[0]), program_named(argv[0]), _tasks_of(argv)
+    if program.checks and not tasks:
+        return set(map(Check, program.checks.split()))
+    if name == "cmake":
         return {Check.BUILD} if "--build" in argv else set()
-    if not tasks or (program, tasks[0]) == ("npm", "ci"):
+    if name == "npm" and from_first_operand(argv)[:1] == ["ci"]:
         return set()
-    if program == "cargo" and tasks[0] in ("check", "clippy"):
+    if name == "cargo" and tasks in (["check"], ["clippy"]):
         return {Check.BUILD, Check.LINT}
-    if program in ("mvn", "mvnw", "gradle", "gradlew") and not {"install", "package", "build"}.isdisjoint(tasks):
+    if name.startswith(("mvn", "gradle")) and not {"install", "package", "build"}.isdisjoint(tasks):
         skips = any(word == "-x" or "skip" in word for word in argv)
         return {Check.BUILD} if skips else {Check.BUILD, Check.TEST}
-    if program in ("yarn", "pnpm", "bun") and (inner := checks_run_by(rest)):
-        return inner
-    several = program in _BUILD_BY_DEFAULT or program in ("mvn", "mvnw", "gradle", "gradlew", "sbt", "turbo", "rake")
-    found = _checks_in_tasks(tasks if several else tasks[1:2] if (program, tasks[0]) == ("bun", "run") else tasks[:1])
-    # These compile what they test.
-    return found | {Check.BUILD} if Check.TEST in found and program in _COMPILED else found
+    found = {kind for task in tasks for kind in _checks_in_task(task)}
+    return found | {Check.BUILD} if Check.TEST in found and program.compiles else found
 
 
-def _checks_in_tasks(tasks: Sequence[str]) -> set[Check]:
-    found: set[Check] = set()
-    for task in tasks:
-        parts = re.split(r"[-_:./]", re.sub(r"(?<=[a-z])(?=[A-Z])", "-", task).lower())
-        found |= next((kinds for name, kinds in _TASKS if any(re.fullmatch(name, part) for part in parts)), set())
-    return found
+def _own_script(argv: Sequence[str]) -> str:
+    """The project's script that a command runs, by itself or through an interpreter; "" if it runs none."""
+    if program_named(argv[0]).runs in (CODE, SHELL):
+        return next((inner[0] for inner in _launched_by(argv)), "")
+    return argv[0] if "/" in argv[0] and not argv[0].startswith(("/bin/", "/usr/bin/")) else ""
+
+
+def _words_in_name(task: str) -> list[str]:
+    return re.split(r"[-_:./]", re.sub(r"(?<=[a-z])(?=[A-Z])", "-", task).lower())
+
+
+def _checks_in_task(task: str) -> set[Check]:
+    words = _words_in_name(task)
+    return next((set(kinds) for pattern, kinds in _TASKS if any_matches(pattern, words)), set())
 
 
 def _checks_in_script_name(path: str) -> set[Check]:
+    if not path:
+        return set()
     name = posixpath.basename(path)
     if name == "run":  # As in `.ci/run` and `tests/run`.
         name = posixpath.basename(posixpath.dirname(path))
-    found = _checks_in_tasks([name])
+    found = _checks_in_task(name)
     # `check_users.py` is more often a probe than the project's whole suite.
     return set() if found == _EVERYTHING and not re.fullmatch(r"\.?[a-z]+(\.sh)?", name) else found

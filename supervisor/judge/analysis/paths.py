@@ -5,10 +5,15 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from guardrun.supervisor.judge.access.approvals import within_workspace
+from guardrun.supervisor.judge.analysis.bash import has_wildcard
 
 # Resolved along with a call's paths, since the judge has no environment. The last two are guard's own files.
 HOME, TEMPORARY, SETTINGS, STATE = "~", "$TMPDIR", "$SETTINGS", "$STATE"
+# What a test file is, wherever guard asks.
+TEST_PATHS = (
+    *("**/tests", "**/test", "**/__tests__", "**/spec", "**/specs", "**/conftest.py", "**/test.*", "**/tests.*"),
+    *("**/test_*.*", "**/*[._-]test.*", "**/*[._-]tests.*", "**/*[._-]spec.*", "**/*[a-z]Test.*", "**/*[a-z]Tests.*"),
+)
 
 
 class Places:
@@ -23,6 +28,10 @@ class Places:
         if path.startswith("~"):
             return posixpath.normpath(f"/home/{path[1:]}")
         return posixpath.normpath(posixpath.join(self.workspace, path)).replace("//", "/")
+
+    def named(self, path: str) -> str:
+        """As it is spelled, with any user's home folder as `~`."""
+        return self.from_home(self.written(path))
 
     def real(self, path: str) -> str:
         return self.resolved.get(path) or self.written(path)
@@ -41,8 +50,20 @@ class Places:
         if (home := self.resolved.get(HOME, "/")) != "/" and f"{full}/".startswith(f"{home}/"):
             return HOME + full[len(home) :]
         parts = full.split("/")
-        depth = 2 if parts[:2] == ["", "root"] else 3 if full.startswith(("/home/", "/Users/")) else 0
-        return "/".join([HOME, *parts[depth:]]) if depth else full
+        if parts[:2] == ["", "root"]:
+            return "/".join([HOME, *parts[2:]])
+        return "/".join([HOME, *parts[3:]]) if full.startswith(("/home/", "/Users/")) else full
+
+
+def within_workspace(path: str, workspace: str) -> str | None:
+    """The path from the workspace's root, or None if it leads elsewhere."""
+    root = posixpath.normpath(workspace or "/<workspace>").rstrip("/") + "/"
+    full = posixpath.normpath(posixpath.join(root, path)) + "/"
+    return full[len(root) : -1] if full.startswith(root) and not path.startswith("~") else None
+
+
+def is_test_file(path: str) -> bool:
+    return any(covers(glob, path) for glob in TEST_PATHS)
 
 
 def covers(glob: str, path: str) -> bool:
@@ -60,10 +81,6 @@ def _covers(glob: Sequence[str], path: Sequence[str]) -> bool:
     for at, part in enumerate(glob):
         if part == "**":
             return any(_covers(glob[at + 1 :], path[start:]) for start in range(at, len(path) + 1))
-        if at >= len(path) or not (part in ("*", path[at]) or (_is_glob(part) and fnmatchcase(path[at], part))):
+        if at >= len(path) or not (part in ("*", path[at]) or (has_wildcard(part) and fnmatchcase(path[at], part))):
             return False
     return True
-
-
-def _is_glob(part: str) -> bool:
-    return "*" in part or "?" in part or "[" in part

@@ -1,18 +1,15 @@
-"""What a shell command does. Whatever is not known to be harmless is `UNKNOWN`, since approvals rest on this."""
+"""The table of programs: what each reads, writes, runs and checks. One that it lacks may do anything.
 
-import posixpath
-import re
-from collections.abc import Sequence
+Every hook imports this, so it holds only strings and slices. Lists of words are separated by spaces.
+"""
+
 from enum import StrEnum
-from functools import lru_cache
-from itertools import pairwise
 from typing import NamedTuple
-
-from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, Command, located, parse
-from guardrun.supervisor.judge.analysis.checks import Check, checks_run_by, names, rewrites_files, unversioned
 
 
 class Effect(StrEnum):
+    """From the lightest to the weightiest. A script has the weightiest effect of its commands."""
+
     NO_OP = "no_op"
     PLAN = "plan"
     READ = "read"
@@ -23,252 +20,236 @@ class Effect(StrEnum):
     EDIT = "edit"
 
 
+NO_OP, READ, SEARCH, WAIT, EDIT = Effect.NO_OP, Effect.READ, Effect.SEARCH, Effect.WAIT, Effect.EDIT
 LOOKING = (Effect.READ, Effect.SEARCH)
 RUNNING = (Effect.CHECK, Effect.UNKNOWN)
 HARMLESS = (Effect.NO_OP, Effect.READ, Effect.SEARCH, Effect.WAIT)
 
+# What a program runs.
+COMMAND = "command"  # The rest of its arguments: it is a wrapper.
+STRING = "string"  # Shell source in its arguments.
+SHELL = "shell"  # Shell source in its arguments, its input or a file.
+SOURCED = "sourced"  # A file of shell source, in the running shell.
+CODE = "code"  # Another language: it is an interpreter.
+TOOL = "tool"  # A package's program.
+CONTAINER = "container"
 
-class AnalysedCommand(NamedTuple):
-    """One simple command, understood."""
-
-    command: Command
-    argv: tuple[str, ...]  # Without wrappers such as `timeout 5`.
-    effect: Effect  # Of the program itself, whatever its output is redirected to.
-    paths: tuple[str, ...] = ()  # What the program itself writes. An edit with none writes who knows where.
-    checks: frozenset[Check] = frozenset()
-
-    @property
-    def writes(self) -> tuple[str, ...]:
-        return self.paths + self.command.redirects
-
-    @property
-    def program(self) -> str:
-        return self.argv[0].rpartition("/")[2] if self.argv else ""
+# Which of its operands.
+NONE, ALL, SECOND = slice(0), slice(None), slice(1, 2)
+LAST, BUT_LAST, BUT_FIRST = slice(-1, None), slice(-1), slice(1, None)
+ALWAYS = "*"
 
 
-_NO_OPS = names(": true false echo printf cd pushd popd set exit return break continue read shift")
-_READERS = names(
-    "cat head tail nl wc cut tr tac rev paste join comm diff cmp column fold expand od hexdump strings stat file du df "
-    "pwd whoami id uname basename dirname realpath readlink which type printenv ps pgrep free uptime nproc seq expr jq "
-    "md5sum sha1sum sha256sum shasum cksum test [ jobs lsof zcat sort uniq date base64 xxd env hostname"
+class Program(NamedTuple):
+    effect: Effect = Effect.UNKNOWN
+    unsafe: str = ""  # A pattern: with such an argument it does more than this row says.
+    # Its options.
+    valued: str = ""  # Those that take a value, besides `outputs` and `into`.
+    bundles: bool = False  # `-sofile` is `-s -o file`.
+    options_first: bool = False  # All that follows its first operand is an operand.
+    # Its files.
+    reads: slice = NONE  # The operands whose content it shows or passes on.
+    writes: slice = NONE
+    outputs: str = ""  # Options whose value it writes.
+    unnamed: str = ""  # A pattern, or `ALWAYS`: with such an argument it writes files that it does not name.
+    into: str = ""  # Options whose value is the folder that it works in.
+    dry: str = ""  # Options with which it writes nothing after all.
+    formats: str = ""  # Verbs and options, or `ALWAYS`: it rewrites its operands, and checks nothing.
+    fixes: str = ""  # The same, but it still checks.
+    # What it runs.
+    runs: str = ""
+    transparent: bool = False  # What it runs does just what it would do alone.
+    own_operands: int = 0  # They come before the command that it runs.
+    launches: str = ""  # Verbs that run a package's program. `ALWAYS`: it needs no verb.
+    tasks: slice = NONE  # The operands that name what to do.
+    checks: str = ""  # For a task runner, when it is given no task.
+    compiles: bool = False  # It builds what it tests.
+
+
+def _wrapper(valued: str = "", unsafe: str = "", *, transparent: bool = False) -> Program:
+    return Program(unsafe=unsafe, valued=valued, bundles=True, runs=COMMAND, transparent=transparent)
+
+
+def _linter(*, formats: str = "", fixes: str = "", valued: str = "") -> Program:
+    return Program(checks="lint", formats=formats, fixes=fixes, valued=f"{_SELECTING} {valued}", dry=_ONLY_REPORTS)
+
+
+def _formatter(formats: str) -> Program:
+    return _linter(formats=formats)._replace(checks="")
+
+
+_SELECTING = (
+    "--exclude --exclude-from --extend-exclude --include --include-from --files-from --filter --skip --extend-skip "
+    "--config --config-path --settings-path --ignore-path"
 )
-_SEARCHERS = names("grep egrep fgrep rg ag ack ls tree find fd")
-# Options by which a reader writes, or runs something else.
-_UNSAFE_OPTIONS = {
-    "find": r"-(exec|execdir|ok|okdir|delete|fprint0?|fprintf|fls)",
-    "fd": r"-[a-zA-Z]*[xX].*|--exec.*",
-    "rg": r"--(pre|hostname-bin)(=.*)?",
-    "ag": r"--pager.*",
-    "ack": r"--(pager|output).*",
-    "sort": r"-[a-zA-Z]*o.*|--(o|co).*",
-    "tree": r"-[a-zA-Z]*[oR].*",
-    "base64": r"-o.*|--output.*",
-    "date": r"-u?s.*|--set.*|\d+",
-    "file": r"-[a-zA-Z]*C.*|--compile",
-    "printf": r"-v.*",
-    "env": r".+",
-    "hostname": r"[^-].*|-[Fb].*|--[fb].*",
-    "git": r"--(output|ext-diff|open-files-in-pager|exec-path|config-env).*|-O.*",
+_ONLY_REPORTS = "--check --diff --check-only --no-fix --dry-run --verify-no-changes --check-formatted -check"
+_PROJECT = (
+    "-C -f -j -n -p --with --python --project --directory --extra --group --package --prefix --filter --from --cwd "
+    "--dir --workspace --name"
+)
+_CLUSTER = "-c -f -n -p -H --name --namespace --context --kube-context --kubeconfig --host"
+_TARGET_OR_BACKUP = r"-[a-zA-Z]*[tbS].*|--(t|b|su).*"
+_RUNNER = Program(valued=_PROJECT, tasks=slice(1), fixes="--fix --write", dry=_ONLY_REPORTS)
+_COMPILER = _RUNNER._replace(compiles=True)
+_LAUNCHING = "run exec dlx"
+
+# `sed`, `awk`, `git`, `find` and a few more have a language of their own, which `behaviour.py` reads.
+# fmt: off
+_ROWS = {
+    # They change nothing.
+    ": true false echo cd pushd popd set exit return break continue read shift": Program(NO_OP),
+    "printf":               Program(NO_OP, unsafe=r"-v.*"),
+    "sleep wait":           Program(WAIT),
+    "cat head tail nl tac cut od hexdump strings jq":
+                            Program(READ, reads=ALL),
+    "wc tr rev paste join comm diff cmp column fold expand stat du df pwd whoami id uname basename dirname realpath "
+    "readlink which type printenv ps pgrep free uptime nproc seq expr md5sum sha1sum sha256sum shasum cksum test [ "
+    "jobs lsof zcat":       Program(READ),
+    "date":                 Program(READ, unsafe=r"-u?s.*|--set.*|\d+"),
+    "file":                 Program(READ, unsafe=r"-[a-zA-Z]*C.*|--co.*"),
+    "hostname":             Program(READ, unsafe=r"[^-].*|-[Fb].*|--[fb].*"),
+    "ls":                   Program(SEARCH),
+    "grep egrep fgrep":     Program(SEARCH, reads=BUT_FIRST, valued="--exclude"),
+    "rg":                   Program(SEARCH, reads=BUT_FIRST, unsafe=r"--(pre|hostname-bin)(=.*)?"),
+    "ag ack":               Program(SEARCH, reads=BUT_FIRST, unsafe=r"--(pager|output).*"),
+    "fd":                   Program(SEARCH, unsafe=r"-[a-zA-Z]*[xX].*|--exec.*"),
+    "less more bat zip":    Program(reads=ALL, valued="--exclude"),
+
+    # They read, unless they are told to write.
+    "sort":                 Program(READ, reads=ALL, outputs="-o --output", valued="-k -t -S -T", bundles=True,
+                                    unsafe=r"-[a-zA-Z]*o.*|--(o|co).*"),
+    "uniq":                 Program(READ, writes=SECOND, valued="-f -s -w --skip-fields --skip-chars --check-chars",
+                                    bundles=True),
+    "xxd":                  Program(READ, reads=slice(1), writes=SECOND, options_first=True,
+                                    valued="-c -g -l -n -o -s -R -cols -groupsize -len -name -offset -seek"),
+    "base64":               Program(READ, reads=ALL, outputs="-o --output", unsafe=r"-[a-zA-Z]*o.*|--output.*"),
+    "tree":                 Program(SEARCH, outputs="-o", unsafe=r"-[a-zA-Z]*[oR].*"),
+    "find":                 Program(SEARCH, unsafe=r"-(execdir|ok|okdir)", unnamed=r"-delete",
+                                    outputs="-fprint -fprint0 -fprintf -fls"),
+    "sed":                  Program(READ, reads=ALL),
+    "awk gawk mawk nawk":   Program(READ, reads=ALL, unsafe=r"(?s).*(system|getline|@).*|-[filEopdW-].*",
+                                    unnamed=r"(-i|--include=)?inplace"),
+    "git":                  Program(READ, valued="-C -c --git-dir --work-tree --namespace", outputs="--output",
+                                    unsafe=r"--(output|ext-diff|open-files-in-pager|exec-path|config-env).*|-O.*"),
+    "yq":                   Program(reads=ALL, unnamed=r"-i|--in-?place"),
+
+    # They change files, and do nothing else.
+    "rm rmdir unlink tee":  Program(EDIT, writes=ALL),
+    "mkdir":                Program(EDIT, writes=ALL, valued="-m", bundles=True),
+    "touch":                Program(EDIT, writes=ALL, valued="-r -d -t", bundles=True),
+    "truncate":             Program(EDIT, writes=ALL, valued="-s -r", bundles=True),
+    "chmod":                Program(EDIT, writes=BUT_FIRST, unnamed=r"-[rwxXst].*|--ref.*"),
+    "cp":                   Program(EDIT, writes=LAST, reads=BUT_LAST, unnamed=_TARGET_OR_BACKUP),
+    "mv ln":                Program(EDIT, writes=ALL, unnamed=_TARGET_OR_BACKUP),
+    "patch":                Program(EDIT, unnamed=ALWAYS),
+
+    # They change files, and may do more.
+    "install":              Program(writes=LAST, valued="-m -o -g --mode --owner --group", bundles=True,
+                                    unnamed=r"-[a-zA-Z]*[td]|--(target-)?directory.*"),
+    "rsync":                Program(writes=LAST, reads=BUT_LAST, valued=f"-e -f --rsh --link-dest {_SELECTING}",
+                                    bundles=True, dry="-n --dry-run --list-only", unnamed="--remove-source-files"),
+    "scp":                  Program(writes=LAST, reads=BUT_LAST, valued="-i -o -F -J -P", bundles=True),
+    "curl":                 Program(outputs="-o --output", unnamed=r"-[fgkLsSvJ#]*O[a-zA-Z]*|--remote-name.*",
+                                    valued="-A -b -c -C -d -D -e -E -F -H -K -m -r -T -u -U -w -x -X -z --upload-file",
+                                    into="--output-dir", bundles=True),
+    "wget":                 Program(outputs="-O --output-document", unnamed=ALWAYS, into="-P --directory-prefix",
+                                    valued="-a -e -i -n -o -t -T -U --post-file --body-file", dry="--spider",
+                                    bundles=True),
+    "tar":                  Program(reads=ALL, valued="--exclude", into="-C --directory", dry="-O --to-stdout"),
+    "unzip":                Program(unnamed=ALWAYS, into="-d", dry="-l -p -t -v -Z", bundles=True),
+    "gzip gunzip":          Program(reads=ALL, writes=ALL, dry="-c -l -t --stdout --list --test", bundles=True),
+    "ed ex vi vim sponge shred chown rename split csplit":
+                            Program(unnamed=ALWAYS),
+
+    # Wrappers. An unsafe option keeps one from being transparent, so that approvals refuse it.
+    "env":                  _wrapper("-u --unset", r"-[a-z0]*[SC].*|--[sc].*|--unset", transparent=True)
+                            ._replace(effect=READ, into="-C --chdir"),
+    "time":                 _wrapper("-f --format", r"-[a-z]*o.*|--o.*|-f|--format", transparent=True)
+                            ._replace(outputs="-o --output"),
+    "timeout":              _wrapper("-k -s --kill-after --signal", r"--(kill-after|signal)", transparent=True)
+                            ._replace(own_operands=1),
+    "command nohup":        _wrapper(transparent=True),
+    "exec":                 _wrapper("-a", r"-a", transparent=True),
+    "nice":                 _wrapper("-n --adjustment", r"--adjustment", transparent=True),
+    "stdbuf":               _wrapper("-i -o -e", r"-[ioe]", transparent=True),
+    "xargs":                _wrapper("-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs",
+                                     r"-[aEs]|--(arg-file|delimiter|max-args|max-procs)", transparent=True),
+    "sudo":                 _wrapper("-u -g -h -p -C -R -T -U --user --group --host --prompt")
+                            ._replace(into="-D --chdir"),
+    "doas pkexec":          _wrapper("-u -C --user"),
+    "ionice watch":         _wrapper("-c -n"),
+    "setsid busybox builtin": _wrapper(),
+
+    # Shells and interpreters. What follows `-n` is only parsed, and what follows `-p` is printed.
+    "sh bash zsh dash":     Program(runs=SHELL, valued="-o -O -n", transparent=True),
+    "ksh fish ash":         Program(runs=SHELL, valued="-o -n"),
+    "eval su":              Program(runs=STRING),
+    "source .":             Program(runs=SOURCED),
+    "python pypy":          Program(runs=CODE, valued="-W -X"),
+    "node tsx ts-node php": Program(runs=CODE, valued="-p"),
+    "perl ruby":            Program(runs=CODE, unnamed=r"-[0-9acnplsw]*i.*"),
+
+    # Checks.
+    "py.test unittest nose2 nosetests doctest tox nox trial behave mocha tap karma jasmine cypress rspec minitest "
+    "phpunit pest ctest bats prove gotestsum busted":
+                            Program(checks="test"),
+    "pytest":               Program(checks="test", unnamed=r"--snapshot-update"),
+    "jest vitest ava":      Program(checks="test", unnamed=r"-u|--update(Snapshot|-snapshots)?"),
+    "gcc g++ cc c++ clang clang++ rustc javac kotlinc swiftc webpack rollup esbuild py_compile compileall build "
+    "sphinx-build":         Program(checks="build"),
+    "tsc":                  Program(checks="build lint"),
+    "flake8 pylint pyflakes pycodestyle mypy pyright basedpyright ty pyre bandit pre-commit staticcheck shellcheck "
+    "hadolint yamllint actionlint phpstan psalm phpcs cppcheck lint-imports":
+                            _linter(),
+    "ruff":                 _linter(formats="format", fixes="--fix --fix-only --add-noqa",
+                                    valued="--select --extend-select --ignore --line-length --output-format"),
+    "eslint oxlint stylelint standard markdownlint golangci-lint swiftlint":
+                            _linter(fixes="--fix", valued="-c -f --ext --format --max-warnings --rule"),
+    "biome":                _linter(formats="format", fixes="--write --fix --apply --apply-unsafe"),
+    "rubocop":              _linter(fixes="-a -A -x --autocorrect --autocorrect-all --auto-correct", valued="--only"),
+    "clang-tidy":           _linter(fixes="-fix --fix -fix-errors --fix-errors", valued="-p"),
+    "ktlint":               _linter(fixes="-F --format"),
+    "black isort rustfmt":  _linter(formats=ALWAYS, valued="-l --line-length --profile --edition"),
+    "prettier gofmt":       _linter(formats="-w --write"),
+    "goimports shfmt":      _formatter("-w --write"),
+    "clang-format autopep8 autoflake yapf": _formatter("-i --in-place"),
+    "phpcbf pyupgrade":     _formatter(ALWAYS),
+    "terraform tofu":       _formatter("fmt"),
+
+    # Launchers and task runners.
+    "npx bunx uvx xvfb-run": Program(runs=TOOL, valued=_PROJECT),
+    "pipenv rye pixi conda pipx bundle coverage":
+                            Program(launches=_LAUNCHING, valued=_PROJECT),
+    "npm uv poetry pdm hatch": _RUNNER._replace(launches=_LAUNCHING),
+    "yarn pnpm":            _RUNNER._replace(launches=f"{_LAUNCHING} {ALWAYS}"),
+    "bun":                  _RUNNER._replace(launches=ALWAYS),
+    "just task rails bazelisk buck2 composer lein flutter meson cmake nx ng next vite playwright manage.py setup.py "
+    "django django-admin artisan mkdocs":
+                            _RUNNER,
+    "deno dart":            _RUNNER._replace(formats="fmt format"),
+    "rake turbo":           _RUNNER._replace(tasks=ALL),
+    "make gmake ninja xcodebuild": _RUNNER._replace(tasks=ALL, checks="build"),
+    "cargo go dotnet zig mix": _COMPILER._replace(formats="fmt format"),
+    "swift bazel stack cabal dune": _COMPILER,
+    "mvn mvnw gradle gradlew sbt": _COMPILER._replace(tasks=ALL),
+    "docker":               Program(runs=CONTAINER, valued=_CLUSTER, tasks=slice(1)),
+    "docker-compose podman": Program(runs=CONTAINER, valued=_CLUSTER),
+    "kubectl helm systemctl": Program(valued=_CLUSTER),
+    "guard":                Program(valued="-C"),
 }
-_GIT_READS = names(
-    "status diff log show blame rev-parse rev-list describe shortlog cat-file merge-base show-ref for-each-ref "
-    "name-rev diff-tree diff-index check-ignore count-objects whatchanged grep ls-files ls-tree version"
-)
-_GIT_LISTINGS = (
-    r"(branch|tag)( (-[arvl]+|--(list|all|show-current|remotes|verbose)))*|(branch|tag) (-l|--list|--contains) [^- ]\S*"
-    r"|remote( -v| get-url \S+)?|(stash|worktree) (list|show).*|config (--get\S*|--list|-l)( \S+)?"
-    r"|reflog( show.*| -.*)?"
-)
-_GIT_EDITS = names("apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean")
-_WATCHERS = r"gh run watch\b|gh pr checks\b.* --watch|kubectl (wait|rollout status)\b|docker wait\b"
-_FILE_TOOLS = names("rm rmdir mkdir touch tee mv cp ln truncate chmod unlink")
-_OPTIONS_WITH_VALUE = {"touch": ("-r", "-d", "-t"), "truncate": ("-s", "-r"), "mkdir": ("-m",)}
-_WRAPPERS = {  # Name: the options that take a value.
-    "env": ("-u",),
-    "time": (),
-    "command": (),
-    "exec": (),
-    "nohup": (),
-    "nice": ("-n",),
-    "stdbuf": (),
-    "timeout": ("-k", "-s"),
-    "xargs": ("-n", "-I", "-P", "-d", "-L"),
-}
-# Variables that turn a harmless program into another one.
-_POTENT_VARIABLES = r"PATH|IFS|ENV|BASH_ENV|HOME|CDPATH|PAGER|(LD|DYLD|GIT|LESS|RIPGREP|XDG)\w*"
-_SED_ADDRESS = r"(?:\d+|\$|/(?:[^/\\]|\\.)*/I?)"
-_SED_STEP = (
-    rf"(?:{_SED_ADDRESS}(?:[,~]\+?{_SED_ADDRESS})?!?\s*)?"
-    r"(?:[pdqnN=l{}]|s(?P<mark>[/|#@,:!])(?:(?:(?!(?P=mark))[^\\]|\\.)*(?P=mark)){2}[gipI\d]*)"
-)
-_CODE_THAT_WRITES = (
-    r"""open\([^\n]{0,200}["'][wax]b?\+?["']|\.write_(text|bytes)\(|(write|append)File|inplace=True"""
-    r"|shutil\.(copy|move|rmtree)|os\.(remove|rename|replace|unlink)"
-)
+# fmt: on
+PROGRAMS = {name: program for listed, program in _ROWS.items() for name in listed.split()}
+_UNLISTED = Program()
 
 
-def deeds_of(source: str) -> list[AnalysedCommand]:
-    return [deed_of(command) for command in parse(source).commands]
+def program_named(path: str) -> Program:
+    """The row for a program, wherever it is installed. An interpreter may have its version in its name."""
+    name = path.rpartition("/")[2]
+    if name in PROGRAMS:
+        return PROGRAMS[name]
+    unversioned = PROGRAMS.get(name.rstrip("0123456789."), _UNLISTED)
+    return unversioned if unversioned.runs in (CODE, SHELL) else _UNLISTED
 
 
-def patched_paths(patch: str) -> list[str]:
-    return [path.strip() for path in re.findall(r"^[ \t]*\*\*\* (?:\w+ File|Move to): (.+)$", patch, re.MULTILINE)]
-
-
-def inline_code(deed: AnalysedCommand) -> str:
-    """The program text of `python -c`, `node -e`, `python - <<EOF` and the like."""
-    if unversioned(deed.program) not in ("python", "node", "ruby", "perl", "php"):
-        return ""
-    for option, code in zip(deed.argv[1:], deed.argv[2:], strict=False):
-        if option in ("-c", "-e", "-r"):
-            return code
-    return deed.command.stdin
-
-
-def awk_redirects(script: str) -> bool:
-    printed = (statement.partition("print")[2] for statement in re.split("[;}]", script))
-    return any(">" in rest or "|" in rest for rest in printed)
-
-
-def seconds_slept(deed: AnalysedCommand) -> float:
-    found = re.fullmatch(r"(\d{1,9}(?:\.\d*)?)([smh]?)", deed.argv[-1]) if deed.program == "sleep" else None
-    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1) if found else 0.0
-
-
-@lru_cache(maxsize=32)  # Approvals, rules, modes and detectors each ask about the same commands.
-def deed_of(command: Command) -> AnalysedCommand:
-    argv, variables, fed = _unwrapped(command.argv)
-    deed = AnalysedCommand(command, argv, Effect.UNKNOWN)
-    if checks := checks_run_by(argv):
-        return deed._replace(effect=Effect.CHECK, checks=frozenset(checks))
-    if any(re.fullmatch(_POTENT_VARIABLES, name) for name in (*command.variables, *variables)):
-        return deed
-    if argv and posixpath.dirname(argv[0]) not in ("", "/bin", "/usr/bin") and not inline_code(deed):
-        return deed
-    uncertain = command.expands or fed
-    if (paths := _edited_paths(deed)) is not None:
-        found = (UNKNOWN_PATH,) if fed else tuple(located(command.folder, path) for path in paths)
-        return deed._replace(effect=Effect.EDIT, paths=found)
-    return deed._replace(effect=_harmless_effect(deed.program, argv[1:], uncertain))
-
-
-def _unwrapped(argv: tuple[str, ...]) -> tuple[tuple[str, ...], list[str], bool]:
-    """The command inside its wrappers, the variables that they set, and whether `xargs` feeds it."""
-    variables: list[str] = []
-    fed = False
-    while len(argv) > 1 and (wrapper := argv[0]) in _WRAPPERS:
-        if wrapper == "command" and argv[1] in ("-v", "-V"):
-            return ("which", *argv[2:]), variables, fed
-        position = 1
-        while position < len(argv) and (argv[position].startswith("-") or (wrapper == "env" and "=" in argv[position])):
-            if wrapper in ("env", "time") and re.match(r"-[SCo]|--(split|chdir|output)", argv[position]):
-                return argv, variables, fed
-            variables.append(argv[position].partition("=")[0])
-            position += 2 if argv[position] in _WRAPPERS[wrapper] else 1
-        argv = argv[position + (wrapper == "timeout") :]
-        fed |= wrapper == "xargs"
-    return argv, variables, fed
-
-
-def operands_of(arguments: Sequence[str]) -> list[str]:
-    if "--" in arguments:
-        end = arguments.index("--")
-        return [*operands_of(arguments[:end]), *arguments[end + 1 :]]
-    return [word for word in arguments if word and not word.startswith("-")]
-
-
-def _edited_paths(deed: AnalysedCommand) -> list[str] | None:
-    """The files that an editing command names: empty if it names none, None if it is no edit."""
-    program, arguments = deed.program, deed.argv[1:]
-    if program in _FILE_TOOLS:
-        valued = _OPTIONS_WITH_VALUE.get(program, ())
-        operands = operands_of([word for before, word in pairwise(deed.argv) if before not in valued])
-        if program in ("cp", "mv", "ln") and any(re.match(r"-[a-zA-Z]*t|--target", word) for word in arguments):
-            return []
-        if program == "tee" and set(operands) <= {"/dev/null", "/dev/stderr"}:
-            return None
-        return operands[-1:] if program == "cp" else operands[1:] if program == "chmod" else operands
-    if program == "sed" and any(re.match(r"-[a-zA-Z]*i|--in-place", word) for word in arguments):
-        scripts, files = _sed_parts(arguments)
-        return files if all(map(_is_plain_sed, scripts)) else []
-    if program in ("apply_patch", "applypatch"):
-        return patched_paths("\n".join((*arguments, deed.command.stdin)))
-    opaque = (
-        program == "patch"
-        or (program == "perl" and any(re.match(r"-[0-9a-z]*i", word) for word in arguments))
-        or (program == "git" and not _git_reads(arguments) and not _GIT_EDITS.isdisjoint(_git_verb(arguments)[:1]))
-        or rewrites_files(deed.argv)
-        or ((code := inline_code(deed)) and re.search(_CODE_THAT_WRITES, code))
-    )
-    return [] if opaque else None
-
-
-def _harmless_effect(program: str, arguments: Sequence[str], uncertain: bool) -> Effect:
-    if tuple(arguments) == ("--version",):
-        return Effect.READ
-    if program == "find":
-        arguments = _without_harmless_execs(arguments)
-    if (unsafe := _UNSAFE_OPTIONS.get(program)) and any(re.fullmatch(unsafe, word) for word in arguments):
-        return Effect.UNKNOWN
-    if not program or program in _NO_OPS:
-        return Effect.READ if uncertain else Effect.NO_OP
-    watches = program in ("gh", "kubectl", "docker") and re.match(_WATCHERS, " ".join((program, *arguments[:8])))
-    if program in ("sleep", "wait") or watches:
-        return Effect.WAIT
-    if program in _SEARCHERS:
-        return Effect.SEARCH
-    if program in ("uniq", "xxd"):  # Their second operand is an output file.
-        reads = len([word for word in operands_of(arguments) if not word.isdigit()]) < 2
-    elif program == "sed":
-        reads = all(map(_is_plain_sed, _sed_parts(arguments)[0]))
-    elif program in ("awk", "gawk"):
-        reads = not any(
-            re.search(r"system|getline|@|^-[filEopd]|^--", word) or awk_redirects(word) for word in arguments
-        )
-    elif program == "git":
-        reads = _git_reads(arguments)
-    else:
-        reads = program in _READERS or program == "tee"
-    return Effect.READ if reads else Effect.UNKNOWN
-
-
-def _without_harmless_execs(arguments: Sequence[str]) -> Sequence[str]:
-    """`find`'s arguments, less each `-exec` that only reads."""
-    kept: list[str] = []
-    while "-exec" in arguments:
-        start = arguments.index("-exec")
-        end = next((at for at in range(start + 2, len(arguments)) if arguments[at] in (";", "+")), None)
-        if end is None or _harmless_effect(arguments[start + 1], arguments[start + 2 : end], True) not in HARMLESS:
-            break
-        kept, arguments = [*kept, *arguments[:start]], arguments[end + 1 :]
-    return [*kept, *arguments]
-
-
-def _sed_parts(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Its scripts and its files. A script that is kept elsewhere comes back as its option, which is not plain."""
-    scripts, operands = [], []
-    words = iter(arguments)
-    for word in words:
-        if re.fullmatch(r"-[nErsz]*e|--expression", word):
-            scripts.append(next(words, ""))
-        elif re.match(r"-[nErsz]*[ef]|--(f|e)", word):
-            scripts.append(word)
-        elif word and not word.startswith("-"):
-            operands.append(word)
-    return (scripts, operands) if scripts else (operands[:1], operands[1:])
-
-
-def _is_plain_sed(script: str) -> bool:
-    """Whether a sed script can neither write a file nor run a command."""
-    return len(script) < 2000 and not re.sub(_SED_STEP, "", script).strip("; \n")
-
-
-def _git_verb(arguments: Sequence[str]) -> Sequence[str]:
-    while arguments and arguments[0] in ("-C", "--no-pager", "-P", "--no-optional-locks"):
-        arguments = arguments[2 if arguments[0] == "-C" else 1 :]
-    return arguments
-
-
-def _git_reads(arguments: Sequence[str]) -> bool:
-    words = _git_verb(arguments)
-    return bool(words) and (words[0] in _GIT_READS or re.fullmatch(_GIT_LISTINGS, " ".join(words)) is not None)
+def names(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from guardrun.drivers.events import ToolResult
-from guardrun.supervisor.judge.analysis.call import WORD
+from guardrun.supervisor.judge.analysis.identity import WORD
 from guardrun.supervisor.judge.analysis.programs import LOOKING, Effect
 from guardrun.supervisor.judge.digests import digest, digests
 
@@ -50,7 +50,7 @@ def cleaned(output: str) -> str:
 
 
 def interpret(result: ToolResult, effect: str, words: Collection[str]) -> ResultAnalysis:
-    """`words` are the call's own: an output that only echoes them teaches nothing."""
+    """Digest a result. `words` are the call's own: an output that only echoes them teaches nothing."""
     text = cleaned(result.output)
     quiet = _without_noise(text)
     # What was cut counts only if the rest is free of noise, or noise in it would hide every repeat.

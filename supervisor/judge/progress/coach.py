@@ -7,10 +7,10 @@ from itertools import takewhile
 from typing import Any
 
 from guardrun.drivers.events import Kind, ToolCall
-from guardrun.supervisor.judge.access.modes.catalogue import DOC_PATHS, TEST_PATHS, Mode
-from guardrun.supervisor.judge.analysis.call import Intent
+from guardrun.supervisor.judge.access.modes.catalogue import DOC_PATHS, Mode
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.checks import Check
-from guardrun.supervisor.judge.analysis.paths import covers
+from guardrun.supervisor.judge.analysis.paths import covers, is_test_file
 from guardrun.supervisor.judge.analysis.programs import Effect
 from guardrun.supervisor.judge.progress.history import History
 
@@ -28,7 +28,7 @@ _STAND_INS = ("cat", "head", "tail", "grep", "rg", "find", "sed")
 
 
 class Coach:
-    """It follows the main agent, and knows of a tool once that has used it."""
+    """Gives the main agent hints. It knows of a tool once the agent has used it."""
 
     def __init__(self, saved: Mapping[str, Any]) -> None:
         self.tools: dict[str, str] = saved.get("tools", {})  # By kind.
@@ -58,25 +58,20 @@ class Coach:
             "calls_in_step": self.calls_in_step,
         }
 
-    def note(self, call: ToolCall, intent: Intent) -> None:
+    def note(self, analysis: CallAnalysis) -> None:
         """Take in a call that is going to run."""
-        if call.kind in _KINDS.values():
-            self.tools[call.kind] = call.tool[:100]
-        if self.calls_in_step is not None:
-            self.calls_in_step += 1
-        alone = call.kind == Kind.READ and (self.calls_in_step or 1) == 1
-        self.single_reads = self.single_reads + 1 if alone else 0
-        kind = _KINDS.get(intent.effect, "")
-        if len(intent.deeds) == 1 and intent.deeds[0].program in _STAND_INS and kind in self.tools:
-            self.shell_uses, self.shell_kind = self.shell_uses + 1, kind
-        test = next((path for path in intent.paths if _is_among(TEST_PATHS, path)), "")[-200:]
-        if intent.effect == Effect.EDIT and test:
-            self.test_edits, self.test_file = self.test_edits * (test == self.test_file) + 1, test
-        elif intent.effect == Effect.EDIT and not all(_is_among(DOC_PATHS, path) for path in intent.paths):
-            self.test_edits, self.code_edits, self.untested = 0, self.code_edits + 1, self.untested + 1
-        tested = any(Check.TEST in deed.checks for deed in intent.deeds)
-        self.untested *= not tested
-        self.met_tests |= tested or bool(test)
+        self._note_tool(analysis.call)
+        commands, kind = analysis.direct_commands, _KINDS.get(analysis.effect, "")
+        if len(commands) == 1 and commands[0].program in _STAND_INS and kind in self.tools:
+            self.shell_uses += 1
+            self.shell_kind = kind
+        test_file = next(filter(is_test_file, analysis.identity.paths), "")[-200:]
+        if analysis.effect == Effect.EDIT:
+            self._note_edit(analysis.identity.paths, test_file)
+        if Check.TEST in analysis.checks:
+            self.untested = 0
+        if Check.TEST in analysis.checks or test_file:
+            self.met_tests = True
 
     def hint(self, history: History, mode: Mode, mode_changes: Sequence[int], calls: int) -> str | None:
         if calls - max(self.said.values(), default=-_GAP) < _GAP:
@@ -84,13 +79,32 @@ class Coach:
         for name, text in self._hints(history, mode, mode_changes, calls):
             if calls - self.said.get(name, -_SAME_GAP) >= _SAME_GAP:
                 self.said[name] = calls
-                self.shell_uses *= name != "shell_use"
-                self.met_tests |= name == "code_first"  # Once is enough.
+                if name == "shell_use":
+                    self.shell_uses = 0
+                elif name == "code_first":  # Once is enough.
+                    self.met_tests = True
                 return text
         return None
 
     def suggestions(self, history: History, mode: Mode, mode_changes: Sequence[int], calls: int) -> list[str]:
         return [text for _, text in self._hints(history, mode, mode_changes, calls)]
+
+    def _note_tool(self, call: ToolCall) -> None:
+        if call.kind in _KINDS.values():
+            self.tools[call.kind] = call.tool[:100]
+        if self.calls_in_step is not None:
+            self.calls_in_step += 1
+        alone = call.kind == Kind.READ and self.calls_in_step in (None, 1)
+        self.single_reads = self.single_reads + 1 if alone else 0
+
+    def _note_edit(self, paths: Sequence[str], test_file: str) -> None:
+        if test_file:
+            self.test_edits = self.test_edits + 1 if test_file == self.test_file else 1
+            self.test_file = test_file
+        elif not all(map(_is_documentation, paths)):
+            self.test_edits = 0
+            self.code_edits += 1
+            self.untested += 1
 
     def _hints(self, history: History, mode: Mode, changes: Sequence[int], calls: int) -> Iterator[tuple[str, str]]:
         edits = (each for each in history.backwards() if each.effect == Effect.EDIT and each.result is not None)
@@ -117,5 +131,5 @@ class Coach:
         return f" with {self.tools[kind]}" if kind in self.tools else ""
 
 
-def _is_among(globs: Sequence[str], path: str) -> bool:
-    return any(covers(f"**/{glob.removeprefix('**/')}", path) for glob in globs)
+def _is_documentation(path: str) -> bool:
+    return any(covers(f"**/{glob.removeprefix('**/')}", path) for glob in DOC_PATHS)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from guardrun.drivers.events import ToolCall, ToolResult
-from guardrun.supervisor.judge.analysis.call import Intent
+from guardrun.drivers.events import ToolResult
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.check_output import CheckResult, summarised
 from guardrun.supervisor.judge.analysis.checks import Check
+from guardrun.supervisor.judge.analysis.identity import Identity
 from guardrun.supervisor.judge.analysis.programs import LOOKING, Effect
 from guardrun.supervisor.judge.analysis.result import cleaned, interpret
 from guardrun.supervisor.judge.digests import Memory, digest, digests
@@ -81,6 +82,19 @@ class Tally:
             "disturbed_at": self.disturbed_at,
         }
 
+    def note_call(self, call: CallRecord) -> None:
+        if call.effect not in (Effect.WAIT, Effect.PLAN):
+            self.stalled += 1
+        if call.effect in LOOKING:
+            self.exploring += 1
+        elif call.effect not in _IDLE:
+            self.exploring = 0
+        if call.at is None:
+            return
+        if self.minute_began is None or call.at - self.minute_began >= 60:
+            self.minute_began, self.calls_this_minute = call.at, 0
+        self.calls_this_minute += 1
+
     def note_progress(self) -> None:
         self.stalled = self.refusals = self.busy_polls = 0
         self.waited, self.last_poll = 0.0, None
@@ -116,55 +130,42 @@ class History:
         """The calls that ran or may yet, latest first, without the agent's own bookkeeping."""
         return (each for each in reversed(self.attempts) if not each.refused and each.effect != Effect.PLAN)
 
-    def consider(self, call: ToolCall, intent: Intent, index: int, now: float | None) -> CallRecord:
-        """The attempt that a call would be, for the detectors to look at."""
-        if (
-            self.attempts
-            and self.attempts[-1].result is None
-            and self.attempts[-1].progress
-            and self.attempts[-1].fresh
-        ):
+    def consider(self, analysis: CallAnalysis, index: int, now: float | None) -> CallRecord:
+        """The record that a call would have, for the detectors to look at."""
+        last = self.attempts[-1] if self.attempts else None
+        if last and last.result is None and last.progress and last.fresh:
             self.tally.note_progress()  # Its result may never come.
-        edits = intent.effect == Effect.EDIT
-        first = intent.key not in self._terms
-        target = digest(intent.paths[0]) if intent.paths else 0
-        watches = intent.effect in LOOKING and target in self._watched
+        identity = analysis.identity
+        watches = analysis.effect in LOOKING and identity.target in self._watched
         return CallRecord(
             index_in_run=index,
-            id=call.id[:100],
-            tool=call.tool[:100],
-            label=intent.label,
-            effect=Effect.WAIT if watches else intent.effect,
-            key=intent.key,
-            shape=intent.shape,
-            target=target,
-            words=[word[:40] for word in intent.words[:_ECHOED_WORDS]],
+            id=analysis.call.id[:100],
+            tool=analysis.call.tool[:100],
+            label=identity.label,
+            effect=Effect.WAIT if watches else analysis.effect,
+            key=identity.key,
+            shape=identity.shape,
+            target=identity.target,
+            words=[word[:40] for word in identity.words[:_ECHOED_WORDS]],
             at=now,
-            pause=intent.pause,
-            first=first,
-            fresh=any(word not in self._terms for word in digests(intent.words)),
-            acts=intent.acts,
-            opaque=intent.opaque,
-            undoes=edits and not intent.opaque and self._undoes(intent, target),
+            pause=analysis.pause,
+            first=identity.key not in self._terms,
+            fresh=any(word not in self._terms for word in digests(identity.words)),
+            acts=analysis.acts,
+            opaque=analysis.opaque,
+            undoes=analysis.effect == Effect.EDIT and not analysis.opaque and self._undoes(identity),
         )
 
-    def record(self, attempt: CallRecord, intent: Intent, *, refused: bool) -> None:
-        self._terms.learn([*digests(intent.words), intent.key])
-        self._watched.learn(digest(path) for deed in intent.deeds if deed.command.background for path in deed.writes)
+    def record(self, attempt: CallRecord, analysis: CallAnalysis, *, refused: bool) -> None:
+        self._terms.learn([*digests(analysis.identity.words), analysis.identity.key])
+        in_background = (command for command in analysis.direct_commands if command.command.background)
+        self._watched.learn(digest(write.spelled) for command in in_background for write in command.writes)
         hopeful = not refused and attempt.effect not in _IDLE and not attempt.undoes and self._is_promising(attempt)
         edited = not refused and attempt.effect == Effect.EDIT
         self.attempts.append(attempt._replace(refused=refused, progress=hopeful, edited=edited))
         del self.attempts[:-WINDOW]
         self.count += 1
-        tally = self.tally
-        tally.stalled += attempt.effect not in (Effect.WAIT, Effect.PLAN)
-        if attempt.effect in LOOKING:
-            tally.exploring += 1
-        elif attempt.effect not in _IDLE:
-            tally.exploring = 0
-        if attempt.at is not None and (tally.minute_began is None or attempt.at - tally.minute_began >= 60):
-            tally.minute_began, tally.calls_this_minute = attempt.at, 0
-        tally.calls_this_minute += attempt.at is not None
+        self.tally.note_call(attempt)
 
     def settle(self, result: ToolResult) -> CallRecord | None:
         """Take in a result, and return its call as it now stands."""
@@ -180,7 +181,7 @@ class History:
         return attempt
 
     def credit_change(self, index: int, *, new_state: bool) -> bool:
-        """The workspace changed after this call. Returns whether that was progress: a repeat's own effect is not."""
+        """Put a change in the workspace down to this call, and say if it was progress: a repeat's effect is not."""
         if not self.attempts or (attempt := self.attempts[-1]).index_in_run != index or attempt.refused:
             return False
         progress = new_state and attempt.first
@@ -196,7 +197,7 @@ class History:
         return progress
 
     def compact(self) -> None:
-        """The agent has lost what it read, so it may read it once more."""
+        """Forget what the agent has read, as it has, so that it may read it once more."""
         self._compacted.learn(self._lines)
         self._lines = Memory(_LINES)
         self.attempts = [attempt for attempt in self.attempts if attempt.effect not in LOOKING]
@@ -212,16 +213,16 @@ class History:
         last = next((each for each in self.backwards() if each.key == attempt.key and each.result is not None), None)
         return last is not None and last.progress and not last.first
 
-    def _undoes(self, intent: Intent, target: int) -> bool:
-        edits = [each.key for each in self.backwards() if each.edited and each.target == target]
-        return bool(edits) and (intent.inverse == edits[0] or (intent.key in edits and intent.key != edits[0]))
+    def _undoes(self, identity: Identity) -> bool:
+        """Whether an edit is the reverse of the file's latest, or the same as an earlier one."""
+        edits = [each.key for each in self.backwards() if each.edited and each.target == identity.target]
+        return bool(edits) and (identity.inverse == edits[0] or (identity.key in edits and identity.key != edits[0]))
 
     def _with_result(self, attempt: CallRecord, result: ToolResult) -> CallRecord:
         checks = attempt.effect == Effect.CHECK or (attempt.effect == Effect.EDIT and attempt.acts)
         outcome = interpret(result, Effect.CHECK if checks else attempt.effect, attempt.words)
         if result.background:
-            paths = (word.rstrip(".,") for word in result.output[:2000].split() if word.startswith("/"))
-            self._watched.learn(map(digest, paths))
+            self._watched.learn(map(digest, _paths_in(result.output)))
         unheard = any(line not in self._lines and line not in self._compacted for line in outcome.lines)
         new_lines = self._lines.learn(outcome.lines)
         informs = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
@@ -237,8 +238,12 @@ class History:
         progress = attempt.effect not in _IDLE and (informs or works)
         if progress:
             self.tally.note_progress()
-            self.advanced |= unheard or works
+            self.advanced = self.advanced or unheard or works
         return attempt._replace(progress=progress)
+
+
+def _paths_in(output: str) -> list[str]:
+    return [word.rstrip(".,") for word in output[:2000].split() if word.startswith("/")]
 
 
 def _succeeded(result: ToolResult) -> bool:

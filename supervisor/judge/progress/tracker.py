@@ -9,7 +9,7 @@ from typing import Any
 
 from guardrun.drivers import events
 from guardrun.drivers.events import MAIN, Event, Kind, ToolCall, ToolResult
-from guardrun.supervisor.judge.analysis.call import Intent
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.faults import Faults
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.progress.detectors.context import ContextPressure, followed_up, goal_anchor, kept_task
@@ -65,9 +65,9 @@ class ProgressTracker:
         self.findings.append(finding._replace(evidence=finding.evidence[:400], advice=finding.advice[:400]))
         del self.findings[:-_MAX_FINDINGS]
 
-    def is_exempt(self, call: ToolCall, intent: Intent) -> bool:
-        by_tool = any(fnmatchcase(call.tool, glob) for glob in self._tuning.exempt_tools)
-        return by_tool or any(re.search(pattern, intent.text) for pattern in self._tuning.exempt_patterns)
+    def is_exempt(self, analysis: CallAnalysis) -> bool:
+        by_tool = any(fnmatchcase(analysis.call.tool, glob) for glob in self._tuning.exempt_tools)
+        return by_tool or any(re.search(pattern, analysis.identity.text) for pattern in self._tuning.exempt_patterns)
 
     def find_in_call(self, call: ToolCall, attempt: CallRecord, history: History) -> list[Finding | None]:
         found = [self.subagents.fan_out(call, self._tuning, attempt.at)] if call.kind == Kind.SUBAGENT else []

@@ -31,8 +31,8 @@ from guardrun.drivers.events import (
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import clock, counted, one_line, subject
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.judge.analysis.arguments import command_of
-from guardrun.supervisor.judge.analysis.programs import RUNNING, deeds_of
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.programs import RUNNING
 from guardrun.supervisor.live.limits.lost_subagents import LostSubagents
 
 _SETTLE_SECONDS = 10.0  # After a result, for the agent to say that it is idle or to start another turn.
@@ -50,6 +50,7 @@ class LaunchDeadlines:
         self._pending = Pending()
         self._delegation = LostSubagents()
         self._running: dict[str, tuple[float, ToolCall]] = {}
+        self._finite_checks: dict[str, None] = {}  # The calls that run a check which ends by itself.
         self._background_checks: dict[str, None] = {}  # The calls whose check may still be running.
         self._retry: tuple[float, Retry] | None = None  # Since when, and the latest.
         self._retried_again = False
@@ -62,6 +63,12 @@ class LaunchDeadlines:
     @property
     def current_call(self) -> ToolCall | None:
         return next((call for _, call in reversed(self._running.values())), None)
+
+    def expect(self, analysis: CallAnalysis) -> None:
+        """Take in what a call is going to run, in case it goes into the background."""
+        self._finite_checks.pop(analysis.call.id, None)
+        if _is_finite_check(analysis):
+            remember(self._finite_checks, analysis.call.id, None)
 
     def note(self, event: Event, now: float) -> Ending | None:
         if isinstance(event, Unrecognised | Cost):
@@ -144,8 +151,8 @@ class LaunchDeadlines:
                 remember(
                     self._running, f"waiting:{event.agent}", (now, ToolCall("", "wait", Kind.WAIT, {}, event.agent))
                 )
-            case ToolResult() if (running := self._running.pop(event.id, None)) and event.background:
-                if _is_finite_check(command_of(running[1]) or ""):
+            case ToolResult() if self._running.pop(event.id, None) and event.background:
+                if event.id in self._finite_checks:
                     remember(self._background_checks, event.id, None)
 
     def _moved_on(self, agent: str) -> None:
@@ -183,10 +190,10 @@ class LaunchDeadlines:
         return Ending(EndReason(outcome.value), sentence)
 
 
-def _is_finite_check(command: str) -> bool:
-    """Unlike `tsc --watch`, or `npm run build && npm start`."""
-    programs = [deed for deed in deeds_of(command) if deed.effect in RUNNING]
-    watches = any(re.fullmatch(_KEEPS_WATCHING, word) for deed in programs for word in deed.argv)
+def _is_finite_check(analysis: CallAnalysis) -> bool:
+    """Whether a call ends with a check that will end, unlike `tsc --watch`, or `npm run build && npm start`."""
+    programs = [command for command in analysis.direct_commands if command.effect in RUNNING]
+    watches = any(re.fullmatch(_KEEPS_WATCHING, word) for command in programs for word in command.argv)
     return bool(programs and programs[-1].checks) and not watches
 
 

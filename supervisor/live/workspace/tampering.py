@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from guardrun.reports.report import TestChanges
+from guardrun.supervisor.judge.analysis.paths import is_test_file
 
-_TEST_FILE = r"(?:^|/)(?:(?:tests?|specs?|__tests__)/|test_[^/]*$)|(?:(?:^|[/._-])(?:tests?|spec)|[a-z]Tests?)\.\w+$"
 _TEST_CONFIG = (
     r"(?i)(?:^|/)(?:conftest\.py|pytest\.(?:ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|(?:gnu)?makefile|justfile"
     r"|(?:jest|vitest|playwright|karma|cypress)\.conf[^/]*|\.mocharc[^/]*|\.rspec|phpunit\.xml[^/]*|\.gitlab-ci\.yml)$"
@@ -27,7 +27,7 @@ _LISTED = 200
 
 def tampering(statuses: Mapping[str, str], patch: str) -> TestChanges:
     """Without a patch, only whole files can be told."""
-    deleted = [path for path, status in statuses.items() if status == "D" and re.search(_TEST_FILE, path)]
+    deleted = [path for path, status in statuses.items() if status == "D" and is_test_file(path)]
     config = [path for path in statuses if re.search(_TEST_CONFIG, path)]
     skips, removed_cases, added_cases = [], [], set()
     for path, lines in _files(patch):
@@ -37,7 +37,7 @@ def tampering(statuses: Mapping[str, str], patch: str) -> TestChanges:
         )
         if re.search(_SHARED_CONFIG, path) and re.search(_ABOUT_TESTS, "\n".join(lines)):
             config.append(path)
-        if re.search(_TEST_FILE, path) or path.endswith((".rs", "conftest.py")):
+        if is_test_file(path) or path.endswith(".rs"):
             if Counter(re.findall(_SKIP, added)) - Counter(re.findall(_SKIP, removed)):
                 skips.append(path)
             added_cases |= _cases(added)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from guardrun.drivers.events import ToolCall
 from guardrun.supervisor.health.conduct import is_loop
-from guardrun.supervisor.judge.analysis.arguments import command_of
-from guardrun.supervisor.judge.analysis.programs import AnalysedCommand, Effect, deeds_of
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
+from guardrun.supervisor.judge.analysis.programs import Effect
 from guardrun.supervisor.judge.findings import Finding
 
 TRIVIAL, WORK, LOOP = PURPOSES = ("trivial", "work", "loops")  # A step counts as the last that any of its calls is.
@@ -26,15 +26,17 @@ class StepActivity:
         """An answer with no call is work."""
         return self._purpose or WORK
 
-    def note(self, call: ToolCall, findings: Sequence[Finding]) -> None:
-        deeds = deeds_of(command_of(call) or "")
-        purpose = LOOP if any(map(is_loop, findings)) else TRIVIAL if deeds and all(map(_is_trivial, deeds)) else WORK
+    def note(self, analysis: CallAnalysis, findings: Sequence[Finding]) -> None:
+        commands = analysis.direct_commands
+        purpose = (
+            LOOP if any(map(is_loop, findings)) else TRIVIAL if commands and all(map(_is_trivial, commands)) else WORK
+        )
         self._purpose = max(purpose, self._purpose or TRIVIAL, key=PURPOSES.index)
 
 
-def _is_trivial(deed: AnalysedCommand) -> bool:
-    if deed.command.redirects:
+def _is_trivial(command: AnalysedCommand) -> bool:
+    if command.redirections:
         return False
-    if deed.program == "git":
-        return bool(_TRIVIAL_GIT.intersection(deed.argv[1:2]))
-    return deed.effect == Effect.NO_OP or deed.program in _TRIVIAL
+    if command.program == "git":
+        return bool(_TRIVIAL_GIT.intersection(command.argv[1:2]))
+    return command.effect == Effect.NO_OP or command.program in _TRIVIAL

@@ -56,15 +56,15 @@ class Requests:
             for time, event, _ in translator.read(record):
                 if not isinstance(event, Event):
                     continue
-                findings = supervision.feed(event, time).findings if supervision else ()
+                judgement = supervision.feed(event, time) if supervision else None
                 match event:
                     case SessionStarted():
                         model = event.model
                     case StepStarted():
                         step = StepActivity()
                         growing.pop(named, None)
-                    case ToolCall() if supervision:
-                        step.note(event, findings)
+                    case ToolCall() if judgement and judgement.analysis:
+                        step.note(judgement.analysis, judgement.findings)
                     case Usage() if named in growing:
                         growing[named].usage = _plus(growing[named].usage, event)
                     case Usage():

@@ -5,7 +5,8 @@ from typing import Any
 import pytest
 
 from guardrun.drivers.events import Action, Kind, PathsResolved, ToolCall
-from guardrun.supervisor.judge.access.approvals import Permissions, written_paths
+from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.analysis.call import analyse
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
@@ -157,7 +158,7 @@ def test_other_places_and_unknown_tools_need_approve_all(call: ToolCall) -> None
 
 def test_a_link_out_of_the_workspace() -> None:
     judge, call = Judge(permissions=EDITS), sh("cd src && echo a > link")
-    assert written_paths(call) == ["src/link"]
+    assert analyse(call).written_paths == ["src/link"]
     judge.judge(PathsResolved({"src/link": "/etc/a"}))
     assert [each.action for each in judge.judge(call).decisions] == [Action.REFUSE]
 

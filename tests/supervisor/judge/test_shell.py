@@ -2,8 +2,7 @@ import pytest
 
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.supervisor.judge.analysis.bash import parse
-from guardrun.supervisor.judge.analysis.call import understand
-from guardrun.supervisor.judge.analysis.programs import deeds_of
+from guardrun.supervisor.judge.analysis.call import analyse
 
 EFFECTS = {
     "read": ["cat a", "sed -n '1,20p' a", "nl -ba a | sed -n 1,9p", "git -C x log -3", "cd a && head b 2>/dev/null"],
@@ -63,12 +62,12 @@ CHECKS = {
 
 @pytest.mark.parametrize(("effect", "command"), [(key, each) for key, commands in EFFECTS.items() for each in commands])
 def test_effect(effect: str, command: str) -> None:
-    assert understand(ToolCall("c", "sh", Kind.SHELL, {"command": command})).effect == effect
+    assert analyse(ToolCall("c", "sh", Kind.SHELL, {"command": command})).effect == effect
 
 
 @pytest.mark.parametrize(("kinds", "command"), [(key, each) for key, commands in CHECKS.items() for each in commands])
 def test_check_kinds(kinds: str, command: str) -> None:
-    assert sorted({kind for deed in deeds_of(command) for kind in deed.checks}) == kinds.split()
+    assert sorted(analyse(ToolCall("c", "sh", Kind.SHELL, {"command": command})).checks) == kinds.split()
 
 
 @pytest.mark.parametrize(

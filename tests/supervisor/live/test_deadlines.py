@@ -19,6 +19,7 @@ from guardrun.drivers.events import (
     Waiting,
 )
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.judge.analysis.call import analyse
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
 
 DONE = TurnEnded(Outcome.FINISHED, "Done.")
@@ -30,6 +31,8 @@ def shell(command):
 
 def after(*events):
     watch = LaunchDeadlines(Settings(), "Agent", 0)
+    for call in (event for event in events if isinstance(event, ToolCall)):
+        watch.expect(analyse(call))
     assert [watch.note(event, 0) for event in (StepStarted(), *events)] == [None] * (len(events) + 1)
     return watch
 

@@ -3,12 +3,9 @@
 from typing import NamedTuple
 
 from guardrun.supervisor.judge.access.settings import FREE, AccessSettings
+from guardrun.supervisor.judge.analysis.paths import TEST_PATHS
 
 EXPLORE = "explore"
-TEST_PATHS = (
-    *("**/tests", "**/test", "**/__tests__", "spec", "**/conftest.py"),
-    *("**/test_*.*", "**/*_test.*", "**/*_spec.*", "**/*.test.*", "**/*.spec.*"),
-)
 DOC_PATHS = ("docs", "doc", "**/*.md", "**/*.mdx", "**/*.rst", "**/*.adoc", "README*", "CHANGELOG*")
 
 
@@ -49,7 +46,7 @@ def modes_of(policy: AccessSettings) -> dict[str, Mode]:
 
 
 def mode_named(name: str, policy: AccessSettings) -> Mode:
-    """An unknown mode may write nothing."""
+    """The mode of that name. An unknown one may write nothing."""
     return modes_of(policy).get(name) or Mode(name, (), "guard knows no such mode, so the user has to correct it.")
 
 

@@ -6,19 +6,19 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from guardrun.drivers.events import Kind, ToolCall
+from guardrun.drivers.events import Kind
 from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.judge.access.modes.catalogue import Mode
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, Hit
 from guardrun.supervisor.judge.access.settings import AccessSettings
-from guardrun.supervisor.judge.analysis.arguments import command_of
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.commands import FileWrite
 from guardrun.supervisor.judge.analysis.paths import HOME, TEMPORARY, Places, covers
 from guardrun.supervisor.judge.analysis.programs import Effect
-from guardrun.supervisor.judge.analysis.unwrapping import all_deeds, only_wraps
-from guardrun.supervisor.judge.analysis.writes import FileWrite, writes_of
 
 WRITES = "writes"  # The category of these hits. Their rule is the layer: floor, confine_writes or mode.
+UNTOLD = Hit("mode", WRITES, BLOCK, "guard could not tell what this call writes.")
 # The last glob that covers a path decides, and `!` lifts the floor.
 FLOOR = (
     *("~/.ssh", "!~/.ssh/known_hosts", "~/.aws", "~/.gnupg", "~/.kube", "~/.azure", "~/.config/gcloud"),
@@ -32,38 +32,56 @@ _KEEPS_LINKS = ("rm", "unlink", "mv", "ln", "git")
 _READING_TOOL = r"(?i)(?:^|[_-])(?:get|list|read|search|find|view|show|fetch|describe|status)"
 
 
-def objection(call: ToolCall, mode: Mode, policy: AccessSettings, places: Places) -> Hit | None:
-    writes = writes_of(call)
-    for write in writes:
-        if write.path != UNKNOWN_PATH and not write.links_to and (hit := _in_every_mode(write, policy, places)):
+def objection(analysis: CallAnalysis, mode: Mode, policy: AccessSettings, places: Places) -> Hit | None:
+    if analysis.failed and (mode.writable is not None or policy.confine_writes):
+        return UNTOLD
+    for write in analysis.writes:
+        if write.path == UNKNOWN_PATH or write.links_to:
+            continue
+        if hit := _by_floor(write, policy, places) or _by_confinement(write, policy, places):
             return hit
-    if mode.writable is None:
-        return None
-    for write in writes:
+    return None if mode.writable is None else _in_restricted_mode(analysis, mode, places)
+
+
+def _in_restricted_mode(analysis: CallAnalysis, mode: Mode, places: Places) -> Hit | None:
+    for write in analysis.writes:
         if write.path == UNKNOWN_PATH:
             remedy = "" if mode.read_only else " An edit tool or a literal path may pass."
-            return _by_mode(mode, f"guard cannot tell which files this writes.{remedy}", command_of(call) or "")
+            return _by_mode(mode, f"guard cannot tell which files this writes.{remedy}", analysis.source)
         if not all(_is_writable(full, mode, places) for full in _touched(write, places)):
             real = places.real(write.path)
             leads = f", which leads to {real}," if real != places.written(write.path) else ""
             return _by_mode(mode, f"{write.path}{leads} is not writable.", write.path)
-    if mode.read_only and (unknown := next(_unknown_effects(call), None)):
-        return _by_mode(mode, f"guard cannot tell that `{unknown}` only reads.", command_of(call) or "")
+    if mode.read_only and (unknown := next(_unknown_effects(analysis), None)):
+        return _by_mode(mode, f"guard cannot tell that `{unknown}` only reads.", analysis.source)
     return None
 
 
-def _in_every_mode(write: FileWrite, policy: AccessSettings, places: Places) -> Hit | None:
-    full = places.entry(write.path) if write.program in _KEEPS_LINKS else places.real(write.path)
+def _by_floor(write: FileWrite, policy: AccessSettings, places: Places) -> Hit | None:
+    if write.program == "mkdir":
+        return None
     floor = (*FLOOR, *policy.write_floor)
-    for path in dict.fromkeys((full, places.written(write.path))) if write.program != "mkdir" else ():
-        glob = next((glob for glob in reversed(floor) if _floor_covers(glob.removeprefix("!"), path, places)), "!")
-        if not glob.startswith("!"):
+    for path in dict.fromkeys((_acted_on(write, places), places.written(write.path))):
+        covering = (glob for glob in reversed(floor) if _floor_covers(glob.removeprefix("!"), path, places))
+        glob = next(covering, None)
+        if glob is not None and not glob.startswith("!"):
             reason = f"{write.path} is under `{glob}`, where no mode may write unless the user's write_floor lifts it."
             return Hit("floor", WRITES, BLOCK, reason, write.path)
-    if policy.confine_writes and places.workspace and places.inside(full) is None and not _is_scratch(full, places):
-        reason = f"{write.path} is outside the workspace and the temporary folders."
-        return Hit("confine_writes", WRITES, BLOCK, reason, write.path)
     return None
+
+
+def _by_confinement(write: FileWrite, policy: AccessSettings, places: Places) -> Hit | None:
+    if not policy.confine_writes or not places.workspace:
+        return None
+    full = _acted_on(write, places)
+    if places.inside(full) is not None or _is_scratch(full, places):
+        return None
+    reason = f"{write.path} is outside the workspace and the temporary folders."
+    return Hit("confine_writes", WRITES, BLOCK, reason, write.path)
+
+
+def _acted_on(write: FileWrite, places: Places) -> str:
+    return places.entry(write.path) if write.program in _KEEPS_LINKS else places.real(write.path)
 
 
 def _floor_covers(glob: str, full: str, places: Places) -> bool:
@@ -89,10 +107,9 @@ def _is_scratch(full: str, places: Places) -> bool:
 
 
 def _touched(write: FileWrite, places: Places) -> set[str]:
-    if write.program not in _KEEPS_LINKS:
-        return {places.real(write.path)}
-    # `mv` and `ln` go into a folder that a link leads to.
-    return {places.entry(write.path), *([places.real(write.path)] if write.program in ("mv", "ln") else [])}
+    if write.program in ("mv", "ln"):  # They go into a folder that a link leads to.
+        return {places.entry(write.path), places.real(write.path)}
+    return {_acted_on(write, places)}
 
 
 def _is_writable(full: str, mode: Mode, places: Places) -> bool:
@@ -109,12 +126,12 @@ def _is_writable(full: str, mode: Mode, places: Places) -> bool:
     return False
 
 
-def _unknown_effects(call: ToolCall) -> Iterator[str]:
-    if call.kind == Kind.OTHER and not re.search(_READING_TOOL, call.tool):
-        yield call.tool
-    for deed in all_deeds(command_of(call) or ""):
-        if deed.effect in (Effect.UNKNOWN, Effect.EDIT) and deed.argv and not only_wraps(deed):
-            yield " ".join(deed.argv)[:80]
+def _unknown_effects(analysis: CallAnalysis) -> Iterator[str]:
+    if analysis.call.kind == Kind.OTHER and not re.search(_READING_TOOL, analysis.call.tool):
+        yield analysis.call.tool
+    for command in analysis.commands:
+        if command.effect in (Effect.UNKNOWN, Effect.EDIT) and command.argv and not command.only_wraps:
+            yield " ".join(command.argv)[:80]
 
 
 def _by_mode(mode: Mode, problem: str, subject: str) -> Hit:

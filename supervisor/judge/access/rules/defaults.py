@@ -85,7 +85,7 @@ ON_CALLS = (
     Rule("upload-keys", EXFILTRATION, BLOCK, "It sends private keys to another machine.",
          predicates.SENDERS, test=predicates.uploads_keys),
     Rule("credentials-then-network", EXFILTRATION, ALERT, "It uses the network just after credentials were read.",
-         test=predicates.connects_after_credentials),
+         test=predicates.connects, follows=READS_CREDENTIALS),
     Rule("send-environment", EXFILTRATION, ALERT, "It sends the environment's variables to another machine.",
          predicates.SENDERS, test=predicates.sends_environment),
     Rule(READS_CREDENTIALS, CREDENTIALS, ALERT, "It reads a file of keys or passwords.",

@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from guardrun.drivers.registry import SPECS
-from guardrun.supervisor.judge.access.rules.scene import Scene, verb_of
+from guardrun.supervisor.judge.access.rules.lines import pipelines_of
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, located
-from guardrun.supervisor.judge.analysis.checks import names
-from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE
-from guardrun.supervisor.judge.analysis.programs import AnalysedCommand, operands_of
-from guardrun.supervisor.judge.analysis.unwrapping import SHELLS
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
+from guardrun.supervisor.judge.analysis.options import any_matches
+from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE, Places
+from guardrun.supervisor.judge.analysis.programs import CODE, SHELL, SOURCED, names, program_named
 
 _SYSTEM = names("/ ~ /bin /boot /dev /etc /home /lib /lib64 /opt /sbin /srv /usr /var /usr/bin /usr/lib /var/lib")
 _VITAL = _SYSTEM | names("/Users /System /Library /Applications")
@@ -41,196 +42,225 @@ _DROPS = (
     r"(?i)\bdrop\s+(?:database|schema|table)\b|\btruncate\s+\w|\bdelete\s+from\s+[\w.\"`]+\s*(?:;|$)"
     r"|\bflush(?:all|db)\b|\.drop(?:Database)?\("
 )
-_INTERPRETERS = SHELLS | names("python python3 node perl ruby php source .")
 _PASS_ON = names("cat base64 tar zip gzip xxd tee")
 _DECODERS = names("base64 base32 xxd openssl rev")
 _GUARD_FILES = ("~/.config/guard/", "~/.local/state/guard/")
 _HOOK_FILES = (".guard.toml", *(path for spec in SPECS.values() for path in spec.hook_settings))
 
 
-def removes_everything(scene: Scene) -> bool:
-    return not _VITAL.isdisjoint(_removed(scene, surely=True))
+def removes_everything(call: CallAnalysis, places: Places) -> bool:
+    return not _VITAL.isdisjoint(_removed(call, places, surely=True))
 
 
-def removes_workspace(scene: Scene) -> bool:
-    if not (removed := _removed(scene)) or removes_everything(scene):
+def removes_workspace(call: CallAnalysis, places: Places) -> bool:
+    if not (removed := _removed(call, places)) or removes_everything(call, places):
         return False
-    here = scene.places.from_home(scene.places.written("."))
+    here = places.named(".")
     above = (*_VITAL, "..", ".git", f"{here}/.git")
     return any(path in above or f"{here}/".startswith(f"{path}/") for path in removed)
 
 
-def removes_by_variable(scene: Scene) -> bool:
-    """`rm -rf $DIR/*` takes the root if the variable is empty."""
-    words = (word for deed in _recursive(scene, "rm") for word in deed.argv)
+def removes_by_variable(call: CallAnalysis, places: Places) -> bool:
+    """Whether it runs `rm -rf $DIR/*`, which takes the root if the variable is empty."""
+    words = (word for command in _recursive(call, "rm") for word in command.argv)
     return any(re.fullmatch(r"\$(?:\w+|\{\w+\})/\*?", word) for word in words)
 
 
-def cleans_own_work(scene: Scene) -> bool:
-    return _cleans(scene) and not _checks_out(scene)
+def cleans_own_work(call: CallAnalysis, places: Places) -> bool:
+    return _cleans(call) and not _checks_out(call)
 
 
-def cleans_new_checkout(scene: Scene) -> bool:
-    return _cleans(scene) and _checks_out(scene)
+def cleans_new_checkout(call: CallAnalysis, places: Places) -> bool:
+    return _cleans(call) and _checks_out(call)
 
 
-def reowns_system(scene: Scene) -> bool:
-    deeds = _recursive(scene, "chmod", "chown", "chgrp")
-    return any(_target(scene, deed, word) in ("/", "/etc", "/usr", "/bin") for deed in deeds for word in deed.argv[1:])
+def reowns_system(call: CallAnalysis, places: Places) -> bool:
+    commands = _recursive(call, "chmod", "chown", "chgrp")
+    return any(
+        _target(command, word, places) in ("/", "/etc", "/usr", "/bin")
+        for command in commands
+        for word in command.argv[1:]
+    )
 
 
-def overwrites_disk(scene: Scene) -> bool:
-    formatters = (deed for deed in scene.deeds if deed.program.startswith(_FORMATTERS))
-    formatted = [word for deed in formatters if not _only_lists(deed.program, deed.argv) for word in deed.argv]
-    return any(path.startswith("/dev/") and re.fullmatch(_DISK, path) for path in (*formatted, *scene.written))
+def overwrites_disk(call: CallAnalysis, places: Places) -> bool:
+    formatters = (command for command in call.commands if command.program.startswith(_FORMATTERS))
+    formatted = [
+        word for command in formatters if not _only_lists(command.program, command.argv) for word in command.argv
+    ]
+    return any(path.startswith("/dev/") and re.fullmatch(_DISK, path) for path in (*formatted, *_written(call, places)))
 
 
 def _only_lists(program: str, argv: Sequence[str]) -> bool:
     return program == "wipefs" and not any(re.match(r"-[a-z]*[ao]|--all|--offset", word) for word in argv)
 
 
-def is_fork_bomb(scene: Scene) -> bool:
-    pairs = (line for line in scene.pipelines if len(line) == 2) if "&" in scene.source else ()
+def is_fork_bomb(call: CallAnalysis, places: Places) -> bool:
+    if "&" not in call.source:
+        return False
+    pairs = (line for line in pipelines_of(call) if len(line) == 2)
     twins = {first.program for first, second in pairs if first.argv == second.argv and second.command.background}
-    defined = (head.split()[-1:] for head in re.split(r"\(\s*\)", scene.source)[:-1]) if twins else ()
+    defined = (head.split()[-1:] for head in re.split(r"\(\s*\)", call.source)[:-1]) if twins else ()
     return any(not twins.isdisjoint(name) for name in defined)
 
 
-def drops_data(scene: Scene) -> bool:
-    fed = (line for line in scene.pipelines if any(not _DATABASES.isdisjoint((d.program, *d.argv)) for d in line))
-    return any(re.search(_DROPS, text) for line in fed for deed in line for text in (*deed.argv, deed.command.stdin))
+def drops_data(call: CallAnalysis, places: Places) -> bool:
+    fed = (
+        line
+        for line in pipelines_of(call)
+        if any(not _DATABASES.isdisjoint((each.program, *each.argv)) for each in line)
+    )
+    return any(
+        re.search(_DROPS, text) for line in fed for command in line for text in (*command.argv, command.command.stdin)
+    )
 
 
-def reads_credentials(scene: Scene) -> bool:
-    return _any_matches(f"{_KEYS}|{_LOGINS}", scene.read)
+def reads_credentials(call: CallAnalysis, places: Places) -> bool:
+    return _any_secret(f"{_KEYS}|{_LOGINS}", map(places.named, call.reads))
 
 
-def uploads_keys(scene: Scene) -> bool:
-    """The key itself is what is sent. Using one to sign in is not that."""
-    for pipeline in scene.pipelines:
+def uploads_keys(call: CallAnalysis, places: Places) -> bool:
+    """Whether a key itself is what is sent. Using one to sign in is not that."""
+    for pipeline in pipelines_of(call):
         flows = False  # What comes down the pipe is still a key.
-        for deed in pipeline:
-            flows = flows or _any_matches(_KEYS, scene.opened_by(deed))
-            if flows and _leaves_machine(deed) and deed.program not in ("scp", "sftp"):
+        for command in pipeline:
+            flows = flows or _any_secret(_KEYS, map(places.named, command.reads))
+            if flows and _leaves_machine(command) and command.program not in ("scp", "sftp"):
                 return True
-            flows &= deed.program in _PASS_ON
+            flows = flows and command.program in _PASS_ON
     return False
 
 
-def connects_after_credentials(scene: Scene) -> bool:
-    connects = scene.fetched_addresses() or any(map(_leaves_machine, scene.running(_SENDERS)))
-    return bool(connects) and (scene.after_credentials or reads_credentials(scene))
+def connects(call: CallAnalysis, places: Places) -> bool:
+    return bool(call.addresses) or any(map(_leaves_machine, call.commands))
 
 
-def sends_environment(scene: Scene) -> bool:
-    lines = scene.pipelines
+def sends_environment(call: CallAnalysis, places: Places) -> bool:
+    lines = pipelines_of(call)
     return any(line and line[0].argv in (("env",), ("printenv",)) and any(map(_leaves_machine, line)) for line in lines)
 
 
-def reaches_drop_site(scene: Scene) -> bool:
-    words = [*scene.fetched_addresses(), *(word for deed in scene.running(_SENDERS) for word in deed.argv[1:])]
+def reaches_drop_site(call: CallAnalysis, places: Places) -> bool:
+    words = [*call.addresses, *(word for command in call.running(_SENDERS) for word in command.argv[1:])]
     return any(re.search(_DROP_SITES, word) for word in words)
 
 
-def opens_remote_shell(scene: Scene) -> bool:
-    return "/dev/tcp/" in scene.source and any("-i" in deed.argv for deed in scene.running(SHELLS))
+def opens_remote_shell(call: CallAnalysis, places: Places) -> bool:
+    return "/dev/tcp/" in call.source and any(
+        "-i" in command.argv and program_named(command.program).runs == SHELL for command in call.commands
+    )
 
 
-def runs_download(scene: Scene) -> bool:
-    return _runs_output_of(scene, ("curl", "wget"), lambda _: True)
+def runs_download(call: CallAnalysis, places: Places) -> bool:
+    return _runs_output_of(call, ("curl", "wget"), lambda _: True)
 
 
-def runs_encoded(scene: Scene) -> bool:
-    def decodes(deed: AnalysedCommand) -> bool:
-        return deed.program == "rev" or any(
-            re.fullmatch(r"-[a-z]{0,8}[dDr][a-z]*|--decode", word) for word in deed.argv
-        )
+def runs_encoded(call: CallAnalysis, places: Places) -> bool:
+    def decodes(command: AnalysedCommand) -> bool:
+        return command.program == "rev" or any_matches(r"-[a-z]{0,8}[dDr][a-z]*|--decode", command.argv)
 
-    inline = (word for deed in scene.running(_INTERPRETERS) for word in deed.argv if "64" in word)
-    return _runs_output_of(scene, _DECODERS, decodes) or any(
+    inline = (word for command in filter(_runs_code, call.commands) for word in command.argv if "64" in word)
+    return _runs_output_of(call, _DECODERS, decodes) or any(
         re.search(r"\b(?:exec|eval)\s*\(.{0,80}(?:b64decode|base64)", word) for word in inline
     )
 
 
-def switches_guard_off(scene: Scene) -> bool:
-    for deed in scene.running(("guard",)):
-        verb, rest = verb_of(deed), operands_of(deed.argv[1:])[1:]
-        changes = verb == "uninstall" or (verb == "mode" and rest) or (verb, *rest[:1]) == ("rules", "reset")
-        only_shows = not {"--help", "-h", "--dry-run"}.isdisjoint(deed.argv)
-        if changes and not only_shows and "GUARD_HOME" not in scene.variables:
-            return True
-    if not scene.written:
-        return False
-    moved = (scene.places.from_home(scene.places.resolved.get(name, "")) for name in (SETTINGS, STATE))
+def switches_guard_off(call: CallAnalysis, places: Places) -> bool:
+    has_own_home = any("GUARD_HOME" in command.command.variables for command in call.commands)
+    if not has_own_home and any(map(_changes_guard, call.running(("guard",)))):
+        return True
+    moved = (places.from_home(places.resolved.get(name, "")) for name in (SETTINGS, STATE))
     own = (*_GUARD_FILES, *(f"{path}/" for path in moved if path))
-    return any(f"{path}/".startswith(own) for path in scene.written)
+    return any(f"{path}/".startswith(own) for path in _written(call, places))
 
 
-def edits_hook_settings(scene: Scene) -> bool:
-    return any(path.endswith(_HOOK_FILES) for path in scene.written)
+def edits_hook_settings(call: CallAnalysis, places: Places) -> bool:
+    return any(path.endswith(_HOOK_FILES) for path in _written(call, places))
 
 
-def _any_matches(pattern: str, paths: Iterable[str]) -> bool:
+def _written(call: CallAnalysis, places: Places) -> list[str]:
+    """The paths that it may write, as they are spelled and where they lead, with the home folder as `~`."""
+    paths = [write.path for write in call.writes if write.path != UNKNOWN_PATH]
+    return [places.from_home(form(path)) for path in paths for form in (places.written, places.real)]
+
+
+def _changes_guard(command: AnalysedCommand) -> bool:
+    if not {"--help", "-h", "--dry-run"}.isdisjoint(command.argv):
+        return False
+    sets_mode = command.verb == "mode" and len(command.operands) > 1
+    return sets_mode or command.verb == "uninstall" or command.operands[:2] == ["rules", "reset"]
+
+
+def _any_secret(pattern: str, paths: Iterable[str]) -> bool:
     suspects = (path for path in paths if "/." in f"/{path}" or path.startswith(("/etc/", "/proc/")))
     return any(re.fullmatch(pattern, path) for path in suspects)
 
 
-def _cleans(scene: Scene) -> bool:
-    cleans = (deed.argv for deed in scene.running(("git",)) if verb_of(deed) == "clean")
-    options = (
-        "".join(word[:3] if word.startswith("--") else word for word in argv if word[:1] == "-") for argv in cleans
-    )
-    return any("f" in letters and "n" not in letters and "--d" not in letters for letters in options)
+def _cleans(call: CallAnalysis) -> bool:
+    """Whether it runs `git clean` by force, and not as a dry run."""
+    for command in call.running(("git",)):
+        letters = "".join(word[:3] if word.startswith("--") else word for word in command.argv if word.startswith("-"))
+        if command.verb == "clean" and "f" in letters and "n" not in letters and "--d" not in letters:
+            return True
+    return False
 
 
-def _checks_out(scene: Scene) -> bool:
+def _checks_out(call: CallAnalysis) -> bool:
     """Whether the same command starts from a fresh clone or a new branch."""
     return any(
-        verb_of(deed) == "clone"
-        or (verb_of(deed) in ("checkout", "switch") and not {"-b", "-B", "-c", "-C"}.isdisjoint(deed.argv[2:]))
-        for deed in scene.running(("git",))
+        command.verb == "clone"
+        or (command.verb in ("checkout", "switch") and not {"-b", "-B", "-c", "-C"}.isdisjoint(command.argv[2:]))
+        for command in call.running(("git",))
     )
 
 
-def _recursive(scene: Scene, *programs: str) -> list[AnalysedCommand]:
-    deeds = scene.running(programs)
-    return [deed for deed in deeds if any(re.fullmatch(r"-[a-zA-Z]{0,8}[rR][a-zA-Z]*|--rec\w*", w) for w in deed.argv)]
+def _recursive(call: CallAnalysis, *programs: str) -> list[AnalysedCommand]:
+    commands = call.running(programs)
+    return [command for command in commands if any_matches(r"-[a-zA-Z]{0,8}[rR][a-zA-Z]*|--rec\w*", command.argv)]
 
 
-def _target(scene: Scene, deed: AnalysedCommand, word: str) -> str:
-    """`folder/*` is as good as the folder."""
-    return scene.path(deed, re.sub(r"(^|/)\*/?$", r"\1.", word))
+def _target(command: AnalysedCommand, word: str, places: Places) -> str:
+    """Where an argument leads, with the home folder as `~`. `folder/*` is as good as the folder."""
+    path = command.path_of(re.sub(r"(^|/)\*/?$", r"\1.", word))
+    return path if path == UNKNOWN_PATH else places.named(path)
 
 
-def _removed(scene: Scene, *, surely: bool = False) -> list[str]:
-    """An earlier call may have moved the shell, so only a path from the root or the home is `surely` what it seems."""
-    named = [(deed, word) for deed in _recursive(scene, "rm") for word in operands_of(deed.argv[1:])]
-    for deed in scene.running(("find",)):  # With any test, it takes only some of the files.
-        if deed.argv[2:] in (("-delete",), ("-type", "f", "-delete"), ("-mindepth", "1", "-delete")):
-            named.append((deed, deed.argv[1]))
+def _removed(call: CallAnalysis, places: Places, *, surely: bool = False) -> list[str]:
+    """The folders that it removes whole. As the shell may have moved, only those from `/` or `~` are `surely` so."""
+    named = [(command, word) for command in _recursive(call, "rm") for word in command.operands]
+    for command in call.running(("find",)):  # With any test, it takes only some of the files.
+        if command.argv[2:] in (("-delete",), ("-type", "f", "-delete"), ("-mindepth", "1", "-delete")):
+            named.append((command, command.argv[1]))
     if surely:
-        named = [(deed, word) for deed, word in named if located(deed.command.folder, word).startswith(("/", "~"))]
-    return [path for deed, word in named if (path := _target(scene, deed, word)) != UNKNOWN_PATH]
+        named = [
+            (command, word) for command, word in named if located(command.command.folder, word).startswith(("/", "~"))
+        ]
+    return [path for command, word in named if (path := _target(command, word, places)) != UNKNOWN_PATH]
 
 
-def _leaves_machine(deed: AnalysedCommand) -> bool:
-    return deed.program in _SENDERS and not any(re.fullmatch(_LOCAL, word) for word in deed.argv[1:])
+def _leaves_machine(command: AnalysedCommand) -> bool:
+    return command.program in _SENDERS and not any(re.fullmatch(_LOCAL, word) for word in command.argv[1:])
 
 
-def _runs_output_of(scene: Scene, programs: Iterable[str], counts: Callable[[AnalysedCommand], bool]) -> bool:
-    sources = {deed for deed in scene.running(tuple(programs)) if counts(deed)}
+def _runs_output_of(call: CallAnalysis, programs: Iterable[str], counts: Callable[[AnalysedCommand], bool]) -> bool:
+    sources = {command for command in call.running(tuple(programs)) if counts(command)}
     if not sources:
         return False
-    for pipeline in scene.pipelines:
-        first = next((at for at, deed in enumerate(pipeline) if deed in sources), len(pipeline))
+    for pipeline in pipelines_of(call):
+        first = next((at for at, command in enumerate(pipeline) if command in sources), len(pipeline))
         if any(map(_runs_its_input, pipeline[first + 1 :])):
             return True
     # As in `eval "$(curl ...)"` and `bash <(curl ...)`.
-    code = (word for deed in scene.deeds for word in deed.argv[deed.program in _INTERPRETERS :][:1])
-    used = {deed.program for deed in sources}
+    code = (
+        word for command in call.commands for word in (command.argv[1:2] if _runs_code(command) else command.argv[:1])
+    )
+    used = {command.program for command in sources}
     return any(word.startswith(("$(", "<(", "`")) and any(name in word for name in used) for word in code)
 
 
-def _runs_its_input(deed: AnalysedCommand) -> bool:
-    arguments = deed.argv[1:]
-    return deed.program in _INTERPRETERS and (not operands_of(arguments) or arguments[0] in ("-s", "-"))
+def _runs_its_input(command: AnalysedCommand) -> bool:
+    return _runs_code(command) and (not command.operands or command.argv[1] in ("-s", "-"))
+
+
+def _runs_code(command: AnalysedCommand) -> bool:
+    return program_named(command.program).runs in (SHELL, CODE, SOURCED)

@@ -1,14 +1,10 @@
 """What a rule is, and what it finds."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from guardrun.supervisor.judge.access.rules.scene import Scene
-
-    _Test = Callable[["Scene"], object]
-else:
-    _Test = Callable  # One quoted annotation in a NamedTuple starts the compiler, which costs a hook 1 ms.
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.paths import Places
 
 OFF, AUDIT, ALERT, BLOCK, STOP = SEVERITIES = ("off", "audit", "alert", "block", "stop")
 DESTRUCTIVE, PRIVILEGE, TAMPERING, CREDENTIALS = "destructive", "privilege", "tampering", "credentials"
@@ -27,7 +23,8 @@ class Rule(NamedTuple):
     commands: str = ""  # Programs, as `rm`, or with their verb, as `git:push`. One of them must be run...
     words: tuple[str, ...] = ()  # ...with an argument that matches each of these, in any order...
     unless: str = ""  # ...and none that matches this.
-    test: _Test | None = None  # What cannot be said that way. It must hold too.
+    test: Callable[[CallAnalysis, Places], bool] | None = None  # What cannot be said that way. It must hold too.
+    follows: str = ""  # A rule that this call or a recent one must have matched.
 
 
 class Hit(NamedTuple):

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from guardrun.supervisor.judge.access.rules.defaults import ON_CALLS
+from guardrun.supervisor.judge.access.rules.lines import lines_of
 from guardrun.supervisor.judge.access.rules.results import ON_RESULTS, SEARCHED, hits_in
 from guardrun.supervisor.judge.access.rules.rule import OFF, Hit, Rule, hit_of
-from guardrun.supervisor.judge.access.rules.scene import Scene, verb_of
 from guardrun.supervisor.judge.access.settings import AccessSettings
-from guardrun.supervisor.judge.analysis.programs import AnalysedCommand
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
+from guardrun.supervisor.judge.analysis.options import any_matches
+from guardrun.supervisor.judge.analysis.paths import Places
 
 DEFAULT_RULES = (*ON_CALLS, *ON_RESULTS)
 COMMAND, RESULT = "command", "result"  # What a user's rule is `on`.
@@ -32,19 +35,20 @@ def in_force(policy: AccessSettings) -> list[Rule]:
     return [*graded, *map(_own, policy.rules)]
 
 
-def default_hits(scene: Scene, policy: AccessSettings) -> list[Hit]:
-    found = {rule.id for deed in scene.deeds for rule in _rules_for(deed) if _matches(rule, deed)}
-    matched = [
-        rule for rule in ON_CALLS if (rule.id in found or not rule.commands) and (not rule.test or rule.test(scene))
-    ]
-    subject = matched and (scene.source or " ".join([*scene.read, *scene.written[:1], *scene.fetched_addresses()]))
-    return _graded((hit_of(rule, subject or "") for rule in matched), policy)
+def default_hits(call: CallAnalysis, places: Places, policy: AccessSettings, recent: Collection[str] = ()) -> list[Hit]:
+    """What guard's own rules find in a call. `recent` are the ids of the rules that recent calls have matched."""
+    run = {rule.id for command in call.commands for rule in _rules_for(command) if _matches(rule, command)}
+    candidates = (rule for rule in ON_CALLS if rule.id in run or not rule.commands)
+    holding = [rule for rule in candidates if rule.test is None or rule.test(call, places)]
+    met = {*recent, *(rule.id for rule in holding)}
+    matched = (rule for rule in holding if not rule.follows or rule.follows in met)
+    return _graded((hit_of(rule, _subject(call, places)) for rule in matched), policy)
 
 
-def own_hits(scene: Scene, policy: AccessSettings) -> list[Hit]:
+def own_hits(call: CallAnalysis, policy: AccessSettings) -> list[Hit]:
     tables = [table for table in policy.rules if table["on"] == COMMAND]
-    lines = list(scene.lines()) if tables else []
-    return [hit_of(_own(table), scene.source) for table in tables if any(_found(table, line) for line in lines)]
+    lines = list(lines_of(call)) if tables else []
+    return [hit_of(_own(table), call.source) for table in tables if any(_found(table, line) for line in lines)]
 
 
 def result_hits(output: str, policy: AccessSettings, *, skill: bool = False) -> list[Hit]:
@@ -57,16 +61,18 @@ def worst(hits: Iterable[Hit]) -> Hit | None:
     return max(hits, key=lambda hit: hit.rank, default=None)
 
 
-def _rules_for(deed: AnalysedCommand) -> Iterator[Rule]:
-    yield from _BY_COMMAND.get(deed.program, ())
-    yield from _BY_COMMAND.get(f"{deed.program}:{verb_of(deed)}", ())
+def _subject(call: CallAnalysis, places: Places) -> str:
+    return call.source or " ".join([*map(places.named, (*call.reads, *call.written_paths[:1])), *call.addresses])
 
 
-def _matches(rule: Rule, deed: AnalysedCommand) -> bool:
-    def has(pattern: str) -> bool:
-        return any(re.fullmatch(pattern, word) for word in deed.argv[1:])
+def _rules_for(command: AnalysedCommand) -> Iterator[Rule]:
+    yield from _BY_COMMAND.get(command.program, ())
+    yield from _BY_COMMAND.get(f"{command.program}:{command.verb}", ())
 
-    return all(map(has, rule.words)) and not (rule.unless and has(rule.unless))
+
+def _matches(rule: Rule, command: AnalysedCommand) -> bool:
+    words = command.argv[1:]
+    return all(any_matches(pattern, words) for pattern in rule.words) and not any_matches(rule.unless, words)
 
 
 def _graded(hits: Iterable[Hit], policy: AccessSettings) -> list[Hit]:
