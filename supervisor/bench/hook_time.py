@@ -20,9 +20,9 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.registry import dialect_of, reference
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.hooks.install.command import guard_executable, hook_command
+from guardrun.supervisor.hooks.record import SessionRecord
 from guardrun.supervisor.hooks.session import HookSession
 from guardrun.supervisor.state import database, logs
-from guardrun.supervisor.state.sessions import HOOKED, SessionRows
 
 EARLY, LATE = 10, 10_000
 _HARNESS = reference().program.harness
@@ -93,12 +93,12 @@ def _exchange(index: int, workspace: str) -> tuple[Json, Json]:
 def _live_through(calls: int, workspace: str, env: Mapping[str, str]) -> None:
     """Leaves the state that as many hooks would, without starting a process for each."""
     with database.writing(env["GUARD_HOME"]) as db:
-        session = SessionRows(db, HOOKED, _HARNESS, "bench", workspace, time.time())
-        hooked = HookSession(session, dialect_of(_HARNESS), {"cwd": workspace}, env, Redactor(set()))
+        record = SessionRecord(db, database.salt(db), _HARNESS, "bench", workspace, time.time())
+        hooked = HookSession(db, record, dialect_of(_HARNESS), {"cwd": workspace}, env, Redactor(set()))
         for index in range(calls):
             for payload in _exchange(index, workspace):
                 hooked.hear(payload, lambda _: iter(()))
-        hooked.save()
+    hooked.save(env["GUARD_HOME"])
 
 
 def _restore(folder: str, content: bytes) -> None:

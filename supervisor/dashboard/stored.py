@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Action, Decision
 from guardrun.reports.render.timeline import Row
 from guardrun.supervisor.health import conduct
 from guardrun.supervisor.health.score import scored
+from guardrun.supervisor.hooks.saved import HookState
 from guardrun.supervisor.judge.judge import Judge
+from guardrun.supervisor.state.sessions import stored_decision
 
 
 def recalled(db: sqlite3.Connection, session: int, weights: Mapping[str, int]) -> tuple[Json, list[Row]]:
@@ -25,7 +25,7 @@ def recalled(db: sqlite3.Connection, session: int, weights: Mapping[str, int]) -
     decisions = defaultdict(list)
     query = "SELECT * FROM interventions WHERE session = ? AND call_index >= ? ORDER BY id"
     for row in db.execute(query, (session, calls[0]["call_index"] if calls else 0)).fetchall():
-        decisions[row["call_index"]].append(_decision(row))
+        decisions[row["call_index"]].append(stored_decision(row))
     behaviour, categories, rows = conduct.BehaviourScore(), _categories(db, session), []
     for call in calls:
         made = decisions[call["call_index"]]
@@ -40,12 +40,8 @@ def recalled(db: sqlite3.Connection, session: int, weights: Mapping[str, int]) -
     return scored(behaviour.losses(), weights, behaviour.loop()), rows
 
 
-def _decision(row: sqlite3.Row) -> Decision:
-    return Decision(Action(row["action"]), row["detector"], row["message"], enforced=bool(row["enforced"]))
-
-
 def _categories(db: sqlite3.Connection, session: int) -> dict[str, str]:
     saved = db.execute("SELECT state FROM hook_states WHERE session = ?", (session,)).fetchone()
-    with contextlib.suppress(TypeError, ValueError, KeyError):
-        return {each.detector: each.category for each in Judge(state=json.loads(saved[0])["judge"]).findings()}
+    with contextlib.suppress(TypeError, ValueError):
+        return {each.detector: each.category for each in Judge(state=HookState(saved[0]).judge).findings()}
     return {}

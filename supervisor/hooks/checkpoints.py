@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import re
 from pathlib import Path
 
-from guardrun.drivers.events import Action, Decision, Kind, Prompted, Text, ToolCall, ToolResult
+from guardrun.drivers.events import Kind, Prompted, Text, ToolCall, ToolResult
 from guardrun.reports.checkpoint import Journal
 from guardrun.reports.folders import make_private_folder, write_atomically
+from guardrun.supervisor.hooks.saved import HookState
 from guardrun.supervisor.state import database
+from guardrun.supervisor.state.sessions import stored_decision
 
 _DETAILS = {
     "ended": "The session was closed.",
@@ -30,16 +31,16 @@ def write_checkpoint(folder: str, session_id: int) -> None:
         session = db.execute(query, (session_id,)).fetchone()
         calls = db.execute("SELECT * FROM calls WHERE session = ? ORDER BY call_index", (session_id,)).fetchall()
         said = db.execute("SELECT * FROM interventions WHERE session = ? ORDER BY id", (session_id,)).fetchall()
-    state = json.loads(session["state"])
+    state = HookState(session["state"])
     journal.add(Prompted(session["task"]))
     for call in calls:
         journal.add(ToolCall(call["id"], call["tool"], Kind(call["kind"]), {"description": call["subject"]}))
         if status := call["status"]:
             journal.add(ToolResult(call["id"], call["error"], status == "ok", refused=status == "refused"))
     for row in said:
-        journal.add(Decision(Action(row["action"]), row["detector"], row["message"]))
-    journal.add(Text(state.get("last_words", "")))
-    detail = state.get("stopped") or _DETAILS.get(session["ending"], "")
+        journal.add(stored_decision(row))
+    journal.add(Text(state.last_words))
+    detail = state.stopped or _DETAILS.get(session["ending"], "")
     markdown = journal.markdown({"run_id": session["name"], "end_reason": session["ending"], "detail": detail})
     name = re.sub(r"[^A-Za-z0-9_-]", "_", session["name"])[:100]
     path = Path(folder, database.CHECKPOINTS, f"{session['harness']}-{name}.md")

@@ -26,6 +26,7 @@ def main(arguments: list[str]) -> None:
     """Never returns, and always exits 0: an agent takes some other codes as a refusal."""
     try:
         gc.disable()  # The process is over before collecting could pay.
+        signal.signal(signal.SIGTSTP, signal.SIG_IGN)  # Ctrl-Z must not catch it holding a lock. It soon ends anyway.
         signal.signal(signal.SIGALRM, _out_of_time)
         signal.setitimer(signal.ITIMER_REAL, _SECONDS)
         _serve(arguments)

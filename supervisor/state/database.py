@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import _sqlite3 as sqlite3  # The same, less the adapters for dates, which every hook would pay to import.
 import contextlib
-import fcntl
 import os
 from collections.abc import Iterator
+
+from guardrun.supervisor.state import locks
 
 FILE_NAME = "state.db"
 CHECKPOINTS = "checkpoints"
@@ -42,11 +43,23 @@ MIGRATIONS = (
     CREATE TABLE meta (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
     INSERT INTO meta VALUES ('salt', randomblob(16))
     """,
+    """
+    ALTER TABLE interventions ADD evidence TEXT NOT NULL DEFAULT '';
+    ALTER TABLE interventions ADD advice TEXT NOT NULL DEFAULT ''
+    """,
 )
 
 
 class StateError(Exception):
     """The state cannot be used. The message names the cause and the next step."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause} {remedy}")
+        self.cause, self.remedy = cause, remedy
+
+
+class DamagedState(StateError):
+    """`set_aside_if_damaged` is the cure."""
 
 
 def path_in(folder: os.PathLike[str] | str) -> str:
@@ -55,16 +68,14 @@ def path_in(folder: os.PathLike[str] | str) -> str:
 
 @contextlib.contextmanager
 def writing(folder: os.PathLike[str] | str) -> Iterator[sqlite3.Connection]:
-    """One transaction. A damaged file is set aside, so that the next one starts afresh.
+    """One transaction, which all other writers wait for: keep it short.
 
-    guard's writers queue on a lock of their own, since SQLite's polling starves some of a crowd. The wait has no
-    limit, so a caller that must not stall brings its own.
+    A damaged file is set aside, so that the next one starts afresh.
     """
     path = path_in(folder)
-    with _explained(path), contextlib.ExitStack() as stack:
-        make_folder(folder)
-        stack.callback(os.close, queue := os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT, 0o600))
-        fcntl.flock(queue, fcntl.LOCK_EX)
+    with _explained(path), locks.whole_file(f"{path}.lock") as is_ours:
+        if not is_ours:
+            raise StateError(f"{path} is locked by another guard process.", "Resume or end the one that is stuck.")
         if not os.path.exists(path):
             os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))  # SQLite would let everyone read it.
         try:
@@ -79,24 +90,42 @@ def writing(folder: os.PathLike[str] | str) -> Iterator[sqlite3.Connection]:
         except sqlite3.Error as error:
             if not _is_damage(error):
                 raise
-            os.replace(path, f"{path}.damaged")
-            raise StateError(f"{path} was damaged ({error}). It is now {FILE_NAME}.damaged.") from None
+            raise _set_aside(path, str(error)) from None
 
 
 @contextlib.contextmanager
 def reading(folder: os.PathLike[str] | str) -> Iterator[sqlite3.Connection]:
-    """Open the state to read, or an empty one where there is none. Writers wait for each query, so keep those short."""
+    """Open the state to read, or an empty one where there is none. Writers wait for each query, so keep those short.
+
+    An older file may be read-only or locked, so it is left as it is, and a copy in memory is migrated.
+    """
     path = path_in(folder)
     with _explained(path), contextlib.closing(_connect(path if os.path.exists(path) else ":memory:")) as db:
-        if _version(db, path) < len(MIGRATIONS):
-            db.execute("BEGIN IMMEDIATE")
-            _migrate(db, path)
+        if _version(db, path) == len(MIGRATIONS):
+            yield db
+            return
+        with contextlib.closing(_connect(":memory:")) as copy:
+            db.execute("BEGIN")
+            _version(db, path)  # Takes the read lock, for which `backup` would wait without limit.
+            db.backup(copy)
             db.execute("COMMIT")
+            _migrate(copy, path)
+            yield copy
+
+
+@contextlib.contextmanager
+def empty() -> Iterator[sqlite3.Connection]:
+    """A state in memory with nothing in it, to stand in for one that cannot be had."""
+    with contextlib.closing(_connect(":memory:")) as db:
+        _migrate(db, ":memory:")
         yield db
 
 
-def make_folder(folder: os.PathLike[str] | str) -> None:
-    os.makedirs(folder, 0o700, exist_ok=True)
+def set_aside_if_damaged(folder: os.PathLike[str] | str) -> None:
+    """Rename a damaged file, and raise to say so. It looks under the lock: another process may have replaced it."""
+    with writing(folder) as db:
+        if (finding := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise _set_aside(path_in(folder), finding)
 
 
 def salt(db: sqlite3.Connection) -> bytes:
@@ -143,7 +172,7 @@ def _connect(path: str) -> sqlite3.Connection:
 def _version(db: sqlite3.Connection, path: str) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
-        raise StateError(f"{path} has version {version}, and this guard reads {len(MIGRATIONS)}. Upgrade guard.")
+        raise StateError(f"{path} has version {version}, and this guard reads {len(MIGRATIONS)}.", "Upgrade guard.")
     return version
 
 
@@ -152,6 +181,11 @@ def _migrate(db: sqlite3.Connection, path: str) -> None:
         for statement in MIGRATIONS[done].split(";"):  # `executescript` would end the transaction.
             db.execute(statement)
         db.execute(f"PRAGMA user_version = {done + 1}")
+
+
+def _set_aside(path: str, damage: str) -> StateError:
+    os.replace(path, f"{path}.damaged")
+    return StateError(f"{path} was damaged ({damage}).", f"It is now {FILE_NAME}.damaged.")
 
 
 def _is_damage(error: sqlite3.Error) -> bool:
@@ -164,11 +198,11 @@ def _explained(path: str) -> Iterator[None]:
         yield
     except sqlite3.Error as error:
         if _is_damage(error):
-            raise StateError(f"{path} is damaged ({error}). Delete it, and guard starts a new one.") from None
+            raise DamagedState(f"{path} is damaged ({error}).", "Delete it, and guard starts a new one.") from None
         if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
-            raise StateError(f"{path} is locked. Close the program that has it open.") from None
-        raise StateError(f"cannot use {path}: {error}. Check its permissions and the free space.") from None
+            raise StateError(f"{path} is locked.", "Close the program that has it open.") from None
+        raise StateError(f"cannot use {path}: {error}.", "Check its permissions and the free space.") from None
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise StateError(f"cannot use {path}: {error.strerror}. Check the folder, or set GUARD_HOME.") from None
+        raise StateError(f"cannot use {path}: {error.strerror}.", "Check the folder, or set GUARD_HOME.") from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from guardrun.drivers.events import Decision, ToolCall, ToolResult
+from guardrun.drivers.events import Action, Decision, ToolCall, ToolResult
 from guardrun.reports.plain import one_line, printable, subject
 
 if TYPE_CHECKING:
@@ -16,11 +16,17 @@ _MAX_MESSAGE = 2000
 _MAX_TASK = 8000
 
 
+def stored_decision(row: sqlite3.Row) -> Decision:
+    """The decision in a row of `interventions`."""
+    decision = Decision(Action(row["action"]), row["detector"], row["message"], enforced=bool(row["enforced"]))
+    return decision.explained(row["evidence"], row["advice"])
+
+
 class SessionRows:
     """A session's rows, within one transaction. `name` is the agent's session id, or the run's id."""
 
     def __init__(self, db: sqlite3.Connection, source: str, harness: str, name: str, workspace: str, now: float):
-        self.db, self.harness, self.name, self.now = db, harness, name, now
+        self.db, self.harness, self.now = db, harness, now
         key = (name, harness, source)
         find = "SELECT * FROM sessions WHERE name = ? AND harness = ? AND source = ?"
         row = db.execute(find, key).fetchone()
@@ -30,10 +36,8 @@ class SessionRows:
             db.execute(f"INSERT INTO sessions ({columns}) VALUES (?, ?, ?, ?, ?, ?)", (*key, workspace, now, now))
             row = db.execute(find, key).fetchone()
         self.id: int = row["id"]
-        self.workspace: str = row["workspace"]
         self.calls: int = row["calls"]
         self.ending: str | None = row["ending"]
-        self.idle_seconds: float = now - row["updated_at"]
 
     def count(self, *, requests: int, calls: int) -> None:
         """Add to the session's totals, and mark it as active."""
@@ -74,11 +78,13 @@ class SessionRows:
 
     def add_intervention(self, decision: Decision, about: str | None, *, delivered: bool) -> int:
         """Record a decision, and return the id that the user gives feedback by."""
+        words = (printable(part[:_MAX_MESSAGE]) for part in (decision.message, decision.evidence, decision.advice))
         added = self.db.execute(
-            "INSERT INTO interventions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+            "INSERT INTO interventions (session, at, action, detector, call_index, tool, subject, enforced, delivered,"
+            " message, evidence, advice) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(self.id, self.now, decision.action.value, decision.detector, decision.call_index, decision.tool),
-                *(about, printable(decision.message[:_MAX_MESSAGE]), decision.enforced, delivered),
+                *(about, decision.enforced, delivered, *words),
             ),
         )
         return added.lastrowid or 0

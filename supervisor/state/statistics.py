@@ -98,6 +98,6 @@ def _intervention(row: sqlite3.Row) -> Json:
         "id": row["id"],
         "at": timestamp(row["at"]),
         "session": row["name"],
-        **{name: row[name] for name in (*plain, "verdict")},
+        **{name: row[name] for name in (*plain, "evidence", "advice", "verdict")},
         **{name: bool(row[name]) for name in ("enforced", "delivered")},
     }

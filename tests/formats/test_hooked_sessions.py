@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from guardrun.supervisor.hooks.handler import handle
+from guardrun.supervisor.hooks.saved import HookState
 from guardrun.supervisor.judge.judge import Judge
 from tests.formats.comparing import lost
 from tests.support.hooks import HARNESSES
@@ -64,6 +65,38 @@ def test_all_of_a_saved_judge_is_loaded_and_saved_again(session, harness):
     state = session(harness).state["judge"]
 
     assert lost(state, Judge(state=state).state()) == []
+
+
+@on_every_harness
+def test_all_of_a_hooks_own_state_is_loaded_and_saved_again(session, harness):
+    state = session(harness).state
+
+    assert lost(state, json.loads(HookState(json.dumps(state)).dump())) == []
+
+
+def test_each_key_that_the_first_release_stored_keeps_its_meaning():
+    """The samples leave several of them empty."""
+    plain = {
+        "scope": "plugin",
+        "settings": {"max_repeats": 4},
+        "judge": {"version": 1},
+        "notes": {"asked": ["id-0"]},
+        "mode": ["review", True, 5.0],
+        "warned": [300],
+        "prepaid": 4,
+        "stopped": "Stopped by guard: a loop.",
+        "defied": 2,
+        "correction": "Note from guard: run the tests.",
+        "last_words": "Done.",
+    }
+    stored = {"version": 1, "advice": [[7, "helper", "repeat", "Look elsewhere."]], **plain}
+
+    state = HookState(json.dumps(stored))
+
+    assert {key: getattr(state, key) for key in plain} == plain
+    (advice,) = state.advice
+    assert [advice.ticket.number, advice.agent, advice.detector, advice.message] == stored["advice"][0]
+    assert lost(stored, json.loads(state.dump())) == []
 
 
 def test_any_changed_key_would_be_noticed(session):

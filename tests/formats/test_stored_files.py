@@ -3,9 +3,11 @@
 import json
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
-from tests.support.hooks import configure, state_folder
+from tests.support.bench import GUARD
+from tests.support.hooks import BOUND_BY_PERMISSIONS, Played, configure, state_folder
 
 
 def test_a_runs_folder(samples, guard):
@@ -23,10 +25,9 @@ def test_a_runs_folder(samples, guard):
 
 
 def test_the_state(samples, guard):
-    state_folder().mkdir(parents=True)
+    path = load_state(samples)
     shutil.copy(samples / "audit.jsonl", state_folder())
-    with closing(sqlite3.connect(state_folder() / "state.db")) as db:
-        db.executescript((samples / "state.sql").read_text())
+    with closing(sqlite3.connect(path)) as db:
         stored = db.execute("SELECT id, message, verdict FROM interventions WHERE action != 'steer'").fetchall()
 
     listed = json.loads(guard("blocks", "--json").out)
@@ -40,3 +41,33 @@ def test_the_settings(samples, guard):
     assert [shown[key]["value"] for key in ("approve", "max_steps", "max_repeats")] == ["edits", 50, 4]
     for command in ("make deploy", "git reset --hard"):
         assert json.loads(guard("rules", "test", command, "--json").out)["action"] == "block"
+
+
+def load_state(samples):
+    state_folder().mkdir(parents=True)
+    with closing(sqlite3.connect(path := state_folder() / "state.db")) as db:
+        db.executescript((samples / "state.sql").read_text())
+    return path
+
+
+def test_old_interventions_show_their_whole_message_beside_new_ones(samples, guard):
+    load_state(samples)
+    released = json.loads(guard("blocks", "--json").out)
+    assert "\nBlocked by guard: `cat notes.txt`" in guard("menubar").out
+
+    message = Played(name="after-the-upgrade").loop()[-1]
+
+    new, *old = json.loads(guard("blocks", "--json").out)
+    assert old == released
+    assert message == new["message"] == f"Blocked by guard: {new['evidence']} {new['advice']}"
+    assert "\n`cat notes.txt` has run 3 times" in guard("menubar").out
+
+
+def test_a_state_that_is_read_only_can_be_read(samples, guard):
+    load_state(samples).chmod(0o400)
+
+    def said(*arguments):
+        return subprocess.run([*BOUND_BY_PERMISSIONS, GUARD, *arguments], capture_output=True, text=True)
+
+    assert json.loads(said("blocks", "--json").stdout)[0]["message"].startswith("Blocked by guard: ")
+    assert "readonly" in said("feedback", "fp", "2").stderr

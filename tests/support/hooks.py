@@ -14,6 +14,8 @@ from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.hooks.handler import handle
 
 HARNESSES = ("claude", "codex", "kimi", "gemini")
+# Put before a command, this makes file permissions hold for it even if the tests run as root.
+BOUND_BY_PERMISSIONS = ("setpriv", "--bounding-set=-dac_override") if os.geteuid() == 0 else ()
 _ids = itertools.count()
 
 

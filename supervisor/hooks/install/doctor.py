@@ -161,10 +161,11 @@ def _state(env: Mapping[str, str]) -> Iterator[Diagnosis]:
         with database.reading(folder) as db:
             soundness = db.execute("PRAGMA quick_check(1)").fetchone()[0]
             sessions = db.execute("SELECT count(*) FROM sessions").fetchone()[0]
-            db.execute("BEGIN IMMEDIATE")  # Fails as a hook would, if it is locked or read-only.
+        if path.exists() and soundness == "ok":
+            with database.writing(folder) as db:  # Fails as a hook would, if it is locked or read-only.
+                db.execute("UPDATE meta SET value = value WHERE name = 'salt'")
     except database.StateError as error:
-        finding, _, fix = str(error).rpartition(". ")
-        yield Diagnosis(FAIL, "state", f"{finding}.", fix)
+        yield Diagnosis(FAIL, "state", error.cause, error.remedy)
         return
     nearest = next(place for place in [folder, *folder.parents] if place.exists())
     if soundness != "ok":

@@ -75,8 +75,9 @@ def test_a_locked_or_newer_or_unwritable_database_lets_the_call_pass(tmp_path):
 
 
 def test_a_hook_that_cannot_finish_gives_up(tmp_path):
-    with database.writing(tmp_path):
-        assert "took over" in hook(tmp_path, call())
+    with subprocess.Popen([GUARD, "hook"], stdin=subprocess.PIPE, env={"GUARD_HOME": tmp_path}) as starved:
+        assert starved.wait() == 0
+    assert "took over" in logs.entries({"GUARD_HOME": str(tmp_path)}, logs.FAULTS)[0]["fault"]
 
 
 def test_the_installed_command_says_nothing_once_guard_is_gone(tmp_path):

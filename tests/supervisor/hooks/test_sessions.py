@@ -207,6 +207,39 @@ def test_nothing_on_disk_holds_a_secret_or_is_open_to_others(guard, monkeypatch)
     assert "[redacted:" in guard("probe", "show").out
 
 
+def test_the_agent_reads_a_password_that_is_also_a_word_and_the_disk_does_not(monkeypatch):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    configure("hook_gate = true")
+    session = Played()
+    session.prompt("Edit db/postgres/schema.sql")
+    anchor = session.send("SessionStart", source="compact")
+    refusal = [session.shell("cat db/postgres/a.sql") for _ in range(4)][-1]
+    session.shell("pytest db/postgres", "1 failed")
+    correction = refusal_in(session.send("Stop", last_assistant_message="All tests pass."))
+
+    assert "Edit db/postgres/schema.sql" in json.dumps(anchor)
+    assert "`cat db/postgres/a.sql` has run 2 times" in session.advice()
+    assert "`cat db/postgres/a.sql` has run 3 times" in refusal
+    assert "`pytest db/postgres` failed" in correction
+    assert "[redacted:" not in json.dumps(session.answers)
+    session.send("SessionEnd")
+    assert not [path for path in state_folder().rglob("*") if path.is_file() and b"postgres" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("password", ["postgres", "foreground"], ids=["in-the-command", "in-guards-words"])
+def test_the_echo_of_a_correction_that_holds_a_password_is_recognised(monkeypatch, password):
+    monkeypatch.setenv("DB_PASSWORD", password)
+    configure("hook_gate = true")
+    session, said, corrections = Played("gemini"), "", []
+    session.shell("pytest db/postgres", "1 failed")
+    for _ in range(3):
+        said += "All tests pass.\n"
+        if correction := refusal_in(session.send("AfterAgent", prompt_response=said)):
+            corrections.append(correction)
+            session.prompt(correction)
+    assert len(corrections) == 2 and password in corrections[0]
+
+
 def test_the_probe_saves_only_while_it_is_on(guard):
     for action in ("on", "off"):
         guard("probe", action)
