@@ -42,7 +42,7 @@ class Claude:
         with self.path.open("a") as file:
             print(json.dumps(record, separators=(",", ":")), file=file)
 
-    def shell(self, command: str, output: str = "the same") -> None:
+    def shell(self, command: str, output: str = "the same", *, failed: bool = False) -> None:
         number = next(_ids)
         call = {"type": "tool_use", "id": f"toolu_{number}", "name": "Bash", "input": {"command": command}}
         for block, so_far in (({"type": "thinking", "thinking": "Next."}, 1), (call, 20)):
@@ -50,7 +50,7 @@ class Claude:
             usage |= {"cache_read_input_tokens": 1000, "cache_creation_input_tokens": 100}
             message = {"id": f"msg_{number}", "role": "assistant", "model": self.model, "usage": usage}
             self.write("assistant", message | {"content": [block]}, requestId=f"req_{number}")
-        result = {"type": "tool_result", "tool_use_id": call["id"], "content": output}
+        result = {"type": "tool_result", "tool_use_id": call["id"], "content": output, "is_error": failed}
         self.write("user", {"role": "user", "content": [result]})
 
     def work(self, calls: int) -> Claude:
