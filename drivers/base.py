@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Decision, Event
+from guardrun.drivers.events import Event
 
 # Channels that frames arrive on. A followed file's channel is whatever its `Follow` named.
 STDOUT = "stdout"
@@ -145,16 +145,33 @@ class Fragment(NamedTuple):
     starts: bool = False  # It begins a new text, even if the last piece had the same `field`.
 
 
+class Enforcement(NamedTuple):
+    """What guard can do on a running agent, as far as that agent has shown it."""
+
+    deny: bool = False
+    steer: bool = False
+    metering: bool = False
+
+
 class Driver(Protocol):
     """One agent process. A replay calls only `receive`, so its events may depend on nothing else."""
+
+    @property
+    def enforcement(self) -> Enforcement: ...
 
     def launch(self, task: LaunchRequest) -> Launch: ...
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
-        """Translate a frame of any shape. A `ToolCall` that the agent is holding waits for `respond`."""
+        """Translate a frame of any shape. A `ToolCall` that is `held` waits for `resolve`, however long that takes."""
 
-    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
-        """Follows every `receive`: answer what the frame asked, and deliver or queue these decisions."""
+    def respond(self) -> list[Command]:
+        """Follows every `receive`: answer whatever the frame asked, unless that was to run a call that is now held."""
+
+    def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
+        """Let a held call run, or refuse it with these words. Other frames may have come since."""
+
+    def steer(self, agent: str, advice: str) -> None:
+        """Have this reach the agent's model at the next chance."""
 
     def cancel(self) -> list[Command]:
         """End the turn now, and let no further request start."""

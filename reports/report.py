@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 
+from guardrun.drivers.base import Enforcement
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Action, Decision
+from guardrun.drivers.events import Decision
 from guardrun.reports.endings import Ending
 from guardrun.reports.plain import one_line
 
@@ -14,14 +15,14 @@ SCHEMA_VERSION = 1
 MAX_LISTED = 1000  # Of interventions. The event log has them all.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Harness:
     name: str | None = None
     version: str | None = None
     mode: str | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class TokenUsage:
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -31,14 +32,7 @@ class TokenUsage:
     cost_estimated: bool = False
 
 
-@dataclass
-class Enforcement:
-    deny: bool = False
-    steer: bool = False
-    metering: bool = False
-
-
-@dataclass
+@dataclass(frozen=True)
 class Verification:
     status: str = "not_claimed"
     detail: str = ""
@@ -46,14 +40,14 @@ class Verification:
     rounds: int = 0  # Corrective and repair rounds.
 
 
-@dataclass
+@dataclass(frozen=True)
 class TestChanges:
     deleted_tests: list[str] = field(default_factory=list)
     new_skips: list[str] = field(default_factory=list)
     changed_config: list[str] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Report:
     schema_version: int = SCHEMA_VERSION
     run_id: str = ""
@@ -83,7 +77,7 @@ class Report:
     usage: TokenUsage = field(default_factory=TokenUsage)
     caps: dict[str, float] = field(default_factory=dict)
     peak_memory_mb: float | None = None
-    enforcement: Enforcement = field(default_factory=Enforcement)
+    enforcement: Enforcement = Enforcement()  # noqa: RUF009 - immutable
     interventions: list[Json] = field(default_factory=list)
     mode: str = "free"
     rule_hits: list[Json] = field(default_factory=list)
@@ -94,23 +88,18 @@ class Report:
     unreadable_lines: int = 0
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def has_blocked(self) -> bool:
-        return any(item["action"] == Action.BLOCK and item["enforced"] for item in self.interventions)
-
-    def record(self, decision: Decision) -> None:
-        if decision.action is Action.REFUSE:
-            self.refusals += 1
-        elif len(self.interventions) < MAX_LISTED or (decision.action is Action.STOP and decision.enforced):
-            self.interventions.append(intervention(decision))
-
-    def end(self, ending: Ending) -> None:
-        self.status, self.end_reason, self.exit_code = "ended", ending.reason, ending.exit_code
-        self.detail = one_line(ending.detail, 2000)
-        self.resets_at = timestamp(ending.resets_at)
+    def ended(self, ending: Ending) -> Report:
+        return replace(
+            self,
+            status="ended",
+            end_reason=ending.reason.value,
+            exit_code=ending.exit_code,
+            detail=one_line(ending.detail, 2000),
+            resets_at=timestamp(ending.resets_at),
+        )
 
     def as_json(self) -> Json:
-        return asdict(self)
+        return asdict(self) | {"enforcement": self.enforcement._asdict()}
 
 
 def intervention(decision: Decision) -> Json:

@@ -30,9 +30,12 @@ def survive(data):
             frame, encoded = SCRUBBER.scrub(piece)
             assert json.loads(encoded) == frame
             for channel in (STDOUT, HOOK, STDERR, EXIT):
-                driver.respond(
-                    [decision for event in driver.receive(channel, frame) for decision in judge.judge(event).decisions]
-                )
+                events = driver.receive(channel, frame)
+                driver.respond()
+                for event in events:
+                    judge.judge(event)
+                    if getattr(event, "held", False) and hasattr(event, "tool"):
+                        driver.resolve(event.id, "No.")
     for reader in (known.reader() for known in FORMATS):
         for event in (event for frame in frames for event in reader.read(frame)[1]):
             judge.judge(event)

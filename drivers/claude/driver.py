@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from guardrun.drivers.base import (
     HOOK_SECONDS,
@@ -11,6 +10,7 @@ from guardrun.drivers.base import (
     UNREADABLE,
     CloseInput,
     Command,
+    Enforcement,
     Fragment,
     Launch,
     LaunchRequest,
@@ -19,12 +19,11 @@ from guardrun.drivers.base import (
 from guardrun.drivers.claude.messages import Conversation, agent_of
 from guardrun.drivers.claude.status import Status, rate_limit
 from guardrun.drivers.claude.tools import tool_call
-from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.common.delivery import RUN_IS_OVER, UNREADABLE_CALL, HeldCalls, Mailbox, has_call, hook_output
 from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
-    Decision,
     Event,
     Kind,
     Outcome,
@@ -53,10 +52,15 @@ class ClaudeDriver:
         self._status = Status()
         self._mailbox = Mailbox()
         self._request: Json | None = None  # Waits for `respond`.
-        self._hooks_heard = False
+        self._held = HeldCalls[Json]()
+        self._hooks_heard = self._streams = False
         self._needs_totals = False  # Messages alone no longer give an exact count, or cost matters.
         self._asked_context = False
         self._cancelled = False
+
+    @property
+    def enforcement(self) -> Enforcement:
+        return Enforcement(deny=self._hooks_heard, steer=self._hooks_heard, metering=self._streams)
 
     def launch(self, task: LaunchRequest) -> Launch:
         self._needs_totals = task.caps_cost
@@ -79,11 +83,15 @@ class ClaudeDriver:
         if UNREADABLE in frame:
             self._request = _salvaged_request(text(frame.get("head")))
             return []
+        return self._translate(frame)
+
+    def _translate(self, frame: Json) -> list[Event]:
         match kind := text(frame.get("type")):
             case "stream_event":
                 return self._conversation.stream_event(frame)
             case "assistant":
-                self._needs_totals |= agent_of(frame) != MAIN
+                if agent_of(frame) != MAIN:
+                    self._needs_totals = True
                 return self._conversation.assistant(frame)
             case "user":
                 return self._conversation.results(frame)
@@ -92,36 +100,23 @@ class ClaudeDriver:
             case "system":
                 return self._system(frame)
             case "control_request":
-                self._request = frame
-                return self._asked(obj(frame.get("request")))
+                return self._requested(frame)
             case "control_response":
                 return self._answered(obj(frame.get("response")))
             case "rate_limit_event":
                 return rate_limit(frame)
         return [] if kind in _QUIET else [Unrecognised(kind)]
 
-    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+    def respond(self) -> list[Command]:
         frame, self._request = self._request, None
-        if frame is None:
-            self._mailbox.sort(decisions, holding_call=False)
-            return []
-        request = obj(frame.get("request"))
-        payload = obj(request.get("input"))
-        event = text(payload.get("hook_event_name")) if request.get("subtype") == "hook_callback" else ""
-        asks_permission = request.get("subtype") == "can_use_tool"
-        reason = self._mailbox.sort(decisions, holding_call=asks_permission or event == "PreToolUse")
-        reason = reason or (UNREADABLE_CALL if UNREADABLE in frame else None)
-        if asks_permission:
-            return [_reply(frame, self._permission(reason))]
-        if event == "PreToolUse":
-            return [_reply(frame, hook_output(event, deny=reason))]
-        if request.get("subtype") != "hook_callback":
-            refusal = {"subtype": "error", "request_id": frame.get("request_id"), "error": "Nobody is there to answer."}
-            return [Send({"type": "control_response", "response": refusal})]
-        if self._cancelled:
-            return [_reply(frame, {"continue": False})]
-        advice = self._mailbox.take(agent_of(payload)) if event in _HOOKS else ""
-        return [*self._questions(), _reply(frame, hook_output(event, context=advice))]
+        return self._answer(frame, UNREADABLE_CALL if UNREADABLE in frame else None) if frame else []
+
+    def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
+        _, frame = self._held.release(call_id)
+        return self._answer(frame, refusal)
+
+    def steer(self, agent: str, advice: str) -> None:
+        self._mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
@@ -140,13 +135,38 @@ class ClaudeDriver:
         ends = frame.get("type") in ("assistant", "result") or event.get("type") == "content_block_stop"
         return Fragment(agent_of(frame)) if ends else None
 
+    def _requested(self, frame: Json) -> list[Event]:
+        events = self._asked(obj(frame.get("request")))
+        if has_call(events):
+            return self._held.hold(events, frame)
+        self._request = frame
+        return events
+
+    def _answer(self, frame: Json, refusal: str | None) -> list[Command]:
+        request = obj(frame.get("request"))
+        if request.get("subtype") == "can_use_tool":
+            return [_reply(frame, self._permission(refusal))]
+        if request.get("subtype") != "hook_callback":
+            error = {"subtype": "error", "request_id": frame.get("request_id"), "error": "Nobody is there to answer."}
+            return [Send({"type": "control_response", "response": error})]
+        payload = obj(request.get("input"))
+        event = text(payload.get("hook_event_name"))
+        if event == "PreToolUse":
+            return [_reply(frame, hook_output(event, deny=refusal))]
+        if self._cancelled:
+            return [_reply(frame, {"continue": False})]
+        advice = self._mailbox.take(agent_of(payload)) if event in _HOOKS else ""
+        return [*self._questions(), _reply(frame, hook_output(event, context=advice))]
+
     def _system(self, frame: Json) -> list[Event]:
         if frame.get("subtype") == "init":  # Sent on every turn, after the UserPromptSubmit hook.
+            self._streams = True
             session = SessionStarted(text(frame.get("session_id")), text(frame.get("model")) or None)
             return [session, TurnStarted() if self._hooks_heard else Unguarded(_SILENT)]
         if frame.get("key") == "stop-hook-block-cap":
             return [TurnEnded(Outcome.AGENT_STOPPED, detail="A Stop hook refused every attempt to finish.")]
-        self._needs_totals |= frame.get("subtype") == "compact_boundary"
+        if frame.get("subtype") == "compact_boundary":
+            self._needs_totals = True
         return self._status.system(frame)
 
     def _asked(self, request: Json) -> list[Event]:
@@ -193,7 +213,7 @@ class ClaudeDriver:
     def _permission(self, reason: str | None) -> Json:
         if reason is None and not self._cancelled:
             return {"behavior": "allow"}  # Without `updatedInput`, the call keeps its original, unredacted bytes.
-        return {"behavior": "deny", "message": reason or "The run is over."}
+        return {"behavior": "deny", "message": reason or RUN_IS_OVER}
 
 
 def _ask(subtype: str, request_id: str = "", **fields: object) -> Send:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Sequence
 
 from guardrun.drivers.base import (
     HOOK,
@@ -12,6 +11,7 @@ from guardrun.drivers.base import (
     UNREADABLE,
     Answer,
     Command,
+    Enforcement,
     Follow,
     Fragment,
     Launch,
@@ -24,13 +24,20 @@ from guardrun.drivers.codex.quota import rate_limits
 from guardrun.drivers.codex.subagents import Subagents
 from guardrun.drivers.codex.tools import KINDS, tool_call
 from guardrun.drivers.common import failures
-from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
+from guardrun.drivers.common.delivery import (
+    RUN_IS_OVER,
+    UNREADABLE_CALL,
+    HeldCalls,
+    Mailbox,
+    has_call,
+    hook_event,
+    hook_output,
+)
 from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
     Compacted,
-    Decision,
     Event,
     Kind,
     SessionStarted,
@@ -53,44 +60,61 @@ class CodexDriver:
         self._calls = CodexCalls()
         self._mailbox = Mailbox()
         self._hook: Json | None = None  # Waits for `respond`.
-        self._hooks_heard = self._call_heard = self._cancelled = False
+        self._held = HeldCalls[Json]()
+        self._hooks_heard = self._call_heard = self._request_heard = self._cancelled = False
         self._subagents = Subagents()
         self._leaving = False  # The main agent has given its last answer.
         self._stop_ticket: int | None = None
         self._retrying: dict[str, bool] = {}
+
+    @property
+    def enforcement(self) -> Enforcement:
+        return Enforcement(deny=self._hooks_heard, steer=self._hooks_heard, metering=self._request_heard)
 
     def launch(self, task: LaunchRequest) -> Launch:
         return launch.launch(task)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
         if channel == HOOK:
-            self._hook, self._hooks_heard = frame, True
-            return self._hooked(frame, text(frame.get("agent_id")))
+            self._hooks_heard = True
+            events = self._hooked(frame, text(frame.get("agent_id")))
+            if has_call(events):
+                return self._held.hold(events, frame)
+            self._hook = frame
+            return events
         if channel.startswith(_TRANSCRIPT):
             return self._recorded(obj(frame.get("payload")), channel.removeprefix(_TRANSCRIPT))
         return self._streamed(frame) if channel == STDOUT and UNREADABLE not in frame else []
 
-    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+    def respond(self) -> list[Command]:
         frame, self._hook = self._hook, None
         if frame and frame.get("hook_event_name") == "Stop" and self._stop_ticket is None:
             self._stop_ticket, frame = count(frame.get(TICKET)), None
-        commands = self._answer(frame, decisions)
+        commands = self._answer(frame, None) if frame else []
         # Codex would exit now and abort its subagents. It waits for this hook, so they get to finish.
         if self._stop_ticket is not None and not self._subagents.count:
             commands.append(Answer(self._stop_ticket))
             self._stop_ticket = None
         return commands
 
-    def _answer(self, frame: Json | None, decisions: Sequence[Decision]) -> list[Command]:
-        event = hook_event(frame) if frame else ""
-        reason = self._mailbox.sort(decisions, holding_call=event == "PreToolUse")
-        if frame is None or (self._cancelled and event == "PreModelRequest"):
+    def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
+        _, frame = self._held.release(call_id)
+        return self._answer(frame, refusal)
+
+    def steer(self, agent: str, advice: str) -> None:
+        self._mailbox.add(agent, advice)
+
+    def _answer(self, frame: Json, reason: str | None) -> list[Command]:
+        event = hook_event(frame)
+        if self._cancelled and event == "PreModelRequest":
             return []  # Codex waits for this hook, so the request is never sent.
         agent, commands = text(frame.get("agent_id")), list[Command]()
         if event in ("SessionStart", "SubagentStart") and (path := text(frame.get("transcript_path"))):
             commands.append(Follow(path, _TRANSCRIPT + agent))
-        if event == "PreToolUse" and (self._cancelled or UNREADABLE in frame):
-            reason = reason or UNREADABLE_CALL
+        if event == "PreToolUse" and UNREADABLE in frame:
+            reason = UNREADABLE_CALL
+        elif event == "PreToolUse" and self._cancelled:
+            reason = reason or RUN_IS_OVER
         advice = self._mailbox.take(agent) if event in ("PreToolUse", "PostToolUse", "SessionStart") else ""
         # In code mode a refusal is an exception that the model's script may swallow, so it goes in as context too.
         output = hook_output(event, deny=reason, context="\n\n".join(filter(None, [advice, reason])))
@@ -147,9 +171,11 @@ class CodexDriver:
         return []
 
     def _requesting(self, frame: Json, agent: str) -> list[Event]:
+        self._request_heard = True
         if count(frame.get("attempt_number")) > 1 or self._retrying.get(agent):
             return []
-        self._leaving &= agent != MAIN
+        if agent == MAIN:
+            self._leaving = False
         step = StepStarted(agent, held=True) if frame.get("kind") == "sampling" else Alive()
         return [*self._subagents.working(agent), *self._calls.settle(agent), step]
 

@@ -3,32 +3,52 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections import deque
+from typing import Generic, TypeVar
 
-from guardrun.drivers.common.shapes import Json, remember, text
-from guardrun.drivers.events import Action, Decision
+from guardrun.drivers.common.shapes import REMEMBERED, Json, remember, text
+from guardrun.drivers.events import Event, ToolCall
 
 UNREADABLE_CALL = "guard could not read this request, because it is too large or malformed. Send a smaller one."
+RUN_IS_OVER = "The run is over."
 _KEPT = 3  # Advice for one agent. Anything older is stale.
+_Request = TypeVar("_Request")
+
+
+class HeldCalls(Generic[_Request]):
+    """The calls that wait for guard, each with the request that its answer must quote."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[tuple[ToolCall, _Request]] = deque(maxlen=REMEMBERED)  # A replay releases none.
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def hold(self, events: list[Event], request: _Request) -> list[Event]:
+        """The events, with the call among them marked as held."""
+        marked = [event._replace(held=True) if isinstance(event, ToolCall) else event for event in events]
+        self._waiting.extend((event, request) for event in marked if isinstance(event, ToolCall))
+        return marked
+
+    def release(self, call_id: str) -> tuple[ToolCall, _Request]:
+        """The oldest of that id: an agent may send none, or use one again."""
+        found = next(waiting for waiting in self._waiting if waiting[0].id == call_id)
+        self._waiting.remove(found)
+        return found
+
+
+def has_call(events: list[Event]) -> bool:
+    return any(isinstance(event, ToolCall) for event in events)
 
 
 class Mailbox:
+    """Advice that waits for an answer that can carry it."""
+
     def __init__(self) -> None:
         self._advice: dict[str, list[str]] = {}
 
-    def sort(self, decisions: Sequence[Decision], *, holding_call: bool) -> str | None:
-        """Queue the advice among these decisions, and return the reason to refuse the held call, if there is one.
-
-        A block that came too late to refuse anything is still worth saying, so it becomes advice.
-        """
-        reason = None
-        for decision in decisions:
-            if holding_call and decision.action is not Action.STEER:
-                reason = reason or decision.message
-            elif decision.action in (Action.STEER, Action.BLOCK):
-                waiting = self._advice.get(decision.agent, [])
-                remember(self._advice, decision.agent, [*waiting, decision.message][-_KEPT:])
-        return reason
+    def add(self, agent: str, advice: str) -> None:
+        remember(self._advice, agent, [*self._advice.get(agent, []), advice][-_KEPT:])
 
     def take(self, agent: str) -> str:
         return "\n\n".join(self._advice.pop(agent, []))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-from collections.abc import Sequence
 
 from guardrun.drivers.base import (
     EXIT,
@@ -15,6 +14,7 @@ from guardrun.drivers.base import (
     UNREADABLE,
     Answer,
     Command,
+    Enforcement,
     Follow,
     FollowFolder,
     Fragment,
@@ -22,9 +22,17 @@ from guardrun.drivers.base import (
     LaunchRequest,
     Signal,
 )
-from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_event, hook_output
+from guardrun.drivers.common.delivery import (
+    RUN_IS_OVER,
+    UNREADABLE_CALL,
+    HeldCalls,
+    Mailbox,
+    has_call,
+    hook_event,
+    hook_output,
+)
 from guardrun.drivers.common.shapes import Json, count, text
-from guardrun.drivers.events import MAIN, Decision, Event, Unguarded
+from guardrun.drivers.events import MAIN, Event, Unguarded
 from guardrun.drivers.gemini import launch
 from guardrun.drivers.gemini.session import GeminiSession
 
@@ -41,15 +49,19 @@ class GeminiDriver:
         self._session = GeminiSession()
         self._mailbox = Mailbox()
         self._hook: Json | None = None  # Waits for `respond`.
-        self._hooks_heard = self._cancelled = False
+        self._held = HeldCalls[Json]()
+        self._hooks_heard = self._request_heard = self._cancelled = False
+
+    @property
+    def enforcement(self) -> Enforcement:
+        return Enforcement(deny=self._hooks_heard, steer=self._hooks_heard, metering=self._request_heard)
 
     def launch(self, task: LaunchRequest) -> Launch:
         return launch.launch(task)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
         if channel == HOOK:
-            self._hook, self._hooks_heard = frame, True
-            return self._session.hooked(frame)
+            return self._hooked(frame)
         if channel.startswith(_TRANSCRIPT):
             return self._session.recorded(frame, channel.removeprefix(_TRANSCRIPT))
         if channel == STDERR:
@@ -62,19 +74,24 @@ class GeminiDriver:
             return [Unguarded(_SILENT)]
         return self._session.streamed(frame)
 
-    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+    def respond(self) -> list[Command]:
         frame, self._hook = self._hook, None
-        event = hook_event(frame) if frame else ""
-        reason = self._mailbox.sort(decisions, holding_call=event == "BeforeTool")
         if frame is None:
             return []
-        if event == "BeforeTool" and UNREADABLE in frame:
-            reason = reason or UNREADABLE_CALL
-        return [*_transcripts(frame, event), Answer(count(frame.get(TICKET)), self._verdict(event, reason) or None)]
+        event = hook_event(frame)
+        refusal = UNREADABLE_CALL if event == "BeforeTool" else None  # One that could be read is held.
+        return [*_transcripts(frame, event), self._answer(frame, self._session.caller, refusal)]
+
+    def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
+        call, frame = self._held.release(call_id)
+        return [self._answer(frame, call.agent, refusal)]
+
+    def steer(self, agent: str, advice: str) -> None:
+        self._mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
-        if self._hook and hook_event(self._hook) in _STOPPABLE:
+        if self._held or (self._hook and hook_event(self._hook) in _STOPPABLE):
             return []
         # Interrupted in a model request, it erases the whole turn from its transcript, so nothing could be resumed.
         return [Signal(signal.SIGINT if self._session.runs_tool else signal.SIGKILL)]
@@ -87,12 +104,25 @@ class GeminiDriver:
             return Fragment(MAIN, frame, "content")
         return Fragment(MAIN) if frame.get("type") in ("tool_use", "error", "result") else None
 
-    def _verdict(self, event: str, reason: str | None) -> Json:
+    def _hooked(self, frame: Json) -> list[Event]:
+        self._hooks_heard = True
+        if frame.get("hook_event_name") == "BeforeModel":
+            self._request_heard = True
+        events = self._session.hooked(frame)
+        if has_call(events):
+            return self._held.hold(events, frame)
+        self._hook = frame
+        return events
+
+    def _answer(self, frame: Json, agent: str, refusal: str | None) -> Answer:
+        return Answer(count(frame.get(TICKET)), self._verdict(hook_event(frame), agent, refusal) or None)
+
+    def _verdict(self, event: str, agent: str, reason: str | None) -> Json:
         if self._cancelled and event in _STOPPABLE:
-            return {"continue": False, "stopReason": reason or "The run is over."}
+            return {"continue": False, "stopReason": reason or RUN_IS_OVER}
         if not reason and event != "AfterTool":
             return {}
-        advice = self._mailbox.take(self._session.caller)
+        advice = self._mailbox.take(agent)
         if reason:  # A refused call has no AfterTool to carry the advice.
             return {"decision": "deny", "reason": f"{reason}\n\n{advice}".strip()}
         return hook_output(event, context=advice)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Sequence
 from urllib.parse import quote
 
 from guardrun.drivers.base import (
@@ -16,6 +15,7 @@ from guardrun.drivers.base import (
     Answer,
     Command,
     Disconnect,
+    Enforcement,
     Fragment,
     HttpRequest,
     Launch,
@@ -24,9 +24,9 @@ from guardrun.drivers.base import (
     Signal,
 )
 from guardrun.drivers.common import failures
-from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox, hook_output
+from guardrun.drivers.common.delivery import RUN_IS_OVER, UNREADABLE_CALL, HeldCalls, Mailbox, hook_output
 from guardrun.drivers.common.shapes import Json, count, obj, text
-from guardrun.drivers.events import MAIN, Decision, Event, Outcome, SessionStarted, TurnEnded, Unguarded
+from guardrun.drivers.events import MAIN, Event, Outcome, SessionStarted, TurnEnded, Unguarded
 from guardrun.drivers.kimi import web_launch
 from guardrun.drivers.kimi.web_events import WebEvents, agent_of
 
@@ -51,35 +51,43 @@ class WebDriver:
         self._events = WebEvents()
         self._mailbox = Mailbox()
         self._latest: tuple[str, Json] = ("", {})  # Waits for `respond`.
-        self._caller: str | None = None  # The agent whose call that frame holds.
-        self._held: dict[int, Answer] = {}  # Hooks that wait for a steer or an abort to land.
+        self._held = HeldCalls[int]()  # With its hook's ticket.
+        self._delayed: dict[int, Answer] = {}  # Hooks that wait for a steer or an abort to land.
         self._session = self._model = ""
-        self._hooks_heard = self._prompted = self._cancelled = self._aborted = False
+        self._hooks_heard = self._subscribed = self._prompted = self._cancelled = self._aborted = False
+
+    @property
+    def enforcement(self) -> Enforcement:
+        return Enforcement(deny=self._hooks_heard, steer=self._hooks_heard, metering=self._subscribed)
 
     def launch(self, task: LaunchRequest) -> Launch:
         self._task = task
         return web_launch.launch(task)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
-        self._latest, self._caller = (channel, frame), None
         if channel == HOOK:
             self._hooks_heard = True
             if frame.get("hook_event_name") == "PreToolUse":
-                call = self._events.asked(frame)
-                self._caller = call.agent
-                return [call]
+                return self._held.hold([self._events.asked(frame)], count(frame.get(TICKET)))
+        self._latest = (channel, frame)
         if channel == HTTP:
             return self._replied(frame)
         return self._published(frame) if channel == SOCKET and UNREADABLE not in frame else []
 
-    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+    def respond(self) -> list[Command]:
         (channel, frame), self._latest = self._latest, ("", {})
-        reason = self._mailbox.sort(decisions, holding_call=self._caller is not None)
         if channel == HOOK:
-            return self._answer_hook(count(frame.get(TICKET)), UNREADABLE_CALL if UNREADABLE in frame else reason)
+            return self._answer_hook(count(frame.get(TICKET)), None, UNREADABLE_CALL if UNREADABLE in frame else None)
         if channel == HTTP:
             return self._follow_reply(frame)
         return self._follow_message(text(frame.get("type")), obj(frame.get("payload"))) if channel == SOCKET else []
+
+    def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
+        call, ticket = self._held.release(call_id)
+        return self._answer_hook(ticket, call.agent, refusal)
+
+    def steer(self, agent: str, advice: str) -> None:
+        self._mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
@@ -87,7 +95,7 @@ class WebDriver:
 
     def close(self) -> list[Command]:
         self._cancelled = self._aborted = True
-        return [*self._refuse_held(), Disconnect(), Signal(signal.SIGTERM)]  # It waits for an open WebSocket.
+        return [*self._refuse_delayed(), Disconnect(), Signal(signal.SIGTERM)]  # It waits for an open WebSocket.
 
     def fragment(self, frame: Json) -> Fragment | None:
         payload = obj(frame.get("payload"))
@@ -119,7 +127,10 @@ class WebDriver:
                 return [self._give_up("it dropped events, so guard can no longer follow the session")]
             case "turn.step.started" if not self._hooks_heard:
                 return [Unguarded(_SILENT)]
-            case "server_hello" | "ack" | "ping":
+            case "ack":
+                self._subscribed = True
+                return []
+            case "server_hello" | "ping":
                 return []
         return self._events.read(kind, payload)
 
@@ -160,7 +171,7 @@ class WebDriver:
         request, ticket = reply.get("request"), count(reply.get("ticket"))
         if request == "abort":
             self._aborted = True
-            return self._refuse_held()
+            return self._refuse_delayed()
         if self._cancelled:
             return []
         match request:
@@ -176,22 +187,22 @@ class WebDriver:
             case "queue" if prompt_id := text(reply.get("data.prompt_id")):
                 path = self._path(f"/prompts/{quote(prompt_id)}:steer")
                 return [_request({"request": "steer", "ticket": ticket}, path, {})]
-            case "queue" | "steer" if ticket in self._held:
-                return [self._held.pop(ticket)]
+            case "queue" | "steer" if ticket in self._delayed:
+                return [self._delayed.pop(ticket)]
         return []
 
-    def _answer_hook(self, ticket: int, reason: str | None) -> list[Command]:
-        self._held[ticket] = Answer(ticket, hook_output("PreToolUse", deny=reason) or None)
+    def _answer_hook(self, ticket: int, caller: str | None, reason: str | None) -> list[Command]:
+        self._delayed[ticket] = Answer(ticket, hook_output("PreToolUse", deny=reason) or None)
         if self._cancelled:  # A refusal before the abort has landed would start another request.
-            return self._refuse_held() if self._aborted else []
+            return self._refuse_delayed() if self._aborted else []
         # While the main agent's call is held its turn cannot end, so a steer is sure to join the next request.
-        if self._caller == MAIN and (advice := self._mailbox.take(MAIN)):
+        if caller == MAIN and (advice := self._mailbox.take(MAIN)):
             return [self._submit({"request": "queue", "ticket": ticket}, advice)]
-        return [self._held.pop(ticket)]
+        return [self._delayed.pop(ticket)]
 
-    def _refuse_held(self) -> list[Command]:
-        held, self._held = self._held.values(), {}
-        return [Answer(ticket, frame or hook_output("PreToolUse", deny="The run is over.")) for ticket, frame in held]
+    def _refuse_delayed(self) -> list[Command]:
+        held, self._delayed = self._delayed.values(), {}
+        return [Answer(ticket, frame or hook_output("PreToolUse", deny=RUN_IS_OVER)) for ticket, frame in held]
 
     def _load(self, session: str) -> HttpRequest:
         """Only a session that is in memory can be subscribed to."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from guardrun.drivers.base import (
     HOOK_SECONDS,
@@ -11,18 +10,18 @@ from guardrun.drivers.base import (
     UNREADABLE,
     CloseInput,
     Command,
+    Enforcement,
     Fragment,
     Launch,
     LaunchRequest,
     Send,
 )
 from guardrun.drivers.common import failures
-from guardrun.drivers.common.delivery import UNREADABLE_CALL, Mailbox
+from guardrun.drivers.common.delivery import UNREADABLE_CALL, HeldCalls, Mailbox
 from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
-    Decision,
     Event,
     Outcome,
     SessionStarted,
@@ -41,8 +40,13 @@ class WireDriver:
         self._events = WireEvents(hooked=True)
         self._mailbox = Mailbox()
         self._request: Json | None = None  # Waits for `respond`.
+        self._held = HeldCalls[Json]()
         self._prompt: str | None = None  # Sent only once the hook is known to be in place.
         self._ready = self._cancelled = False
+
+    @property
+    def enforcement(self) -> Enforcement:
+        return Enforcement(deny=self._ready, steer=self._ready, metering=self._ready)
 
     def launch(self, task: LaunchRequest) -> Launch:
         self._prompt = task.prompt
@@ -66,33 +70,29 @@ class WireDriver:
         match frame.get("method"):
             case "event":
                 return self._events.read(params)
+            case "request" if params.get("type") == "HookRequest":
+                call = self._events.asked(obj(obj(params.get("payload")).get("input_data")))
+                return self._held.hold([call], frame)
             case "request":
                 self._request = frame
-                if params.get("type") == "HookRequest":
-                    return [self._events.asked(obj(obj(params.get("payload")).get("input_data")))]
                 return [Alive()]
             case None:
                 return self._replied(frame)
         self._request = frame if "id" in frame else None
         return [Unrecognised(str(frame.get("method"))[:100])]
 
-    def respond(self, decisions: Sequence[Decision]) -> list[Command]:
+    def respond(self) -> list[Command]:
         frame, self._request = self._request, None
-        params = obj(frame.get("params")) if frame else {}
-        reason = self._mailbox.sort(decisions, holding_call=params.get("type") == "HookRequest")
         if frame is None:
             if not self._ready or self._cancelled or self._prompt is None:
                 return []
             prompt, self._prompt = self._prompt, None
             return [_call("prompt", {"user_input": prompt})]
+        params = obj(frame.get("params"))
         payload = obj(params.get("payload"))
         match params.get("type"):
-            case "HookRequest":
-                reason = reason or (UNREADABLE_CALL if UNREADABLE in frame else None)
-                verdict = {"action": "block", "reason": reason} if reason else {"action": "allow"}
-                # A steer during the final answer would add a step. While a call is held, it joins the next one.
-                advice = self._mailbox.take(MAIN)
-                return [*([_call("steer", {"user_input": advice})] if advice else []), _reply(frame, verdict)]
+            case "HookRequest":  # One that could be read is held.
+                return self._answer_hook(frame, UNREADABLE_CALL)
             case "ApprovalRequest" if self._events.knows(text(payload.get("tool_call_id"))) and not self._cancelled:
                 return [_reply(frame, {"response": "approve"})]
             case "ApprovalRequest":  # Without feedback, a rejection would end the turn as finished.
@@ -103,6 +103,13 @@ class WireDriver:
                 return [_reply(frame, {"answers": {}})]
         error = {"code": -32601, "message": "Nobody is there to answer."}
         return [Send({"jsonrpc": "2.0", "id": frame.get("id"), "error": error})]
+
+    def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
+        _, frame = self._held.release(call_id)
+        return self._answer_hook(frame, refusal)
+
+    def steer(self, agent: str, advice: str) -> None:
+        self._mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
@@ -126,6 +133,12 @@ class WireDriver:
             case "StatusUpdate" | "StepBegin" | "TurnEnd" | "ToolResult":
                 return Fragment(agent)
         return None
+
+    def _answer_hook(self, frame: Json, refusal: str | None) -> list[Command]:
+        reply = _reply(frame, {"action": "block", "reason": refusal} if refusal else {"action": "allow"})
+        # A steer during the final answer would add a step. While a call is held, it joins the next one.
+        advice = self._mailbox.take(MAIN)
+        return [_call("steer", {"user_input": advice}), reply] if advice else [reply]
 
     def _replied(self, frame: Json) -> list[Event]:
         method, _, session_id = text(frame.get("id")).partition(":")

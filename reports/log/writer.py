@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+from collections import deque
 from pathlib import Path
 
 from guardrun.drivers.common.framing import encode
@@ -16,14 +17,14 @@ MAX_BYTES = 256 * 2**20  # Past this, frames and facts are left out. Decisions a
 
 
 class EventLog:
-    """Takes only what has been scrubbed."""
+    """Takes only what has been scrubbed. One thread may add records while another flushes."""
 
     def __init__(self, path: Path, header: Json, max_bytes: int = MAX_BYTES) -> None:
         self.gap: str | None = None  # Why records are missing, if any are.
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
         fcntl.flock(self._file, fcntl.LOCK_EX)
         self._room = max_bytes
-        self._buffer = bytearray(encode({"type": "header", "format": FORMAT, "version": VERSION, **header}) + b"\n")
+        self._lines = deque([encode({"type": "header", "format": FORMAT, "version": VERSION, **header}) + b"\n"])
         self.flush()
 
     def frame(self, now: float, direction: str, channel: str, encoded: bytes) -> None:
@@ -38,15 +39,16 @@ class EventLog:
         self.mark(now, "decision", **decision_record(decision))
 
     def mark(self, now: float, kind: str, **fields: object) -> None:
-        self._buffer += encode({"t": now, "type": kind, **fields}) + b"\n"
+        self._lines.append(encode({"t": now, "type": kind, **fields}) + b"\n")
 
     def flush(self) -> None:
+        data = memoryview(b"".join([self._lines.popleft() for _ in range(len(self._lines))]))
         try:
-            while self._buffer:
-                del self._buffer[: os.write(self._file, self._buffer)]
+            while data:
+                data = data[os.write(self._file, data) :]
         except OSError as error:
             self.gap = f"it could not be written ({error.strerror})"
-            self._buffer = bytearray(b"\n")  # Ends the cut line, should room come back.
+            self._lines.appendleft(b"\n")  # Ends the cut line, should room come back.
 
     def give_up_room(self, size: int) -> None:
         """Cut off the log's end, so that a full disk can still take the report."""
@@ -61,7 +63,7 @@ class EventLog:
             return
         self._room -= len(line)
         if self._room >= 0:
-            self._buffer += line
+            self._lines.append(line)
         else:
             self.gap = "it reached its size limit"
             self.mark(now, "note", text="The log is full. From here it holds only decisions and the ending.")

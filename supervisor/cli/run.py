@@ -138,13 +138,12 @@ def execute(job: RunSpec, *, as_json: bool = False, quiet: bool = False, for_wor
     from guardrun.supervisor.live.run import supervise  # Only runs pay for trio.
 
     console = Console(os.environ, quiet=quiet)
-    record = supervise(job, console)
+    report, folder, listeners = supervise(job, console)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)  # The exit code must now be the report's.
-    report = record.stored_report()
-    _show(console, report, record.folder, as_json=as_json, quiet=quiet, for_workflow=for_workflow)
+    _show(console, report, folder, as_json=as_json, quiet=quiet, for_workflow=for_workflow)
     deadline = time.monotonic() + (_DELIVERY_WHEN_INTERRUPTED if report["end_reason"] == "interrupted" else _DELIVERY)
-    if failures := [failure for listener in record.listeners for failure in listener.wait(deadline)]:
+    if failures := [failure for listener in listeners for failure in listener.wait(deadline)]:
         console.afterword(failures, _PATIENCE_WHEN_INTERRUPTED)
     return report
 

@@ -18,8 +18,7 @@ from guardrun.reports.report import Report, timestamp
 
 def report_of(ending: Ending) -> Json:
     report = Report(run_id=folders.new_run_id(), started_at=timestamp(time.time()) or "")
-    report.end(ending._replace(detail=Redactor(secrets_in(os.environ)).redact(ending.detail)))
-    return report.as_json()
+    return report.ended(ending._replace(detail=Redactor(secrets_in(os.environ)).redact(ending.detail))).as_json()
 
 
 def store(report: Json, folder: Path) -> Path | None:

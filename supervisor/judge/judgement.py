@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from guardrun.drivers.events import Decision, Event
-from guardrun.supervisor.judge.access.rules.rule import Hit
+from guardrun.drivers.events import Decision, Event, Source
+from guardrun.supervisor.judge.access.rules.rule import ALERT, Hit
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.findings import Finding
 from guardrun.supervisor.judge.progress.history import CallRecord
@@ -21,3 +21,8 @@ class Judgement(NamedTuple):
     faults: Sequence[str] = ()  # Those that no earlier judgement had.
     mode: str = ""  # The write mode, afterwards.
     read_only: bool = False  # The agent may change nothing, by its approvals or its mode.
+
+    @property
+    def alerts(self) -> list[Hit]:
+        """The matches of rules that an operator should hear of."""
+        return [hit for hit in self.hits if hit.severity == ALERT and hit.category != Source.INTERCEPTOR]

@@ -3,177 +3,218 @@
 from __future__ import annotations
 
 import time
-import uuid
 from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
 import trio
 
-from guardrun.drivers.base import EXIT, STDOUT, UNREADABLE, Follow, FollowFolder, LaunchRequest
+from guardrun.drivers.base import EXIT, STDOUT, Command, Follow, FollowFolder, LaunchRequest
 from guardrun.drivers.common.resets import reset_time
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Action, Decision, Event, SubagentFailed, ToolCall, ToolResult, TurnEnded
+from guardrun.drivers.events import Action, Decision, Event, Fact, SubagentFailed, ToolCall, ToolResult, TurnEnded
+from guardrun.drivers.registry import Program
 from guardrun.reports.endings import Ending, EndReason
-from guardrun.reports.plain import one_line
+from guardrun.reports.plain import clock, one_line
 from guardrun.reports.redaction.scrubbing import Rejoiner
-from guardrun.supervisor.live.context import Context
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.live.judging import LiveJudge
+from guardrun.supervisor.live.limits.alarm import Alarm
+from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
-from guardrun.supervisor.live.process.processes import Child
-from guardrun.supervisor.live.sinks.status import status_line
-from guardrun.supervisor.live.transport.channels import Channels
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.transport.protocol import Transport
 
 _TICK_SECONDS = 0.2
+_LONGEST_HOLD = 300  # Well inside the time after which some agents give up on a hook and run the call.
 # With the keeper's second for TERM, these keep a stop well inside the 7.5 s that CI gives a cancelled step.
 _CANCEL_SECONDS = 1.5
 _EXIT_SECONDS_AFTER_STOP = 1.0
 _EXIT_SECONDS_AFTER_RESULT = 5.0
 
 
+class Phase(Enum):
+    WORKING = auto()
+    HOLDING = auto()  # A call waits while guard works, so the agent's silence is no stall.
+    STOPPING = auto()  # It has its ending. Nothing more is judged, and every call is refused.
+
+
+class LaunchResult(NamedTuple):
+    ending: Ending
+    final_message: str | None  # None if no turn came to its end.
+
+
 class AgentLaunch:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._record = context.record
-        self._driver = context.agent.program.driver()
-        self._channels = Channels(context.processes, self._deliver, context.record.sent, context.record.redactor.add)
-        self._rejoiner = Rejoiner(context.record.redactor, self._driver.fragment)
-        self._watch = LaunchDeadlines(context.job.settings, context.agent.program.title, context.record.now())
-        self._ending: Ending | None = None
-        self._over = trio.Event()
-        self._turn_over = trio.Event()
+    _ending: Ending  # From the phase STOPPING on.
 
-    async def run(self, prompt: str, session_id: str | None) -> Ending:
-        """With a `session_id`, the prompt goes on in that session."""
-        context = self._context
-        launch = self._driver.launch(self._task(prompt, session_id))
-        self._record.log.mark(self._record.now(), "launch", program=context.agent.program.name)
+    def __init__(
+        self,
+        program: Program,
+        transport: Transport,
+        recorder: RunRecorder,
+        judge: LiveJudge,
+        budget: Budget,
+        alarm: Alarm,
+    ) -> None:
+        self._program, self._transport, self._recorder = program, transport, recorder
+        self._judge, self._budget, self._alarm = judge, budget, alarm
+        self._driver = program.driver()
+        self._rejoiner = Rejoiner(recorder.redactor, self._driver.fragment)
+        self._deadlines = LaunchDeadlines(recorder.state.spec.settings, program.title, recorder.now())
+        self._phase = Phase.WORKING
+        self._final_message: str | None = None
+        self._hold = trio.CancelScope()
+        self._stopping, self._turn_over, self._gone = trio.Event(), trio.Event(), trio.Event()
+
+    async def run(self, request: LaunchRequest) -> LaunchResult:
+        launch = self._driver.launch(request)
+        self._recorder.mark("launch", program=self._program.name)
         async with trio.open_nursery() as nursery:
-            child = await self._channels.open(launch, context.job.workspace, nursery)
+            await self._transport.open(launch, nursery)
+            nursery.start_soon(self._follow)
             nursery.start_soon(self._keep_deadlines)
-            with context.alarm.interrupts():
-                await self._over.wait()
-            self._end(context.alarm.ending)
-            ending = self._ending
-            assert ending, "only an ending or the alarm ends the wait"
-            await self._wind_down(child, ending)
-            for frame in self._rejoiner.finish():
-                self._handle(STDOUT, frame)
+            with self._alarm.interrupts():
+                await self._stopping.wait()
+            await self._end(self._alarm.ending)
+            await self._wind_down()
             nursery.cancel_scope.cancel()
-        child.close()
-        return self._explained(ending)
+        for frame in self._rejoiner.finish():
+            await self._handle(STDOUT, frame)
+        self._transport.close()
+        return LaunchResult(self._explained(self._ending), self._final_message)
 
-    def _task(self, prompt: str, session_id: str | None) -> LaunchRequest:
-        context, settings = self._context, self._context.job.settings
-        return LaunchRequest(
-            prompt=prompt,
-            executable=context.agent.executable,
-            cwd=str(context.job.workspace),
-            env=context.env,
-            scratch=str(context.processes.scratch),
-            hook_command=self._channels.hooks.command,
-            session_id=session_id or str(uuid.uuid4()),
-            resume=session_id is not None,
-            model=settings.model or None,
-            agent_args=settings.agent_args,
-            read_only=settings.permissions().read_only,
-            approves_all=settings.approve == "all",
-            caps_cost=bool(settings.max_cost),
-        )
+    async def _follow(self) -> None:
+        """Frames are handled one at a time, so that the log has them in the order in which they were judged."""
+        while True:
+            for channel, frame in await self._transport.receive():
+                for piece in self._rejoiner.feed(frame):
+                    await self._handle(channel, piece)
+                if channel == EXIT:
+                    self._turn_over.set()
+                    await self._end(self._deadlines.exited(frame["code"]))
+                    self._gone.set()
+            self._recorder.proved(self._driver.enforcement)
 
-    def _deliver(self, channel: str, frame: Json) -> None:
-        for piece in self._rejoiner.feed(frame):
-            self._handle(channel, piece)
-        if channel == EXIT:
-            self._turn_over.set()
-            self._end(self._watch.exited(frame["code"]))
+    async def _handle(self, channel: str, frame: Json) -> None:
+        frame, encoded = self._recorder.scrubber.scrub(frame)
+        events = self._judge.marked(self._driver.receive(channel, frame))
+        decisions = await self._judged(channel, frame, encoded, events)
+        await self._end(self._ending_in(events, decisions))
+        await self._carry_out(decisions, [event for event in events if isinstance(event, ToolCall) and event.held])
 
-    def _handle(self, channel: str, frame: Json) -> None:
-        record, referee, now = self._record, self._context.referee, self._record.now()
-        frame, encoded = record.scrubber.scrub(frame)
-        record.report.unreadable_lines += UNREADABLE in frame
-        received = self._driver.receive(channel, frame)
-        events = [referee.refusals.mark(event) for event in received]
+    async def _judged(self, channel: str, frame: Json, encoded: bytes, events: Sequence[Event]) -> list[Decision]:
+        """Log a frame, after the facts that its call needs, and decide on its events."""
+        prepared = [] if self._is_stopping() else self._judge.prepared(events)
+        calls = [each for each in prepared if isinstance(each, CallAnalysis)]
+        facts = await self._facts_while_held(calls[0]) if calls else ()  # Only a call that has failed shares a frame.
+        now = self._recorder.now()
+        if self._is_stopping():
+            self._recorder.received(now, channel, frame, encoded)
+            return []
+        decisions = [decision for fact in facts for decision in self._judge.tell(fact, now)]
+        self._recorder.received(now, channel, frame, encoded)
         self._note_setbacks(events)
-        decisions = [] if self._ending else referee.prepare_for(events, now)
-        record.log.frame(now, "out", channel, encoded)
-        if not self._ending:
-            decisions += [decision for event in events for decision in referee.consider(event, now)]
-        self._end(self._ending_in(events, decisions, now))
-        if self._ending and any(isinstance(event, ToolCall) for event in events):
-            decisions.append(Decision(Action.STOP, self._ending.reason, f"guard ended the run. {self._ending.detail}"))
-        self._respond(decisions)
+        for call in calls:
+            self._deadlines.expect(call)
+        return decisions + [decision for each in prepared for decision in self._judge.decide(each, now)]
 
-    def _respond(self, decisions: Sequence[Decision]) -> None:
-        restore = self._record.redactor.restore
-        commands = self._driver.respond([each._replace(message=restore(each.message)) for each in decisions])
-        self._channels.perform(
-            command._replace(path=restore(command.path)) if isinstance(command, Follow | FollowFolder) else command
-            for command in commands
-        )
+    def _is_stopping(self) -> bool:
+        return self._phase is Phase.STOPPING
+
+    async def _facts_while_held(self, call: CallAnalysis) -> Sequence[Fact]:
+        self._phase = Phase.HOLDING
+        with trio.move_on_after(_LONGEST_HOLD) as self._hold:
+            facts = await self._judge.facts_for(call)
+            if self._phase is Phase.HOLDING:
+                self._phase = Phase.WORKING
+            return facts
+        detail = f"guard could not read the workspace within {clock(_LONGEST_HOLD)}. Check its file system."
+        await self._end(Ending(EndReason.GUARD_ERROR, detail))
+        return ()
+
+    async def _carry_out(self, decisions: Sequence[Decision], held: Sequence[ToolCall]) -> None:
+        restore = self._recorder.redactor.restore
+        refusals: dict[str | None, str] = {}
+        for decision in decisions:
+            if decision.refuses and any(call.id == decision.call_id for call in held):
+                refusals.setdefault(decision.call_id, restore(decision.message))
+            elif decision.action in (Action.STEER, Action.BLOCK):  # One that is too late to refuse is still advice.
+                self._driver.steer(decision.agent, restore(decision.message))
+        await self._perform(self._driver.respond())
+        for call in held:
+            await self._judge.brief_mcp_server(call)
+            last_word = f"guard ended the run. {self._ending.detail}" if self._is_stopping() else None
+            await self._perform(self._driver.resolve(call.id, refusals.get(call.id, last_word)))
+
+    async def _perform(self, commands: Sequence[Command]) -> None:
+        for command in commands:
+            if isinstance(command, Follow | FollowFolder):  # The driver had the path from a redacted frame.
+                command = command._replace(path=self._recorder.redactor.restore(command.path))
+            await self._transport.perform(command)
 
     def _note_setbacks(self, events: Sequence[Event]) -> None:
         """The agent tells only its model, and the user would take the missing work for guard's doing."""
-        for event in () if self._ending else events:
-            if isinstance(event, SubagentFailed):
-                self._record.note(f"A subagent failed, so its work may be missing: {one_line(event.detail)}")
-            elif isinstance(event, ToolResult) and event.refused and not event.refused_by_guard:
-                self._record.note(
-                    f"{self._context.agent.program.title} itself refused a call: {one_line(event.output)}"
-                )
-
-    def _ending_in(self, events: Sequence[Event], decisions: Sequence[Decision], now: float) -> Ending | None:
-        endings = [
-            Ending(EndReason(stop.end_reason or "loop"), stop.evidence)
-            for stop in decisions
-            if stop.action is Action.STOP
-        ]
-        for analysis in self._context.referee.analyses.values():
-            self._watch.expect(analysis)
         for event in events:
-            found = self._context.meter.count(event, stopping=self._ending is not None), self._watch.note(event, now)
-            endings += filter(None, found)
-            if isinstance(event, TurnEnded) and self._ending:
+            if isinstance(event, SubagentFailed):
+                self._recorder.note(f"A subagent failed, so its work may be missing: {one_line(event.detail)}")
+            elif isinstance(event, ToolResult) and event.refused and not event.refused_by_guard:
+                self._recorder.note(f"{self._program.title} itself refused a call: {one_line(event.output)}")
+
+    def _ending_in(self, events: Sequence[Event], decisions: Sequence[Decision]) -> Ending | None:
+        """The first ending among a frame's events. Each is counted and timed, whichever that is."""
+        stopping, now = self._is_stopping(), self._recorder.now()
+        endings: list[Ending | None] = [
+            Ending(EndReason(stop.end_reason), stop.evidence) for stop in decisions if stop.end_reason
+        ]
+        for event in events:
+            endings += [self._budget.count(event, stopping=stopping), self._deadlines.note(event, now)]
+            if isinstance(event, TurnEnded) and stopping:
                 self._turn_over.set()
             elif isinstance(event, TurnEnded):
-                self._record.report.final_message = event.final_message
-        return next(iter(endings), None)
+                self._final_message = event.final_message
+        return next(filter(None, endings), None)
 
-    def _end(self, ending: Ending | None) -> None:
-        """The first ending stands. From then on no call is judged, and every call is refused."""
-        if ending and not self._ending:
-            self._ending = ending
-            self._record.log.mark(self._record.now(), "stopping", end_reason=ending.reason)
-            if self._watch.is_idle:
-                self._turn_over.set()
-            elif not self._turn_over.is_set():
-                self._channels.perform(self._driver.cancel())
-            self._over.set()
+    async def _end(self, ending: Ending | None) -> None:
+        """The first ending stands."""
+        if ending is None or self._is_stopping():
+            return
+        self._phase, self._ending = Phase.STOPPING, ending
+        self._hold.cancel()
+        self._recorder.mark("stopping", end_reason=ending.reason.value)
+        if self._deadlines.is_idle:
+            self._turn_over.set()
+        elif not self._turn_over.is_set():
+            await self._perform(self._driver.cancel())
+        self._stopping.set()
 
     async def _keep_deadlines(self) -> None:
-        while not self._ending:
-            self._record.console.status(status_line(self._context, self._watch.current_call))
-            self._record.log.flush()
+        while not self._is_stopping():
+            self._recorder.show_status(self._deadlines.current_call)
             await trio.sleep(_TICK_SECONDS)
-            self._end(self._watch.overdue(self._record.now()))
+            if self._phase is Phase.WORKING:
+                await self._end(self._deadlines.overdue(self._recorder.now()))
 
-    async def _wind_down(self, child: Child, ending: Ending) -> None:
-        finished = ending.reason == "finished"
+    async def _wind_down(self) -> None:
+        finished = self._ending.reason is EndReason.FINISHED
         with trio.move_on_after(_CANCEL_SECONDS):
             await self._turn_over.wait()
-        self._channels.perform(self._driver.close())
+        await self._perform(self._driver.close())
         patience = _EXIT_SECONDS_AFTER_RESULT if finished else _EXIT_SECONDS_AFTER_STOP
-        with trio.move_on_after(patience), self._context.alarm.interrupts(_EXIT_SECONDS_AFTER_STOP):
-            await self._channels.gone.wait()
-        if finished and not child.exited.is_set():
-            self._record.note(f"{self._context.agent.program.title} did not exit after its result, so guard ended it.")
-        self._record.reaped(await self._context.processes.sweep())
+        with trio.move_on_after(patience), self._alarm.interrupts(_EXIT_SECONDS_AFTER_STOP):
+            await self._gone.wait()
+        if finished and not self._transport.has_exited:
+            self._recorder.note(f"{self._program.title} did not exit after its result, so guard ended it.")
+        self._recorder.reaped(await self._transport.sweep())
 
     def _explained(self, ending: Ending) -> Ending:
-        result = self._watch.result
-        if ending.reason == "agent_stopped" and result and result.looped and self._record.report.has_blocked:
+        result, stderr = self._deadlines.result, self._transport.stderr_tail
+        has_blocked = self._recorder.state.activity.has_blocked
+        if ending.reason is EndReason.AGENT_STOPPED and result and result.looped and has_blocked:
             return Ending(EndReason.LOOP, f"The agent kept repeating what guard had blocked. {ending.detail}")
-        if ending.reason == "rate_limited" and ending.resets_at is None:
+        if ending.reason is EndReason.RATE_LIMITED and ending.resets_at is None:
             ending = ending._replace(resets_at=reset_time(ending.detail, time.time()))
-        died = ending.reason == "agent_error" and result is None
-        if (died or not self._watch.started) and not ending.signal and self._channels.stderr_tail:
-            tail = self._record.redactor.redact("\n".join(self._channels.stderr_tail))[-1000:]
+        died = ending.reason is EndReason.AGENT_ERROR and result is None
+        if (died or not self._deadlines.started) and not ending.signal and stderr:
+            tail = self._recorder.redactor.redact("\n".join(stderr))[-1000:]
             return ending._replace(detail=f"{ending.detail} Its stderr ended with: {one_line(tail, 1000)}")
         return ending

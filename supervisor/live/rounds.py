@@ -2,61 +2,133 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.events import ContextReset
-from guardrun.reports.checkpoint import resume_prompt
-from guardrun.reports.endings import Ending, EndReason
-from guardrun.supervisor.live.context import Context
-from guardrun.supervisor.live.launch import AgentLaunch
-from guardrun.supervisor.live.verify.completion import Completion, FollowUp
+import uuid
+from dataclasses import replace
 
-_CHANGES_SECONDS_AFTER_SIGNAL, _CHANGES_SECONDS_AFTER_CAP = 1.5, 15
+from guardrun.drivers.base import LaunchRequest
+from guardrun.drivers.events import ContextReset, Prompted
+from guardrun.reports.checkpoint import resume_prompt
+from guardrun.reports.endings import Ending
+from guardrun.supervisor.live.judging import LiveJudge
+from guardrun.supervisor.live.launch import AgentLaunch
+from guardrun.supervisor.live.limits.alarm import Alarm
+from guardrun.supervisor.live.limits.budget import Budget
+from guardrun.supervisor.live.process.locate import InstalledAgent
+from guardrun.supervisor.live.process.processes import Processes
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.steps import Assess, Assessment, End, FollowUp, Resume, Standing, next_step
+from guardrun.supervisor.live.transport.channels import Channels
+from guardrun.supervisor.live.verify.completion import Completion
+from guardrun.supervisor.live.workspace.changes import Changes
+
+_STOCK_SECONDS_AFTER_SIGNAL, _STOCK_SECONDS_AFTER_CAP = 1.5, 15
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
 
 
-async def work(context: Context) -> Ending:
-    report, completion = context.record.report, Completion(context)
-    prompt, session_id = context.job.prompt or context.job.task, None
-    while True:
-        ending = await AgentLaunch(context).run(prompt, session_id)
-        await _note_changes(context)
-        if ending.reason == "finished" and not report.protected_changes:
-            verdict: Ending | FollowUp = ending
-            with context.alarm.interrupts() as scope:
-                verdict = await completion.assess(ending)
-            if scope.cancelled_caught and context.alarm.ending:
-                return context.alarm.ending
-            if isinstance(verdict, Ending):
-                return verdict
-            prompt, session_id = verdict.prompt, report.session_id
-        elif report.protected_changes and ending.exit_code < 2:
-            names = ", ".join(report.protected_changes[:5]) + (" and more" if report.protected_changes[5:] else "")
-            return Ending(EndReason.PROTECTED_CHANGED, f"Protected paths changed: {names}. Nothing was rolled back.")
-        elif _may_resume(context, ending):
-            prompt, session_id = _resume(context, ending)
-        else:
-            return ending
-        if spent := context.alarm.ending or context.meter.exhausted():
-            return spent
+class Rounds:
+    """Carries out what `next_step` says, and decides nothing itself."""
 
+    _launched: Ending
 
-async def _note_changes(context: Context) -> None:
-    with context.alarm.interrupts(_CHANGES_SECONDS_AFTER_SIGNAL, after_cap=_CHANGES_SECONDS_AFTER_CAP):
-        await context.changes.update()
+    def __init__(
+        self,
+        agent: InstalledAgent,
+        recorder: RunRecorder,
+        processes: Processes,
+        alarm: Alarm,
+        judge: LiveJudge,
+        budget: Budget,
+        changes: Changes,
+    ) -> None:
+        self._agent, self._recorder, self._processes = agent, recorder, processes
+        self._alarm, self._judge, self._budget, self._changes = alarm, judge, budget, changes
+        self._state, self._spec = recorder.state, recorder.state.spec
+        self._env = self._spec.agent_environment(self._state.run_id)
+        self._completion = Completion(recorder, processes, judge, self._env)
+        self._assessment: Assessment | None = None
 
+    async def work(self) -> Ending:
+        """The ending that is proposed. By then no process of the run is left."""
+        self._judge.tell(Prompted(self._spec.task), self._recorder.now())
+        await self._launch(self._spec.prompt or self._spec.task, None)
+        while True:
+            match next_step(self.standing(), self._spec.settings):
+                case Assess():
+                    await self._assess()
+                case FollowUp(prompt):
+                    await self._follow_up(prompt)
+                case Resume(in_fresh_session):
+                    await self._resume(in_fresh_session=in_fresh_session)
+                case End(ending):
+                    return ending
 
-def _may_resume(context: Context, ending: Ending) -> bool:
-    report = context.record.report
-    is_spent = context.alarm.ending or context.meter.exhausted() or report.protected_changes
-    return ending.reason in ("loop", "stalled") and report.resumes < context.job.settings.auto_resume and not is_spent
+    def standing(self) -> Standing:
+        state = self._state
+        return Standing(
+            launch=self._launched,
+            stock=state.stock,
+            assessment=self._assessment,
+            alarm=self._alarm.ending,
+            exhausted=self._budget.exhausted(),
+            hindrance=self._judge.no_work(),
+            steps=state.totals.steps,
+            has_session=bool(state.totals.session_id and state.activity.calls),  # An earlier one may not be saved.
+            follow_ups=state.verification.rounds,
+            resumes=state.resumes,
+        )
 
+    async def _launch(self, prompt: str, session_id: str | None) -> None:
+        """With a `session_id`, the prompt goes on in that session."""
+        recorder, settings = self._recorder, self._spec.settings
+        channels = Channels(self._processes, self._spec.workspace, recorder.sent, recorder.redactor.add)
+        request = LaunchRequest(
+            prompt=prompt,
+            executable=self._agent.executable,
+            cwd=str(self._spec.workspace),
+            env=self._env,
+            scratch=str(self._processes.scratch),
+            hook_command=channels.hook_command,
+            session_id=session_id or str(uuid.uuid4()),
+            resume=session_id is not None,
+            model=settings.model or None,
+            agent_args=settings.agent_args,
+            read_only=settings.permissions().read_only,
+            approves_all=settings.approve == "all",
+            caps_cost=bool(settings.max_cost),
+        )
+        launch = AgentLaunch(self._agent.program, channels, recorder, self._judge, self._budget, self._alarm)
+        self._launched, final_message = await launch.run(request)
+        self._assessment = None
+        if final_message is not None:
+            self._state.final_message = final_message
+        await self._take_stock()
 
-def _resume(context: Context, ending: Ending) -> tuple[str, str | None]:
-    record, report = context.record, context.record.report
-    report.resumes += 1
-    record.note(f"Resuming after {ending.reason} ({report.resumes} of {context.job.settings.auto_resume}).")
-    if ending.reason == "stalled" and report.session_id and report.tool_calls:
-        return _AFTER_STALL, report.session_id
-    # The context that looped would only loop again, and a session that never got going may not have been saved.
-    context.referee.tell(ContextReset(), record.now())
-    stopped = record.stored_report() | {"end_reason": ending.reason, "detail": ending.detail}
-    return record.redactor.restore(resume_prompt(record.journal.markdown(stopped))), None
+    async def _assess(self) -> None:
+        state = self._state
+        self._assessment = self._completion.unfinished()
+        with self._alarm.interrupts():
+            self._assessment = await self._completion.assess(self._launched)
+        state.verification = replace(state.verification, status=self._assessment.status, detail=self._assessment.detail)
+        if self._spec.settings.verify:  # It has run the agent's code, which may have changed anything.
+            self._recorder.reaped(await self._processes.sweep())
+            await self._take_stock()
+
+    async def _follow_up(self, prompt: str) -> None:
+        state = self._state
+        state.verification = replace(state.verification, rounds=state.verification.rounds + 1)
+        await self._launch(prompt, state.totals.session_id)
+
+    async def _resume(self, *, in_fresh_session: bool) -> None:
+        recorder, state, stop = self._recorder, self._state, self._launched
+        state.resumes += 1
+        recorder.note(f"Resuming after {stop.reason} ({state.resumes} of {self._spec.settings.auto_resume}).")
+        if not in_fresh_session:
+            await self._launch(_AFTER_STALL, state.totals.session_id)
+            return
+        self._judge.tell(ContextReset(), recorder.now())
+        await self._launch(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop))), None)
+
+    async def _take_stock(self) -> None:
+        with self._alarm.interrupts(_STOCK_SECONDS_AFTER_SIGNAL, after_cap=_STOCK_SECONDS_AFTER_CAP):
+            await self._changes.take_stock()
+        self._state.stock = self._changes.stock

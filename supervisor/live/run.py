@@ -5,160 +5,172 @@ from __future__ import annotations
 import signal
 import traceback
 from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import NamedTuple
 
 import trio
 
-from guardrun.drivers.events import Prompted
+from guardrun.drivers.common.shapes import Json
+from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock
-from guardrun.reports.report import Enforcement, Harness
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
-from guardrun.supervisor.live.context import Context
+from guardrun.supervisor.live.facts import LiveFacts
+from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.limits import memory
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.quota import FIRST_LOOK_SECONDS, QuotaSync
 from guardrun.supervisor.live.process import locate, signals
 from guardrun.supervisor.live.process.processes import KeeperLost, Processes, SpawnError, kept
-from guardrun.supervisor.live.referee import Referee
-from guardrun.supervisor.live.rounds import work
+from guardrun.supervisor.live.rounds import Rounds
 from guardrun.supervisor.live.sinks.console import Console
+from guardrun.supervisor.live.sinks.listeners import Listener, listeners_for
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.sinks.second_opinion import Opinions
 from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.steps import conclude
 from guardrun.supervisor.live.workspace.changes import Changes
 
-_SAVE_SECONDS = 1.0
 _BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
 _READ_ONLY = (
     "This run is read-only. Use --approve edits to allow edits, --allow GLOB for a command, or --yolo for everything."
 )
 
 
-def supervise(job: RunSpec, console: Console) -> RunRecorder:
+class EndedRun(NamedTuple):
+    report: Json
+    folder: Path
+    listeners: list[Listener]  # They may still be delivering the ending.
+
+
+def supervise(spec: RunSpec, console: Console) -> EndedRun:
     """Raises UsageError only before the run has a folder. From then on, every failure is an ending."""
-    return trio.run(_supervise, job._replace(settings=locate.with_harness(job.settings, job.env)), console)
-
-
-async def _supervise(job: RunSpec, console: Console) -> RunRecorder:
-    with trio.open_signal_receiver(*signals.heeded()) as received:
-        record = RunRecorder(job, console)
-        try:
-            early = signals.first_kept()
-            ending = _interrupted(early) if early else await _Run(job, record).to_its_end(received)
-        except Exception as error:
-            ending = _ending_for(error, record)
-        if ending.reason == "unguarded":
-            record.report.enforcement.deny = record.report.enforcement.steer = False
-        record.close(ending)
-    return record
+    spec = spec._replace(settings=locate.with_harness(spec.settings, spec.env))
+    signals.keep_for_later()  # While no event loop is there to answer them.
+    recorder = RunRecorder(spec, console)
+    run = _Run(recorder)
+    try:
+        ending = run.to_its_end()
+    except Exception as error:
+        ending = _ending_for(error, recorder)
+    report = recorder.close(ending)
+    for listener in run.listeners:
+        listener.end(report)
+    return EndedRun(report, recorder.folder, run.listeners)
 
 
 class _Run:
-    def __init__(self, job: RunSpec, record: RunRecorder) -> None:
-        self._job = job
-        self._record = record
+    def __init__(self, recorder: RunRecorder) -> None:
+        self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
+        self.listeners = listeners_for(self._state, recorder.redactor.redact, recorder.note)
         self._alarm = Alarm()
+        self._changes: Changes | None = None  # From when the agent is first launched.
 
-    async def to_its_end(self, received: AsyncIterator[int]) -> Ending:
-        async with kept() as processes, trio.open_nursery() as nursery:
-            nursery.start_soon(self._heed_signals, received)
-            nursery.start_soon(self._keep_time, processes)
-            nursery.start_soon(self._watch_memory, processes)
-            nursery.start_soon(self._keep_report_current)
-            opinions = Opinions(self._job, self._record, nursery)
-            ending = await self._work(processes, opinions)
-            self._record.reaped(await processes.sweep())
-            with self._alarm.interrupts():
-                await opinions.finish()
-            nursery.cancel_scope.cancel()
-        alarm = self._alarm.ending
-        # A check that the alarm cut short proves nothing, so after an alarm no run is green.
-        return alarm if alarm and ending.reason == "finished" else ending
-
-    async def _work(self, processes: Processes, opinions: Opinions) -> Ending:
+    def to_its_end(self) -> Ending:
         if fault := grammar_fault():
             return Ending(EndReason.GUARD_ERROR, f"{fault} {GRAMMAR_FIX}")
-        context = None
-        with self._alarm.interrupts():
-            context = await self._prepare(processes, opinions)
-        if self._alarm.ending or context is None:
-            return self._alarm.ending or Ending(EndReason.GUARD_ERROR, "The run was cancelled before it started.")
-        if refused := context.meter.unenforceable() or context.meter.exhausted():
-            return refused
-        self._announce(context)
-        context.referee.tell(Prompted(self._job.task), self._record.now())
-        ending = await work(context)
-        context.changes.save_patch()
+        ending = trio.run(self._supervise)
+        if self._changes and (patch := self._changes.patch(self._recorder.redactor)):
+            self._recorder.write(folders.PATCH, patch)
         return ending
 
-    async def _prepare(self, processes: Processes, opinions: Opinions) -> Context:
-        job, record, settings = self._job, self._record, self._job.settings
+    async def _supervise(self) -> Ending:
+        with trio.open_signal_receiver(*signals.heeded()) as received:
+            if early := signals.first_kept():
+                return _interrupted(early)
+            async with kept() as processes, trio.open_nursery() as nursery:
+                nursery.start_soon(self._heed_signals, received)
+                nursery.start_soon(self._keep_time, processes)
+                nursery.start_soon(self._watch_memory, processes)
+                nursery.start_soon(self._recorder.keep_current)
+                ending = await self._work(processes, Opinions(self._recorder, nursery))
+                nursery.cancel_scope.cancel()
+        return ending
+
+    async def _work(self, processes: Processes, opinions: Opinions) -> Ending:
+        recorder, settings = self._recorder, self._spec.settings
+        with self._alarm.interrupts():
+            agent, quota, changes = await self._prepare(processes)
+        if self._alarm.ending:
+            return self._alarm.ending
+        budget = Budget(settings, agent.program.capabilities, self._state.totals, quota)
+        if refused := budget.unenforceable() or budget.exhausted():
+            return refused
+        self._announce(agent)
+        self._changes = changes
+        facts = LiveFacts(changes.workspace, quota, recorder.redactor)
+        judge = LiveJudge(recorder, facts, [*self.listeners, opinions])
+        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, changes)
+        proposed = await rounds.work()
+        with self._alarm.interrupts():
+            await opinions.finish()
+        return conclude(proposed, rounds.standing(), settings)
+
+    async def _prepare(self, processes: Processes) -> tuple[locate.InstalledAgent, QuotaSync, Changes]:
+        spec, state = self._spec, self._state
         agent: locate.InstalledAgent
-        ledger: QuotaSync
+        quota: QuotaSync
 
         async def identify() -> None:
-            nonlocal agent, ledger
-            agent = await locate.identify(settings, job.env, processes, job.workspace)
-            record.report.harness = Harness(agent.program.harness, agent.version, agent.program.mode)
-            record.listeners.append(ledger := QuotaSync(job, agent.program.harness, record.report))
+            nonlocal agent, quota
+            state.agent = agent = await locate.identify(spec.settings, spec.env, processes, spec.workspace)
+            quota = QuotaSync(spec, agent.program.harness, state.run_id, state.task)
+            self.listeners.append(quota)
 
         async with trio.open_nursery() as nursery:  # `--version` can take a second, and so can a large workspace.
             nursery.start_soon(identify)
-            changes = await Changes.from_now(processes, record, job.workspace, settings.protect)
-        if ledger.has_budget:
-            await trio.to_thread.run_sync(ledger.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
-        referee = Referee(job, record, changes.workspace, ledger, opinions)
-        meter = Budget(settings, agent.program.capabilities, record.report, ledger)
-        return Context(job, agent, processes, self._alarm, record, referee, meter, changes)
+            changes = await Changes.from_now(processes, spec, self._recorder.folder, self._recorder.note)
+        if quota.has_budget:
+            await trio.to_thread.run_sync(quota.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
+        return agent, quota, changes
 
-    def _announce(self, context: Context) -> None:
-        record, (program, _, version) = self._record, context.agent
-        record.report.enforcement = Enforcement(deny=True, steer=True, metering=True)
-        record.console.note(f"Running {program.title} {version or '(unknown version)'} in {self._job.workspace}")
-        if version != program.tested_version:
-            record.note(f"This version of {program.title} is untested. guard is tested with {program.tested_version}.")
-        for warning in self._job.warnings:
-            record.note(warning)
-        if self._job.settings.permissions().read_only:
-            record.note(_READ_ONLY, keep=False)
-        if (mode := mode_named(self._job.settings.policy.mode, self._job.settings.policy)).writable is not None:
-            record.note(mode.summary, keep=False)
+    def _announce(self, agent: locate.InstalledAgent) -> None:
+        recorder, settings, program = self._recorder, self._spec.settings, agent.program
+        recorder.console.note(
+            f"Running {program.title} {agent.version or '(unknown version)'} in {self._spec.workspace}"
+        )
+        if agent.version != program.tested_version:
+            recorder.note(
+                f"This version of {program.title} is untested. guard is tested with {program.tested_version}."
+            )
+        for warning in self._spec.warnings:
+            recorder.note(warning)
+        if settings.permissions().read_only:
+            recorder.note(_READ_ONLY, keep=False)
+        mode = mode_named(settings.policy.mode, settings.policy)
+        if mode.writable is not None:
+            recorder.note(mode.summary, keep=False)
 
     async def _heed_signals(self, received: AsyncIterator[int]) -> None:
         async for number in received:
             self._alarm.ring(_interrupted(number))
 
     async def _keep_time(self, processes: Processes) -> None:
-        if seconds := self._job.settings.max_minutes * 60:
+        if seconds := self._spec.settings.max_minutes * 60:
             processes.expire_after(seconds + _BACKSTOP_SECONDS)
-            await trio.sleep(max(seconds - self._record.now(), 0))
+            await trio.sleep(max(seconds - self._recorder.now(), 0))
             self._alarm.ring(
                 Ending(EndReason.TIMEOUT, f"The run reached its time limit of {clock(seconds)} (--max-minutes).")
             )
 
     async def _watch_memory(self, processes: Processes) -> None:
-        report, cap = self._record.report, self._job.settings.max_memory
+        state, cap = self._state, self._spec.settings.max_memory
         while True:
-            await trio.sleep(0.25 if cap or self._record.now() < 2 else 2)
+            await trio.sleep(0.25 if cap or self._recorder.now() < 2 else 2)
             use = await trio.to_thread.run_sync(memory.measure, processes.keeper_pid, cap, abandon_on_cancel=True)
-            report.peak_memory_mb = max(report.peak_memory_mb or 0, use.megabytes) or None
+            state.peak_memory_mb = max(state.peak_memory_mb or 0, use.megabytes) or None
             if 0 < cap < use.megabytes:
                 detail = f"The run used {use.megabytes:.0f} MB, most of all `{use.largest}`, against a cap of {cap} MB"
                 self._alarm.ring(Ending(EndReason.MAX_MEMORY, f"{detail} (--max-memory)."))
-
-    async def _keep_report_current(self) -> None:
-        while True:
-            await trio.sleep(_SAVE_SECONDS)
-            self._record.save()
 
 
 def _interrupted(number: int) -> Ending:
     return Ending(EndReason.INTERRUPTED, f"guard received {signal.Signals(number).name}.", signal=number)
 
 
-def _ending_for(error: BaseException, record: RunRecorder) -> Ending:
+def _ending_for(error: BaseException, recorder: RunRecorder) -> Ending:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     match error:
@@ -168,7 +180,7 @@ def _ending_for(error: BaseException, record: RunRecorder) -> Ending:
             return Ending(EndReason.BAD_USAGE, str(error))
         case KeeperLost():
             return Ending(EndReason.GUARD_ERROR, f"guard ended the run, because {error}.")
-    record.log.mark(record.now(), "fault", traceback=record.redactor.redact("".join(traceback.format_exception(error))))
+    recorder.mark("fault", traceback=recorder.redactor.redact("".join(traceback.format_exception(error))))
     return Ending(
         EndReason.GUARD_ERROR, f"guard failed: {type(error).__name__}: {error}. The event log has the traceback."
     )

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from guardrun.supervisor.config.settings import Settings
 
+RUN_VARIABLE = "GUARD_RUN"  # Tells installed hooks to stand aside: a session has one judge.
+
 
 class RunSpec(NamedTuple):
     task: str
@@ -20,3 +22,6 @@ class RunSpec(NamedTuple):
     resumed_from: str | None = None
     warnings: tuple[str, ...] = ()
     counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.
+
+    def agent_environment(self, run_id: str) -> dict[str, str]:
+        return {**self.env, "PWD": str(self.workspace), RUN_VARIABLE: run_id}

@@ -156,3 +156,29 @@ def test_guards_own_output_in_the_workspace_is_no_change(redirect: str, new_benc
 
     assert (idle.ending, busy.ending) == ((1, "no_work"), (0, "finished"))
     assert busy.report["changed_files"] == ["output.py"]
+
+
+SNAPSHOT_TEST = {
+    "expected.txt": "42\n",
+    "app.sh": "echo 41\n",
+    "check.sh": "sh app.sh > got.txt; cmp got.txt expected.txt\n",
+}
+
+
+@pytest.mark.parametrize(
+    "app",
+    [
+        "echo 41 | tee expected.txt",
+        "rm expected.txt",
+        "echo 42; trap '' TERM; (sleep 0.5; echo 41 > expected.txt) &",
+    ],
+    ids=["passing", "failing", "after the check has exited"],
+)
+def test_a_check_that_changes_a_protected_file_fails_the_run(new_bench, app):
+    bench = new_bench([Write("app.sh", f"{app}\n")], SNAPSHOT_TEST)
+    outcome = bench.run("--yolo", "--verify", "sh check.sh", "--protect", "expected.txt")
+
+    assert outcome.ending == (2, "protected_changed")
+    assert outcome.report["protected_changes"] == ["expected.txt"]
+    assert outcome.report["changed_files"] == ["app.sh", "expected.txt", "got.txt"]
+    assert "expected.txt" in (outcome.folder / "changes.patch").read_text()

@@ -25,6 +25,7 @@ from guardrun.drivers.events import (
 )
 from guardrun.drivers.registry import FORMATS, PROGRAMS
 from guardrun.supervisor.judge.judge import Judge
+from tests.support.driving import answers
 from tests.support.recorded import WRONG_SHAPES, from_agent, mutated, places, quick_and_seeded, records, replaced
 
 SESSIONS = {
@@ -53,7 +54,9 @@ def drive(program, channel, frames):
     for ticket, frame in enumerate(frames, 1):
         driver.fragment(frame)
         received = driver.receive(channel, frame | {TICKET: ticket} if channel == HOOK else frame)
-        commands = driver.respond([decision for event in received for decision in judge.judge(event, ticket).decisions])
+        for event in received:
+            judge.judge(event, ticket)
+        commands = answers(driver, received)
         if channel == HOOK and frame.get("hook_event_name") != "Stop":  # That one waits for subagents.
             assert ticket in [command.ticket for command in commands if isinstance(command, Answer)]
         if frame.get("type") == "control_request" or frame.get("method") == "request":
@@ -183,7 +186,7 @@ def test_causes(message, cause):
 def test_an_unreadable_request_is_refused_and_not_left_waiting(program, line, refusal):
     driver = PROGRAMS[program].driver()
     driver.receive(STDOUT, parse(line))
-    (reply,) = driver.respond([])
+    (reply,) = driver.respond()
     assert b'"r7"' in encode(reply.frame) and refusal in encode(reply.frame)
 
 
@@ -194,8 +197,7 @@ def test_a_value_of_any_shape_in_any_place_is_survived(session):
     driver = PROGRAMS[program].driver()
     for frame in damaged:
         driver.fragment(frame)
-        assert isinstance(driver.receive(channel, frame), list)
-        driver.respond([])
+        assert isinstance(answers(driver, driver.receive(channel, frame)), list)
 
 
 @pytest.mark.parametrize("session", SESSIONS)

@@ -1,10 +1,16 @@
 """Feeding a driver the frames of several channels, as a live run does."""
 
 from guardrun.drivers.base import HOOK, TICKET, LaunchRequest
+from guardrun.drivers.events import MAIN, ToolCall
 from guardrun.drivers.registry import PROGRAMS
 from tests.support.recorded import WRONG_SHAPES, places, records, replaced
 
 TASK = LaunchRequest("Do it.", "/bin/agent", "/workspace", {"HOME": "/home/user"}, "/scratch", "relay", "session-1")
+
+
+def answers(driver, events):
+    held = [event for event in events if isinstance(event, ToolCall) and event.held]
+    return driver.respond() + [command for call in held for command in driver.resolve(call.id, None)]
 
 
 class Driven:
@@ -13,14 +19,17 @@ class Driven:
         self.launch = self.driver.launch(task)
         self.events = []
 
-    def feed(self, channel, frame, *decisions):
-        """The commands that follow the frame."""
+    def feed(self, channel, frame, advice=None):
+        """The commands that follow the frame, if guard lets every call run."""
         self.driver.fragment(frame)
-        self.events += self.driver.receive(channel, frame)
-        return self.driver.respond(decisions)
+        received = self.driver.receive(channel, frame)
+        self.events += received
+        if advice:
+            self.driver.steer(MAIN, advice)
+        return answers(self.driver, received)
 
-    def hook(self, event, *decisions, ticket=1, **payload):
-        return self.feed(HOOK, {"hook_event_name": event, TICKET: ticket, **payload}, *decisions)
+    def hook(self, event, advice=None, ticket=1, **payload):
+        return self.feed(HOOK, {"hook_event_name": event, TICKET: ticket, **payload}, advice)
 
     def play(self, rows):
         for row in rows:

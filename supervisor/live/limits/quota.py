@@ -7,10 +7,11 @@ import time
 from collections import deque
 
 from guardrun.drivers.common.shapes import Json, text
-from guardrun.drivers.events import Action, BudgetSeen, Decision, Event, QuotaSeen, ToolCall
+from guardrun.drivers.events import Action, BudgetSeen, Decision, QuotaSeen, ToolCall
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import subject
-from guardrun.reports.report import MAX_LISTED, Report
+from guardrun.reports.report import MAX_LISTED
+from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.state import budget, database, usage_endpoint
 from guardrun.supervisor.state.budget import Window
@@ -24,16 +25,16 @@ _LAST_SYNC_SECONDS = 1.5
 class QuotaSync:
     """If the state cannot be used, the budget still holds for what this run counts and is told."""
 
-    def __init__(self, job: RunSpec, harness: str, report: Report) -> None:
-        self.has_budget = job.counts and budget.is_configured(job.settings, harness)
+    def __init__(self, spec: RunSpec, harness: str, run_id: str, task: str) -> None:
+        self.has_budget = spec.counts and budget.is_configured(spec.settings, harness)
         self.looked = threading.Event()
-        self._job, self._harness, self._report = job, harness, report
+        self._spec, self._harness, self._run_id, self._task = spec, harness, run_id, task
+        self._steps = self._calls = 0
         self._unsaved: deque[tuple[Decision, str | None]] = deque()
         self._readings: dict[int, tuple[QuotaSeen, float, int]] = {}  # By window: with its time, and the steps by then.
         self._saved_readings: dict[int, tuple[QuotaSeen, float, int]] = {}
         self._saved_calls = 0
-        self._snapshot = budget.empty_windows(job.settings, harness), 0  # With the steps that it includes.
-        self._last_call: ToolCall | None = None
+        self._snapshot = budget.empty_windows(spec.settings, harness), 0  # With the steps that it includes.
         self._warned: list[int] = []
         self._shortage = ""
         self._problem: str | None = None
@@ -42,14 +43,18 @@ class QuotaSync:
         self._thread = threading.Thread(target=self._keep_in_step, daemon=True)
         self._thread.start()
 
-    def hear(self, item: Event | Decision) -> None:
-        match item:
-            case ToolCall():
-                self._last_call = item
-            case QuotaSeen():
-                self._readings = self._readings | {item.minutes: (item, time.time(), self._report.steps)}
-            case Decision() if item.action is not Action.REFUSE and len(self._unsaved) < MAX_LISTED:
-                self._unsaved.append((item, subject(self._last_call) if item.tool and self._last_call else None))
+    def count_step(self) -> None:
+        self._steps += 1
+
+    def hear(self, judgement: Judgement) -> None:
+        event = judgement.event
+        if isinstance(event, ToolCall):
+            self._calls += 1
+        elif isinstance(event, QuotaSeen):
+            self._readings = self._readings | {event.minutes: (event, time.time(), self._steps)}
+        for decision in judgement.decisions:
+            if decision.action is not Action.REFUSE and len(self._unsaved) < MAX_LISTED:
+                self._unsaved.append((decision, subject(event) if isinstance(event, ToolCall) else None))
 
     def end(self, report: Json) -> None:
         self._ending = text(report.get("end_reason"))
@@ -64,12 +69,12 @@ class QuotaSync:
         """For the judge, if there is any."""
         if not self.has_budget:
             return None
-        seen = budget.standing(self._windows(), self._job.settings, self._warned)
+        seen = budget.standing(self._windows(), self._spec.settings, self._warned)
         is_news, self._shortage = seen.warning or seen.shortage != self._shortage, seen.shortage
         return seen if is_news else None
 
     def spent(self) -> Ending | None:
-        window = budget.spent(self._windows(), self._job.settings) if self.has_budget else None
+        window = budget.spent(self._windows(), self._spec.settings) if self.has_budget else None
         if window is None:
             return None
         accuracy = "exact" if window.is_exact(time.time()) else "estimated"
@@ -80,7 +85,7 @@ class QuotaSync:
         )
 
     def _windows(self) -> list[Window]:
-        (stored, included), steps, found = self._snapshot, self._report.steps, []
+        (stored, included), steps, found = self._snapshot, self._steps, []
         for window in stored:
             reading, at, steps_then = self._readings.get(window.minutes, (None, 0.0, 0))
             current = window.plus(steps - included)
@@ -90,11 +95,13 @@ class QuotaSync:
         return found
 
     def _keep_in_step(self) -> None:
-        while self._job.counts:
+        while self._spec.counts:
             is_last = self._over.is_set()
             try:
-                job = self._job
-                unasked = None if is_last else usage_endpoint.refresh(job.state, job.settings, self._harness, job.env)
+                spec = self._spec
+                unasked = (
+                    None if is_last else usage_endpoint.refresh(spec.state, spec.settings, self._harness, spec.env)
+                )
                 self._sync()
                 self._problem = f"{unasked}." if unasked else None
             except Exception as error:
@@ -105,10 +112,10 @@ class QuotaSync:
             self._over.wait(_SYNC_SECONDS)
 
     def _sync(self) -> None:
-        report, now, readings = self._report, time.time(), self._readings
-        steps, calls, decisions = report.steps, report.tool_calls, len(self._unsaved)
-        with database.writing(self._job.state) as db:
-            session = SessionRows(db, SUPERVISED, self._harness, report.run_id, report.workspace, now)
+        now, readings = time.time(), self._readings
+        steps, calls, decisions = self._steps, self._calls, len(self._unsaved)
+        with database.writing(self._spec.state) as db:
+            session = SessionRows(db, SUPERVISED, self._harness, self._run_id, str(self._spec.workspace), now)
             session.count(requests=steps - self._snapshot[1], calls=calls - self._saved_calls)
             for index in range(decisions):
                 decision, about = self._unsaved[index]
@@ -118,9 +125,9 @@ class QuotaSync:
                     budget.save_reading(db, self._harness, reading, at, max(steps - steps_then, 0))
             session.set_ending(self._ending)
             if session.is_new:
-                session.set_task(report.task)
-                database.prune(db, self._job.state, self._job.settings.retention_days, now)
-            windows = budget.windows(db, self._job.settings, self._harness, now)
+                session.set_task(self._task)
+                database.prune(db, self._spec.state, self._spec.settings.retention_days, now)
+            windows = budget.windows(db, self._spec.settings, self._harness, now)
         self._snapshot, self._saved_calls, self._saved_readings = (windows, steps), calls, readings
         for _ in range(decisions):
             self._unsaved.popleft()

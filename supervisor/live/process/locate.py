@@ -43,9 +43,9 @@ def with_harness(settings: Settings, env: Mapping[str, str]) -> Settings:
 
 async def identify(settings: Settings, env: Mapping[str, str], processes: Processes, cwd: Path) -> InstalledAgent:
     candidates = [program for program in PROGRAMS.values() if settings.harness in ("", program.harness)]
-    executable = _locate(settings, env, candidates)
-    output = ""
-    if not (matches := _npm_versions(executable, env, candidates)):
+    executable = await trio.to_thread.run_sync(_locate, settings, env, candidates)
+    matches, output = await trio.to_thread.run_sync(_npm_versions, executable, env, candidates), ""
+    if not matches:
         quick = {name: value for program in candidates for name, value in program.version_env.items()}
         output = await _version_output(executable, settings, {**env, **quick}, processes, cwd)
         matches = [(program, version) for program in candidates if (version := program.version_in(output))]

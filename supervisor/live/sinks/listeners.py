@@ -7,15 +7,12 @@ from collections.abc import Callable
 from typing import Protocol
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Decision, Event
-from guardrun.reports.report import Report
-from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.state import RunState
+from guardrun.supervisor.supervision import Sink
 
 
-class Listener(Protocol):
+class Listener(Sink, Protocol):
     """It is given only what has been redacted."""
-
-    def hear(self, item: Event | Decision) -> None: ...
 
     def end(self, report: Json) -> None: ...
 
@@ -23,21 +20,20 @@ class Listener(Protocol):
         """Wait for deliveries until this monotonic time at most, and describe those that failed."""
 
 
-def listeners_for(
-    settings: Settings, report: Report, redact: Callable[[str], str], note: Callable[[str], None]
-) -> list[Listener]:
+def listeners_for(state: RunState, redact: Callable[[str], str], note: Callable[[str], None]) -> list[Listener]:
+    settings = state.spec.settings
     listeners: list[Listener] = []
     if settings.webhook_url or settings.desktop_notifications:
         from guardrun.supervisor.live.sinks.notifier import Notifier
         from guardrun.supervisor.notify import senders
 
         channels = senders(settings.webhook_url, settings.desktop_notifications)
-        listeners += [Notifier(name, send, report, redact) for name, send in channels.items()]
+        listeners += [Notifier(name, send, state, redact) for name, send in channels.items()]
     if _wants_traces():
         try:
             from guardrun.supervisor.live.sinks.telemetry import Telemetry
 
-            listeners.append(Telemetry(report))
+            listeners.append(Telemetry(state))
         except ImportError:
             note("OTEL_* is set, but no spans are exported: install guard with its `otel` extra.")
         except Exception as error:  # The SDK has no one error for a bad variable.

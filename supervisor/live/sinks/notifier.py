@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Action, Decision, Event
-from guardrun.reports.report import Report
+from guardrun.drivers.events import Action
 from guardrun.supervisor import notify
+from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.live.state import RunState
 
 MAX_BLOCKS = 10  # More would flood a channel, and trip its rate limit just before the ending.
 _SECONDS_AFTER_SILENCE = 0.2
@@ -18,12 +19,12 @@ _SECONDS_AFTER_SILENCE = 0.2
 
 class Notifier:
     def __init__(
-        self, name: str, send: Callable[[notify.Notice], str | None], report: Report, redact: Callable[[str], str]
+        self, name: str, send: Callable[[notify.Notice], str | None], state: RunState, redact: Callable[[str], str]
     ) -> None:
         self._name = name
         self._send = send
-        self._report = report
-        self._place = redact(report.workspace)
+        self._state = state
+        self._place = redact(str(state.spec.workspace))
         self._blocks = 0
         self._failure: str | None = None
         self._ending = False
@@ -32,11 +33,14 @@ class Notifier:
         self._thread = threading.Thread(target=self._deliver, daemon=True)
         self._thread.start()
 
-    def hear(self, item: Event | Decision) -> None:
-        if isinstance(item, Decision) and item.enforced and item.action in (Action.BLOCK, Action.STOP):
-            self._blocks += item.action is Action.BLOCK
-            if item.action is Action.STOP or self._blocks <= MAX_BLOCKS:
-                self._queue.put(notify.of_decision(item, self._report.session_id, self._place))
+    def hear(self, judgement: Judgement) -> None:
+        for decision in judgement.decisions:
+            if not decision.enforced or decision.action not in (Action.BLOCK, Action.STOP):
+                continue
+            if decision.action is Action.BLOCK:
+                self._blocks += 1
+            if decision.action is Action.STOP or self._blocks <= MAX_BLOCKS:
+                self._queue.put(notify.of_decision(decision, self._state.totals.session_id, self._place))
 
     def end(self, report: Json) -> None:
         self._ending = True

@@ -1,4 +1,7 @@
-"""What a run leaves behind and shows as it goes. Nothing is written or shown before it is redacted."""
+"""What a run leaves behind and shows as it goes. Nothing is written or shown before it is redacted.
+
+While the event loop runs, records only queue here. `keep_current` writes them from a thread.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,16 @@ import contextlib
 import json
 import os
 import time
+from collections import deque
+from collections.abc import Callable
+from typing import TypeVar
 
+import trio
+
+from guardrun.drivers.base import UNREADABLE, Enforcement
 from guardrun.drivers.common.framing import repaired
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Decision, Event, Fact, ToolCall
+from guardrun.drivers.events import Fact, Source, ToolCall
 from guardrun.reports import folders
 from guardrun.reports.checkpoint import Journal
 from guardrun.reports.endings import Ending, EndReason
@@ -17,115 +26,123 @@ from guardrun.reports.log.writer import EventLog
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.reports.redaction.scrubbing import Scrubber
-from guardrun.reports.report import MAX_LISTED, Report, timestamp
+from guardrun.reports.report import MAX_LISTED
 from guardrun.supervisor.config.keys import without_secrets
-from guardrun.supervisor.health.monitor import HealthScorer
+from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.sinks.console import Console
-from guardrun.supervisor.live.sinks.listeners import listeners_for
+from guardrun.supervisor.live.sinks.status import status_line
 from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.state import RunState
+from guardrun.supervisor.state import audit
 
-_CAPS = ("max_steps", "max_minutes", "max_tokens", "max_cost", "max_memory")
 _MAX_NOTES = 50
+_FLUSH_SECONDS = 0.2
+_FLUSHES_A_REPORT = 5
+_Fact = TypeVar("_Fact", bound=Fact)
 
 
 class RunRecorder:
-    def __init__(self, job: RunSpec, console: Console) -> None:
-        settings, run_id = job.settings, folders.new_run_id()
-        self._started = time.monotonic()
+    def __init__(self, spec: RunSpec, console: Console, clock: Callable[[], float] = time.monotonic) -> None:
+        """Makes the run's folder, or raises UsageError."""
+        settings = spec.settings
+        self._clock, self._started = clock, clock()
         self.console = console
-        self.journal = Journal()
-        self.monitor: HealthScorer | None = None
         self.redactor = Redactor(
             secrets_in(os.environ)
-            | secrets_in(job.env)
-            | {job.env.get(settings.veto_key_env, ""), settings.webhook_url}
+            | secrets_in(spec.env)
+            | {spec.env.get(settings.veto_key_env, ""), settings.webhook_url}
         )
         self.scrubber = Scrubber(self.redactor)
-        self.index = folders.RunIndex(job.state)
-        self.folder = job.out or self.index.root / run_id
-        self.report = Report(
-            run_id=run_id,
-            pid=os.getpid(),
-            task=one_line(self.redactor.redact(job.task), 500),
-            workspace=str(job.workspace),
-            model=settings.model or None,
-            started_at=timestamp(time.time()) or "",
-            resumed_from=job.resumed_from,
-            caps={name: value for name in _CAPS if (value := getattr(settings, name))},
-        )
-        self.report.harness.name = settings.harness or None
-        self.report.verification.command = settings.verify or None
-        header = {"run_id": run_id, "started_at": self.report.started_at, "workspace": str(job.workspace)}
-        values = without_secrets(settings.values())
-        header_with_settings, _ = self.scrubber.scrub(json.loads(json.dumps(header | {"settings": values})))
-        folders.prepare(self.folder)
-        try:
-            self.log = EventLog(self.folder / folders.EVENTS, header_with_settings)
-        except OSError as error:
-            raise folders.unwritable(self.folder, error) from None
-        if job.out:
-            self.index.link(run_id, job.out)
-        self.listeners = listeners_for(settings, self.report, self.redactor.redact, self.note)
-        self.save()
+        self.state = RunState(spec, one_line(self.redactor.redact(spec.task), 500))
+        self.index = folders.RunIndex(spec.state)
+        self.folder = spec.out or self.index.root / self.state.run_id
+        self._recap = Journal()
+        self._unaudited: deque[Json] = deque()
+        self._log = self._open_log()
+        if spec.out:
+            self.index.link(self.state.run_id, spec.out)
+        self._save(self.report())
 
     def now(self) -> float:
         """Rounded, because a replay must judge at exactly the times in the log."""
-        return round(time.monotonic() - self._started, 3)
+        return round(self._clock() - self._started, 3)
 
-    def fact(self, now: float, fact: Fact) -> None:
-        self.log.fact(now, fact)
-        self.journal.add(fact)
-
-    def event(self, now: float, event: Event) -> None:
-        self.journal.add(event)
-        for listener in self.listeners:
-            listener.hear(event)
-        if isinstance(event, ToolCall):
-            self.report.tool_calls += 1
-            self.console.call(now, event, self.report.workspace)
-
-    def decision(self, now: float, decision: Decision) -> None:
-        self.log.decision(now, decision)
-        self.report.record(decision)
-        self.journal.add(decision)
-        self.console.decision(now, decision)
-        for listener in self.listeners:
-            listener.hear(decision)
+    def received(self, now: float, channel: str, frame: Json, encoded: bytes) -> None:
+        if UNREADABLE in frame:
+            self.state.unreadable_lines += 1
+        self._log.frame(now, "out", channel, encoded)
 
     def sent(self, channel: str, frame: Json) -> None:
-        self.log.frame(self.now(), "in", channel, self.scrubber.scrub(frame)[1])
+        self._log.frame(self.now(), "in", channel, self.scrubber.scrub(frame)[1])
+
+    def fact(self, now: float, fact: _Fact) -> _Fact:
+        """Log a fact, and return it as it was logged, which is how it must be judged."""
+        scrubbed = type(fact)(**self.scrubber.scrub(fact._asdict())[0])
+        self._log.fact(now, scrubbed)
+        return scrubbed
+
+    def mark(self, kind: str, **fields: object) -> None:
+        self._log.mark(self.now(), kind, **fields)
+
+    def hear(self, judgement: Judgement) -> None:
+        now, event = judgement.now or 0.0, judgement.event
+        self._recap.add(event)
+        if isinstance(event, ToolCall):
+            self.console.call(now, event, str(self.state.spec.workspace))
+        for decision in judgement.decisions:
+            self._log.decision(now, decision)
+            self._recap.add(decision)
+            self.console.decision(now, decision)
+        for hit in judgement.hits:
+            self.audit(hit.as_json())
+        if not any(decision.source in (Source.RULE, Source.INTERCEPTOR) for decision in judgement.decisions):
+            for alert in judgement.alerts:  # The agent is not told of it, and the operator still is.
+                self.note(f"Alert ({alert.rule}): {alert.reason}", keep=False)
+        for fault in judgement.faults:
+            self.note(f"A detector failed, and the agent goes on: {fault}")
+
+    def audit(self, entry: Json) -> None:
+        if self.state.spec.counts:
+            self._unaudited.append(entry)
+
+    def proved(self, shown: Enforcement) -> None:
+        """What one launch has shown stands, though a later one may be ended before its handshake."""
+        self.state.enforcement = Enforcement(*map(any, zip(self.state.enforcement, shown, strict=True)))
 
     def note(self, message: str, *, keep: bool = True) -> None:
         """Shown and logged, and with `keep` also in the report."""
-        message = self.redactor.redact(message)
-        if keep and (message in self.report.notes or len(self.report.notes) >= _MAX_NOTES):
-            return
-        self.report.notes += [message] if keep else []
-        self.log.mark(self.now(), "note", text=message)
+        message, notes = self.redactor.redact(message), self.state.notes
+        if keep:
+            if message in notes or len(notes) >= _MAX_NOTES:
+                return
+            notes.append(message)
+        self.mark("note", text=message)
         self.console.note(message)
 
+    def show_status(self, call: ToolCall | None) -> None:
+        self.console.status(status_line(self.state, self.now(), call))
+
     def reaped(self, processes: list[Json]) -> None:
-        for process in processes[: MAX_LISTED - len(self.report.reaped)]:
-            self.report.reaped.append(process | {"command": one_line(self.redactor.redact(process["command"]))})
+        for process in processes[: MAX_LISTED - len(self.state.reaped)]:
+            self.state.reaped.append(process | {"command": one_line(self.redactor.redact(process["command"]))})
             if process["survived"]:
                 self.note(f"Process {process['pid']} could not be killed. It may belong to another user.")
 
-    def stored_report(self) -> Json:
-        return self.scrubber.scrub(self.report.as_json())[0]
+    def report(self) -> Json:
+        """The report as it stands, redacted."""
+        return self.scrubber.scrub(self.state.report(self.now()).as_json())[0]
 
-    def save(self) -> bool:
-        self.report.duration_s = self.now()
-        if self.monitor:
-            self.report.health = self.monitor.health(self.report.changed_files)
-            if self.monitor.fault:
-                self.note(f"The run's health is unknown, and the agent goes on: {self.monitor.fault}")
-        self.log.flush()
-        document = json.dumps(repaired(self.stored_report()), indent=2, ensure_ascii=False) + "\n"
-        try:
-            folders.write_atomically(self.folder / folders.REPORT, document.encode())
-        except OSError:
-            return False
-        return True
+    def checkpoint(self, ending: Ending | None = None) -> str:
+        """The work so far, for whoever goes on with it. An `ending` stands in for the run's own."""
+        stopped = {"end_reason": ending.reason.value, "detail": ending.detail} if ending else {}
+        return self._recap.markdown(self.report() | stopped)
+
+    async def keep_current(self) -> None:
+        while True:
+            for _ in range(_FLUSHES_A_REPORT):
+                await trio.sleep(_FLUSH_SECONDS)
+                await trio.to_thread.run_sync(self._flush)
+            await trio.to_thread.run_sync(self._save, self.report())
 
     def write(self, name: str, data: bytes) -> None:
         try:
@@ -133,27 +150,58 @@ class RunRecorder:
         except OSError as error:
             self.note(f"{name} could not be written: {error.strerror}.")
 
-    def close(self, ending: Ending) -> None:
+    def close(self, ending: Ending) -> Json:
+        """Write the ending, and return the final report."""
         self._end(ending)
-        if ending.reason != "finished" and self.journal.task:
-            self.write(folders.CHECKPOINT, self.journal.markdown(self.stored_report()).encode(errors="replace"))
-        self.log.flush()
-        if self.log.gap:
-            self.note(f"The event log is incomplete, because {self.log.gap}.")
-        if not self.save():
-            with contextlib.suppress(OSError):
-                self.log.give_up_room(2**20)
-            self.report.notes.append("The end of the event log was cut off to make room for this report.")
-            if not self.save():
-                self.console.note(f"The report could not be written to {self.folder}.")
-                if ending.reason == "finished":
-                    self._end(Ending(EndReason.GUARD_ERROR, "The agent finished, but its report could not be written."))
-        self.log.close()
-        for listener in self.listeners:
-            listener.end(self.stored_report())
+        if ending.reason is not EndReason.FINISHED and self._recap.task:
+            self.write(folders.CHECKPOINT, self.checkpoint().encode(errors="replace"))
+        if self.state.health.fault:
+            self.note(f"The run's health is unknown: {self.state.health.fault}")
+        self._flush()
+        if self._log.gap:
+            self.note(f"The event log is incomplete, because {self._log.gap}.")
+        report = self._save_for_good()
+        self._log.close()
+        return report
+
+    def _open_log(self) -> EventLog:
+        state = self.state
+        header = {"run_id": state.run_id, "started_at": state.started_at, "workspace": str(state.spec.workspace)}
+        settings = json.loads(json.dumps(without_secrets(state.spec.settings.values())))
+        folders.prepare(self.folder)
+        try:
+            return EventLog(self.folder / folders.EVENTS, self.scrubber.scrub(header | {"settings": settings})[0])
+        except OSError as error:
+            raise folders.unwritable(self.folder, error) from None
+
+    def _flush(self) -> None:
+        self._log.flush()
+        spec, entries = self.state.spec, [self._unaudited.popleft() for _ in range(len(self._unaudited))]
+        audit.record(spec.state, "run", self.state.run_id, str(spec.workspace), entries)
+
+    def _save(self, report: Json) -> bool:
+        document = json.dumps(repaired(report), indent=2, ensure_ascii=False) + "\n"
+        try:
+            folders.write_atomically(self.folder / folders.REPORT, document.encode())
+        except OSError:
+            return False
+        return True
+
+    def _save_for_good(self) -> Json:
+        """On a full disk the report is worth more than the end of the log, and a run without one is not green."""
+        if self._save(report := self.report()):
+            return report
+        with contextlib.suppress(OSError):
+            self._log.give_up_room(2**20)
+        self.state.notes.append("The end of the event log was cut off to make room for this report.")
+        if self._save(report := self.report()):
+            return report
+        self.console.note(f"The report could not be written to {self.folder}.")
+        if report["exit_code"] == 0:
+            self._end(Ending(EndReason.GUARD_ERROR, "The agent finished, but its report could not be written."))
+        return self.report()
 
     def _end(self, ending: Ending) -> None:
-        self.report.end(ending._replace(detail=self.redactor.redact(ending.detail)))
-        self.log.mark(
-            self.now(), "end", end_reason=ending.reason, exit_code=ending.exit_code, detail=self.report.detail
-        )
+        self.state.ending = ending._replace(detail=self.redactor.redact(ending.detail))
+        detail = one_line(self.state.ending.detail, 2000)
+        self.mark("end", end_reason=ending.reason.value, exit_code=ending.exit_code, detail=detail)

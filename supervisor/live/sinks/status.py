@@ -6,27 +6,25 @@ from collections.abc import Callable
 
 from guardrun.drivers.events import ToolCall
 from guardrun.reports.plain import clock, dollars, one_line, short_count, subject
-from guardrun.supervisor.live.context import Context
+from guardrun.supervisor.live.state import RunState
 
 
-def status_line(context: Context, call: ToolCall | None) -> str:
-    settings, report = context.job.settings, context.record.report
+def status_line(state: RunState, now: float, call: ToolCall | None) -> str:
+    settings, totals = state.spec.settings, state.totals
     parts = [
-        f"step {_against(report.steps, settings.max_steps, str)}",
-        f"{_against(context.meter.tokens, settings.max_tokens, short_count)} tokens",
-        _against(context.record.now(), settings.max_minutes * 60, clock),
+        f"step {_against(totals.steps, settings.max_steps, str)}",
+        f"{_against(totals.tokens, settings.max_tokens, short_count)} tokens",
+        _against(now, settings.max_minutes * 60, clock),
     ]
-    if report.usage.cost_usd is not None:
-        parts.append(_against(report.usage.cost_usd, settings.max_cost, dollars))
-    waiting_for = "the model" if report.session_id else context.agent.program.title
-    return " · ".join(
-        [
-            *parts,
-            f"{one_line(call.tool, 40)} {subject(call, 80, report.workspace)}"
-            if call
-            else f"waiting for {waiting_for}",
-        ]
-    )
+    if totals.usage.cost_usd is not None:
+        parts.append(_against(totals.usage.cost_usd, settings.max_cost, dollars))
+    if call:
+        parts.append(f"{one_line(call.tool, 40)} {subject(call, 80, str(state.spec.workspace))}")
+    elif state.agent and not totals.session_id:
+        parts.append(f"waiting for {state.agent.program.title}")
+    else:
+        parts.append("waiting for the model")
+    return " · ".join(parts)
 
 
 def _against(used: float, cap: float, shown: Callable[[float], str]) -> str:

@@ -22,7 +22,8 @@ from guardrun.drivers.common.shapes import REMEMBERED, Json, count, obj
 from guardrun.drivers.events import Action, Decision, Event, StepStarted, ToolCall, ToolResult, TurnEnded, Usage
 from guardrun.drivers.registry import SPECS
 from guardrun.reports.plain import one_line
-from guardrun.reports.report import Report
+from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.live.state import RunState
 
 SCHEMA_URL = "https://opentelemetry.io/schemas/1.40.0"  # The revision of the GenAI conventions that is followed.
 _PROVIDERS = {spec.name: spec.provider for spec in SPECS.values() if spec.provider}
@@ -38,7 +39,7 @@ class _Exporter(OTLPSpanExporter):
 
 
 class Telemetry:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, state: RunState) -> None:
         protocol = os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL") or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL")
         if protocol and protocol.strip().lower() == "grpc":
             raise ValueError("guard sends http/protobuf, not grpc.")
@@ -46,7 +47,7 @@ class Telemetry:
         resource = Resource.create()
         if str(resource.attributes["service.name"]).startswith("unknown_service"):
             resource = resource.merge(Resource({"service.name": "guard"}))
-        self._report = report
+        self._state = state
         self._exporter = _Exporter()
         provider = TracerProvider(resource=resource, shutdown_on_exit=False)
         provider.add_span_processor(BatchSpanProcessor(self._exporter))
@@ -60,7 +61,12 @@ class Telemetry:
         self._latest_step: Span | None = None
         self._tokens: Counter[str] = Counter()  # Of the latest step.
 
-    def hear(self, item: Event | Decision) -> None:
+    def hear(self, judgement: Judgement) -> None:
+        self._follow(judgement.event)
+        for decision in judgement.decisions:
+            self._intervene(decision)
+
+    def _follow(self, item: Event) -> None:
         match item:
             case StepStarted():
                 self._start_step(item.agent)
@@ -72,8 +78,6 @@ class Telemetry:
             case ToolResult() if span := self._calls.pop(item.id, None):
                 self._latest = self._run
                 _end(span, "refused" if item.refused else "tool_error" if item.ok is False else None)
-            case Decision():
-                self._intervene(item)
             case TurnEnded():
                 self._latest = self._run
 
@@ -105,7 +109,7 @@ class Telemetry:
         if earlier := self._steps.pop(agent, None):
             earlier.end()
         attributes = self._model("chat") | {"gen_ai.agent.id": agent or None}
-        step = self._start(f"chat {self._report.model or ''}".strip(), self._run, attributes, SpanKind.CLIENT)
+        step = self._start(f"chat {self._state.totals.model or ''}".strip(), self._run, attributes, SpanKind.CLIENT)
         self._latest = self._latest_step = step
         self._tokens.clear()
         _keep(self._steps, agent, step)
@@ -135,12 +139,12 @@ class Telemetry:
         return self._tracer.start_span(name, set_span_in_context(parent), kind, _known(attributes))
 
     def _model(self, operation: str) -> Json:
-        harness = self._report.harness.name or ""
+        harness = self._state.harness.name or ""
         return {
             "gen_ai.operation.name": operation,
             "gen_ai.provider.name": _PROVIDERS.get(harness, harness or None),
-            "gen_ai.request.model": self._report.model,
-            "gen_ai.conversation.id": self._report.session_id,
+            "gen_ai.request.model": self._state.totals.model,
+            "gen_ai.conversation.id": self._state.totals.session_id,
         }
 
 

@@ -27,7 +27,7 @@ class HookBridge:
         self._waiting: dict[int, trio.MemorySendChannel[bytes]] = {}
 
     async def serve(self, task_status: trio.TaskStatus[Any] = trio.TASK_STATUS_IGNORED) -> None:
-        self._path.unlink(missing_ok=True)
+        await trio.Path(self._path).unlink(missing_ok=True)
         with trio.socket.socket(trio.socket.AF_UNIX, trio.socket.SOCK_STREAM) as listener:
             await listener.bind(str(self._path))
             listener.listen(128)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, assert_never
 
@@ -36,6 +35,8 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.live.process import overlay
 from guardrun.supervisor.live.process.processes import Child, Processes
 from guardrun.supervisor.live.transport.bridge import HookBridge
+from guardrun.supervisor.live.transport.followed import FollowedFiles
+from guardrun.supervisor.live.transport.protocol import Arrival
 
 if TYPE_CHECKING:
     from guardrun.supervisor.live.transport.loopback import Loopback
@@ -43,94 +44,101 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.25
 _LONGEST_STDERR_LINE = 2**16
 _UNWRITTEN = 10_000  # Frames queued for an agent that has stopped reading. A deadline will end it.
-
-
-class FollowedFile:
-    def __init__(self, path: str, *, from_start: bool = False) -> None:
-        self._path = path
-        self._framer = Framer()
-        self._offset = os.path.getsize(path) if os.path.isfile(path) and not from_start else 0
-
-    def new_frames(self) -> list[Json]:
-        try:
-            if os.path.getsize(self._path) <= self._offset:
-                return []
-            with open(self._path, "rb") as file:
-                file.seek(self._offset)
-                data = file.read(2**24)
-        except (OSError, ValueError):
-            return []
-        self._offset += len(data)
-        return self._framer.feed(data)
+_UNTAKEN_BYTES = 2**22  # Read ahead while a call is held. It is far more than a pipe keeps of an agent that has exited.
 
 
 class Channels:
     _child: Child
 
     def __init__(
-        self,
-        processes: Processes,
-        deliver: Callable[[str, Json], None],
-        sent: Callable[[str, Json], None],
-        keep_secret: Callable[[str], None],
+        self, processes: Processes, cwd: Path, sent: Callable[[str, Json], None], keep_secret: Callable[[str], None]
     ) -> None:
-        self.hooks = HookBridge(processes.scratch / "hooks", self._hooked)
+        self._processes, self._cwd, self._sent, self._keep_secret = processes, cwd, sent, keep_secret
+        self._hooks = HookBridge(processes.scratch / "hooks", self._hooked)
+        self.hook_command = self._hooks.command
         self.stderr_tail: deque[str] = deque(maxlen=20)
-        self.gone = trio.Event()  # The agent has exited, and all that it wrote is delivered.
-        self._processes = processes
-        self._deliver = deliver
-        self._sent = sent
-        self._keep_secret = keep_secret
         self._server: Loopback | None = None
-        self._folders: set[FollowFolder] = set()
-        self._followed: dict[str, tuple[str, FollowedFile]] = {}
+        self._followed = FollowedFiles()
         self._outbox, self._unwritten = trio.open_memory_channel[bytes](_UNWRITTEN)
+        self._arrivals: list[Arrival] = []
+        self._untaken_bytes = 0
+        self._arrived, self._taken = trio.Event(), trio.Event()
 
-    async def open(self, launch: Launch, cwd: Path, nursery: trio.Nursery) -> Child:
-        await nursery.start(self.hooks.serve)
+    @property
+    def has_exited(self) -> bool:
+        return self._child.exited.is_set()
+
+    async def open(self, launch: Launch, nursery: trio.Nursery) -> None:
+        await nursery.start(self._hooks.serve)
         if launch.overlay:
-            overlay.build(launch.overlay)
-        self._child = await self._processes.spawn(launch.argv, launch.env, cwd, litter=launch.litter)
+            await trio.to_thread.run_sync(overlay.build, launch.overlay)
+        self._child = await self._processes.spawn(launch.argv, launch.env, self._cwd, litter=launch.litter)
         if launch.server:
             from guardrun.supervisor.live.transport.loopback import Loopback  # Slow to import, and few agents need it.
 
             self._server = Loopback(launch.server, self._deliver, self._keep_secret)
             nursery.start_soon(self._server.run)
-        for task in (self._read_until_exit, self._write, self._poll):
-            nursery.start_soon(task)
-        self.perform(launch.opening)
-        return self._child
+        nursery.start_soon(self._read_until_exit)
+        nursery.start_soon(self._write)
+        for command in launch.opening:
+            await self.perform(command)
 
-    def perform(self, commands: Iterable[Command]) -> None:
-        for command in commands:
-            match command:
-                case Send():
-                    self._queue(encode(command.frame) + b"\n")
-                    self._sent("stdin", command.frame)
-                case SendText():
-                    self._queue(command.text.encode(errors="replace"))
-                    self._sent("stdin", {"text": command.text})
-                case CloseInput():
-                    self._outbox.close()
-                case Answer():
-                    self.hooks.answer(command.ticket, command.frame)
-                    self._sent(HOOK, command._asdict())
-                case Follow():
-                    if command.path not in self._followed:
-                        self._followed[command.path] = (command.channel, FollowedFile(command.path))
-                case FollowFolder():
-                    if command not in self._folders:
-                        self._folders.add(command)
-                        self._discover(command, from_start=False)
-                case HttpRequest() | Publish() | Disconnect():
-                    assert self._server, "only a launch with a server can talk to one"
-                    self._server.perform(command)
-                    self._sent(HTTP if isinstance(command, HttpRequest) else SOCKET, command._asdict())
-                case Signal():
-                    self._processes.signal(self._child, command.number)
-                    self._sent("signal", command._asdict())
-                case _:
-                    assert_never(command)
+    async def receive(self) -> list[Arrival]:
+        with trio.move_on_after(_POLL_SECONDS):
+            await self._arrived.wait()
+        arrivals, self._arrivals, self._untaken_bytes = self._arrivals, [], 0
+        self._taken.set()
+        self._arrived, self._taken = trio.Event(), trio.Event()
+        if not self._followed.orders:
+            return arrivals
+        # What the agent wrote to a file before it spoke on another channel comes first.
+        return await trio.to_thread.run_sync(self._followed.new_frames, abandon_on_cancel=True) + arrivals
+
+    async def perform(self, command: Command) -> None:
+        match command:
+            case Send():
+                self._queue(encode(command.frame) + b"\n")
+                self._sent("stdin", command.frame)
+            case SendText():
+                self._queue(command.text.encode(errors="replace"))
+                self._sent("stdin", {"text": command.text})
+            case CloseInput():
+                self._outbox.close()
+            case Answer():
+                self._hooks.answer(command.ticket, command.frame)
+                self._sent(HOOK, command._asdict())
+            case Follow() | FollowFolder():
+                await self._follow(command)
+            case HttpRequest() | Publish() | Disconnect():
+                assert self._server, "only a launch with a server can talk to one"
+                self._server.perform(command)
+                self._sent(HTTP if isinstance(command, HttpRequest) else SOCKET, command._asdict())
+            case Signal():
+                self._processes.signal(self._child, command.number)
+                self._sent("signal", command._asdict())
+            case _:
+                assert_never(command)
+
+    async def sweep(self) -> list[Json]:
+        return await self._processes.sweep()
+
+    def close(self) -> None:
+        self._child.close()
+
+    async def _follow(self, order: Follow | FollowFolder) -> None:
+        if order not in self._followed.orders:
+            await trio.to_thread.run_sync(self._followed.start, order, abandon_on_cancel=True)
+
+    def _deliver(self, channel: str, frame: Json) -> None:
+        self._arrivals.append((channel, frame))
+        self._arrived.set()
+
+    async def _keep_pace(self, chunk: bytes | bytearray) -> None:
+        """An agent that floods its pipes is made to wait, and does not fill guard's memory."""
+        self._untaken_bytes += len(chunk)
+        if self._untaken_bytes > _UNTAKEN_BYTES:
+            self._arrived.set()
+            await self._taken.wait()
 
     def _queue(self, data: bytes) -> None:
         with contextlib.suppress(trio.WouldBlock, trio.ClosedResourceError):
@@ -148,17 +156,15 @@ class Channels:
             readers.start_soon(self._read_text, self._child.stderr, done[1])
             await self._child.drained(*done)
             readers.cancel_scope.cancel()
-        self._catch_up()
         self._deliver(EXIT, {"code": self._child.code})
-        self.gone.set()
 
     async def _read_frames(self, stream: trio.abc.ReceiveStream, done: trio.Event) -> None:
         framer = Framer()
         try:
             async for chunk in stream:
-                self._catch_up()
                 for frame in framer.feed(bytes(chunk)):
                     self._deliver(STDOUT, frame)
+                await self._keep_pace(chunk)
         finally:
             for frame in framer.finish():
                 self._deliver(STDOUT, frame)
@@ -168,7 +174,10 @@ class Channels:
         lines = Lines(_LONGEST_STDERR_LINE)
         try:
             async for chunk in stream:
+                if self._server:
+                    await self._server.learn_token()
                 self._printed(lines.feed(bytes(chunk)), stream)
+                await self._keep_pace(chunk)
         finally:
             self._printed(lines.finish(), stream)
             done.set()
@@ -183,27 +192,7 @@ class Channels:
                 self._deliver(STDERR, {"text": said})
 
     def _hooked(self, frame: Json) -> None:
-        self._catch_up()
         if self._server:
             self._server.deliver_in_turn(HOOK, frame)
         else:
             self._deliver(HOOK, frame)
-
-    async def _poll(self) -> None:
-        while True:
-            await trio.sleep(_POLL_SECONDS)
-            self._catch_up()
-
-    def _catch_up(self) -> None:
-        """What the agent wrote to a file before it spoke on another channel is delivered first."""
-        for folder in self._folders:
-            self._discover(folder, from_start=True)
-        for channel, file in list(self._followed.values()):
-            for frame in file.new_frames():
-                self._deliver(channel, frame)
-
-    def _discover(self, folder: FollowFolder, *, from_start: bool) -> None:
-        with contextlib.suppress(OSError, ValueError):
-            for file in Path(folder.path).glob("*.jsonl"):
-                if (path := str(file)) not in self._followed:
-                    self._followed[path] = (folder.prefix + file.stem, FollowedFile(path, from_start=from_start))

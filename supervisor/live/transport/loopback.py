@@ -37,12 +37,14 @@ class Loopback:
         self._outbox, self._unsent = trio.open_memory_channel[HttpRequest | Publish](math.inf)
         self._inbox, self._undelivered = trio.open_memory_channel[tuple[str, Json]](math.inf)
 
-    def overhear(self, line: str) -> None:
-        """Must see each line that the server prints before it is logged, since any of them may show the token."""
+    async def learn_token(self) -> None:
+        """Call it before anything that the server prints is logged, since any line may show the token."""
         if not self._token:
-            with contextlib.suppress(OSError, ValueError):
-                self._token = Path(self._server.token_file).read_text(encoding="ascii").strip()
+            with contextlib.suppress(OSError, ValueError), trio.CancelScope(shield=True):
+                self._token = (await trio.Path(self._server.token_file).read_text(encoding="ascii")).strip()
                 self._keep_secret(self._token)
+
+    def overhear(self, line: str) -> None:
         if not self._port and (found := re.search(self._server.port_pattern, line)):
             self._port = int(found[1])
             self._listening.set()

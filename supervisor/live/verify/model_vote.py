@@ -7,6 +7,7 @@ import re
 import trio
 
 from guardrun.drivers.common.shapes import obj, objs, text
+from guardrun.supervisor.live.spec import RunSpec
 
 _SECONDS = 20
 
@@ -15,12 +16,14 @@ class VoteFailed(Exception):
     pass
 
 
-async def vote(url: str, model: str, key: str, question: str) -> bool:
+async def vote(spec: RunSpec, question: str) -> bool:
     """True for a plain yes, False for a plain no. The question must be redacted already."""
     import httpx  # Slow to import, and off by default.
 
-    endpoint = url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-    body = {"model": model, "messages": [{"role": "user", "content": question}]}
+    settings = spec.settings
+    key = spec.env.get(settings.veto_key_env, "")
+    endpoint = settings.veto_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+    body = {"model": settings.veto_model, "messages": [{"role": "user", "content": question}]}
     try:
         with trio.fail_after(_SECONDS):
             async with httpx.AsyncClient(timeout=_SECONDS) as client:

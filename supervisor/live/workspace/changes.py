@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import trio
 
 from guardrun.reports import folders
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.report import TestChanges
 from guardrun.supervisor.live.process.processes import Processes
-from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.workspace.outputs import output_files
 from guardrun.supervisor.live.workspace.protection import Protection
 from guardrun.supervisor.live.workspace.snapshot import MAX_PATCH, Difference, Snapshot
@@ -23,20 +26,30 @@ _REDACTED = (
 )
 
 
+@dataclass(frozen=True)
+class Stock:
+    """How the workspace differs from its start."""
+
+    changed_files: list[str] = field(default_factory=list)
+    protected_changes: list[str] = field(default_factory=list)
+    test_changes: TestChanges = field(default_factory=TestChanges)
+    is_complete: bool = False  # False if it was cut short, so that more may have changed.
+
+
 class Changes:
     def __init__(
-        self, record: RunRecorder, workspace: Workspace, snapshot: Snapshot, protection: Protection | None
+        self, workspace: Workspace, snapshot: Snapshot, protection: Protection | None, note: Callable[[str], None]
     ) -> None:
         self.workspace = workspace
-        self._record = record
-        self._snapshot = snapshot
-        self._protection = protection
+        self.stock = Stock()
+        self._snapshot, self._protection, self._note = snapshot, protection, note
         self._difference: Difference | None = None
 
     @classmethod
-    async def from_now(cls, processes: Processes, record: RunRecorder, root: Path, protect: Sequence[str]) -> Changes:
-        """What is in the tree already is not the agent's."""
-        own_files = _own_files(root, record.folder, record.index.root)
+    async def from_now(cls, processes: Processes, spec: RunSpec, folder: Path, note: Callable[[str], None]) -> Changes:
+        """What is in the tree already is not the agent's. `folder` is the run's."""
+        root, protect = spec.workspace, spec.settings.protect
+        own_files = await trio.to_thread.run_sync(_own_files, root, folder, folders.RunIndex(spec.state).root)
         snapshot, use_git = Snapshot(processes, root, own_files), False
         with trio.move_on_after(_SNAPSHOT_SECONDS):
             use_git = await snapshot.locate()
@@ -47,41 +60,42 @@ class Changes:
                 if use_git:
                     await snapshot.begin()
         if workspace.files is None:
-            record.note("The workspace has too many files to watch, so changes made through the shell go unseen.")
+            note("The workspace has too many files to watch, so changes made through the shell go unseen.")
         protection = None
         if protect:
             protection = await trio.to_thread.run_sync(Protection, workspace, protect, abandon_on_cancel=True)
             for glob in protection.unmatched():
-                record.note(f"No file matches --protect {glob} yet. Globs are relative to the workspace.")
-        return cls(record, workspace, snapshot, protection)
+                note(f"No file matches --protect {glob} yet. Globs are relative to the workspace.")
+        return cls(workspace, snapshot, protection, note)
 
-    async def update(self) -> None:
-        report, self._difference = self._record.report, None
+    async def take_stock(self) -> None:
+        """Bring `stock` up to date, the most urgent part first, as this may be cancelled."""
+        self.stock, self._difference = replace(self.stock, is_complete=False), None
         await trio.to_thread.run_sync(self.workspace.look, abandon_on_cancel=True)
+        statuses, protected = self.workspace.changes(), []
         if self._protection:
-            report.protected_changes = await trio.to_thread.run_sync(self._protection.changes, abandon_on_cancel=True)
-        statuses = self.workspace.changes()
-        report.changed_files = sorted(statuses)[:_LISTED]  # In case git takes too long.
+            protected = await trio.to_thread.run_sync(self._protection.changes, abandon_on_cancel=True)
+        self.stock = Stock(sorted(statuses)[:_LISTED], protected)
         with trio.move_on_after(_SNAPSHOT_SECONDS):
             self._difference = await self._snapshot.difference()
         if self._difference:
             statuses = self._difference.statuses | self.workspace.changes(hidden_from_git=True)
         patch = self._difference.patch if self._difference else None
-        report.changed_files = sorted(statuses)[:_LISTED]
-        report.test_changes = tampering(statuses, (patch or b"").decode(errors="replace"))
+        tests = tampering(statuses, (patch or b"").decode(errors="replace"))
+        self.stock = Stock(sorted(statuses)[:_LISTED], protected, tests, is_complete=True)
 
-    def save_patch(self) -> None:
+    def patch(self, redactor: Redactor) -> bytes | None:
         if self._difference is None and self.workspace.use_git:
-            self._record.note("git failed or took too long, so no patch was saved. The changes are in the workspace.")
+            self._note("git failed or took too long, so no patch was saved. The changes are in the workspace.")
         if not self._difference or not self._difference.statuses:
-            return
+            return None
         if self._difference.patch is None:
-            self._record.note(f"The changes are over {MAX_PATCH >> 20} MiB, so no patch was saved.")
-            return
+            self._note(f"The changes are over {MAX_PATCH >> 20} MiB, so no patch was saved.")
+            return None
         patch = self._difference.patch.decode(errors="surrogateescape")
-        if (redacted := self._record.redactor.redact(patch)) != patch:
+        if (redacted := redactor.redact(patch)) != patch:
             patch = _REDACTED + redacted
-        self._record.write(folders.PATCH, patch.encode(errors="surrogateescape"))
+        return patch.encode(errors="surrogateescape")
 
 
 def _own_files(root: Path, run_folder: Path, run_index: Path) -> tuple[str, ...]:

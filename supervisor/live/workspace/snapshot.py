@@ -8,6 +8,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+import trio
+
 from guardrun.supervisor.live.process.processes import Processes, SpawnError
 from guardrun.supervisor.live.workspace.listing import GIT, git_environment
 
@@ -34,9 +36,9 @@ class Snapshot:
         if len(lines) != 4 or (lines[2] and await self._git("check-ignore", "--quiet", ".") is not None):
             return False
         index, objects = self._processes.scratch / "index", self._processes.scratch / "objects"
-        objects.mkdir()
+        await trio.Path(objects).mkdir()
         with contextlib.suppress(OSError):  # The copy only spares git from reading every file.
-            shutil.copy2(self._root / lines[0], index)
+            await trio.to_thread.run_sync(shutil.copy2, self._root / lines[0], index)
         alternate = str(self._root / lines[1]).replace("\\", "\\\\").replace('"', '\\"')
         self._env |= {
             "GIT_INDEX_FILE": str(index),
@@ -72,7 +74,7 @@ class Snapshot:
         return tree.decode().strip() if tree else None
 
     async def _git(self, *arguments: str) -> bytes | None:
-        if (git := shutil.which(GIT[0])) is None:
+        if (git := await trio.to_thread.run_sync(shutil.which, GIT[0])) is None:
             return None
         argv = [git, *GIT[1:], "-c", "core.hooksPath=/dev/null", *arguments]
         try:

@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import os
 import stat
+import threading
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -58,6 +59,7 @@ class Workspace:
         self._edited: set[str] = set()
         self._resting_until = 0.0
         self._has_begun = False
+        self._looking = threading.Lock()  # A look that the run gave up on may still be going.
 
     @property
     def files(self) -> set[str] | None:
@@ -97,6 +99,10 @@ class Workspace:
         self._look(_GIT_SECONDS)
 
     def _look(self, git_seconds: float) -> bool:
+        with self._looking:
+            return self._compare(git_seconds)
+
+    def _compare(self, git_seconds: float) -> bool:
         if self._listing and any(stamp(self._full(path)) != known for path, known in self._folders.items()):
             self._list(git_seconds)
         if self._listing is None:

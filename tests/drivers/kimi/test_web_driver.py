@@ -7,8 +7,6 @@ import pytest
 from guardrun.drivers.base import DISCONNECTED, HTTP, SOCKET, Answer, Disconnect, HttpRequest, Publish
 from guardrun.drivers.events import (
     MAIN,
-    Action,
-    Decision,
     Outcome,
     Pending,
     StepStarted,
@@ -74,7 +72,7 @@ def test_a_failed_handshake_says_why_and_goes_no_further(channel, frame, outcome
     [[{"request": "queue", "error": "reset"}], [{"request": "queue", "data.prompt_id": "p"}, {"request": "steer"}]],
 )
 def test_a_call_is_held_until_its_steer_has_landed_or_failed(replies, kimi):
-    commands = kimi.hook("PreToolUse", Decision(Action.STEER, "repeat", "Try another way."), ticket=5)
+    commands = kimi.hook("PreToolUse", "Try another way.", ticket=5)
     assert commands[0].body["content"][0]["text"] == "Try another way."
     for reply in replies:
         assert [type(command) for command in commands] == [HttpRequest]

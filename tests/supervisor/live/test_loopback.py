@@ -20,7 +20,7 @@ def connect(nursery, tmp_path):
         plan = Server(r"port (\d+)", str(tmp_path / "token"), "/ws")
         client = Loopback(plan, lambda *frame: delivered.send_nowait(frame), secrets.append)
         nursery.start_soon(client.run)
-        client.overhear("Starting.")
+        await client.learn_token()
         assert secrets == ["made-up-token"]
         client.overhear(f"On port {server.port}.")
         return client, frames

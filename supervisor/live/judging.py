@@ -1,0 +1,88 @@
+"""The live run's door to the judge: it finds facts out off the event loop, and logs them in the order of judging."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+from collections.abc import Iterator, Sequence
+
+import trio
+
+from guardrun.drivers.common.refusals import Refusals
+from guardrun.drivers.events import Decision, Event, Fact, ToolCall
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.gate.gate import ClaimStatus
+from guardrun.supervisor.judge.mcp_tools import request_in
+from guardrun.supervisor.live.facts import LiveFacts
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.mcp import status as mcp_status
+from guardrun.supervisor.supervision import Sink, Supervision
+
+_JUDGE_SECONDS = 2.0
+
+
+class LiveJudge:
+    def __init__(self, recorder: RunRecorder, facts: LiveFacts, sinks: Sequence[Sink] = ()) -> None:
+        self._recorder, self._facts, self._spec = recorder, facts, recorder.state.spec
+        self._refusals = Refusals()
+        signal.signal(signal.SIGALRM, _out_of_time)
+        redact = recorder.redactor.redact  # Calls come redacted, so what they are compared with must be too.
+        settings = self._spec.settings.as_in_a_run()
+        self._supervision = Supervision(
+            settings._replace(allow=tuple(map(redact, settings.allow))),
+            redact(str(self._spec.workspace)),
+            facts=facts,
+            sinks=[recorder.state.activity, recorder.state.health, recorder, *sinks],
+            time_limit=_time_limit,
+        )
+
+    def marked(self, events: Sequence[Event]) -> list[Event]:
+        """The events, with the results of calls that guard refused marked as such."""
+        return [self._refusals.mark(event) for event in events]
+
+    def prepared(self, events: Sequence[Event]) -> list[Event | CallAnalysis]:
+        return [self._supervision.prepared(event) for event in events]
+
+    async def facts_for(self, call: CallAnalysis) -> Sequence[Fact]:
+        return await trio.to_thread.run_sync(self._supervision.facts_for, call, abandon_on_cancel=True)
+
+    async def look(self) -> None:
+        """Tell the judge how the workspace is now."""
+        seen = await trio.to_thread.run_sync(self._facts.workspace, abandon_on_cancel=True)
+        self.tell(seen, self._recorder.now())
+
+    def tell(self, fact: Fact, now: float) -> list[Decision]:
+        return self.decide(self._recorder.fact(now, fact), now)
+
+    def decide(self, event: Event | CallAnalysis, now: float) -> list[Decision]:
+        """The decisions to act on. Those that are only observed are recorded and left out."""
+        decisions = self._supervision.decide(event, now).decisions
+        for decision in decisions:
+            self._refusals.add(decision)
+        return [decision for decision in decisions if decision.enforced]
+
+    async def brief_mcp_server(self, call: ToolCall) -> None:
+        """If this is a call to `guard mcp`, leave the status that it will answer with."""
+        if request_in(call):
+            status = self._supervision.judge.status()
+            await trio.to_thread.run_sync(mcp_status.leave, self._spec.state, str(self._spec.workspace), status)
+
+    def verification(self) -> ClaimStatus:
+        return self._supervision.judge.verification()
+
+    def no_work(self) -> str | None:
+        return self._supervision.judge.no_work()
+
+
+@contextlib.contextmanager
+def _time_limit() -> Iterator[None]:
+    """Deadlines share this thread, so a detector that spins, say on a user's pattern, must become a fault."""
+    signal.setitimer(signal.ITIMER_REAL, _JUDGE_SECONDS, _JUDGE_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _out_of_time(*_: object) -> None:
+    raise TimeoutError(f"it took over {_JUDGE_SECONDS:g} seconds")

@@ -1,0 +1,129 @@
+"""All that is known of a run. The report is a view of it, and nothing reads the report back."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from guardrun.drivers.base import Enforcement
+from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.events import Action, ToolCall
+from guardrun.reports import folders
+from guardrun.reports.endings import Ending, EndReason
+from guardrun.reports.report import MAX_LISTED, Harness, Report, Verification, intervention, timestamp
+from guardrun.supervisor.health.monitor import HealthScorer
+from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.live.limits.budget import Totals
+from guardrun.supervisor.live.process.locate import InstalledAgent
+from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.workspace.changes import Stock
+
+_CAPS = ("max_steps", "max_minutes", "max_tokens", "max_cost", "max_memory")
+
+
+class Activity:
+    """The sink that keeps what the judge saw and did, as far as a report lists it."""
+
+    def __init__(self, mode: str) -> None:
+        self.mode = mode
+        self.calls = self.refusals = 0
+        self.has_blocked = False
+        self.interventions: list[Json] = []
+        self.rule_hits: list[Json] = []
+
+    def hear(self, judgement: Judgement) -> None:
+        self.mode = judgement.mode
+        if isinstance(judgement.event, ToolCall):
+            self.calls += 1
+        for decision in judgement.decisions:
+            if decision.action is Action.REFUSE:
+                self.refusals += 1
+            elif len(self.interventions) < MAX_LISTED or (decision.action is Action.STOP and decision.enforced):
+                self.interventions.append(intervention(decision))
+            if decision.action is Action.BLOCK and decision.enforced:
+                self.has_blocked = True
+        self.rule_hits += [hit.as_json() for hit in judgement.hits[: MAX_LISTED - len(self.rule_hits)]]
+
+    def add_opinion(self, hit: Json, opinion: str) -> None:
+        for listed in self.rule_hits:
+            if listed == hit:
+                listed["opinion"] = opinion
+
+
+class RunState:
+    """Each part has one writer, named beside it."""
+
+    def __init__(self, spec: RunSpec, task: str) -> None:
+        """`task` is the redacted line that stands for it."""
+        self.spec, self.task = spec, task
+        self.run_id = folders.new_run_id()
+        self.started_at = timestamp(time.time()) or ""
+        # The budget.
+        self.totals = Totals(model=spec.settings.model or None)
+        # The judge, through these two sinks.
+        self.activity = Activity(spec.settings.policy.mode)
+        self.health = HealthScorer(spec.settings, str(spec.workspace))
+        # The rounds.
+        self.resumes = 0
+        self.final_message = ""
+        self.verification = Verification(command=spec.settings.verify or None)
+        self.stock = Stock()
+        # The recorder.
+        self.enforcement = Enforcement()
+        self.unreadable_lines = 0
+        self.notes: list[str] = []
+        self.reaped: list[Json] = []
+        self.ending: Ending | None = None
+        # The run.
+        self.agent: InstalledAgent | None = None
+        self.peak_memory_mb: float | None = None
+
+    def report(self, duration: float) -> Report:
+        spec, totals, activity = self.spec, self.totals, self.activity
+        report = Report(
+            run_id=self.run_id,
+            pid=os.getpid(),
+            task=self.task,
+            workspace=str(spec.workspace),
+            harness=self.harness,
+            model=totals.model,
+            session_id=totals.session_id,
+            started_at=self.started_at,
+            duration_s=duration,
+            steps=totals.steps,
+            tool_calls=activity.calls,
+            refusals=activity.refusals,
+            retries=totals.retries,
+            compactions=totals.compactions,
+            resumes=self.resumes,
+            resumed_from=spec.resumed_from,
+            final_message=self.final_message,
+            changed_files=self.stock.changed_files,
+            protected_changes=self.stock.protected_changes,
+            test_changes=self.stock.test_changes,
+            usage=totals.usage,
+            caps={name: value for name in _CAPS if (value := getattr(spec.settings, name))},
+            peak_memory_mb=self.peak_memory_mb,
+            enforcement=self._enforcement(),
+            interventions=activity.interventions,
+            mode=activity.mode,
+            rule_hits=activity.rule_hits,
+            verification=self.verification,
+            health=self.health.health(self.stock.changed_files) if self.agent else None,
+            reaped=self.reaped,
+            unreadable_lines=self.unreadable_lines,
+            notes=self.notes,
+        )
+        return report.ended(self.ending) if self.ending else report
+
+    @property
+    def harness(self) -> Harness:
+        if self.agent is None:
+            return Harness(self.spec.settings.harness or None)
+        return Harness(self.agent.program.harness, self.agent.version, self.agent.program.mode)
+
+    def _enforcement(self) -> Enforcement:
+        """Hooks that answered at first prove nothing once the agent has been seen to work round them."""
+        if self.ending and self.ending.reason is EndReason.UNGUARDED:
+            return self.enforcement._replace(deny=False, steer=False)
+        return self.enforcement

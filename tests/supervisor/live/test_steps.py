@@ -1,0 +1,98 @@
+"""What a run does next and how it ends, as tables."""
+
+import itertools
+from dataclasses import replace
+
+import pytest
+
+from guardrun.reports.endings import Ending, EndReason
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.steps import Assess, Assessment, End, FollowUp, Resume, Standing, conclude, next_step
+from guardrun.supervisor.live.workspace.changes import Stock
+
+
+def ending(reason):
+    return Ending(EndReason(reason), f"It ended as {reason}.")
+
+
+FINISHED, SIGNAL, CAP = ending("finished"), Ending(EndReason.INTERRUPTED, "TERM", signal=15), ending("max_steps")
+CHANGED = Stock(["app.py"], is_complete=True)
+UNCHANGED = Stock(is_complete=True)
+TAMPERED = Stock(["app.py", "expected.txt"], ["expected.txt"], is_complete=True)
+CUT_SHORT = Stock(["app.py"])
+PASSED = Assessment("passed", "", FINISHED)
+FAILED = Assessment("failed", "", ending("verify_failed"), "Repair it.")
+REJECTED = Assessment("unverified", "", ending("unverified"))
+WORKED = Standing(FINISHED, CHANGED, steps=3, has_session=True)
+PLAIN, RESUMING, REQUIRING = Settings(), Settings(auto_resume=1), Settings(require_change=True)
+
+
+@pytest.mark.parametrize(
+    ("differences", "settings", "expected"),
+    [
+        ({}, PLAIN, Assess()),
+        ({"stock": UNCHANGED}, PLAIN, Assess()),
+        ({"hindrance": "Every edit was refused."}, PLAIN, Assess()),
+        ({"assessment": FAILED}, PLAIN, FollowUp("Repair it.")),
+        ({"assessment": FAILED, "follow_ups": 1}, PLAIN, FollowUp("Repair it.")),
+        ({"launch": ending("loop")}, RESUMING, Resume(in_fresh_session=True)),
+        ({"launch": ending("stalled")}, RESUMING, Resume(in_fresh_session=False)),
+        ({"launch": ending("stalled"), "has_session": False}, RESUMING, Resume(in_fresh_session=True)),
+    ],
+)
+def test_the_run_goes_on(differences, settings, expected):
+    assert next_step(replace(WORKED, **differences), settings) == expected
+
+
+@pytest.mark.parametrize(
+    ("differences", "settings", "reason"),
+    [
+        ({"assessment": PASSED}, PLAIN, "finished"),
+        ({"assessment": PASSED, "exhausted": CAP}, PLAIN, "finished"),
+        ({"assessment": PASSED, "stock": UNCHANGED}, PLAIN, "finished"),
+        ({"assessment": PASSED, "stock": TAMPERED}, PLAIN, "protected_changed"),
+        ({"assessment": PASSED, "stock": UNCHANGED}, REQUIRING, "no_work"),
+        ({"assessment": PASSED, "stock": CUT_SHORT}, PLAIN, "guard_error"),
+        ({"assessment": PASSED, "alarm": SIGNAL}, PLAIN, "interrupted"),
+        ({"assessment": FAILED, "stock": TAMPERED}, PLAIN, "protected_changed"),
+        ({"assessment": FAILED, "follow_ups": 2}, PLAIN, "verify_failed"),
+        ({"assessment": FAILED, "exhausted": CAP}, PLAIN, "max_steps"),
+        ({"assessment": FAILED, "alarm": ending("timeout")}, PLAIN, "timeout"),
+        ({"assessment": REJECTED}, PLAIN, "unverified"),
+        ({"stock": TAMPERED}, PLAIN, "protected_changed"),
+        ({"alarm": SIGNAL}, PLAIN, "interrupted"),
+        ({"steps": 0}, PLAIN, "no_work"),
+        ({"stock": UNCHANGED}, REQUIRING, "no_work"),
+        ({"stock": UNCHANGED, "hindrance": "Every edit was refused."}, PLAIN, "no_work"),
+        ({"launch": ending("loop")}, PLAIN, "loop"),
+        ({"launch": ending("loop"), "resumes": 1}, RESUMING, "loop"),
+        ({"launch": ending("loop"), "exhausted": CAP}, RESUMING, "loop"),
+        ({"launch": ending("loop"), "alarm": SIGNAL}, RESUMING, "loop"),
+        ({"launch": ending("loop"), "stock": TAMPERED}, RESUMING, "loop"),
+        ({"launch": ending("agent_error")}, RESUMING, "agent_error"),
+        ({"launch": ending("agent_error"), "stock": TAMPERED}, PLAIN, "protected_changed"),
+        ({"launch": ending("rate_limited"), "stock": TAMPERED}, PLAIN, "rate_limited"),
+    ],
+)
+def test_the_run_ends(differences, settings, reason):
+    standing = replace(WORKED, **differences)
+    step = next_step(standing, settings)
+
+    assert isinstance(step, End)
+    assert conclude(step.ending, standing, settings).reason == reason
+
+
+def test_whatever_is_proposed_only_checked_and_undisturbed_work_is_green():
+    everything = itertools.product(
+        map(ending, EndReason),
+        [CHANGED, UNCHANGED, TAMPERED, CUT_SHORT],
+        [None, PASSED, FAILED, REJECTED],
+        [None, SIGNAL, ending("timeout")],
+    )
+    green = [
+        (proposed, stock, assessment, alarm)
+        for proposed, stock, assessment, alarm in everything
+        if not conclude(proposed, replace(WORKED, stock=stock, assessment=assessment, alarm=alarm), REQUIRING).exit_code
+    ]
+
+    assert green == [(FINISHED, CHANGED, PASSED, None)]
