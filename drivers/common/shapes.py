@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, TypeVar
 
 Json = dict[str, Any]
@@ -25,7 +24,7 @@ def text(value: object) -> str:
 def number(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    return value if 0 <= value < 2**53 and math.isfinite(value) else None
+    return value if 0 <= value < 2**53 else None  # Which rules out NaN and infinity too.
 
 
 def count(value: object) -> int:

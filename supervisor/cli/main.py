@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 
 
@@ -14,6 +13,8 @@ def main() -> None:
         from guardrun.supervisor.hooks import entry  # An agent waits for this at every call, so it skips the parser.
 
         entry.main(sys.argv[2:])
+    import signal  # A hook does without it.
+
     if sys.argv[1:2] == ["run"]:
         from guardrun.supervisor.live.process import signals
 

@@ -10,7 +10,7 @@ from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.hooks.record import SessionRecord
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.judge.mcp_tools import request_in
-from guardrun.supervisor.state import audit, logs
+from guardrun.supervisor.state import logs
 from guardrun.supervisor.state.sessions import HOOKED
 
 
@@ -36,7 +36,10 @@ class Aftermath:
     def carry_out(self, env: Mapping[str, str], faults: list[str], *, saved: bool) -> None:
         """Most hooks have nothing to do here, so each task imports its own modules."""
         record, folder = self._record, state_home(env)
-        audit.record(folder, HOOKED, record.name, record.workspace, self._hits)
+        if self._hits:
+            from guardrun.supervisor.state import audit
+
+            audit.record(folder, HOOKED, record.name, record.workspace, self._hits)
         for fault in faults:
             logs.log_fault(env, fault)
         if self._mcp_status is not None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import gc
 import os
-import signal
 import sys
 
 TYPE_CHECKING = False  # Importing `typing` would slow a hook that only stands aside.
 if TYPE_CHECKING:
+    import signal
     from collections.abc import Iterator
+else:
+    import _signal as signal  # The same, less three enums that every hook would pay to build.
 
 MAX_PAYLOAD = 32 * 2**20
 

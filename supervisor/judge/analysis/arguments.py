@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -50,6 +49,8 @@ def command_of(call: ToolCall) -> str | None:
         return None
     command = call.args.get("command", call.args.get("cmd"))
     if isinstance(command, list | tuple):
+        import shlex  # Few agents send a list, and every hook imports this module.
+
         return shlex.join(map(str, command))
     return command if isinstance(command, str) else None
 
