@@ -23,7 +23,7 @@ _SECTIONS = {
 _FAILED, _ADVICE = "What failed", "What guard said"
 
 
-class Journal:
+class Recap:
     """The latest of each kind of thing that happened, in bounded memory."""
 
     def __init__(self) -> None:

@@ -41,7 +41,8 @@ class LogReader:
                 self._stopping = True
             case "frame" if self._driver and record.get("dir") == "out":
                 frame = obj(record.get("frame"))
-                self.unreadable += UNREADABLE in frame
+                if UNREADABLE in frame:
+                    self.unreadable += 1
                 events = self._driver.receive(text(record.get("channel")), frame)
                 return [Entry(time, self._as_replayed(event), not self._stopping) for event in events]
             case "fact":

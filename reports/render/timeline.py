@@ -87,11 +87,8 @@ class Timeline:
         match item:
             case ToolCall() if entry.judged:
                 self._call(time, item)
-            case ToolResult() if row := self._open.pop(item.id, None):
-                self._deciding = self._deciding if row is self._deciding else None
-                if row.status != "refused" and (entry.judged or item.ok):  # A stop cuts a call off; it did not fail.
-                    row.status = "refused" if item.refused else {True: "ok", False: "failed", None: "done"}[item.ok]
-                    row.output = _shortened(item.output)
+            case ToolResult():
+                self._result(item, judged=entry.judged)
             case Decision():
                 self._decide(time, item)
             case Text() if item.text:
@@ -105,12 +102,27 @@ class Timeline:
                 self.tokens.append(ChartPoint(time, (self.tokens[-1].tokens if self.tokens else 0) + sum(item[:4])))
             case ContextFill(agent="") if time is not None:
                 self.context.append(ChartPoint(time, item.tokens))
-            case _ if entry.judged and (note := _note(item)):
-                self._deciding = None
-                if isinstance(item, SubagentStarted):
-                    self._families.setdefault(item.agent, (item.parent, self._family(item.parent)[1] + 1))
-                status = "failed" if isinstance(item, Retry | QuotaSpent | Unguarded | TurnEnded) else None
-                self._append(Row(time, "note", note, getattr(item, "agent", MAIN), status=status))
+            case _ if entry.judged:
+                self._remark(time, item)
+
+    def _result(self, result: ToolResult, *, judged: bool) -> None:
+        row = self._open.pop(result.id, None)
+        if row is None:
+            return
+        if row is self._deciding:
+            self._deciding = None
+        if row.status != "refused" and (judged or result.ok):  # A stop cuts a call off; it did not fail.
+            row.status = "refused" if result.refused else {True: "ok", False: "failed", None: "done"}[result.ok]
+            row.output = _shortened(result.output)
+
+    def _remark(self, time: float | None, item: Event | Note) -> None:
+        if not (note := _note(item)):
+            return
+        self._deciding = None
+        if isinstance(item, SubagentStarted):
+            self._families.setdefault(item.agent, (item.parent, self._family(item.parent)[1] + 1))
+        status = "failed" if isinstance(item, Retry | QuotaSpent | Unguarded | TurnEnded) else None
+        self._append(Row(time, "note", note, getattr(item, "agent", MAIN), status=status))
 
     def _family(self, agent: str) -> tuple[str, int]:
         return self._families.get(agent, (MAIN, 1))

@@ -53,7 +53,8 @@ def _cause(rows: Sequence[Row], calls: Sequence[Row], report: Json) -> Trouble |
     for row in reversed(rows):
         if row.kind == "call":
             break
-        faults += [row] * (row.status == "failed")
+        if row.status == "failed":
+            faults.append(row)
     return Trouble(faults[-1], "") if faults else None
 
 

@@ -45,7 +45,8 @@ class Answers:
             pieces = [piece.strip() for piece in re.split(r"[.!?](?:\s|$)|\n", said) if len(piece) >= 25]
             repeated = len(pieces) - self._sentences.learn(digests(pieces))
             self._recent.append(_Answer(self._length, bool(_HEDGES.search(said)), len(pieces), repeated))
-            self._first += [self._length] if len(self._first) < _RECENT else []
+            if len(self._first) < _RECENT:
+                self._first.append(self._length)
             self._losses = list(self._weighed()) if len(self._recent) == _RECENT else []
         self._text, self._length = "", 0
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports import folders
-from guardrun.reports.checkpoint import Journal
+from guardrun.reports.checkpoint import Recap
 from guardrun.reports.endings import UsageError
 from guardrun.reports.log.recording import Recording
 
@@ -20,13 +20,13 @@ class Checkpoint(NamedTuple):
 
 def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
     """The stored checkpoint, which its owner may have edited. With `fresh`, or if there is none, one from the log."""
-    journal, report = Journal(), folders.read_report(folder)
+    recap, report = Recap(), folders.read_report(folder)
     for entry in Recording(folder).entries():
         if entry.judged:
-            journal.add(entry.item)
-    if not journal.task:
+            recap.add(entry.item)
+    if not recap.task:
         raise UsageError(f"the run in {folder} ended before its agent started, so it has no checkpoint. Run it again.")
     stored = folder / folders.CHECKPOINT
     if stored.is_file() and not fresh:
-        return Checkpoint(journal.task, stored.read_text(encoding="utf-8-sig", errors="replace"), report)
-    return Checkpoint(journal.task, journal.markdown(report), report)
+        return Checkpoint(recap.task, stored.read_text(encoding="utf-8-sig", errors="replace"), report)
+    return Checkpoint(recap.task, recap.markdown(report), report)

@@ -71,6 +71,7 @@ class LaunchDeadlines:
             remember(self._finite_checks, analysis.call.id, None)
 
     def note(self, event: Event, now: float) -> Ending | None:
+        """Take in an event, and return the ending if it is one."""
         if isinstance(event, Unrecognised | Cost):
             return None  # Chatter must not keep a stalled run alive.
         self.started, self._heard_at = True, now
@@ -87,6 +88,11 @@ class LaunchDeadlines:
             case TurnEnded() if event.outcome is not Outcome.FINISHED:
                 self.result = event
                 return self._failure(event.outcome, event.detail)
+        self._follow(event, now)
+        return self._finished() if self.result and not any(self._pending) else None
+
+    def _follow(self, event: Event, now: float) -> None:
+        match event:
             case TurnEnded():
                 self.result = event
                 self._moved_on(MAIN)
@@ -99,7 +105,6 @@ class LaunchDeadlines:
                 self._background_checks.pop(event.id, None)
             case TurnStarted() | StepStarted() | ToolCall() | ToolResult() | Waiting():
                 self._working(event, now)
-        return self._finished() if self.result and not any(self._pending) else None
 
     def overdue(self, now: float) -> Ending | None:
         settings, silence = self._settings, now - self._heard_at
@@ -168,7 +173,8 @@ class LaunchDeadlines:
     def _retrying(self, retry: Retry, now: float) -> Ending | None:
         self._retried_again = self._retry is not None
         self._retry = (self._retry[0] if self._retry else now, retry)
-        self._auth_retries += retry.cause is Outcome.AUTH_FAILED
+        if retry.cause is Outcome.AUTH_FAILED:
+            self._auth_retries += 1
         return self._failure(retry.cause, retry.detail) if self._auth_retries >= _AUTH_RETRIES else None
 
     def _finished(self) -> Ending:

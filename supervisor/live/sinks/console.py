@@ -101,7 +101,8 @@ class Console:
         verdict = self._wrapped(summary.verdict(report), 7, 7)
         heading = self._styled(f"guard: {verdict}", fg="green" if succeeded else "red", bold=True)
         facts = [(label, self._wrapped(value, 12, 12)) for label, value in summary.facts(report)]
-        facts += [("run", one_line(str(folder), 4096))] if folder else []
+        if folder:
+            facts.append(("run", one_line(str(folder), 4096)))
         lines = [heading, *(f"  {self._styled(f'{label:<9}', dim=True)} {value}" for label, value in facts)]
         outlet = Outlet(2)
         outlet.write("\n".join(lines) + "\n")

@@ -20,7 +20,7 @@ from guardrun.drivers.common.framing import repaired
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Fact, Source, ToolCall
 from guardrun.reports import folders
-from guardrun.reports.checkpoint import Journal
+from guardrun.reports.checkpoint import Recap
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.log.writer import EventLog
 from guardrun.reports.plain import one_line
@@ -56,7 +56,7 @@ class RunRecorder:
         self.state = RunState(spec, one_line(self.redactor.redact(spec.task), 500))
         self.index = folders.RunIndex(spec.state)
         self.folder = spec.out or self.index.root / self.state.run_id
-        self._recap = Journal()
+        self._recap = Recap()
         self._unaudited: deque[Json] = deque()
         self._log = self._open_log()
         if spec.out:

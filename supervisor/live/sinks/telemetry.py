@@ -34,7 +34,8 @@ class _Exporter(OTLPSpanExporter):
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         result = super().export(spans)
-        self.failed |= result is not SpanExportResult.SUCCESS
+        if result is not SpanExportResult.SUCCESS:
+            self.failed = True
         return result
 
 

@@ -20,5 +20,6 @@ def output_files() -> list[Path]:
         parent = guard.parent() if piped else None
         for sibling in parent.children() if parent else ():
             with contextlib.suppress(psutil.Error):
-                files += [file.path for file in sibling.open_files() if file.fd] if sibling.name() == "tee" else []
+                if sibling.name() == "tee":
+                    files += [file.path for file in sibling.open_files() if file.fd]
     return [Path(file) for file in files]

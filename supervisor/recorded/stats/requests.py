@@ -65,7 +65,7 @@ class Requests:
                         growing.pop(named, None)
                     case ToolCall() if judgement and judgement.analysis:
                         step.note(judgement.analysis, judgement.findings)
-                    case Usage() if named in growing:
+                    case Usage() if named and named in growing:
                         growing[named].usage = _plus(growing[named].usage, event)
                     case Usage():
                         model = event.model or model
@@ -75,7 +75,7 @@ class Requests:
                         # With no id, a copy is known by its time and its counts.
                         key = named or ((translator.time, event) if time is not None else (path, len(copies)))
                         copies.append(((known.name, key), request))
-                        growing |= {named: request} if named else {}
+                        growing[named] = request
                     case Cost() if copies:
                         copies[-1][1].usd = event.usd
         self.unreadable_lines += recording.unreadable_lines
