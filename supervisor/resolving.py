@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from itertools import islice
 
 from guardrun.drivers.events import PathsResolved
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
+from guardrun.supervisor.judge.analysis.bash import has_wildcard
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import HOME, SETTINGS, STATE, TEMPORARY
 
-_MAX_MATCHES = 2000  # Of a glob, that are looked at.
+# For all of a call's globs together. A hook that runs out of time lets the call through.
+_MAX_NAMES = _MAX_STEPS = 10_000
+_MAX_MATCHES = 2000
 _MAX_LINKS = 50
 
 
@@ -25,9 +30,8 @@ def resolved(analysis: CallAnalysis, folder: str, redactor: Redactor | None = No
         spelled[TEMPORARY] = os.environ.get("TMPDIR") or "/tmp"
         spelled[SETTINGS] = os.path.join(config_home(os.environ), "config.toml")
         spelled[STATE] = os.path.join(state_home(os.environ), "state.db")
-    for write in analysis.writes:
-        if write.glob:
-            spelled |= {redact(path): path for path in _matches_through_links(restore(write.path), folder)}
+    if globs := [restore(write.path) for write in analysis.writes if write.glob]:
+        spelled |= {redact(path): path for path in _matches_through_links(globs, folder)}
     found = {}
     for name, path in spelled.items():
         with contextlib.suppress(ValueError, OSError):  # Nothing could be written to such a path either.
@@ -35,13 +39,42 @@ def resolved(analysis: CallAnalysis, folder: str, redactor: Redactor | None = No
     return PathsResolved(found)
 
 
-def _matches_through_links(pattern: str, folder: str) -> list[str]:
-    """The matches of a glob that are not where they seem."""
-    from glob import iglob  # Few calls write to one.
-
+def _matches_through_links(globs: Sequence[str], folder: str) -> list[str]:
+    """The matches of some globs that are not where they seem."""
     root = os.path.realpath(folder)
-    try:
-        matches = {path: os.path.join(root, path) for path in islice(iglob(pattern, root_dir=root), _MAX_MATCHES)}
-    except ValueError:
-        return []
+    matches = {path: os.path.join(root, path) for path in _matches(globs, root)}
     return [path for path, full in matches.items() if os.path.realpath(full) != os.path.normpath(full)][:_MAX_LINKS]
+
+
+def _matches(globs: Sequence[str], root: str) -> list[str]:
+    """Those that are found with bounded work. `glob` has no bound, and links can make a small tree endless."""
+    pending = [("/" if glob.startswith("/") else "", glob.split("/")) for glob in reversed(globs)]
+    found: list[str] = []
+    names_left = _MAX_NAMES
+    for _ in range(_MAX_STEPS):
+        if not pending or len(found) == _MAX_MATCHES:
+            break
+        path, parts = pending.pop()
+        if not parts:
+            if os.path.lexists(os.path.join(root, path)):
+                found.append(path)
+        elif has_wildcard(parts[0]):
+            names = _names_in(os.path.join(root, path), names_left)
+            names_left -= len(names)
+            pattern, *rest = parts
+            pending += [(os.path.join(path, name), rest) for name in names if _shell_matches(name, pattern)]
+        else:
+            pending.append((os.path.join(path, parts[0]), parts[1:]))
+    return found
+
+
+def _names_in(folder: str, at_most: int) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry.name for entry in islice(entries, at_most)]
+    except (OSError, ValueError):
+        return []
+
+
+def _shell_matches(name: str, pattern: str) -> bool:
+    return fnmatchcase(name, pattern) and (pattern.startswith(".") or not name.startswith("."))
