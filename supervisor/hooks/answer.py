@@ -50,16 +50,14 @@ class Answer:
         self._advice = self._take_advice(agent)
 
     def in_dialect(self, event: str, *, saved: bool) -> Json:
-        """The answer to the hook called `event`. Only here do secrets take the place of their placeholders again."""
+        """The answer to the hook called `event`. Secrets are put back only here, and only for the model."""
         restore = self._redactor.restore
         refusal, advice = restore(self.refusal), restore(self._advice)
         if self._question and not refusal:
-            return self._dialect.ask(restore(self._question), advice)
+            return self._dialect.ask(self._question, advice)
         notices = [_with_way_to_dispute(notice, ticket, saved=saved) for notice, ticket in self._notices]
         halt = bool(refusal) and self._state.defied >= _HALT_AFTER
-        return self._dialect.answer(
-            event, deny=refusal or None, advice=advice, notice=restore("\n".join(notices)), halt=halt
-        )
+        return self._dialect.answer(event, deny=refusal or None, advice=advice, notice="\n".join(notices), halt=halt)
 
     def _deliver_verdict(self, decision: Decision) -> None:
         corrects = decision.enforced and decision.action is Action.STEER

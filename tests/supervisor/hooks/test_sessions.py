@@ -88,6 +88,13 @@ def test_broken_settings_of_the_user_fail_open_and_a_broken_project_file_is_pass
     assert "only observing" in session.answers[0]["systemMessage"]
 
 
+def test_a_notice_for_the_user_shows_no_secret(monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "hunter2-correct-horse")
+    monkeypatch.setenv("GUARD_MAX_STEPS", "hunter2-correct-horse")
+    notice = Played().send("SessionStart")["systemMessage"]
+    assert "[redacted:" in notice and "hunter2" not in notice
+
+
 def test_the_anchor_after_a_compaction_is_the_latest_task():
     session = Played()
     for prompt in ("Explain the build.", LONG_TASK, "yes"):
