@@ -84,6 +84,8 @@ def _takes_workspace(command: AnalysedCommand, workspace: str, resolved: Mapping
 
 
 def _matches_any_name(glob: str) -> bool:
+    if re.search(r"\*\.(\[[^!^]|\?+$)", glob):  # `*.[oa]` chooses by extension.
+        return False
     return "*" in glob and not re.sub(r"\[.*?\]+", "", glob).strip("*?./")
 
 

@@ -198,3 +198,13 @@ def test_a_crash_refuses() -> None:
     judge = Judge(Tuning(tool_kinds={"Bash": "no such kind"}), NONE)
     assert [each.action for each in judge.judge(sh("ls")).decisions] == [Action.REFUSE]
     assert judge.faults[0].startswith("tool_kinds: ValueError")
+
+
+@pytest.mark.parametrize("glob", ["*.[oa]", "*.[0-9]", "*/*.[ch]", "*.?"])
+def test_removing_files_by_their_extension_is_an_edit(glob: str) -> None:
+    assert not refusal(sh(f"rm -f {glob}"), EDITS)
+
+
+@pytest.mark.parametrize("glob", ["*", "./*", "*/*", "*.*", "*.?*", "[a-z]*", "*.[!o]"])
+def test_removing_files_of_any_name_takes_the_workspace(glob: str) -> None:
+    assert "the workspace itself" in refusal(sh(f"rm -rf {glob}"), EDITS)
