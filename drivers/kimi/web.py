@@ -41,6 +41,7 @@ _SILENT = (
     "Kimi Code started without calling guard's hooks. "
     "One invalid entry under [[hooks]] in its config.toml turns all of them off: correct it."
 )
+_FIRST_HOOK = "data.hooks.0.event"
 _NO_MODEL = "no model is configured. Run `kimi login`, or name one with --model"
 
 
@@ -54,6 +55,7 @@ class WebDriver:
         self._held = HeldCalls[int]()  # With its hook's ticket.
         self._delayed: dict[int, Answer] = {}  # Hooks that wait for a steer or an abort to land.
         self._session = self._model = ""
+        self._lists_hooks = False
         self._hooks_heard = self._subscribed = self._prompted = self._cancelled = self._aborted = False
 
     @property
@@ -157,7 +159,7 @@ class WebDriver:
                 return [self._abort()]
             case "server_hello" if not self._cancelled:
                 tag = {"request": "config", "model": self._task.model}
-                return [_request(tag, "/config", None, "data.default_model")]
+                return [_request(tag, "/config", None, "data.default_model", _FIRST_HOOK)]
             case "ack" if not self._cancelled and not self._prompted:
                 self._prompted = True
                 return [self._submit({"request": "prompt"}, self._task.prompt)]
@@ -177,6 +179,7 @@ class WebDriver:
         match request:
             case "config":
                 self._model = self._task.model or text(reply.get("data.default_model"))
+                self._lists_hooks = bool(reply.get(_FIRST_HOOK))
                 if self._task.resume:
                     return [self._load(self._task.session_id)]
                 return [_request({"request": "create"}, "/sessions", {"metadata": {"cwd": self._task.cwd}}, "data.id")]
@@ -210,8 +213,10 @@ class WebDriver:
         return _request({"request": "load", "session_id": session, "model": self._model}, self._path("/status"), None)
 
     def _submit(self, tag: Json, prompt: str) -> HttpRequest:
-        # `yolo` would still ask a person about risky commands. Guard's hook does the approving.
-        body = {"content": [{"type": "text", "text": prompt}], "model": self._model, "permission_mode": "auto"}
+        # `yolo` would still ask a person about risky commands. Guard's hook does the approving. Where that may be off,
+        # each call must wait for an approval, or the first could run before the abort has landed.
+        mode = "auto" if self._lists_hooks or self._hooks_heard else "manual"
+        body = {"content": [{"type": "text", "text": prompt}], "model": self._model, "permission_mode": mode}
         return _request(tag, self._path("/prompts"), body, "data.prompt_id")
 
     def _abort(self) -> HttpRequest:

@@ -141,5 +141,6 @@ class Loopback:
 
 def _at(value: object, path: str) -> object:
     for key in path.split("."):
-        value = obj(value).get(key)
+        table = {str(place): item for place, item in enumerate(value)} if isinstance(value, list) else obj(value)
+        value = table.get(key)
     return value

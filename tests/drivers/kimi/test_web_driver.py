@@ -143,3 +143,12 @@ def test_a_value_of_any_shape_in_any_place_is_survived():
     assert Driven("kimi-code").play(damaged(RUN)).seen(TurnEnded)
     reader, rows = CodeReader(), [{"channel": "", "frame": record} for record in records("kimi-code-transcript")]
     assert [each for row in damaged(rows) for each in reader.read(row["frame"])[1]]
+
+
+@pytest.mark.parametrize(("first_hook", "mode"), [("PreToolUse", "auto"), (None, "manual")])
+def test_calls_wait_for_an_approval_where_its_configuration_lists_no_hook(first_hook, mode):
+    kimi = Driven("kimi-code")
+    kimi.feed(HTTP, {"request": "config", "code": 0, "data.default_model": "m", "data.hooks.0.event": first_hook})
+    (prompt,) = kimi.feed(SOCKET, {"type": "ack", "payload": {"accepted": ["session"]}})
+
+    assert prompt.body["permission_mode"] == mode
