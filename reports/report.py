@@ -48,6 +48,30 @@ class TestChanges:
 
 
 @dataclass(frozen=True)
+class Patch:
+    status: str = "none"  # exact, partial, or none if no file was written.
+    file: str | None = None  # Its name in the run's folder.
+    left_out: list[str] = field(default_factory=list)  # Paths as in `changed_files`.
+    reasons: dict[str, str] = field(default_factory=dict)  # Why, by path.
+
+
+@dataclass(frozen=True)
+class GitState:
+    base: str | None = None  # The commit that was checked out at the start.
+    head: str | None = None  # The same, at the end.
+    branch: str | None = None  # The one with the run's commits, or else the one that is checked out.
+    new_commits: dict[str, int] = field(default_factory=dict)  # How many the run made, by branch.
+
+
+@dataclass(frozen=True)
+class JournalState:
+    kept: bool = False  # `guard diff` and `guard undo` work on this run.
+    discarded: list[str] = field(default_factory=list)  # The user's uncommitted work that the run deleted or reset.
+    lost: list[str] = field(default_factory=list)  # What the run replaced or deleted, and cannot be brought back.
+    shared_with: list[str] = field(default_factory=list)  # Other runs that worked in the same files meanwhile.
+
+
+@dataclass(frozen=True)
 class Report:
     schema_version: int = SCHEMA_VERSION
     run_id: str = ""
@@ -74,6 +98,10 @@ class Report:
     changed_files: list[str] = field(default_factory=list)
     protected_changes: list[str] = field(default_factory=list)
     test_changes: TestChanges = field(default_factory=TestChanges)
+    patch: Patch = field(default_factory=Patch)
+    last_green_call: int | None = None
+    git: GitState = field(default_factory=GitState)
+    journal: JournalState = field(default_factory=JournalState)
     usage: TokenUsage = field(default_factory=TokenUsage)
     caps: dict[str, float] = field(default_factory=dict)
     peak_memory_mb: float | None = None
