@@ -41,6 +41,17 @@ _SHAPES = {
 _COLOUR = r"(?:\x1b|\\+u001b)\[[0-9;:]*[mK]"  # Also as JSON spells it.
 _LONGEST_SHAPE = 4096
 _LONGEST_KEY = 16384
+# One short word that can be spoken, a slot in a template, or the line that opens or closes any key.
+_ORDINARY = (
+    r"(?!.*(?i:[b-df-hj-np-tv-xz]{5}))(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12})"
+    r"|\{+[\w.]+\}+|<[\w\-]+>|%\(\w+\)s|\*+|(?i:(?:your|my|db|test)[_\-]?password)|-----[A-Z ]+-----"
+)
+# A hunk may show only one end of a key, and a key may have headers or be quoted line by line.
+_KEY_GAP = r"(?:\\+[nr]|[\s\"',+])"
+_KEY_BODY = (
+    rf"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s+[\w\-]+: .*){{0,8}}{_KEY_GAP}{{1,200}}[A-Za-z0-9+/]{{20}}"
+    rf"|[A-Za-z0-9+/]{{20}}(?:{_KEY_GAP}|[A-Za-z0-9/=]){{0,200}}-----END [A-Z ]*PRIVATE KEY"
+)
 
 
 def secrets_in(env: Mapping[str, str]) -> set[str]:
@@ -97,6 +108,13 @@ class Redactor:
                 text = "".join(re.sub(shape, lambda found: self._placeholder(found[0]), piece) for piece in pieces)
         return text
 
+    def holds_secret(self, text: str) -> bool:
+        """Whether a text or a diff holds a real secret. `redact` also hides ordinary words, as a log can spare them."""
+        plain = re.sub(_COLOUR, "", text)
+        if any(spelling in plain and not re.fullmatch(_ORDINARY, spelling) for spelling in self._spellings):
+            return True
+        return _has_secret_shape(plain) or _has_secret_shape(re.sub(r"(?m)^[+\- ]", "", plain))
+
     def restore(self, text: str) -> str:
         """For the agent and the file system alone: a password such as `postgres` is also a word in tasks and paths.
 
@@ -128,6 +146,18 @@ class Redactor:
 
         digest = hashlib.blake2s(secret.encode(errors="replace"), key=self._salt, digest_size=4).hexdigest()
         return f"{PLACEHOLDER}{digest}]"
+
+
+def _has_secret_shape(text: str) -> bool:
+    if "PRIVATE KEY" in text and re.search(_KEY_BODY, text):
+        return True
+    text = re.sub(r"\\[nrt]", "\n", text)
+    return any(
+        needle != "://" or not re.fullmatch(_ORDINARY, found.partition(":")[2])
+        for needle, shape in _SHAPES.items()
+        if needle != "PRIVATE KEY" and needle in text
+        for found in re.findall(shape, text)
+    )
 
 
 def _escaped(secret: str) -> set[str]:

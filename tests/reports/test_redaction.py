@@ -101,3 +101,38 @@ def test_a_secret_split_over_deltas_is_redacted_as_if_it_came_whole(program, fra
 
 def test_nothing_that_a_terminal_obeys_is_printable():
     assert printable("a\x1b[2Jb\x1b]0;title\x07c\r\x08\x9b\u202ed\n\te\x1b") == "abcd\n\te"
+
+
+@pytest.mark.parametrize("secret", [VALUE, TWO_LINES, *SHAPED])
+@pytest.mark.parametrize("prefix", ["", "+", "-", " ", "+    ", "-\t"])
+def test_a_real_secret_is_found_on_any_side_of_a_diff(secret, prefix):
+    assert redactor().holds_secret("".join(f"{prefix}{line}\n" for line in secret.splitlines()))
+    assert redactor().holds_secret(prefix + json.dumps(f"before\n{secret}"))
+
+
+@pytest.mark.parametrize(
+    ("value", "is_real"),
+    [
+        *((word, False) for word in ("postgres", "password", "Changeme", "PASSWORD", "{password}", "<password>")),
+        *((word, True) for word in ("correcthorsebatterystaple", "Xk9fQ2mLp", "xkqfzmlpw", "aBeKoLuMi", "83920174")),
+    ],
+)
+def test_an_ordinary_word_is_no_secret_though_logs_hide_it(value, is_real):
+    for judge, text in [(Redactor({value}), f"+import {value}_utils"), (Redactor(set()), f"+db://me:{value}@host/db")]:
+        assert judge.holds_secret(text) is is_real
+        assert value not in judge.redact(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_real"),
+    [
+        (f" {BODY}\n-Zm8=\n+YmE=\n -----END PRIVATE KEY-----\n", True),
+        (f"+-----BEGIN RSA PRIVATE KEY-----\n+Proc-Type: 4,ENCRYPTED\n+\n+{BODY}\n", True),
+        (f'+    "-----BEGIN PRIVATE KEY-----\\n"\n+    "{BODY}\\n"\n', True),
+        (f"+a://postgres:postgres@host b://me:{BODY}@host", True),
+        ("+-----BEGIN PRIVATE KEY-----\n+your key here\n+-----END PRIVATE KEY-----\n", False),
+        ('+if line == "-----BEGIN RSA PRIVATE KEY-----":\n', False),
+    ],
+)
+def test_a_key_is_known_by_its_body_and_not_by_its_frame(text, is_real):
+    assert Redactor({"-----BEGIN RSA PRIVATE KEY-----\nanother made-up key"}).holds_secret(text) is is_real
