@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from guardrun.drivers.common.shapes import Json, remember, text
 from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolCall, ToolResult
 from guardrun.reports.log.reader import Note
+from guardrun.reports.ownership import CHECKPOINT_MARK
 from guardrun.reports.plain import one_line, printable, subject
 from guardrun.reports.render.markup import code, fenced
 
-VERSION_MARK = "<!-- guard checkpoint 1 -->"
 _LISTED = 20
 _SECTIONS = {
     Kind.EDIT: "Files edited",
@@ -57,7 +57,7 @@ class Recap:
         ]
         changed = report.get("changed_files")
         parts = [
-            f"{VERSION_MARK}\n# Checkpoint of run {text(report.get('run_id'))}".rstrip(),
+            f"{CHECKPOINT_MARK}\n# Checkpoint of run {text(report.get('run_id'))}".rstrip(),
             f"## Why it stopped\n\n{reason}: {text(report.get('detail')) or 'no ending was recorded.'}",
             f"## Task\n\n{fenced(self.task)}",
             _section("Files changed", map(code, map(text, changed[:200] if isinstance(changed, list) else []))),
@@ -78,7 +78,7 @@ def resume_prompt(checkpoint: str, addition: str = "") -> str:
     return (
         "An earlier attempt at the task below was stopped before it finished. Its changes are still in the workspace."
         " Finish the task. Check the current state first, and do not repeat what failed or what got it stopped.\n\n"
-        f"{checkpoint.removeprefix(VERSION_MARK).strip()}\n" + (f"\n## Also\n\n{addition}\n" if addition else "")
+        f"{checkpoint.removeprefix(CHECKPOINT_MARK).strip()}\n" + (f"\n## Also\n\n{addition}\n" if addition else "")
     )
 
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import itertools
 import json
 import os
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import Json, obj, text
+from guardrun.reports import ownership
 from guardrun.reports.endings import UsageError
 
 REPORT, EVENTS, CHECKPOINT, PATCH = "report.json", "events.jsonl", "checkpoint.md", "changes.patch"
@@ -27,18 +30,72 @@ def make_private_folder(folder: Path) -> None:
 
 
 def prepare(folder: Path) -> None:
-    """Make the folder ready for a new run, whose files replace those of an earlier one."""
+    """Make the folder ready for a new run, whose files replace those of an earlier one and no others."""
     if is_live(folder):
         raise UsageError(f"another run is writing to {folder}. Give this one its own --out folder.")
+    for path, is_own in ((folder / REPORT, ownership.own_report), (folder / EVENTS, ownership.is_own_log)):
+        if os.path.lexists(path) and not is_own(path):
+            raise UsageError(
+                f"{path} is not a file of guard's, and a run would replace it. Move it, or give another --out folder."
+            )
     try:
         make_private_folder(folder)
-        for name in (REPORT, EVENTS, CHECKPOINT, PATCH):
-            (folder / name).unlink(missing_ok=True)
+        # The report goes last, as the patch is known by it.
+        for path in (patch_in(folder), checkpoint_in(folder), folder / EVENTS, folder / REPORT):
+            path.unlink(missing_ok=True)
         if not any(folder.iterdir()):  # A folder that holds other things is not guard's to lock down.
             with contextlib.suppress(PermissionError):
                 folder.chmod(0o700)
     except OSError as error:
         raise unwritable(folder, error) from None
+
+
+def checkpoint_in(folder: Path) -> Path:
+    """Where guard's own checkpoint is, or goes."""
+    own = filter(ownership.is_own_checkpoint, _taken(folder, CHECKPOINT))
+    return next(own, None) or _free(folder, CHECKPOINT)
+
+
+def stored_checkpoint(folder: Path) -> Path | None:
+    """The checkpoint to go on from: guard's own, even if its owner has since rewritten it from the first line."""
+    if (own := checkpoint_in(folder)).is_file():
+        return own
+    if read_report(folder).get("exit_code") in (0, None):  # Only an unfinished ending leaves one.
+        return None
+    with contextlib.suppress(OSError):
+        for path in _taken(folder, CHECKPOINT)[-1:]:
+            if path.is_file() and path.stat().st_mtime >= (folder / REPORT).stat().st_mtime:
+                return path
+    return None
+
+
+def patch_in(folder: Path) -> Path:
+    """Where guard's own patch is, or goes. One that is there counts as guard's once the stored report names it."""
+    report = ownership.own_report(folder / REPORT)
+    named = obj(report["patch"]).get("file") if "patch" in report else PATCH  # The first release had one name.
+    own = (path for path in _taken(folder, PATCH) if path.name == named and ownership.is_patch_of(path, report))
+    return next(own, None) or _free(folder, PATCH)
+
+
+def own_files(folder: Path) -> list[Path]:
+    """All that this process may write in a run's folder."""
+    replaced = [folder / REPORT, checkpoint_in(folder), patch_in(folder)]
+    return [folder / EVENTS, *replaced, *map(temporary_for, replaced)]
+
+
+def _taken(folder: Path, name: str) -> list[Path]:
+    """What is there under this name or those that stand in for it, in the order in which `_free` tries them."""
+    stem, suffix = os.path.splitext(name)
+    found = []
+    with contextlib.suppress(OSError):
+        found = [each for each in os.listdir(folder) if re.fullmatch(rf"(guard-{stem}(-\d+)?|{stem})\{suffix}", each)]
+    return [folder / each for each in sorted(found, key=lambda each: (len(each), each))]
+
+
+def _free(folder: Path, name: str) -> Path:
+    stem, suffix = os.path.splitext(name)
+    names = itertools.chain([name, f"guard-{name}"], (f"guard-{stem}-{n}{suffix}" for n in itertools.count(2)))
+    return next(folder / each for each in names if not os.path.lexists(folder / each))
 
 
 def unwritable(folder: Path, error: OSError) -> UsageError:

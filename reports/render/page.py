@@ -76,7 +76,7 @@ def _row(row: Row, place: int) -> Json:
 def _diff(post: PostMortem) -> tuple[list[tuple[str, list[tuple[str, str]]]], bool]:
     """Each file's name and its lines by kind, and whether the patch was too long to show whole."""
     try:
-        with open(post.recording.path.with_name(folders.PATCH), "rb") as file:
+        with open(folders.patch_in(post.recording.path.parent), "rb") as file:
             patch = file.read(MAX_DIFF + 1) if post.report else b""
     except OSError:
         patch = b""

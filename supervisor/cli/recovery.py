@@ -14,11 +14,12 @@ def checkpoint(run: RunName = None) -> None:
 
     folder = run_index().find(run)
     markdown = checkpoint_of(folder, fresh=True).markdown
+    path = folders.checkpoint_in(folder)
     try:
-        folders.write_atomically(folder / folders.CHECKPOINT, markdown.encode(errors="replace"))
+        folders.write_atomically(path, markdown.encode(errors="replace"))
     except OSError as error:
         raise UsageError(f"cannot write to {folder}: {error.strerror}. `guard resume` prints the checkpoint.") from None
-    print(folder / folders.CHECKPOINT)
+    print(path)
 
 
 def resume(run: RunName = None) -> None:
@@ -30,7 +31,7 @@ def resume(run: RunName = None) -> None:
     with_checkpoint = (
         folder
         for folder, report in index.newest_first()
-        if (folder / folders.CHECKPOINT).is_file() or report.get("status") == "died"
+        if folders.stored_checkpoint(folder) or report.get("status") == "died"
     )
     hooked = latest_checkpoint(index.root.parent, run or "")
     try:

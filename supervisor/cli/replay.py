@@ -170,7 +170,7 @@ def _write_page(post: PostMortem, path: Path) -> None:
     from guardrun.reports.render.page import html
 
     log, target = post.recording.path.resolve(), path.resolve()
-    if target in (log, log.with_name(folders.REPORT), log.with_name(folders.PATCH)):
+    if target in (log, log.with_name(folders.REPORT), folders.patch_in(log.parent)):
         raise UsageError(f"--html: {path} is part of the recording. Name another file.")
     content = html(post).encode(errors="replace")
     try:

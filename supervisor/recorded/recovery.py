@@ -26,7 +26,6 @@ def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
             recap.add(entry.item)
     if not recap.task:
         raise UsageError(f"the run in {folder} ended before its agent started, so it has no checkpoint. Run it again.")
-    stored = folder / folders.CHECKPOINT
-    if stored.is_file() and not fresh:
+    if not fresh and (stored := folders.stored_checkpoint(folder)):
         return Checkpoint(recap.task, stored.read_text(encoding="utf-8-sig", errors="replace"), report)
     return Checkpoint(recap.task, recap.markdown(report), report)

@@ -154,7 +154,7 @@ class RunRecorder:
         """Write the ending, and return the final report."""
         self._end(ending)
         if ending.reason is not EndReason.FINISHED and self._recap.task:
-            self.write(folders.CHECKPOINT, self.checkpoint().encode(errors="replace"))
+            self.write(folders.checkpoint_in(self.folder).name, self.checkpoint().encode(errors="replace"))
         if self.state.health.fault:
             self.note(f"The run's health is unknown: {self.state.health.fault}")
         self._flush()
