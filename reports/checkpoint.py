@@ -9,7 +9,8 @@ from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolC
 from guardrun.reports.log.reader import Note
 from guardrun.reports.ownership import CHECKPOINT_MARK
 from guardrun.reports.plain import one_line, printable, subject
-from guardrun.reports.render.markup import code, fenced
+from guardrun.reports.render import aftermath
+from guardrun.reports.render.markup import code, fenced, prose
 
 _LISTED = 20
 _SECTIONS = {
@@ -64,6 +65,7 @@ class Recap:
             *(_section(title, map(_with_count, entries.items())) for title, entries in self._lists.items()),
             _section("Subagents that did not finish", unfinished),
             f"## The agent's last words\n\n{fenced(self._last_words)}" if self._last_words else "",
+            _for_the_person(report),
         ]
         return printable("\n\n".join(filter(None, parts))) + "\n"
 
@@ -80,6 +82,13 @@ def resume_prompt(checkpoint: str, addition: str = "") -> str:
         " Finish the task. Check the current state first, and do not repeat what failed or what got it stopped.\n\n"
         f"{checkpoint.removeprefix(CHECKPOINT_MARK).strip()}\n" + (f"\n## Also\n\n{addition}\n" if addition else "")
     )
+
+
+def _for_the_person(report: Json) -> str:
+    """A resumed agent reads this too, and must not take it for its task."""
+    lines = "\n".join(f"- {label.capitalize()}: {prose(line)}" for label, line in aftermath.lines(report))
+    caution = "An agent that goes on with the task must not run these commands." if "`guard undo " in lines else ""
+    return lines and "\n\n".join(filter(None, ["## For the person who started the run", caution, lines]))
 
 
 def _with_count(entry: tuple[str, int]) -> str:

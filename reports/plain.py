@@ -43,6 +43,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(names: object, shown: int = 5, width: int = 60) -> str:
+    """The first few of a stored list, and how many follow."""
+    if not isinstance(names, list):
+        return ""
+    first = ", ".join(one_line(name, width) for name in names[:shown] if isinstance(name, str))
+    return first + (f" and {len(names) - shown} more" if len(names) > shown else "")
+
+
 def short_count(number: float) -> str:
     if number >= 999_950:
         return f"{number / 1e6:.1f}M"

@@ -15,11 +15,12 @@ from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, text
 from guardrun.drivers.events import Decision
-from guardrun.reports.plain import printable
-from guardrun.reports.render import summary
+from guardrun.reports.plain import one_line, printable
+from guardrun.reports.render import aftermath, summary
 
 TIMEOUT_S = 3.0
 MAX_TEXT = 2000  # Discord's limit, in UTF-16 units. Slack's is higher.
+_HEADING_BEFORE_COMMANDS = 300  # Escaping for Slack can make it five times as long.
 
 
 class Notice(NamedTuple):
@@ -36,8 +37,10 @@ def of_decision(decision: Decision, session: str | None, place: str) -> Notice:
 
 
 def of_ending(report: Json) -> Notice:
-    facts = [*summary.facts(report), ("run", text(report.get("run_id")))]
-    lines = [f"guard in {text(report.get('workspace'))}: {summary.verdict(report)}", *map(": ".join, facts)]
+    heading, urgent = f"guard in {text(report.get('workspace'))}: {summary.verdict(report)}", aftermath.lines(report)
+    facts = [*urgent, *summary.facts(report), ("run", text(report.get("run_id")))]
+    # A channel cuts off the end, which must never reach a command.
+    lines = [one_line(heading, _HEADING_BEFORE_COMMANDS) if urgent else heading, *map(": ".join, facts)]
     return Notice("end", summary.outcome(report), "\n".join(lines), None, text(report.get("session_id")) or None)
 
 

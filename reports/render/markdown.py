@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.reports.plain import one_line, printable
-from guardrun.reports.render import summary
+from guardrun.reports.render import aftermath, summary
 from guardrun.reports.render.markup import code, fenced, prose
 
 _LISTED = 50
@@ -16,7 +16,9 @@ _QUOTED = 4000
 def job_summary(report: Json) -> str:
     answer = printable(text(report.get("final_message"))).strip()
     quoted = answer[:_QUOTED] + ("\n…" if answer[_QUOTED:] else "")
-    return _joined(_verdict(report), *_findings(report), _section("Final message", quoted and fenced(quoted)))
+    return _joined(
+        _verdict(report), _workspace(report), *_findings(report), _section("Final message", quoted and fenced(quoted))
+    )
 
 
 def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str], *, rejudged: bool) -> str:
@@ -29,6 +31,7 @@ def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str],
     ]
     return _joined(
         _verdict(report) if report else f"## guard: {code(name)}",
+        _workspace(report),
         _section("Task", task and fenced(task)),
         _section("Where it went wrong" if trouble else "How it ended", "\n\n".join(filter(None, where))),
         *(_findings(report) if report else []),
@@ -45,6 +48,11 @@ def _verdict(report: Json) -> str:
         detail and f"**{'Passed' if exit_code == 0 else 'Failed'}.** {prose(detail)}",
         " · ".join(f"{name} {code(one_line(text(value)))}" for name, value in about.items() if value),
     ).rstrip()
+
+
+def _workspace(report: Json) -> str:
+    lines = [f"- **{label.capitalize()}.** {prose(line)}" for label, line in aftermath.lines(report)]
+    return _section("Workspace", _list(lines))
 
 
 def _findings(report: Json) -> list[str]:

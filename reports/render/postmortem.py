@@ -7,7 +7,7 @@ from typing import NamedTuple
 from guardrun.drivers.common.shapes import Json, text
 from guardrun.reports.log.recording import Recording
 from guardrun.reports.plain import counted, one_line
-from guardrun.reports.render import summary
+from guardrun.reports.render import aftermath, summary
 from guardrun.reports.render.folding import Fold
 from guardrun.reports.render.timeline import Timeline
 from guardrun.reports.render.trouble import Trouble
@@ -31,6 +31,7 @@ class PostMortem(NamedTuple):
     @property
     def facts(self) -> list[tuple[str, str]]:
         if self.report:
-            return [*summary.facts(self.report), ("run", one_line(text(self.report.get("run_id"))))]
+            run = ("run", one_line(text(self.report.get("run_id"))))
+            return [*summary.facts(self.report), *aftermath.lines(self.report), run]
         skipped = self.recording.unreadable_lines
         return [("skipped", counted(skipped, "unreadable line"))] if skipped else []

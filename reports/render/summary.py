@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, count, number, obj, objs, text
 from guardrun.drivers.events import Decision
-from guardrun.reports.plain import clock, counted, dollars, one_line, short_count
+from guardrun.reports.plain import clock, counted, dollars, listed, one_line, short_count
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _TEST_CHANGES = {"deleted_tests": "deleted", "new_skips": "new skips in", "changed_config": "config changed in"}
@@ -74,10 +74,10 @@ def facts(report: Json) -> list[tuple[str, str]]:
         "checks": ""
         if status == "not_claimed"
         else ": ".join(filter(None, [status, text(verification.get("detail"))])),
-        "changed": _names(report.get("changed_files")),
-        "protected": _names(report.get("protected_changes")),
-        "tests": "; ".join(f"{what} {_names(tests[key])}" for key, what in _TEST_CHANGES.items() if tests.get(key)),
-        "reaped": _names([process.get("command") for process in objs(report.get("reaped"))]),
+        "changed": listed(report.get("changed_files")),
+        "protected": listed(report.get("protected_changes")),
+        "tests": "; ".join(f"{what} {listed(tests[key])}" for key, what in _TEST_CHANGES.items() if tests.get(key)),
+        "reaped": listed([process.get("command") for process in objs(report.get("reaped"))]),
         "resets": text(report.get("resets_at")),
     }
     return [(name, one_line(line, 400)) for name, line in lines.items() if line]
@@ -136,8 +136,3 @@ def _interventions(report: Json) -> str:
         if count(report.get(key)):
             parts.append(counted(count(report.get(key)), noun))
     return ", ".join(parts)
-
-
-def _names(names: object, shown: int = 5) -> str:
-    listed = [one_line(text(name), 60) for name in names] if isinstance(names, list) else []
-    return ", ".join(listed[:shown]) + (f" and {len(listed) - shown} more" if len(listed) > shown else "")

@@ -14,6 +14,7 @@ from guardrun.reports.render import summary
 from guardrun.reports.render.folding import Filter, Fold
 from guardrun.reports.render.postmortem import PostMortem
 from guardrun.reports.render.timeline import Row
+from guardrun.reports.render.wrapping import wrapped
 
 _ACTION_STYLES = {Action.STEER: "yellow", Action.BLOCK: "red", Action.STOP: "bold red", Action.REFUSE: "magenta"}
 _ROW_STYLES = {"task": "bold", "think": "dim italic", "note": "cyan"}
@@ -91,7 +92,9 @@ class Screen:
         return self._styled("│ " * min(row.depth, _MAX_DEPTH), "dim")
 
     def _wrapped(self, words: str, indent: int) -> list[str]:
-        return (textwrap.wrap(words, self._width - indent, break_on_hyphens=False) if self._width else []) or [words]
+        if not self._width:
+            return [words]
+        return wrapped(words, textwrap.TextWrapper(self._width - indent, break_on_hyphens=False)) or [words]
 
     def _styled(self, words: str, style: str) -> str:
         return Style.parse(style).render(words) if self._coloured and style else words

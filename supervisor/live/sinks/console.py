@@ -14,7 +14,8 @@ import typer
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Action, Decision, ToolCall
 from guardrun.reports.plain import clock, one_line, subject
-from guardrun.reports.render import summary, workflow
+from guardrun.reports.render import aftermath, summary, workflow
+from guardrun.reports.render.wrapping import wrapped
 
 _CLEAR_LINE, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 _COLOURS = {Action.STEER: "yellow", Action.BLOCK: "red", Action.STOP: "red", Action.REFUSE: "magenta"}
@@ -100,7 +101,8 @@ class Console:
             return
         verdict = self._wrapped(summary.verdict(report), 7, 7)
         heading = self._styled(f"guard: {verdict}", fg="green" if succeeded else "red", bold=True)
-        facts = [(label, self._wrapped(value, 12, 12)) for label, value in summary.facts(report)]
+        told = [*summary.facts(report), *aftermath.lines(report)]
+        facts = [(label, self._wrapped(value, 12, 12)) for label, value in told]
         if folder:
             facts.append(("run", one_line(str(folder), 4096)))
         lines = [heading, *(f"  {self._styled(f'{label:<9}', dim=True)} {value}" for label, value in facts)]
@@ -129,7 +131,7 @@ class Console:
             return words
         wrapper = textwrap.TextWrapper(width, initial_indent=" " * start, subsequent_indent=" " * indent)
         wrapper.break_long_words = wrapper.break_on_hyphens = False
-        return wrapper.fill(words)[start:]
+        return "\n".join(wrapped(words, wrapper))[start:]
 
     def _styled(self, text: str, fg: str | None = None, *, bold: bool | None = None, dim: bool | None = None) -> str:
         return typer.style(text, fg=fg, bold=bold, dim=dim) if self._coloured else text

@@ -1,0 +1,58 @@
+"""What a run did to the workspace that its owner must know, and the commands that take it back."""
+
+from __future__ import annotations
+
+import shlex
+
+from guardrun.drivers.common.shapes import Json, count, obj, text
+from guardrun.reports.plain import counted, listed, one_line
+
+_REASONS_SHOWN = 3
+
+
+def lines(report: Json) -> list[tuple[str, str]]:
+    """Labelled lines of bounded length, to be shown whole. Commands come before any path, whose name could hide one."""
+    journal = obj(report.get("journal"))
+    undo = f"guard undo {shlex.quote(one_line(text(report.get('run_id'))))}" if journal.get("kept") else ""
+    lost, others = listed(journal.get("lost")), listed(journal.get("shared_with"))
+    found = {
+        "green": _green(report, undo),
+        "discarded": _discarded(listed(journal.get("discarded")), undo),
+        "lost": lost and f"Replaced or deleted, and cannot be brought back: {lost}",
+        "patch": _left_out(obj(report.get("patch"))),
+        "shared": others and f"Other runs worked in this workspace at the same time: {others}",
+        "commits": _commits(obj(obj(report.get("git")).get("new_commits"))),
+    }
+    return [(label, line) for label, line in found.items() if line]
+
+
+def _green(report: Json, undo: str) -> str:
+    call = report.get("last_green_call")
+    has_failed = report.get("status") == "died" or report.get("exit_code") not in (0, None)
+    if not (undo and has_failed and isinstance(call, int)):
+        return ""
+    return f"A check last passed at call #{call}. To go back there: `{undo} --to green`"
+
+
+def _discarded(paths: str, undo: str) -> str:
+    remedy = f", and `{undo}` brings it back" if undo else ""
+    return paths and f"The run discarded your uncommitted work{remedy}: {paths}"
+
+
+def _left_out(patch: Json) -> str:
+    paths, reasons = patch.get("left_out"), obj(patch.get("reasons"))
+    by_reason: dict[str, list[str]] = {}
+    for path in map(text, paths if isinstance(paths, list) else []):
+        by_reason.setdefault(one_line(text(reasons.get(path)), 100), []).append(path)
+    groups = list(by_reason.items())
+    parts = [listed(names, 3) + (f" ({reason})" if reason else "") for reason, names in groups[:_REASONS_SHOWN]]
+    if rest := sum(len(names) for _, names in groups[_REASONS_SHOWN:]):
+        parts.append(f"and {rest:,} more")
+    file = one_line(text(patch.get("file")), 60)
+    if not parts:
+        return f"{file or 'It'} is not the whole change." if patch.get("status") == "partial" else ""
+    return (f"{file} leaves out " if file else "None was written. Left out: ") + "; ".join(parts)
+
+
+def _commits(by_branch: Json) -> str:
+    return listed([f"{counted(count(n), 'new commit')} on {name}" for name, n in by_branch.items() if count(n)], 5, 120)
