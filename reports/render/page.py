@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+from collections.abc import Mapping
 from importlib import resources
 
 import jinja2
@@ -11,25 +12,26 @@ import jinja2
 from guardrun.drivers.common.shapes import Json, obj, text
 from guardrun.reports import folders
 from guardrun.reports.plain import clock, one_line, printable
-from guardrun.reports.render import summary
+from guardrun.reports.render import diffs, summary
 from guardrun.reports.render.chart import chart_of
 from guardrun.reports.render.postmortem import PostMortem
 from guardrun.reports.render.timeline import Row
 
 MAX_DIFF = 500_000  # Bytes shown. A browser lays out all of them.
-_LINE_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
 def html(post: PostMortem) -> str:
     report, script = post.report, _asset("page.js")
     places = {id(row): index for index, row in enumerate(post.timeline.rows)}
+    calls = {row.call_index for fold in post.folds for row in fold.calls if row.call_index is not None}
+    changes = diffs.of_calls(post.call_diffs, calls)
     folds = [
-        {"rows": [_row(row, places[id(row)]) for row in fold.rows], "shown": fold.shown, "times": fold.times}
+        {"rows": [_row(row, places[id(row)], changes) for row in fold.rows], "shown": fold.shown, "times": fold.times}
         for fold in post.folds
     ]
     harness = obj(report.get("harness"))
     about = [f"{text(harness.get('name'))} {text(harness.get('version'))}", report.get("model"), report.get("run_id")]
-    files, is_cut = _diff(post)
+    patch_name, patch = _patch(post)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.from_string(_asset("page.html")).render(
@@ -48,8 +50,10 @@ def html(post: PostMortem) -> str:
         rejudged=post.rejudged,
         chart=chart_of(post.timeline),
         folds=folds,
-        files=files,
-        is_cut=is_cut,
+        files=diffs.files_in(patch[:MAX_DIFF]),
+        kind_of=diffs.kind_of,
+        rest_in=patch_name if len(patch) > MAX_DIFF else "",
+        run_id=one_line(text(report.get("run_id"))),
     )
 
 
@@ -57,7 +61,7 @@ def _asset(name: str) -> str:
     return (resources.files("guardrun.reports.render") / "assets" / name).read_text(encoding="utf-8")
 
 
-def _row(row: Row, place: int) -> Json:
+def _row(row: Row, place: int, changes: Mapping[int, Json]) -> Json:
     fields = {
         "time": "" if row.time is None else clock(row.time),
         "kind": row.kind,
@@ -68,26 +72,17 @@ def _row(row: Row, place: int) -> Json:
         "status": (row.status or "no result") if row.kind == "call" else "",
         "args": printable(row.arguments),
         "output": printable(row.output),
+        "diff": changes.get(row.call_index) if row.kind == "call" and row.call_index is not None else None,
         "marks": [[mark.action.value, summary.label(mark), summary.said(mark)] for mark in row.decisions],
     }
     return {"place": place} | {name: value for name, value in fields.items() if value}
 
 
-def _diff(post: PostMortem) -> tuple[list[tuple[str, list[tuple[str, str]]]], bool]:
-    """Each file's name and its lines by kind, and whether the patch was too long to show whole."""
+def _patch(post: PostMortem) -> tuple[str, bytes]:
+    """The name of the run's patch, and one byte more of it than is shown."""
+    path = folders.patch_in(post.recording.path.parent)
     try:
-        with open(folders.patch_in(post.recording.path.parent), "rb") as file:
-            patch = file.read(MAX_DIFF + 1) if post.report else b""
+        with open(path, "rb") as file:
+            return path.name, file.read(MAX_DIFF + 1) if post.report else b""
     except OSError:
-        patch = b""
-    files: list[tuple[str, list[tuple[str, str]]]] = []
-    in_hunk = False
-    for line in printable(patch[:MAX_DIFF].decode(errors="replace")).removesuffix("\n").split("\n"):
-        if line.startswith("diff --git "):
-            files.append((line.rpartition(" b/")[2].removeprefix("diff --git "), []))
-            in_hunk = False
-        elif files and (in_hunk := in_hunk or line.startswith("@@")):
-            files[-1][1].append((_LINE_KINDS.get(line[:1], ""), line))
-        elif files and line.startswith(("new file", "deleted file", "new mode", "rename ", "GIT binary", "Binary ")):
-            files[-1][1].append(("hunk", line))
-    return files, len(patch) > MAX_DIFF
+        return path.name, b""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, text
@@ -20,6 +22,8 @@ class PostMortem(NamedTuple):
     folds: list[Fold]  # The rows that were asked for.
     trouble: Trouble | None
     rejudged: bool
+    # By call index, a git patch without secrets. Before its first file, `# PATH: REASON` names one that is left out.
+    call_diffs: Mapping[int, bytes] = MappingProxyType({})
 
     @property
     def headline(self) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,13 @@ import pytest
 from playwright.sync_api import Page, expect, sync_playwright
 
 from guardrun.drivers.scripting.script import Shell, Step, Write
+from guardrun.reports.folders import read_report
+from guardrun.reports.log.recording import Recording
+from guardrun.reports.render import diffs
+from guardrun.reports.render.folding import folded
+from guardrun.reports.render.page import html
+from guardrun.reports.render.postmortem import PostMortem
+from guardrun.reports.render.timeline import Timeline
 from tests.support.bench import GUARD, NewBench
 from tests.support.suite import CHECK_STATUS, PROJECT
 from tests.support.tools import FindTool
@@ -87,3 +95,44 @@ def test_10000_calls_are_drawn_a_page_at_a_time_and_all_are_searched(chromium: s
         expect(page.locator(".row")).to_have_count(400)
         page.locator("#search").fill("content-9999.")
         expect(page.locator(".row .text")).to_have_text("9999.py")
+
+
+def patch_of(name: str, *lines: str) -> bytes:
+    header = [f"diff --git a/{name} b/{name}", f"--- a/{name}", f"+++ b/{name}", "@@ -1 +1 @@"]
+    return "\n".join([*header, *lines, ""]).encode()
+
+
+def test_each_call_has_its_own_diff_even_among_folded_repeats(chromium: str, tmp_path: Path) -> None:
+    folder = shutil.copytree(Path(__file__).parents[1] / "formats/1/run", tmp_path / "run")
+    recording, report = Recording(folder), read_report(folder) | {"last_green_call": 0, "journal": {"kept": True}}
+    timeline = Timeline(recording.entries(), recording.workspace)
+    folds = folded(timeline.rows)
+    repeat = next(fold for fold in folds if fold.times > 1).calls[-1].call_index
+    assert repeat
+    patches = {
+        0: b"# <i>.env: it holds a secret\n" + patch_of("<b>.html", " # same", "--- old", f"+{MARKUP}"),
+        repeat: patch_of("long.txt", "+only-here", *["+more"] * 100_000),
+    }
+    (tmp_path / "run.html").write_text(html(PostMortem(recording, report, timeline, folds, None, False, patches)))
+
+    with opened(chromium, tmp_path / "run.html") as page:
+        expect(page.locator(".change > summary")).to_have_text("Diff: <b>.html, 1 left out+1\u22121")
+        page.locator(".change > summary").click()
+        expect(page.locator(".change .added")).to_have_text(f"+{MARKUP}")
+        expect(page.locator(".change .aside")).to_have_text("Left out: <i>.env: it holds a secret")
+        page.locator("summary.repeats", has_text="with 1 more diff").click()
+        page.locator(".change > summary", has_text="long.txt, cut short").click()
+        expect(page.locator(".change code")).to_have_text(f"guard diff {report['run_id']} --to {repeat}")
+        page.locator("#search").fill("only-here")
+        expect(page.locator(".row .number")).to_have_text(f"#{repeat}")
+
+        assert page.evaluate("window.ran") is None and page.locator("img").count() == 0
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.locator(".command").evaluate("node => node.clientHeight") < 40  # One line.
+
+
+def test_the_diffs_of_all_calls_are_bounded_together_and_late_calls_get_their_share() -> None:
+    shown = diffs.of_calls(dict.fromkeys(range(600), patch_of("a", *["+" + "x" * 99] * 2000)), range(500))
+    assert len(shown) == 500 and all(diff["is_cut"] and diff["files"] for diff in shown.values())
+    assert len(json.dumps(shown)) < 1.1 * diffs.MAX_ALL_CALLS

@@ -1,6 +1,7 @@
 // Draws the timeline a page at a time, so that a run of any length opens at once. Agent text is only ever a text node.
 "use strict";
 const PAGE = 200;
+const LINE_KINDS = { "+": "added", "-": "removed", " ": "" };
 const byId = (id) => document.getElementById(id);
 const folds = JSON.parse(byId("data").textContent);
 let listed = folds;
@@ -30,6 +31,30 @@ function bodyOf(row) {
   return element("div", "body", ...filled.flatMap(([name, words]) => [element("h3", "", name), element("pre", "", words)]));
 }
 
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+function drawDiff(row) {
+  const { files, left_out: leftOut, is_cut: isCut } = row.diff;
+  const signed = (sign) => files.flatMap(([, lines]) => lines).filter((line) => line[0] === sign).length;
+  const names = files.length > 3 ? counted(files.length, "file") : files.map(([name]) => name).join(", ");
+  const about = [names, leftOut.length && `${leftOut.length} left out`, isCut && "cut short"].filter(Boolean);
+  const summary = element(
+    "summary",
+    "",
+    `Diff: ${about.join(", ")}`,
+    signed("+") && element("b", "plus", `+${signed("+")}`),
+    signed("-") && element("b", "minus", `−${signed("-")}`),
+  );
+  const drawLine = (line) => element("span", LINE_KINDS[line[0]] ?? "hunk", line);
+  const command = `guard diff ${byId("rows").dataset.run} --to ${row.number.slice(1)}`;
+  const rest = element("p", "aside", element("code", "", command), " shows all that had changed by then.");
+  return expandable("change", summary, () => [
+    ...files.flatMap(([name, lines]) => [element("h3", "", name), element("pre", "", ...lines.map(drawLine))]),
+    ...leftOut.map((line) => element("p", "aside", `Left out: ${line}`)),
+    ...(isCut ? [rest] : []),
+  ]);
+}
+
 function drawRow(row) {
   const summary = element(
     "summary",
@@ -46,7 +71,7 @@ function drawRow(row) {
   const marks = (row.marks || []).map(([action, label, message]) =>
     element("p", `verdict ${action}`, element("b", "", label), ...prose(message)),
   );
-  return element("div", "", node, ...marks);
+  return element("div", "", node, row.diff && drawDiff(row), ...marks);
 }
 
 function drawRest(rows, from) {
@@ -63,7 +88,9 @@ function drawFold(fold) {
   if (fold.times > 1) {
     const calls = fold.rows.filter((row) => row.number);
     const extent = calls.length ? `, ${calls[0].number} to ${calls.at(-1).number}` : "";
-    const summary = element("summary", "repeats", `x${fold.times}${extent}`);
+    const diffs = fold.rows.slice(fold.shown).filter((row) => row.diff).length;
+    const hidden = diffs ? `, with ${counted(diffs, "more diff")}` : "";
+    const summary = element("summary", "repeats", `x${fold.times}${extent}${hidden}`);
     node.append(expandable("", summary, () => drawRest(fold.rows, fold.shown)));
   }
   return node;
@@ -85,7 +112,7 @@ function show(list, from = 0) {
   byId("rows").replaceChildren();
   extend(from, from + PAGE);
   const calls = list.reduce((sum, fold) => sum + fold.rows.filter((row) => row.number).length, 0);
-  byId("count").textContent = list.length ? `${calls.toLocaleString("en")} call${calls === 1 ? "" : "s"}` : "Nothing matches";
+  byId("count").textContent = list.length ? counted(calls, "call") : "Nothing matches";
 }
 
 const alone = (row) => ({ rows: [row], shown: 1, times: 1 });
@@ -93,7 +120,8 @@ const alone = (row) => ({ rows: [row], shown: 1, times: 1 });
 function filter() {
   const query = byId("search").value.trim().toLowerCase();
   const passes = (row) => {
-    row.haystack ??= [row.number, row.tool, row.text, row.status, row.args, row.output, row.marks].join("\n").toLowerCase();
+    const parts = [row.number, row.tool, row.text, row.status, row.args, row.output, row.marks, row.diff?.files, row.diff?.left_out];
+    row.haystack ??= parts.join("\n").toLowerCase();
     return row.haystack.includes(query) && (row.marks || !byId("marked").checked);
   };
   show(folds.flatMap((fold) => (fold.rows.every(passes) ? [fold] : fold.rows.filter(passes).map(alone))));
