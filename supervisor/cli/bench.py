@@ -64,7 +64,8 @@ def overhead(
         list[str] | None,
         typer.Argument(
             metavar="ROW",
-            help="calls, start-up, relay, hook, decide, decide-late, stream, check or memory. The default is all.",
+            help="calls, many-files, huge-file, term, start-up, relay, hook, decide, decide-late, stream, check or"
+            " memory. The default is all.",
         ),
     ] = None,
     peers: Annotated[Path | None, typer.Option(metavar="DIR", help="A virtual environment with the peers.")] = None,

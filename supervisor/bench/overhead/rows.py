@@ -15,12 +15,15 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.bench.columns import aligned
-from guardrun.supervisor.bench.overhead import checking, deciding, footprint, hooks, runs, streams
+from guardrun.supervisor.bench.overhead import checking, deciding, footprint, hooks, runs, streams, workspaces
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped
 
 SCHEMA_VERSION = 1
 ROWS: dict[str, Callable[[Setup], list[Figure]]] = {
     "calls": runs.tool_calls,
+    "many-files": workspaces.many_files,
+    "huge-file": workspaces.huge_file,
+    "term": workspaces.terminated,
     "start-up": runs.start_up,
     "relay": hooks.relay,
     "hook": hooks.installed_hook,

@@ -1,4 +1,4 @@
-"""Whole runs: the time until the agent is spawned, and the time from then on."""
+"""Whole runs: the time of the whole command, and the time until the agent is spawned."""
 
 from __future__ import annotations
 
@@ -9,85 +9,120 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.registry import reference
 from guardrun.drivers.scripting.script import Shell
+from guardrun.reports.folders import read_report
+from guardrun.reports.plain import counted, listed
 from guardrun.supervisor.bench import demo
 from guardrun.supervisor.bench.launching import bare_command, guarded_command, installed, last_words, started
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.bench.rig import Rig, rigged
 from guardrun.supervisor.live.process.locate import Unavailable
 
-_PROMPT = "Do the task."
+PROMPT = "Do the task."
 _FLOOR = "import trio, orjson, typer, psutil"
-_PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 300
+
+
+class Work(NamedTuple):
+    commands: list[str]  # One for each call.
+    created: list[str]
+    edited: Sequence[str] = ()
+    workspace: Path | None = None  # None for a new, small repository each time.
+    restore: Callable[[], None] | None = None  # Puts that workspace back after a run.
 
 
 def tool_calls(setup: Setup) -> list[Figure]:
-    program = reference().program
-    try:
-        executable = installed(program.harness).executable
-    except Unavailable:
-        raise Skipped(f"it needs {program.title} on PATH: `{program.install_command}`.") from None
-    count = setup.size(100, 3)
-
-    def once(command: Callable[[Rig], list[str]]) -> float:
-        script = [Shell(f"echo step {index} | tee -a steps.txt") for index in range(count)]
-        with rigged(program.name, Path(executable), script, files=demo.FILES) as rig:
-            announcing = _announcing(rig, f'exec {shlex.quote(executable)} "$@"')
-            seconds = _timed(announcing, command(announcing))[1]
-            steps = rig.workspace / "steps.txt"
-            if not steps.exists() or len(steps.read_text().splitlines()) != count:
-                raise RuntimeError(f"{program.title} did not make its {count} calls: {last_words(rig)}")
-        return seconds
-
-    cases = {
-        "guard": lambda: once(lambda rig: guarded_command(rig, _PROMPT, {})),
-        "bare": lambda: once(lambda rig: bare_command(rig, program.name, _PROMPT)),
-    }
-    taken = medians(cases, setup.size(9, 1), warm_up=0)
-    return [Figure(f"{count} calls on {program.title}", "s", taken["guard"], "at most", 1.2, "no guard", taken["bare"])]
+    created = [f"step-{index}.txt" for index in range(setup.size(100, 3))]
+    guard, bare = beside_bare(real_agent(), Work(list(map(creating, created)), created), setup.size(9, 1))
+    work = f"{len(created)} calls on {reference().program.title}"
+    return [Figure(work, "s", guard, "at most", 1.3, "no guard", bare)]
 
 
 def start_up(setup: Setup) -> list[Figure]:
-    """Time a run until it spawns its agent.
-
-    The agent is a shell script that gives its version at once, so that all of the time is guard's.
-    """
+    """Time a run until it spawns its agent."""
     with rigged(reference().program.name, Path(os.devnull), [], files=demo.FILES) as rig:
-        announcing = _announcing(rig, f"echo '{reference().version_line}'")
+        instant = with_instant_agent(rig)
 
         def floor() -> float:
             began = time.perf_counter()
             subprocess.run([sys.executable, "-c", _FLOOR], cwd=rig.home, env=rig.env, check=True)
             return time.perf_counter() - began
 
-        cases = {"guard": lambda: _timed(announcing, guarded_command(announcing, _PROMPT, {}))[0], "floor": floor}
-        taken = medians(cases, setup.size(15, 1))
+        taken = medians({"guard": lambda: seconds_to_spawn(instant), "floor": floor}, setup.size(15, 1))
     return [
         Figure("start-up", "ms", taken["guard"] * 1000, "at most", 1.5, "importing 4 libraries", taken["floor"] * 1000)
     ]
 
 
-def _announcing(rig: Rig, command: str) -> Rig:
-    """The rig, with an agent that writes to a pipe as it is spawned and then runs the command."""
+def real_agent() -> Path:
+    program = reference().program
+    try:
+        return Path(installed(program.harness).executable)
+    except Unavailable:
+        raise Skipped(f"it needs {program.title} on PATH: `{program.install_command}`.") from None
+
+
+def creating(path: str) -> str:
+    return f"echo {path} | tee {path}"
+
+
+def beside_bare(executable: Path, work: Work, rounds: int) -> tuple[float, float]:
+    """Median seconds of the whole command, under guard and without it."""
+    cases = {
+        "guard": lambda: _whole_command(executable, work, guarded=True),
+        "bare": lambda: _whole_command(executable, work, guarded=False),
+    }
+    taken = medians(cases, rounds, warm_up=0)
+    return taken["guard"], taken["bare"]
+
+
+def with_instant_agent(rig: Rig) -> Rig:
+    """The rig, with an agent that gives its version at once, and writes to a pipe as it is spawned."""
     script, pipe = rig.root / rig.harness, rig.root / "spawned"
     os.mkfifo(pipe)
-    script.write_text(f'#!/bin/sh\n[ "$1" = --version ] || echo > {shlex.quote(str(pipe))}\n{command}\n')
+    announce = f'[ "$1" = --version ] || echo > {shlex.quote(str(pipe))}'
+    script.write_text(f"#!/bin/sh\n{announce}\necho '{reference().version_line}'\n")
     script.chmod(0o700)
     return dataclasses.replace(rig, agent_path=script)
 
 
-def _timed(rig: Rig, command: list[str]) -> tuple[float, float]:
-    """Seconds until the agent is spawned, and from then until the command has exited."""
-    with open(rig.root / "spawned", "r+b", buffering=0) as pipe:
+def seconds_to_spawn(instant: Rig) -> float:
+    command = guarded_command(instant, PROMPT, {})
+    with open(instant.root / "spawned", "r+b", buffering=0) as pipe:
+        began = time.perf_counter()
+        with started(instant, command) as process:
+            while not select.select([pipe], [], [], 1)[0]:
+                if process.poll() is not None or time.perf_counter() - began > PATIENCE_SECONDS:
+                    raise RuntimeError(f"the agent was never spawned: {last_words(instant)}")
+            seconds = time.perf_counter() - began
+            process.wait()
+    return seconds
+
+
+def _whole_command(executable: Path, work: Work, *, guarded: bool) -> float:
+    program = reference().program
+    with rigged(program.name, executable, map(Shell, work.commands), files=demo.FILES) as fresh:
+        rig = dataclasses.replace(fresh, workspace=work.workspace or fresh.workspace)
+        command = guarded_command(rig, PROMPT, {}) if guarded else bare_command(rig, program.name, PROMPT)
         began = time.perf_counter()
         with started(rig, command) as process:
-            while not select.select([pipe], [], [], 1)[0]:
-                if process.poll() is not None or time.perf_counter() - began > _PATIENCE_SECONDS:
-                    raise RuntimeError(f"the agent was never spawned: {last_words(rig)}")
-            spawned = time.perf_counter()
             process.wait()
-            return spawned - began, time.perf_counter() - spawned
+            seconds = time.perf_counter() - began
+        if process.returncode or not all((rig.workspace / path).exists() for path in work.created):
+            raise RuntimeError(f"{program.title} did not finish its {len(work.commands)} calls: {last_words(rig)}")
+        if guarded:
+            check_nothing_missed(work, read_report(rig.root / "run"))
+    if work.restore:
+        work.restore()
+    return seconds
+
+
+def check_nothing_missed(work: Work, report: Json) -> None:
+    if missed := sorted({*work.created, *work.edited}.difference(report.get("changed_files", []))):
+        raise RuntimeError(f"the report misses {counted(len(missed), 'changed file')}: {listed(missed)}")

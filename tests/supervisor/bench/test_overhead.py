@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from guardrun.supervisor.bench.launching import scratch_environment
-from guardrun.supervisor.bench.overhead import rows
+from guardrun.supervisor.bench.overhead import rows, runs
 from guardrun.supervisor.bench.overhead.figures import Figure, medians
 from tests.support.agents import Agent, require
 from tests.support.bench import GUARD, PATIENCE_S
@@ -61,6 +61,13 @@ def test_a_miss_is_shown_with_its_figure(guard, monkeypatch, figure: Figure, cod
     monkeypatch.setitem(rows.ROWS, "calls", lambda _: [figure])
     done = guard("bench", "overhead", "calls")
     assert done.code == code and shown in " ".join(done.out.split())
+
+
+def test_a_report_that_misses_an_edit_to_an_existing_file_fails_the_row() -> None:
+    work = runs.Work([], created=["new.txt"], edited=["old.txt"])
+    runs.check_nothing_missed(work, {"changed_files": ["new.txt", "old.txt"]})
+    with pytest.raises(RuntimeError, match=r"misses 1 changed file: old\.txt"):
+        runs.check_nothing_missed(work, {"changed_files": ["new.txt"]})
 
 
 def test_the_warm_up_round_is_left_out_of_the_median() -> None:
