@@ -208,6 +208,7 @@ class WorkspaceSeen(NamedTuple):
     """A digest of the workspace's content, or None if it could not be had. Comes just before a call."""
 
     digest: str | None
+    missed: bool = False  # It includes a change that earlier digests should have shown, so any call may have made it.
 
 
 class PathsResolved(NamedTuple):

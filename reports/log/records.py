@@ -14,7 +14,7 @@ _ACTIONS = {action.value: action for action in Action}
 def fact_record(fact: Fact) -> Json:
     match fact:
         case events.WorkspaceSeen():
-            return {"fact": "WorkspaceSeen", "digest": fact.digest}
+            return {"fact": "WorkspaceSeen", "digest": fact.digest} | ({"missed": True} if fact.missed else {})
         case events.PathsResolved():
             return {"fact": "PathsResolved", "paths": fact.paths}
         case events.BudgetSeen():
@@ -35,7 +35,7 @@ def fact_in(record: Json) -> Fact | None:
     """The fact that a record holds. None if it is damaged, or of a kind that only a later release knows."""
     match record:
         case {"fact": "WorkspaceSeen", "digest": str() | None as digest}:
-            return events.WorkspaceSeen(digest)
+            return events.WorkspaceSeen(digest, missed=record.get("missed") is True)
         case {"fact": "PathsResolved", "paths": dict() as paths}:
             return events.PathsResolved(paths)
         case {"fact": "BudgetSeen"}:

@@ -19,7 +19,7 @@ _PANELS = {
     "Run an agent": "run.run demo.demo",
     "See what is happening": "watch.watch watch.ps menubar.menubar",
     "See what happened": "replay.replay runs.runs check.check stats.stats",
-    "Recover": "recovery.checkpoint recovery.resume runs.clean",
+    "Recover": "undo.diff undo.undo recovery.checkpoint recovery.resume runs.clean",
     "Guard the sessions that you start": (
         "install.install install.uninstall doctor.doctor doctor.canary doctor.probe install.hook"
     ),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from guardrun.drivers.common.shapes import text
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, run_index, warn
@@ -168,10 +169,13 @@ def _print_note(post: PostMortem) -> None:
 
 def _write_page(post: PostMortem, path: Path) -> None:
     from guardrun.reports.render.page import html
+    from guardrun.supervisor.recorded.call_diffs import call_diffs
 
     log, target = post.recording.path.resolve(), path.resolve()
     if target in (log, log.with_name(folders.REPORT), folders.patch_in(log.parent)):
         raise UsageError(f"--html: {path} is part of the recording. Name another file.")
+    if run_id := text(post.report.get("run_id")):
+        post = post._replace(call_diffs=call_diffs(run_index().root.parent, run_id))
     content = html(post).encode(errors="replace")
     try:
         if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.

@@ -7,6 +7,7 @@ import os
 import shutil
 import time
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ from guardrun.reports.plain import clock, counted, one_line, short_count
 from guardrun.reports.render import summary
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, run_index, terminal, warn
 from guardrun.supervisor.config.values import checked
+from guardrun.supervisor.journal import shelf
 
 _LISTED = ("run_id", "status", "end_reason", "exit_code", "started_at", "duration_s", "steps", "harness", "task")
 
@@ -60,7 +62,7 @@ def clean(
     days: Annotated[float | None, typer.Option(metavar="D", help="Keep this many days. The default is 30.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
-    """Delete old runs from the state folder. A folder given with --out is left where it is."""
+    """Delete old runs and their journals from the state folder. A folder given with --out is left where it is."""
     keep = load_config().settings.retention_days if days is None else checked("retention_days", days, "--days")
     index, removed = run_index(), 0
     entries = sorted(index.root.iterdir()) if index.root.is_dir() else []
@@ -81,4 +83,22 @@ def clean(
             removed += 1
         except OSError as error:
             warn(f"cannot delete {entry}: {error.strerror}.")
-    print(f"{'Would delete' if dry_run else 'Deleted'} {counted(removed, 'run')} older than {keep:g} days.")
+    journals = _clean_journals(index.root.parent, keep, dry_run=dry_run)
+    also = f", and {counted(journals, 'journal')}" if journals else ""
+    print(f"{'Would delete' if dry_run else 'Deleted'} {counted(removed, 'run')} older than {keep:g} days{also}.")
+
+
+def _clean_journals(state: Path, days: float, *, dry_run: bool) -> int:
+    """By their own age, as a run's folder may have been moved or used again."""
+    removed = 0
+    for journal in shelf.newest_first(state):
+        if time.time() - shelf.started_at(journal) < days * 86400 or shelf.is_in_use(journal):
+            continue
+        try:
+            if not dry_run:
+                shutil.rmtree(journal)
+                shelf.withdraw(journal)
+            removed += 1
+        except OSError as error:
+            warn(f"cannot delete {journal}: {error.strerror}.")
+    return removed

@@ -88,6 +88,7 @@ _RUN_KEYS = {
     "budget_usage_key_env": Key("The environment variable that holds that endpoint's key"),
     "health_weights": Key("Other weights for the parts of health: {efficiency = 10}", counts_by=tuple(WEIGHTS)),
     "health_required_files": Key("Globs of files that a session which edits must edit", Project.SET, accumulates=True),
+    "journal_mb": Key("Megabytes of file content that a run's journal may keep", minimum=1),
     "retention_days": Key("Age at which `guard clean` deletes a run"),
     "profile": Key("Detector thresholds: balanced, strict or chill", Project.SET, tuple(PROFILES)),
     "observe": Key("Record what the detectors and the gate would do, and do none of it"),

@@ -53,6 +53,7 @@ class Settings(NamedTuple):
     budget_usage_key_env: str = next(iter(WITH_USAGE_ENDPOINT.values())).usage_key_variable
     health_weights: Mapping[str, int] = MappingProxyType({})
     health_required_files: tuple[str, ...] = ()
+    journal_mb: int = 512
     retention_days: float = 30.0
     profile: str = "balanced"
     observe: bool = False

@@ -9,8 +9,6 @@ from guardrun.reports.plain import subject
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.hooks.record import SessionRecord
 from guardrun.supervisor.hooks.saved import Advice, Ticket
-from guardrun.supervisor.judge.access.policy import INTERCEPTOR
-from guardrun.supervisor.judge.access.rules.rule import ALERT
 from guardrun.supervisor.judge.judgement import Judgement
 
 KILL_SWITCH = (
@@ -111,8 +109,7 @@ def _for_the_model(decision: Decision) -> str:
 
 
 def _alerts(judgement: Judgement) -> str:
-    hits = (hit for hit in judgement.hits if hit.severity == ALERT and hit.category != INTERCEPTOR)
-    return "\n".join(f"guard alert ({hit.rule}): {hit.reason}" for hit in hits)
+    return "\n".join(f"guard alert ({hit.rule}): {hit.reason}" for hit in judgement.alerts)
 
 
 def _with_way_to_dispute(notice: str, ticket: Ticket | None, *, saved: bool) -> str:

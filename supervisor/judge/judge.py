@@ -273,7 +273,7 @@ class Judge:
             case events.StepStarted() if agent == MAIN:
                 self._coach.calls_in_step = 0
             case events.WorkspaceSeen():
-                self._on_workspace(event.digest)
+                self._on_workspace(event)
             case events.PathsResolved():
                 self._resolved = dict(event.paths)
             case events.Prompted():
@@ -288,20 +288,20 @@ class Judge:
             self._refused.remove(result.id)
             result = as_refusal(result)
         self._tracker.subagents.answer(result.id, started=not result.refused)
-        self._evidence.note_result(result)
+        is_green = self._evidence.note_result(result)
         record = self._tracker.settle(result, self.calls)
         hits = self._faults.guarded("rules", self._access.note_result, result, self.calls) or []
         decisions = self._access.steers(hits, self.calls, alerts=self._tuning.steer_on_alerts, on_result=True)
         decisions += self._access.after_result(self.calls, failed=bool(record and record.error))
         if record:
             hits = [hit._replace(call_index=record.index_in_run, tool=record.tool) for hit in hits]
-        return Judgement(result, now, decisions, hits, settled=record)
+        return Judgement(result, now, decisions, hits, settled=record, is_green=is_green)
 
-    def _on_workspace(self, seen: str | None) -> None:
-        current = None if seen is None else digest(seen)
+    def _on_workspace(self, seen: events.WorkspaceSeen) -> None:
+        current = None if seen.digest is None else digest(seen.digest)
         changed = None not in (current, self._workspace) and current != self._workspace
         self._workspace = current
-        self._evidence.note_workspace(current, changed=changed)
+        self._evidence.note_workspace(current, changed=changed, missed=seen.missed)
         new_state = current is not None and self._workspaces.learn([current]) > 0
         if changed:
             self._tracker.credit_change(self._last_run, self.calls, new_state=new_state)

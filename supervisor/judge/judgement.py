@@ -18,6 +18,7 @@ class Judgement(NamedTuple):
     findings: Sequence[Finding] = ()  # What the detectors found, whether or not it led to a decision.
     analysis: CallAnalysis | None = None  # Of the event, if that is a call.
     settled: CallRecord | None = None  # The call that the event answered.
+    is_green: bool = False  # The event is the result of a check that passed on the work as it stands.
     faults: Sequence[str] = ()  # Those that no earlier judgement had.
     mode: str = ""  # The write mode, afterwards.
     read_only: bool = False  # The agent may change nothing, by its approvals or its mode.

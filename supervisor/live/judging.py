@@ -13,17 +13,16 @@ from guardrun.drivers.events import Decision, Event, Fact, ToolCall
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.gate.gate import ClaimStatus
 from guardrun.supervisor.judge.mcp_tools import request_in
-from guardrun.supervisor.live.facts import LiveFacts
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.mcp import status as mcp_status
-from guardrun.supervisor.supervision import Sink, Supervision
+from guardrun.supervisor.supervision import FactSource, Sink, Supervision
 
 _JUDGE_SECONDS = 2.0
 
 
 class LiveJudge:
-    def __init__(self, recorder: RunRecorder, facts: LiveFacts, sinks: Sequence[Sink] = ()) -> None:
-        self._recorder, self._facts, self._spec = recorder, facts, recorder.state.spec
+    def __init__(self, recorder: RunRecorder, facts: FactSource, sinks: Sequence[Sink] = ()) -> None:
+        self._recorder, self._spec = recorder, recorder.state.spec
         self._refusals = Refusals()
         signal.signal(signal.SIGALRM, _out_of_time)
         redact = recorder.redactor.redact  # Calls come redacted, so what they are compared with must be too.
@@ -45,11 +44,6 @@ class LiveJudge:
 
     async def facts_for(self, call: CallAnalysis) -> Sequence[Fact]:
         return await trio.to_thread.run_sync(self._supervision.facts_for, call, abandon_on_cancel=True)
-
-    async def look(self) -> None:
-        """Tell the judge how the workspace is now."""
-        seen = await trio.to_thread.run_sync(self._facts.workspace, abandon_on_cancel=True)
-        self.tell(seen, self._recorder.now())
 
     def tell(self, fact: Fact, now: float) -> list[Decision]:
         return self.decide(self._recorder.fact(now, fact), now)

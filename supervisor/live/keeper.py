@@ -184,6 +184,7 @@ class Keeper:
         self._litter: list[str] = []
         self._files: list[int] = []
         self._deadline: float | None = None
+        self._heartbeat: str | None = None
 
     def serve(self) -> None:
         try:
@@ -192,6 +193,7 @@ class Keeper:
                 getattr(self, request.pop("do"))(**request)
         finally:
             self.sweep()
+            self._beat(b"ended")
             import shutil  # Slow to import, and the agent's start would wait for it.
 
             shutil.rmtree(self._scratch, ignore_errors=True)
@@ -219,6 +221,10 @@ class Keeper:
         """A backstop for the wall-time cap, should guard itself be stopped or stuck."""
         self._deadline = time.monotonic() + seconds
 
+    def keep_touching(self, path: str) -> None:
+        """So that after a kill, the file's time tells the run's last writes from the user's next."""
+        self._heartbeat = path
+
     def sweep(self, ticket: int = 0) -> None:
         reaped = sweep(self._tree, self._exited)
         while self._litter:
@@ -241,6 +247,7 @@ class Keeper:
             if self._tree.poll_interval:
                 self._tree.members()
             reap(self._exited)
+            self._beat(b"")
             if self._deadline is not None and time.monotonic() > self._deadline:
                 self._deadline = None
                 self.sweep()
@@ -253,6 +260,11 @@ class Keeper:
                 self._files += files
                 *lines, buffer = (buffer + data).split(b"\n")
                 yield from lines
+
+    def _beat(self, content: bytes) -> None:
+        if self._heartbeat:
+            with contextlib.suppress(OSError), open(self._heartbeat, "wb") as file:
+                file.write(content)
 
     def _exited(self, pid: int, code: int) -> None:
         if pid in self._started:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import uuid
 from dataclasses import replace
 
+import trio
+
 from guardrun.drivers.base import LaunchRequest
 from guardrun.drivers.events import ContextReset, Prompted
 from guardrun.reports.checkpoint import resume_prompt
 from guardrun.reports.endings import Ending
+from guardrun.reports.report import Patch
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
@@ -19,9 +22,10 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.steps import Assess, Assessment, End, FollowUp, Resume, Standing, next_step
 from guardrun.supervisor.live.transport.channels import Channels
 from guardrun.supervisor.live.verify.completion import Completion
-from guardrun.supervisor.live.workspace.changes import Changes
+from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
-_STOCK_SECONDS_AFTER_SIGNAL, _STOCK_SECONDS_AFTER_CAP = 1.5, 15
+_STOCK_SECONDS_AFTER_SIGNAL, _STOCK_SECONDS_AFTER_CAP = 2.5, 15
+_PATCH_SECONDS_AFTER_SIGNAL = 1.0
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
 
 
@@ -38,10 +42,10 @@ class Rounds:
         alarm: Alarm,
         judge: LiveJudge,
         budget: Budget,
-        changes: Changes,
+        tracker: WorkspaceTracker,
     ) -> None:
         self._agent, self._recorder, self._processes = agent, recorder, processes
-        self._alarm, self._judge, self._budget, self._changes = alarm, judge, budget, changes
+        self._alarm, self._judge, self._budget, self._tracker = alarm, judge, budget, tracker
         self._state, self._spec = recorder.state, recorder.state.spec
         self._env = self._spec.agent_environment(self._state.run_id)
         self._completion = Completion(recorder, processes, judge, self._env)
@@ -60,6 +64,7 @@ class Rounds:
                 case Resume(in_fresh_session):
                     await self._resume(in_fresh_session=in_fresh_session)
                 case End(ending):
+                    await self._leave_patch()
                     return ending
 
     def standing(self) -> Standing:
@@ -107,11 +112,17 @@ class Rounds:
         state = self._state
         self._assessment = self._completion.unfinished()
         with self._alarm.interrupts():
+            seen = await trio.to_thread.run_sync(self._tracker.seen, abandon_on_cancel=True)
+            self._judge.tell(seen, self._recorder.now())
+            if self._spec.settings.verify:
+                await trio.to_thread.run_sync(self._tracker.before_verify)
             self._assessment = await self._completion.assess(self._launched)
         state.verification = replace(state.verification, status=self._assessment.status, detail=self._assessment.detail)
         if self._spec.settings.verify:  # It has run the agent's code, which may have changed anything.
             self._recorder.reaped(await self._processes.sweep())
             await self._take_stock()
+            if self._assessment.status == "passed" and state.stock.is_complete and not state.stock.protected_changes:
+                await trio.to_thread.run_sync(self._tracker.verify_passed)
 
     async def _follow_up(self, prompt: str) -> None:
         state = self._state
@@ -129,6 +140,25 @@ class Rounds:
         await self._launch(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop))), None)
 
     async def _take_stock(self) -> None:
+        state = self._state
+        state.stock = replace(state.stock, is_complete=False)
         with self._alarm.interrupts(_STOCK_SECONDS_AFTER_SIGNAL, after_cap=_STOCK_SECONDS_AFTER_CAP):
-            await self._changes.take_stock()
-        self._state.stock = self._changes.stock
+            state.stock = await trio.to_thread.run_sync(self._tracker.take_stock, abandon_on_cancel=True)
+            state.stock = await trio.to_thread.run_sync(self._tracker.with_commits, state.stock, abandon_on_cancel=True)
+
+    async def _leave_patch(self) -> None:
+        state, failure = self._state, self._tracker.blindness or "the run had to end first"
+        if not state.stock.is_complete:
+            self._recorder.note(f"There is no patch, and more may have changed than is listed, because {failure}.")
+        else:
+            with self._alarm.interrupts(_PATCH_SECONDS_AFTER_SIGNAL, after_cap=_STOCK_SECONDS_AFTER_CAP):
+                state.stock, patch = await trio.to_thread.run_sync(
+                    self._tracker.finish, state.stock, abandon_on_cancel=True
+                )
+                try:
+                    await trio.to_thread.run_sync(self._recorder.save_patch, patch)
+                    return
+                except OSError as error:
+                    failure = f"the patch could not be written ({error.strerror})"
+        reasons = dict.fromkeys(state.stock.changed_files, failure)
+        state.stock = replace(state.stock, patch=Patch("none", None, list(reasons), reasons))

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import trio
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
@@ -31,7 +30,7 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.sinks.second_opinion import Opinions
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.steps import conclude
-from guardrun.supervisor.live.workspace.changes import Changes
+from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
 _BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
 _READ_ONLY = (
@@ -65,16 +64,18 @@ class _Run:
     def __init__(self, recorder: RunRecorder) -> None:
         self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
         self.listeners = listeners_for(self._state, recorder.redactor.redact, recorder.note)
-        self._alarm = Alarm()
-        self._changes: Changes | None = None  # From when the agent is first launched.
+        self._tracker = WorkspaceTracker(self._state, recorder.folder, recorder.redactor)
+        self._alarm = Alarm(lambda ending: self._tracker.hurry(after_signal=bool(ending.signal)))
+        self._has_launched = False
 
     def to_its_end(self) -> Ending:
         if fault := grammar_fault():
             return Ending(EndReason.GUARD_ERROR, f"{fault} {GRAMMAR_FIX}")
-        ending = trio.run(self._supervise)
-        if self._changes and (patch := self._changes.patch(self._recorder.redactor)):
-            self._recorder.write(folders.PATCH, patch)
-        return ending
+        try:
+            return trio.run(self._supervise)
+        finally:
+            if not self._has_launched:
+                self._tracker.discard()
 
     async def _supervise(self) -> Ending:
         with trio.open_signal_receiver(*signals.heeded()) as received:
@@ -85,30 +86,36 @@ class _Run:
                 nursery.start_soon(self._keep_time, processes)
                 nursery.start_soon(self._watch_memory, processes)
                 nursery.start_soon(self._recorder.keep_current)
-                ending = await self._work(processes, Opinions(self._recorder, nursery))
+                ending = await self._work(processes, nursery)
                 nursery.cancel_scope.cancel()
         return ending
 
-    async def _work(self, processes: Processes, opinions: Opinions) -> Ending:
+    async def _work(self, processes: Processes, nursery: trio.Nursery) -> Ending:
         recorder, settings = self._recorder, self._spec.settings
         with self._alarm.interrupts():
-            agent, quota, changes = await self._prepare(processes)
+            agent, quota = await self._prepare(processes)
         if self._alarm.ending:
             return self._alarm.ending
         budget = Budget(settings, agent.program.capabilities, self._state.totals, quota)
         if refused := budget.unenforceable() or budget.exhausted():
             return refused
         self._announce(agent)
-        self._changes = changes
-        facts = LiveFacts(changes.workspace, quota, recorder.redactor)
-        judge = LiveJudge(recorder, facts, [*self.listeners, opinions])
-        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, changes)
+        tracker, self._has_launched = self._tracker, True
+        self._state.stock = tracker.stock_at_start()
+        processes.keep_touching(tracker.heartbeat)
+        nursery.start_soon(tracker.keep_current)
+        opinions = Opinions(recorder, nursery)
+        facts = LiveFacts(str(self._spec.workspace), tracker, quota, recorder.redactor)
+        judge = LiveJudge(recorder, facts, [tracker, *self.listeners, opinions])
+        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, tracker)
         proposed = await rounds.work()
         with self._alarm.interrupts():
             await opinions.finish()
+        if others := self._state.stock.journal.shared_with:
+            recorder.note(f"The workspace is shared with {', '.join(others)}. Only this run's own changes are counted.")
         return conclude(proposed, rounds.standing(), settings)
 
-    async def _prepare(self, processes: Processes) -> tuple[locate.InstalledAgent, QuotaSync, Changes]:
+    async def _prepare(self, processes: Processes) -> tuple[locate.InstalledAgent, QuotaSync]:
         spec, state = self._spec, self._state
         agent: locate.InstalledAgent
         quota: QuotaSync
@@ -121,10 +128,11 @@ class _Run:
 
         async with trio.open_nursery() as nursery:  # `--version` can take a second, and so can a large workspace.
             nursery.start_soon(identify)
-            changes = await Changes.from_now(processes, spec, self._recorder.folder, self._recorder.note)
+            for note in await trio.to_thread.run_sync(self._tracker.begin, processes.scratch, abandon_on_cancel=True):
+                self._recorder.note(note)
         if quota.has_budget:
             await trio.to_thread.run_sync(quota.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
-        return agent, quota, changes
+        return agent, quota
 
     def _announce(self, agent: locate.InstalledAgent) -> None:
         recorder, settings, program = self._recorder, self._spec.settings, agent.program

@@ -16,7 +16,7 @@ from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.limits.budget import Totals
 from guardrun.supervisor.live.process.locate import InstalledAgent
 from guardrun.supervisor.live.spec import RunSpec
-from guardrun.supervisor.live.workspace.changes import Stock
+from guardrun.supervisor.live.workspace.stock import Stock
 
 _CAPS = ("max_steps", "max_minutes", "max_tokens", "max_cost", "max_memory")
 
@@ -68,6 +68,8 @@ class RunState:
         self.final_message = ""
         self.verification = Verification(command=spec.settings.verify or None)
         self.stock = Stock()
+        # The workspace's tracker.
+        self.last_green_call: int | None = None
         # The recorder.
         self.enforcement = Enforcement()
         self.unreadable_lines = 0
@@ -101,6 +103,10 @@ class RunState:
             changed_files=self.stock.changed_files,
             protected_changes=self.stock.protected_changes,
             test_changes=self.stock.test_changes,
+            patch=self.stock.patch,
+            last_green_call=self.last_green_call,
+            git=self.stock.git,
+            journal=self.stock.journal,
             usage=totals.usage,
             caps={name: value for name in _CAPS if (value := getattr(spec.settings, name))},
             peak_memory_mb=self.peak_memory_mb,

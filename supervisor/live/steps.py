@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from guardrun.reports.endings import STOPPED_BY_GUARD, Ending, EndReason
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live.workspace.changes import Stock
+from guardrun.supervisor.live.workspace.stock import Stock
 
 MAX_FOLLOW_UPS = 2
 _NO_REQUEST = "The agent ended without asking its model anything. Was the prompt a slash command?"
@@ -81,15 +81,16 @@ def next_step(standing: Standing, settings: Settings) -> NextStep:
 
 def conclude(proposed: Ending, standing: Standing, settings: Settings) -> Ending:
     """How the run ends. Every green run passes here, after its last process has ended."""
+    if proposed.reason is EndReason.FINISHED and standing.alarm:  # A check that the alarm cut short proves nothing.
+        return standing.alarm
     changed = standing.stock.protected_changes
     if changed and proposed.exit_code < STOPPED_BY_GUARD:
         names = ", ".join(changed[:5]) + (" and more" if changed[5:] else "")
         return Ending(EndReason.PROTECTED_CHANGED, f"Protected paths changed: {names}. Nothing was rolled back.")
     if proposed.reason is not EndReason.FINISHED:
         return proposed
-    if standing.alarm:  # A check that the alarm cut short proves nothing.
-        return standing.alarm
-    if standing.assessment is None or not standing.stock.is_complete:
+    depends_on_changes = settings.protect or settings.require_change
+    if standing.assessment is None or (depends_on_changes and not standing.stock.is_complete):
         return Ending(EndReason.GUARD_ERROR, "The agent finished, but guard could not check its work.")
     if standing.assessment.ending.reason is EndReason.FINISHED and _lacks_required_change(standing, settings):
         return Ending(EndReason.NO_WORK, "--verify took the agent's change back, and --require-change asks for one.")
@@ -108,10 +109,10 @@ def _after_stop(standing: Standing, settings: Settings) -> Resume | End:
 def _cause_of_no_work(standing: Standing, settings: Settings) -> str | None:
     if not standing.steps:
         return _NO_REQUEST
-    if standing.hindrance and not standing.stock.changed_files:
+    if standing.hindrance and not standing.stock.has_work:
         return standing.hindrance
     return _NO_CHANGE if _lacks_required_change(standing, settings) else None
 
 
 def _lacks_required_change(standing: Standing, settings: Settings) -> bool:
-    return settings.require_change and not standing.stock.changed_files
+    return settings.require_change and standing.stock.is_complete and not standing.stock.has_work

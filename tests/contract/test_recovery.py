@@ -80,6 +80,7 @@ def test_runs_are_listed_checkpointed_and_cleaned(new_bench: NewBench) -> None:
     bench = new_bench([FIX, Shell("touch started; sleep 600")], PROJECT)
     running = bench.start("--yolo", prompt="Repair the flux capacitor.")
     running.wait_for_file("started")
+    running.wait_for(lambda: "sleep 600" in (running.folder / "events.jsonl").read_text(), "the log had the call")
     assert bench.guard("checkpoint").returncode == 0
     assert "answer.txt" in (running.folder / "checkpoint.md").read_text()
 

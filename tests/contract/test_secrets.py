@@ -24,7 +24,7 @@ def test_no_secret_reaches_a_file_or_the_terminal(new_bench: NewBench) -> None:
     script = [
         Write("leak.txt", "\n".join([PASSWORD, *KEY_LINES, SHAPED_TOKEN, ""])),
         Step(Shell("cat leak.txt"), say=["It is ", FIRST_HALF, SECOND_HALF, "."]),
-        Shell(f"echo {PASSWORD} {SHAPED_TOKEN}"),
+        Shell(f"echo {PASSWORD} {SHAPED_TOKEN}; echo plain > plain.txt"),
         Shell("touch over-the-cap"),
     ]
     bench = new_bench(script)
@@ -35,7 +35,8 @@ def test_no_secret_reaches_a_file_or_the_terminal(new_bench: NewBench) -> None:
     assert outcome.requests[0].holds(PASSWORD) and bench.lines("leak.txt")[0] == PASSWORD  # The agent gets the truth.
     assert {"events.jsonl", "checkpoint.md", "changes.patch"} <= {path.name for path in outcome.folder.iterdir()}
     assert leaks(outcome) == []
-    assert "redacted" in (outcome.folder / "changes.patch").read_text().lower()
+    assert "leak.txt" not in (outcome.folder / "changes.patch").read_text()
+    assert outcome.report["patch"]["reasons"] == {"leak.txt": "it holds a secret"}
 
 
 def test_the_final_answer_is_redacted_and_short_values_are_left_alone(new_bench: NewBench) -> None:

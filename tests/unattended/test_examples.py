@@ -66,8 +66,7 @@ def test_systemd_accepts_the_units() -> None:
 def test_the_schema_allows_additions_and_refuses_a_failure_that_exits_0() -> None:
     Draft202012Validator.check_schema(SCHEMA)
     report = Report(run_id="run", started_at="2026-01-01T00:00:00Z")
-    report.end(Ending(EndReason.LOOP, "It looped."))
-    stored = report.as_json()
+    stored = report.ended(Ending(EndReason.LOOP, "It looped.")).as_json()
     assert SCHEMA["properties"].keys() <= stored.keys()
     assert VALIDATOR.is_valid(stored | {"added": {"later": 1}})
     for wrong in ({"exit_code": 0}, {"status": "running"}, {"steps": None}, {"interventions": [{"action": "nudge"}]}):

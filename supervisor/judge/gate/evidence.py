@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from guardrun.drivers.events import Kind, ToolResult
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.check_output import CheckResult
 from guardrun.supervisor.judge.analysis.checks import Check
 from guardrun.supervisor.judge.analysis.programs import LOOKING, Effect
 from guardrun.supervisor.judge.gate.changes import ChangeLog
@@ -82,22 +83,32 @@ class Evidence:
             self._obstacles.has_read = True
         self._keep(call.id, self._with_changes(opened, analysis))
 
-    def note_result(self, result: ToolResult) -> None:
+    def note_result(self, result: ToolResult) -> bool:
+        """Take in a result, and say whether it shows the work as it now stands to be green."""
         call = self._open.pop(result.id, None)
         if call is None:
-            return
+            return False
         self._obstacles.note_result(result, edit=call.effect == Effect.EDIT, shell=call.shell, counted=call.counted)
         self._settle_change(call, result)
+        earlier = dict(self.checks)
         if has_started(result, shell=call.shell):
             self._settle_checks(call, result)
+        new = {kind: checked for kind, checked in self.checks.items() if checked is not earlier.get(kind)}
+        if Check.TEST in self.checks and Check.TEST not in new:  # Once there are tests, a build or lint alone is not.
+            return False
+        return bool(new) and all(
+            each.verdict == CheckResult.PASSED and each.changes == self.changes for each in new.values()
+        )
 
-    def note_workspace(self, state: int | None, *, changed: bool) -> None:
+    def note_workspace(self, state: int | None, *, changed: bool, missed: bool) -> None:
         """Take in the workspace's digest. Back at the content that a check ran on, that check holds again."""
         changes = self._changes
         changes.watching = state is not None
-        if changed and changes.suspect is not None:
+        if changed and (missed or changes.suspect is not None):
             changes.count += 1
             changes.changed_files = True
+        elif state is None and changes.suspect is not None:  # Unknown is not unchanged.
+            changes.count += 1
         if changes.suspect not in self._open:
             changes.suspect = None
         if state is None or changes.stashed or any(call.matters for call in self._open.values()):

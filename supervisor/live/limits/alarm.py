@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import trio
 
@@ -11,7 +11,8 @@ from guardrun.reports.endings import Ending
 
 
 class Alarm:
-    def __init__(self) -> None:
+    def __init__(self, on_ring: Callable[[Ending], None] = lambda _: None) -> None:
+        self._on_ring = on_ring
         self.ending: Ending | None = None
         self._scopes: dict[
             trio.CancelScope, tuple[float, float]
@@ -20,6 +21,7 @@ class Alarm:
     def ring(self, ending: Ending) -> None:
         if self.ending is None or (ending.signal and not self.ending.signal):
             self.ending = ending
+            self._on_ring(ending)
             for scope in self._scopes:
                 self._limit(scope)
 

@@ -138,6 +138,9 @@ class Processes:
     def expire_after(self, seconds: float) -> None:
         self._send("expire", seconds=seconds)
 
+    def keep_touching(self, path: Path) -> None:
+        self._send("keep_touching", path=str(path))
+
     async def sweep(self) -> list[Json]:
         """End every process of the run, and list those that were still running."""
         with trio.fail_after(keeper.TERM_GRACE + keeper.KILL_LIMIT + 10):

@@ -144,7 +144,11 @@ class RunRecorder:
                 await trio.to_thread.run_sync(self._flush)
             await trio.to_thread.run_sync(self._save, self.report())
 
-    def write(self, name: str, data: bytes) -> None:
+    def save_patch(self, patch: bytes) -> None:
+        if patch:
+            folders.write_atomically(folders.patch_in(self.folder), patch)
+
+    def _write(self, name: str, data: bytes) -> None:
         try:
             folders.write_atomically(self.folder / name, data)
         except OSError as error:
@@ -154,7 +158,7 @@ class RunRecorder:
         """Write the ending, and return the final report."""
         self._end(ending)
         if ending.reason is not EndReason.FINISHED and self._recap.task:
-            self.write(folders.checkpoint_in(self.folder).name, self.checkpoint().encode(errors="replace"))
+            self._write(folders.checkpoint_in(self.folder).name, self.checkpoint().encode(errors="replace"))
         if self.state.health.fault:
             self.note(f"The run's health is unknown: {self.state.health.fault}")
         self._flush()

@@ -35,7 +35,6 @@ class Completion:
 
     async def assess(self, finished: Ending) -> Assessment:
         """Run --verify, or else weigh the agent's claims. The caller ends whatever the command leaves running."""
-        await self._judge.look()
         objections = self._judge.tell(Closing(self._state.final_message), self._recorder.now())
         if self._settings.verify:
             return await self._verify(finished)

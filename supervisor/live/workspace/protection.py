@@ -4,50 +4,87 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Sequence
+import stat
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.live.workspace.listing import TooLarge, walk
-from guardrun.supervisor.live.workspace.tracker import Workspace, content
+from guardrun.supervisor.journal.entries import Change, id_of_file
+from guardrun.supervisor.journal.ignoring import IgnoreRules
+from guardrun.supervisor.journal.journal import Journal
 
 
 class Protection:
     """Globs read as in `.gitignore`. An ignored file counts only if a glob names it, not just a folder above it."""
 
-    def __init__(self, workspace: Workspace, globs: Sequence[str]) -> None:
+    def __init__(self, workspace: str, globs: Sequence[str]) -> None:
         from pathspec import GitIgnoreSpec  # Only runs that protect something pay for it.
 
         self._workspace = workspace
-        self._globs = [glob.replace(f"{workspace.root}/", "/", 1).removeprefix("./") for glob in globs]
+        self._globs = [glob.replace(f"{workspace}/", "/", 1).removeprefix("./") for glob in globs]
         try:
             self._spec = GitIgnoreSpec.from_lines(self._globs)
         except ValueError as error:
             raise UsageError(f"--protect: {error}. Write globs as in .gitignore.") from None
-        if (files := self._files()) is None:
-            raise UsageError(f"--protect cannot be enforced: {workspace.root} has too many files. Use a smaller --cwd.")
-        self._original = {path: self._content(path) for path in files}
+        self._names = [name for glob in self._globs if (name := glob.rpartition("/")[2]).strip("*")]
+        self._prefix = ""  # Of the workspace, from the journal's root.
+        self._rules_at_start: IgnoreRules | None = None
+        self._linked: dict[str, str | None] = {}  # The content of the files that protected links lead to.
 
-    def unmatched(self) -> list[str]:
-        """The globs that no file matches yet, as with a typo or a path outside the workspace."""
-        patterns = zip(self._globs, (self._spec.from_lines([glob]) for glob in self._globs), strict=True)
-        return [glob for glob, spec in patterns if glob[:1] != "!" and not any(map(spec.match_file, self._original))]
+    @property
+    def may_name_ignored_files(self) -> bool:
+        return bool(self._names)
 
-    def changes(self) -> list[str]:
-        paths = self._original.keys() | (self._files() or set())
-        return sorted(path for path in paths if self._content(path) != self._original.get(path))
+    def literal_files(self) -> list[str]:
+        """Absolute. Such a path counts wherever it is, even in a folder that is never scanned, such as `.git`."""
+        paths = (os.path.normpath(os.path.join(self._workspace, glob.lstrip("/"))) for glob in self._globs)
+        return list(filter(os.path.isfile, paths))
 
-    def _files(self) -> set[str] | None:
-        if (counted := self._workspace.files) is None:
-            return None
-        names = [name for glob in self._globs if (name := glob.rpartition("/")[2]).strip("*")]
-        named: set[str] = set()
-        with contextlib.suppress(TooLarge):
-            for _, files in walk(self._workspace.root, "") if names else ():
-                named.update(path for path in files if any(fnmatchcase(os.path.basename(path), name) for name in names))
-        # A literal path counts wherever it is, even in a folder that is never walked, such as `.git`.
-        named.update(path for glob in self._globs if (self._workspace.root / (path := glob.lstrip("/"))).is_file())
-        return set(filter(self._spec.match_file, counted | named))
+    def begin(self, journal: Journal) -> list[str]:
+        """Returns the globs that no file matches yet, as with a typo or a path outside the workspace."""
+        self._prefix = os.path.join(self._workspace, "").removeprefix(os.path.join(journal.root, ""))
+        stamps = journal.stamps_at_start
+        journal.compare_exactly(self._matches)
+        if journal.repository:
+            self._rules_at_start = journal.repository.rules.frozen(stamps)
+        links = [path for path, stamp in stamps.items() if stat.S_ISLNK(stamp[0]) and self._matches(f"{path}/")]
+        self._linked = self._through([path.removeprefix(self._prefix) for path in links])
+        here = [path.removeprefix(self._prefix) for path in stamps if path.startswith(self._prefix)]
+        here += self._linked
+        specs = {glob: self._spec.from_lines([glob]) for glob in self._globs if not glob.startswith("!")}
+        return [glob for glob, spec in specs.items() if not any(map(spec.match_file, here))]
+
+    def broken_by(self, changes: Mapping[str, Change]) -> list[str]:
+        """The protected paths that have changed, from the workspace."""
+        found = {
+            path.removeprefix(self._prefix)
+            for path, change in changes.items()
+            if change.alters_a_file and self._matches(path) and self._counts(path, change)
+        }
+        found.update(path for path, content in self._linked.items() if self._content(path) != content)
+        if self._rules_at_start:
+            self._rules_at_start.close()
+        return sorted(found)
+
+    def _matches(self, path: str) -> bool:
+        return path.startswith(self._prefix) and self._spec.match_file(path.removeprefix(self._prefix))
+
+    def _counts(self, path: str, change: Change) -> bool:
+        if change.is_work or any(fnmatchcase(os.path.basename(path), name) for name in self._names):
+            return True
+        # A rule that the agent has added lifts no protection.
+        return change.before is None and self._rules_at_start is not None and not self._rules_at_start.match(path)
+
+    def _through(self, links: Sequence[str]) -> dict[str, str | None]:
+        paths = [link for link in links if not os.path.isdir(os.path.join(self._workspace, link))]
+        for link in links:
+            for folder, folders, files in os.walk(os.path.join(self._workspace, link)):
+                folders[:] = [name for name in folders if name not in (".git", "__pycache__")]
+                paths += [os.path.relpath(os.path.join(folder, name), self._workspace) for name in files]
+        return {path: self._content(path) for path in paths if self._spec.match_file(path)}
 
     def _content(self, path: str) -> str | None:
-        return content(f"{self._workspace.root}/{path}", largest=2**30)
+        real = os.path.realpath(os.path.join(self._workspace, path))
+        with contextlib.suppress(OSError):
+            return id_of_file(real) if os.path.isfile(real) else None
+        return None

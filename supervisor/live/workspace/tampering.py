@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from guardrun.reports.report import TestChanges
 from guardrun.supervisor.judge.analysis.paths import is_test_file
@@ -25,12 +25,13 @@ _TEST_CASE = r"(?:\bdef (test\w*)|\bfunc (Test\w+)|\b(?:it|test)(?:\.\w+)?\(\s*[
 _LISTED = 200
 
 
-def tampering(statuses: Mapping[str, str], patch: str) -> TestChanges:
-    """Without a patch, only whole files can be told."""
+def tampering(statuses: Mapping[str, str], diffs: Mapping[str, str]) -> TestChanges:
+    """Both are by path. Of a file without a diff, only its deletion can be told."""
     deleted = [path for path, status in statuses.items() if status == "D" and is_test_file(path)]
     config = [path for path in statuses if re.search(_TEST_CONFIG, path)]
     skips, removed_cases, added_cases = [], [], set()
-    for path, lines in _files(patch):
+    for path, diff in diffs.items():
+        lines = diff.split("\n")[1:]
         added, removed = (
             "\n".join(line[1:] for line in lines if line.startswith(sign) and not line.startswith(sign * 3))
             for sign in "+-"
@@ -45,12 +46,6 @@ def tampering(statuses: Mapping[str, str], patch: str) -> TestChanges:
                 removed_cases += [(path, name) for name in sorted(_cases(removed))]
     deleted += [f"{path}::{name}" for path, name in removed_cases if name not in added_cases]
     return TestChanges(*(sorted(listed)[:_LISTED] for listed in (deleted, skips, config)))
-
-
-def _files(patch: str) -> Iterator[tuple[str, list[str]]]:
-    for part in re.split(r"(?m)^diff --git ", patch)[1:]:
-        header, *lines = part.split("\n")
-        yield header[: len(header) // 2].strip('"').removeprefix("a/"), lines
 
 
 def _cases(source: str) -> set[str]:

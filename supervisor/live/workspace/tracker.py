@@ -1,142 +1,257 @@
-"""Asking the workspace, cheaply and before every call, whether anything has changed."""
+"""A live run's side of its journal: when to look, how closely, and which call was the last green one."""
 
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import os
-import stat
+import shutil
 import threading
-import time
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from guardrun.supervisor.live.workspace.listing import Listing, TooLarge, list_files
+import trio
 
-_Stamp = tuple[int, int, int, int] | None  # None if there is no such file.
-_LARGEST_HASHED = 4 * 2**20
-_HASHED_AT_START = 16 * 2**20  # Past this, a file that is rewritten unchanged counts as changed, once.
-_GIT_SECONDS_BEFORE_A_CALL, _GIT_SECONDS = 3, 30
-_FREE_SECONDS = 0.1
-_DUTY = 10  # A slower look is followed by this many times as long without one.
+from guardrun.drivers.common.shapes import remember
+from guardrun.drivers.events import CommandEnded, Kind, ToolResult, WorkspaceSeen
+from guardrun.reports import folders
+from guardrun.reports.endings import UsageError
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.report import GitState, JournalState
+from guardrun.supervisor.journal import opening, shelf
+from guardrun.supervisor.journal.journal import ALIVE, SPARE, Journal
+from guardrun.supervisor.journal.store import MB
+from guardrun.supervisor.journal.tree import TooLarge
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.programs import RUNNING
+from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.live.state import RunState
+from guardrun.supervisor.live.workspace.boundaries import boundaries_of
+from guardrun.supervisor.live.workspace.protection import Protection
+from guardrun.supervisor.live.workspace.stock import FinalStock, Stock, completed, stock_of
 
-
-def stamp(path: str) -> _Stamp:
-    try:
-        status = os.lstat(path)
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
-
-
-def content(path: str, largest: float = _LARGEST_HASHED) -> str | None:
-    """A digest of what is at the path, or None if nothing is."""
-    try:
-        status = os.lstat(path)
-    except (OSError, ValueError):
-        return None
-    with contextlib.suppress(OSError):
-        if stat.S_ISLNK(status.st_mode):
-            return f"link {os.readlink(path)!a}"
-        if stat.S_ISREG(status.st_mode) and status.st_size <= largest:
-            with open(path, "rb") as file:
-                return f"{hashlib.file_digest(file, 'sha256').hexdigest()[:32]} {status.st_mode & stat.S_IXUSR}"
-    return f"unread {status.st_size} {status.st_mtime_ns}"
+_MAX_PATCH, _MAX_PATCH_AFTER_SIGNAL = 32 * MB, 8 * MB
+_READING_SECONDS_AFTER_SIGNAL, _READING_SECONDS_AFTER_CAP = 4, 12
+_IDLE_SECONDS = 0.5
 
 
-class Workspace:
-    """A file is read only when its stamp moves, and files are listed again only when a folder's stamp does."""
+class _Call(NamedTuple):
+    index_in_run: int
+    ends_with_its_check: bool  # Nothing that could write comes after it.
+    goes_on: bool  # It leaves something in the background.
 
-    def __init__(self, root: Path, *, use_git: bool, own_files: tuple[str, ...]) -> None:
-        self.root = root
-        self.use_git = use_git
-        self._own_files = own_files  # Prefixes of what guard itself writes inside the workspace.
-        self._listing: Listing | None = None
-        self._folders: dict[str, _Stamp] = {}
-        self._stamps: dict[str, _Stamp] = {}
-        self._original: dict[str, str | None] = {}
-        self._changed: dict[str, str | None] = {}
-        self._edited: set[str] = set()
-        self._resting_until = 0.0
-        self._has_begun = False
-        self._looking = threading.Lock()  # A look that the run gave up on may still be going.
+
+class WorkspaceTracker:
+    """`hear` and `hurry` are for the event loop. The other plain methods block, and are for threads."""
+
+    _journal: Journal
+
+    def __init__(self, state: RunState, run_folder: Path, redactor: Redactor) -> None:
+        self._state, self._spec, self._run_id, self._run_folder = state, state.spec, state.run_id, run_folder
+        self._redactor = redactor
+        self._protection: Protection | None = None
+        self._looking = threading.Lock()
+        self.is_kept = False  # The journal will be there after the run.
+        self.blindness: str | None = "its journal has not begun"  # Why changes cannot be seen, if they cannot.
+        self._count = 0
+        self._calls: dict[str, _Call] = {}
+        self._last_acting = -1  # The latest call that could write.
+        self._passed: _Call | None = None  # Since the last look.
+        self._has_checked = self._has_result = self._has_missed = False  # So are these.
+        self._max_patch = _MAX_PATCH
 
     @property
-    def files(self) -> set[str] | None:
-        """The files that count, as of the last look. None if there are too many."""
-        return self._listing.files if self._listing else None
+    def heartbeat(self) -> Path:
+        return self._journal.folder / SPARE / ALIVE
 
-    def begin(self) -> None:
-        self._list(_GIT_SECONDS)
-        self._has_begun = self._listing is not None
-        budget = _HASHED_AT_START
-        for path in self.files or ():
-            self._stamps[path] = found = stamp(self._full(path))
-            budget -= 8192 + (found[2] if found else 0)
-            self._original[path] = content(self._full(path)) if budget > 0 or not found else "unread"
-
-    def expect_edit(self, paths: Iterable[str]) -> None:
-        """An explicit edit is a change wherever it lands, even in an ignored file or outside the workspace."""
-        for full in paths:
-            path = full.removeprefix(f"{self.root}/")
-            self._edited.add(path)
-            if path not in self._stamps:
-                self._stamps[path], self._original[path] = stamp(full), content(full)
-
-    def digest(self) -> str | None:
-        """Equal for equal content. None if it is unknown, because looking costs too much."""
-        started = time.monotonic()
-        if started < self._resting_until or not self._look(_GIT_SECONDS_BEFORE_A_CALL):
-            return None
-        took = time.monotonic() - started
-        self._resting_until = started + took * _DUTY if took > _FREE_SECONDS else 0.0
-        return hashlib.sha256(ascii(sorted(self._changed.items())).encode()).hexdigest()[:16]
-
-    def look(self) -> None:
-        """While no call waits, so it also makes up for a listing that took too long before one."""
-        if self._has_begun and self._listing is None:
-            self._list(_GIT_SECONDS)
-        self._look(_GIT_SECONDS)
-
-    def _look(self, git_seconds: float) -> bool:
-        with self._looking:
-            return self._compare(git_seconds)
-
-    def _compare(self, git_seconds: float) -> bool:
-        if self._listing and any(stamp(self._full(path)) != known for path, known in self._folders.items()):
-            self._list(git_seconds)
-        if self._listing is None:
-            return False
-        for path in self._listing.files | self._stamps.keys():
-            if (found := stamp(full := self._full(path))) != self._stamps.get(path):
-                self._stamps[path], self._changed[path] = found, content(full)
-                if self._changed[path] == self._original.get(path):
-                    del self._changed[path]
-                if found is None and path not in self._original:
-                    del self._stamps[path]
-        return True
-
-    def changes(self, *, hidden_from_git: bool = False) -> dict[str, str]:
-        """A, M or D for each path inside the workspace, as of the last look."""
-        listing = self._listing or Listing(set(), set(), set())
-        hidden = listing.nested | (self._edited - listing.files)
-        return {
-            path: "D" if now is None else "M" if self._original.get(path) else "A"
-            for path, now in self._changed.items()
-            if not path.startswith("/") and (path in hidden or not hidden_from_git)
-        }
-
-    def _list(self, git_seconds: float) -> None:
+    def begin(self, scratch: Path) -> list[str]:
+        """Take the baseline: what is in the tree already is not the agent's. Returns notes for the user."""
+        spec, notes = self._spec, list[str]()
+        if spec.settings.protect:
+            self._protection = Protection(str(spec.workspace), spec.settings.protect)
         try:
-            listing = list_files(self.root, use_git=self.use_git, seconds=git_seconds)
-        except TooLarge:
-            self._listing = None
-            return
-        self._listing = listing._replace(
-            files={path for path in listing.files if not f"{path}/".startswith(self._own_files)}
-        )
-        folders = (path for path in listing.folders if not f"{path}/".startswith(self._own_files))
-        self._folders = {path: stamp(self._full(path)) for path in folders}
+            self._begin_in(shelf.journals_in(spec.state), scratch, notes)
+        except OSError as error:
+            self.discard()
+            notes.append(f"No journal can be kept in {spec.state} ({error.strerror}), so this run cannot be undone.")
+            self._begin_in(shelf.journals_in(scratch), scratch, notes)
+        else:
+            self.is_kept = self.blindness is None
+        if self.blindness is None and spec.resumed_from:
+            notes += self._take_over(spec.resumed_from)
+        if self.blindness is None and self._protection:
+            unmatched = self._protection.begin(self._journal)
+            notes += [
+                f"No file matches --protect {glob} yet. Globs are relative to the workspace." for glob in unmatched
+            ]
+        return notes
 
-    def _full(self, path: str) -> str:
-        return path if path.startswith("/") else f"{self.root}/{path}"
+    def before_call(self, analysis: CallAnalysis, writes: Sequence[str]) -> WorkspaceSeen:
+        """Record what the calls so far have changed. `writes` are the absolute paths that this one names."""
+        with self._looking:
+            self._look(exact=bool(analysis.checks))
+            if self.blindness is None:
+                call, acts = analysis.call, _may_write_unnamed(analysis)
+                self._journal.expect_call(self._count, call.id, writes, acts=acts, by_edit_tool=call.kind is Kind.EDIT)
+            self._has_checked = bool(analysis.checks)
+            return self._seen()
+
+    def seen(self) -> WorkspaceSeen:
+        """As of the last look."""
+        with self._looking:
+            return self._seen()
+
+    def before_verify(self) -> None:
+        with self._looking:
+            if self.blindness is None:
+                self._journal.expect_verify()
+
+    def verify_passed(self) -> None:
+        """It ran on the state after the last call."""
+        with self._looking:
+            if self.blindness is None and self._count:
+                self._mark_green(self._count - 1)
+
+    def hear(self, judgement: Judgement) -> None:
+        event, analysis = judgement.event, judgement.analysis
+        if analysis:
+            self._note_call(analysis, refused=any(decision.refuses for decision in judgement.decisions))
+        elif isinstance(event, CommandEnded):
+            self._note_end(event.id)
+        elif isinstance(event, ToolResult) and (call := self._calls.pop(event.id, None)):
+            if not event.background and not call.goes_on:
+                self._note_end(event.id)
+            # After a later call that may have written, nobody knows which state the check saw.
+            if judgement.is_green and self._last_acting <= call.index_in_run:
+                self._passed = call
+
+    async def keep_current(self) -> None:
+        """Look while the model thinks, so that a kill then finds the last call recorded."""
+        if self.blindness is None:
+            await trio.to_thread.run_sync(self._journal.save_baseline, abandon_on_cancel=True)
+        while True:
+            await trio.sleep(_IDLE_SECONDS)
+            if self._has_result:
+                await trio.to_thread.run_sync(self._look_if_due, abandon_on_cancel=True)
+
+    def hurry(self, *, after_signal: bool) -> None:
+        """The run is ending, and only so much of what the agent wrote can still be read."""
+        if after_signal:
+            self._max_patch = _MAX_PATCH_AFTER_SIGNAL
+        if self.blindness is None:
+            self._journal.hurry(_READING_SECONDS_AFTER_SIGNAL if after_signal else _READING_SECONDS_AFTER_CAP)
+
+    def take_stock(self) -> Stock:
+        """Call it when no process of the run is left."""
+        with self._looking:
+            self._look(exact=True)
+            if self.blindness:
+                return Stock()
+            self._journal.note_result()
+            return stock_of(self._journal, self._protection, kept=self.is_kept)
+
+    def with_commits(self, stock: Stock) -> Stock:
+        """The stock, made complete by what git says. It comes second, as git may be slow."""
+        if self.blindness:
+            return stock
+        repository = self._journal.repository
+        git = repository.state() if repository else GitState()
+        if self._last_acting < 0:  # A run that has run nothing has made none of the commits.
+            git = replace(git, new_commits={})
+        return replace(stock, git=git, has_work=stock.has_work or bool(git.new_commits), is_complete=True)
+
+    def finish(self, stock: Stock) -> FinalStock:
+        """Make the patch of a complete stock, and seal the journal."""
+        name = folders.patch_in(self._run_folder).name
+        stock, patch = completed(stock, self._journal, self._redactor, name, self._max_patch)
+        self._journal.seal(stock.git.new_commits)
+        if self._journal.fault:
+            stock = replace(stock, journal=replace(stock.journal, kept=False))
+        return FinalStock(stock, patch)
+
+    def stock_at_start(self) -> Stock:
+        return Stock(journal=JournalState(kept=self.is_kept))
+
+    def discard(self) -> None:
+        """For a run whose agent was never launched."""
+        folder = shelf.journals_in(self._spec.state) / self._run_id
+        shelf.withdraw(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def _begin_in(self, journals: Path, scratch: Path, notes: list[str]) -> None:
+        spec, protection = self._spec, self._protection
+        follows_all = protection is not None and protection.may_name_ignored_files
+        boundaries = boundaries_of(spec, self._run_folder, scratch, follows_all_ignored=follows_all)
+        limit = spec.settings.journal_mb * MB
+        self._journal = Journal(journals / self._run_id, spec.workspace, boundaries, limit, self._redactor.holds_secret)
+        try:
+            self._journal.begin(protection.literal_files() if protection else ())
+        except TooLarge as error:
+            self.blindness = str(error)
+            self.discard()
+            if protection or spec.settings.require_change:
+                flag = "--protect" if protection else "--require-change"
+                raise UsageError(
+                    f"{flag} cannot be enforced in {self._journal.root}: {error}. Use a smaller --cwd."
+                ) from None
+            notes.append(f"Changes to the workspace go unseen and cannot be undone, because {error}.")
+        else:
+            self.blindness = None
+
+    def _take_over(self, run_id: str) -> list[str]:
+        earlier = shelf.journals_in(self._spec.state) / Path(run_id).name
+        with contextlib.suppress(UsageError), opening.opened(earlier) as journal:
+            if journal.history.root == str(self._journal.root):
+                self._journal.take_over(journal.history, journal.store)
+                return []
+        return [f"The run {run_id} has no journal of this workspace here, so changes and protection count from now."]
+
+    def _look(self, *, exact: bool) -> None:
+        passed, self._passed, self._has_result = self._passed, None, False
+        if self.blindness:
+            return
+        journal, before = self._journal, self._journal.digest()
+        try:
+            if journal.look(exact=exact or self._has_checked or passed is not None):
+                self._has_missed = True
+        except TooLarge as error:
+            self.blindness = str(error)
+            return
+        self._has_checked = False
+        if passed and (passed.ends_with_its_check or journal.digest() == before):
+            self._mark_green(passed.index_in_run)
+
+    def _look_if_due(self) -> None:
+        with self._looking:
+            if self._has_result:
+                self._look(exact=False)
+
+    def _seen(self) -> WorkspaceSeen:
+        missed, self._has_missed = self._has_missed, False
+        return WorkspaceSeen(None) if self.blindness else WorkspaceSeen(self._journal.digest(), missed)
+
+    def _mark_green(self, call: int) -> None:
+        self._state.last_green_call = call
+        self._journal.mark_green(call)
+
+    def _note_call(self, analysis: CallAnalysis, *, refused: bool) -> None:
+        acting = [command for command in analysis.direct_commands if command.effect in RUNNING or command.writes]
+        last_check = max((place for place, command in enumerate(acting) if command.checks), default=len(acting) - 1)
+        ends_with_its_check = not any(command.effect in RUNNING for command in acting[last_check + 1 :])
+        goes_on = any(command.command.background for command in analysis.commands)
+        remember(self._calls, analysis.call.id, _Call(self._count, ends_with_its_check, goes_on))
+        if refused:
+            self._note_end(analysis.call.id)
+        elif analysis.writes or _may_write_unnamed(analysis):
+            self._last_acting = self._count
+        self._count += 1
+
+    def _note_end(self, call_id: str) -> None:
+        if self.blindness is None:
+            self._journal.note_result(call_id)
+            self._has_result = True
+
+
+def _may_write_unnamed(analysis: CallAnalysis) -> bool:
+    runs = analysis.acts or any(command.effect in RUNNING for command in analysis.commands)
+    return runs or len(set(analysis.written_paths)) < len({write.path for write in analysis.writes})

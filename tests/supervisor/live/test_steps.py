@@ -8,7 +8,7 @@ import pytest
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.live.steps import Assess, Assessment, End, FollowUp, Resume, Standing, conclude, next_step
-from guardrun.supervisor.live.workspace.changes import Stock
+from guardrun.supervisor.live.workspace.stock import Stock
 
 
 def ending(reason):
@@ -16,9 +16,9 @@ def ending(reason):
 
 
 FINISHED, SIGNAL, CAP = ending("finished"), Ending(EndReason.INTERRUPTED, "TERM", signal=15), ending("max_steps")
-CHANGED = Stock(["app.py"], is_complete=True)
+CHANGED = Stock(["app.py"], has_work=True, is_complete=True)
 UNCHANGED = Stock(is_complete=True)
-TAMPERED = Stock(["app.py", "expected.txt"], ["expected.txt"], is_complete=True)
+TAMPERED = Stock(["app.py", "expected.txt"], ["expected.txt"], has_work=True, is_complete=True)
 CUT_SHORT = Stock(["app.py"])
 PASSED = Assessment("passed", "", FINISHED)
 FAILED = Assessment("failed", "", ending("verify_failed"), "Repair it.")
@@ -52,7 +52,10 @@ def test_the_run_goes_on(differences, settings, expected):
         ({"assessment": PASSED, "stock": UNCHANGED}, PLAIN, "finished"),
         ({"assessment": PASSED, "stock": TAMPERED}, PLAIN, "protected_changed"),
         ({"assessment": PASSED, "stock": UNCHANGED}, REQUIRING, "no_work"),
-        ({"assessment": PASSED, "stock": CUT_SHORT}, PLAIN, "guard_error"),
+        ({"assessment": PASSED, "stock": CUT_SHORT}, REQUIRING, "guard_error"),
+        ({"assessment": PASSED, "stock": CUT_SHORT}, Settings(protect=("tests/",)), "guard_error"),
+        ({"assessment": PASSED, "stock": TAMPERED, "alarm": SIGNAL}, PLAIN, "interrupted"),
+        ({"stock": Stock(["junit.xml"], is_complete=True)}, REQUIRING, "no_work"),
         ({"assessment": PASSED, "alarm": SIGNAL}, PLAIN, "interrupted"),
         ({"assessment": FAILED, "stock": TAMPERED}, PLAIN, "protected_changed"),
         ({"assessment": FAILED, "follow_ups": 2}, PLAIN, "verify_failed"),

@@ -1,0 +1,153 @@
+"""`journal.jsonl`: what changed at each call, and what was undone since. It is only ever added to."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from guardrun.drivers.common.shapes import Json
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.journal.entries import Change, Entry
+
+FILE = "journal.jsonl"
+FORMAT, VERSION = "guard-journal", 1
+BEFORE_ANY_CALL = -1
+
+
+class Point(NamedTuple):
+    """What one look at the workspace found."""
+
+    call: int  # The latest that had begun.
+    changes: Mapping[str, Change]
+    by_verify: bool = False
+
+
+class History:
+    """The records of a journal, folded. Adding one here writes nothing."""
+
+    def __init__(self, header: Json) -> None:
+        self.run_id: str = header["run_id"]
+        self.root: str = header["root"]  # The top of the repository, or else the workspace.
+        self.workspace: str = header["workspace"]
+        self.points: list[Point] = []
+        self.undos: list[Mapping[str, Change]] = []
+        self.calls = 0
+        self.green: int | None = None
+        self.expected: list[str] = []  # What the latest call said that it would write.
+        self.new_commits: dict[str, int] = {}
+        self.cleared: set[str] = set()  # The contents in which the run found none of its secrets.
+        self.is_sealed = False  # The last look has been taken.
+
+    def add(self, record: Json) -> None:
+        match record["type"]:
+            case "call":
+                self.calls, self.expected = record["call"] + 1, record["writes"]
+            case "point":
+                self.points.append(Point(record["call"], _changes_in(record), record["by_verify"]))
+            case "cleared":
+                self.cleared.update(record["contents"])
+            case "green":
+                self.green = record["call"]
+            case "end":
+                self.is_sealed, self.new_commits = True, record["new_commits"]
+            case "undo":
+                self.undos.append(_changes_in(record))
+
+    def changes(self, up_to: int | None = None) -> dict[str, Change]:
+        """The run's own changes from the start to the state after a call, or to the end."""
+        if up_to is None:
+            return net(self.points)
+        return net(point for point in self.points if (point.call, point.by_verify) <= (up_to, False))
+
+    def agents_changes(self) -> dict[str, Change]:
+        """The same to the end, less what `--verify` did."""
+        return net(point for point in self.points if not point.by_verify)
+
+    def changes_by_call(self) -> dict[int, dict[str, Change]]:
+        grouped: dict[int, list[Point]] = {}
+        for point in self.points:
+            if point.call != BEFORE_ANY_CALL and not point.by_verify:
+                grouped.setdefault(point.call, []).append(point)
+        return {call: net(points) for call, points in grouped.items()}
+
+    def foreign_paths(self) -> list[str]:
+        found = {path for point in self.points for path, each in point.changes.items() if each.foreign and each.is_work}
+        return sorted(found)
+
+
+def net(points: Iterable[Point], *, anyones: bool = False) -> dict[str, Change]:
+    """Each path's first `before` with its last `after`, even where they are equal."""
+    found: dict[str, Change] = {}
+    for point in points:
+        for path, change in point.changes.items():
+            if anyones or not change.foreign:
+                found[path] = change._replace(before=found[path].before) if path in found else change
+    return found
+
+
+def header_record(run_id: str, root: str, workspace: str) -> Json:
+    return {"format": FORMAT, "version": VERSION, "run_id": run_id, "root": root, "workspace": workspace}
+
+
+def point_record(point: Point) -> Json:
+    return {"type": "point", "call": point.call, "by_verify": point.by_verify, "changes": _stored(point.changes)}
+
+
+def undo_record(changes: Mapping[str, Change]) -> Json:
+    return {"type": "undo", "changes": _stored(changes)}
+
+
+def line_of(record: Json) -> bytes:
+    """It starts on a fresh line, since a kill may have cut the last one short. File names need not be UTF-8."""
+    return b"\n" + json.dumps(record, separators=(",", ":")).encode() + b"\n"
+
+
+def records_in(data: bytes) -> list[Json]:
+    records = []
+    for line in filter(None, data.split(b"\n")):
+        with contextlib.suppress(ValueError):
+            records.append(json.loads(line))
+    return records
+
+
+def read_history(folder: Path) -> History:
+    path = folder / FILE
+    try:
+        header, *records = records_in(path.read_bytes())
+        if header["version"] != VERSION:
+            raise UsageError(f"{path} has version {header['version']}, and this guard reads {VERSION}. Upgrade guard.")
+        history = History(header)
+        for record in records:
+            history.add(record)
+    except UsageError:
+        raise
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}. Run guard as the user who started the run.") from None
+    except (ValueError, LookupError, TypeError):
+        raise UsageError(f"{path} is damaged. The run's folder may still have its patch.") from None
+    return history
+
+
+def _stored(changes: Mapping[str, Change]) -> Json:
+    return {
+        path: [_entry_row(each.before), _entry_row(each.after), each.ignored, each.edited, each.foreign]
+        for path, each in changes.items()
+    }
+
+
+def _changes_in(record: Json) -> dict[str, Change]:
+    return {
+        path: Change(_entry_in(before), _entry_in(after), ignored=ignored, edited=edited, foreign=foreign)
+        for path, (before, after, ignored, edited, foreign) in record["changes"].items()
+    }
+
+
+def _entry_row(entry: Entry | None) -> list[Any] | None:
+    return None if entry is None else [entry.mode, entry.content]
+
+
+def _entry_in(row: list[Any] | None) -> Entry | None:
+    return None if row is None else Entry(mode=row[0], content=row[1])

@@ -1,0 +1,68 @@
+"""Turning stamps that have moved into changes, and keeping the bytes on both sides."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import stat
+import time
+from pathlib import Path
+
+from guardrun.supervisor.journal.baseline import Baseline
+from guardrun.supervisor.journal.entries import Entry, Stamp, folder_entry, id_of, id_of_file, read, unread_entry
+from guardrun.supervisor.journal.store import MB, SMALL, Store
+
+_READ_IN_A_HURRY = 64 * MB
+_SECOND = 10**9
+_TICK = 20_000_000  # Nanoseconds within which two writes can get the same time.
+
+
+class ContentReader:
+    def __init__(self, root: Path, store: Store, baseline: Baseline) -> None:
+        self._root, self._store, self._baseline = root, store, baseline
+        self.current: dict[str, Entry | None] = {}  # Of the paths that have changed at some time.
+        self.unsettled: set[str] = set()  # They were read so soon after a write that another would not show.
+        self._deadline = self._bytes_left = math.inf
+
+    def hurry(self, seconds: float) -> None:
+        """Read little more, and for only so long. Any further file is known by its stamp."""
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
+        self._bytes_left = min(self._bytes_left, _READ_IN_A_HURRY)
+
+    def compare(self, path: str, stamp: Stamp | None, *, ignored: bool) -> tuple[Entry | None, Entry | None] | None:
+        """What was at the path and what is there now, or None if they are the same."""
+        before, original = (self.current[path], None) if path in self.current else self._baseline.original(path)
+        after, data = self._found(path, stamp, before, ignored=ignored)
+        if after == before:
+            return None
+        for content in (original, data):  # The original first: it is the user's.
+            if content is not None:
+                self._store.add(content)
+        self.current[path] = after
+        return before, after
+
+    def _found(
+        self, path: str, stamp: Stamp | None, before: Entry | None, *, ignored: bool
+    ) -> tuple[Entry | None, bytes | None]:
+        if stamp is None:
+            return None, None
+        mode, size = stamp[:2]
+        if stat.S_ISDIR(mode):
+            return folder_entry(stamp), None
+        has_time = time.monotonic() < self._deadline and size <= max(self._bytes_left, SMALL)
+        with contextlib.suppress(OSError):
+            if has_time and self._store.has_room(size, ignored=ignored):
+                self._bytes_left -= size
+                if is_unsettled(stamp, time.time_ns()):
+                    self.unsettled.add(path)
+                data = read(f"{self._root}/{path}")
+                return Entry(mode, id_of(data)), data
+            if has_time and self._baseline.is_identified(path):
+                return Entry(mode, id_of_file(f"{self._root}/{path}")), None
+        # If only its change time has moved, it may have been written and given its old time back.
+        return unread_entry(stamp, with_change_time=unread_entry(stamp) == before), None
+
+
+def is_unsettled(stamp: Stamp, read_at: int) -> bool:
+    changed = stamp[4]
+    return read_at - changed < (_TICK if changed % _SECOND else 2 * _SECOND)  # Some file systems keep whole seconds.

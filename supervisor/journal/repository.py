@@ -1,0 +1,123 @@
+"""What the user's repository says. It is only ever read."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from guardrun.reports.report import GitState
+from guardrun.supervisor.config.paths import project_root
+from guardrun.supervisor.journal.git import Git, GitFailed, make_git_folder
+from guardrun.supervisor.journal.ignoring import IgnoreRules
+
+_BRANCHES = "refs/heads/"
+_MAX_BRANCHES = 50
+
+
+class Repository:
+    def __init__(self, root: Path, own_folder: Path) -> None:
+        """`own_folder` becomes a git folder of guard's, which outlasts the user's. Raises GitFailed."""
+        self.root, self.own_folder = root, own_folder
+        self._git = Git(root / ".git", root)
+        places = (word for name in ("index", "objects", "info") for word in ("--git-path", name))
+        object_format, *paths = self._git.lines("rev-parse", "--show-object-format", *places)
+        self.index, self.objects, self._info = (root / path for path in paths)
+        make_git_folder(own_folder, object_format)
+        self._refs_at_start = self._refs()
+        self._base = self._refs_at_start.get("HEAD")
+        self.rules = IgnoreRules(own_folder, root)
+        self._copy_rules()
+
+    @classmethod
+    def around(cls, workspace: Path, own_folder: Path) -> Repository | None:
+        """The repository that looks after this workspace, if one does."""
+        root = project_root(workspace)
+        # A repository of dotfiles is not the project of every folder in the home.
+        if not (root / ".git").exists() or (root != workspace and Path.home().resolve().is_relative_to(root)):
+            return None
+        with contextlib.suppress(GitFailed, ValueError):
+            repository = cls(root, own_folder)
+            inside = str(workspace.relative_to(root))
+            if root == workspace or not repository.rules.match(inside) or repository.tracks_anything_in(inside):
+                return repository
+            repository.close()
+        return None
+
+    def tracked(self) -> set[str]:
+        return set(self._git.paths("ls-files", "-z"))
+
+    def tracks_anything_in(self, folder: str) -> bool:
+        return bool(self._git.paths("ls-files", "-z", "--", f":(literal){folder}"))
+
+    def reread_rules(self) -> None:
+        self.rules.close()
+        self._copy_rules()
+
+    def committed_ids(self, paths: Iterable[str]) -> dict[str, str | None] | None:
+        """The id of each path's content in the commit that the run began on. None if git no longer knows."""
+        asked = [path for path in paths if "\n" not in path]
+        if self._base is None or not asked:
+            return dict.fromkeys(asked)
+        questions = "".join(f"{name}\n" for name in (self._base, *(f"{self._base}:{path}" for path in asked)))
+        try:
+            base, *answers = self._git.lines("cat-file", "--batch-check=%(objectname)", given=os.fsencode(questions))
+        except GitFailed:
+            return None
+        if base != self._base or len(base) != 40:  # The journal's own ids are SHA-1.
+            return None
+        return {path: None if id_.endswith(" missing") else id_ for path, id_ in zip(asked, answers, strict=True)}
+
+    def state(self) -> GitState:
+        try:
+            refs = self._refs()
+            current = os.fsdecode(self._git.run("symbolic-ref", "--quiet", "HEAD", allowed=(0, 1))).strip()
+            commits = self._new_commits(refs, current)
+        except GitFailed:
+            return GitState(self._base)
+        branch = current.removeprefix(_BRANCHES) or None
+        if commits and branch not in commits:
+            branch = max(commits, key=commits.__getitem__)
+        return GitState(self._base, refs.get("HEAD"), branch, commits)
+
+    def close(self) -> None:
+        self.rules.close()
+
+    def _refs(self) -> dict[str, str]:
+        listed = os.fsdecode(self._git.run("show-ref", "--head", allowed=(0, 1))).split("\n")[:-1]
+        return {name: commit for commit, _, name in (line.partition(" ") for line in listed)}
+
+    def _new_commits(self, refs: Mapping[str, str], current: str) -> dict[str, int]:
+        """By branch: the commits that change files, and that were neither here at the start nor fetched since."""
+        moved = [name for name in refs if refs[name] != self._refs_at_start.get(name)]
+        own = [name for name in moved if name.startswith(_BRANCHES) or (name == "HEAD" and not current)]
+        if not own:
+            return {}
+        fetched = [refs[name] for name in moved if name.startswith("refs/remotes/") and not self._was_pushed(name)]
+        known = "".join(f"^{commit}\n" for commit in {*self._refs_at_start.values(), *fetched})
+        counts = {}
+        for name in self._not_in_other_worktrees(own)[:_MAX_BRANCHES]:
+            asked = f"{refs[name]}\n{known}--\n.\n".encode()
+            if count := int(self._git.run("rev-list", "--count", "--ignore-missing", "--stdin", given=asked)):
+                counts[name.removeprefix(_BRANCHES)] = count
+        return counts
+
+    def _was_pushed(self, remote_ref: str) -> bool:
+        return self._git.lines("rev-list", "-g", "-1", "--grep-reflog=update by push", remote_ref, "--") != []
+
+    def _not_in_other_worktrees(self, names: list[str]) -> list[str]:
+        """Branches are shared between worktrees, and whoever works in another one is not this run."""
+        listed = self._git.lines("for-each-ref", "--format=%(refname) %(HEAD) %(worktreepath)", _BRANCHES)
+        elsewhere = {name for name, _, rest in (line.partition(" ") for line in listed) if rest[0] != "*" and rest[2:]}
+        return [name for name in names if name not in elsewhere]
+
+    def _copy_rules(self) -> None:
+        for name in ("exclude", "attributes"):
+            with contextlib.suppress(OSError):
+                shutil.copyfile(self._info / name, self.own_folder / "info" / name)
+        with contextlib.suppress(GitFailed):
+            wanted = r"^core\.(excludesfile|ignorecase)$"
+            for setting in self._git.paths("config", "-z", "--local", "--get-regexp", wanted):
+                Git(self.own_folder, self.root).run("config", *setting.split("\n", 1))

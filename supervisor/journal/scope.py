@@ -1,0 +1,123 @@
+"""Which paths a journal follows, and which of those git ignores."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import posixpath
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from guardrun.supervisor.journal.git import GitFailed
+from guardrun.supervisor.journal.repository import Repository
+
+CACHES = frozenset(
+    "node_modules .venv venv .tox .nox .pytest_cache .mypy_cache .ruff_cache .hypothesis .cache .gradle".split()  # noqa: SIM905
+)
+_ENTRIES_OF_ONE_IGNORED_FOLDER, _ENTRIES_OF_ALL = 1000, 5000
+
+
+class Boundaries(NamedTuple):
+    """What lies in the workspace and is no part of it. Paths are absolute."""
+
+    own: tuple[str, ...] = ()  # guard's own files.
+    untracked_only: tuple[str, ...] = ()  # Such as the temporary folder. What git tracks in there still counts.
+    follows_all_ignored: bool = False  # However large an ignored folder is, unless it is a cache.
+
+
+class Scope:
+    """What a path was at the start, it stays: rewriting `.gitignore` does not turn the user's `.env` into work."""
+
+    def __init__(self, root: Path, repository: Repository | None, boundaries: Boundaries) -> None:
+        self._root, self._repository, self._boundaries = root, repository, boundaries
+        self._own, self._untracked_only = (self._inside(paths) for paths in boundaries[:2])
+        self.tracked: set[str] = set()
+        self._tracked_folders: set[str] = set()
+        self._index_seen: tuple[int, int] | None = None
+        self.ignored_at_start: dict[str, bool] = {}
+        self._ignored: dict[str, bool] = {}
+        self._small: dict[str, bool] = {}
+        self._room = _ENTRIES_OF_ALL
+        self.reread_index()
+        self.special = self._own | self._untracked_only  # The only paths that `leaves_out` need be asked about.
+
+    def leaves_out(self, path: str) -> bool:
+        return path in self._own or (path in self._untracked_only and not self._is_tracked(path))
+
+    def is_ignored(self, path: str) -> bool:
+        if path in self.ignored_at_start:
+            return self.ignored_at_start[path]
+        if not path or self._is_tracked(path):
+            return False
+        if path not in self._ignored:
+            self._ignored[path] = self._is_matched(path)
+        return self._ignored[path]
+
+    def follows(self, folder: str) -> bool:
+        """An ignored folder is followed only if it is small: the rest is builds and dependencies."""
+        if self._is_tracked(folder) or not self.is_ignored(folder):
+            return True
+        if posixpath.basename(folder) in CACHES:
+            return False
+        parent = posixpath.dirname(folder)
+        if self._boundaries.follows_all_ignored or self.is_ignored(parent):  # Its parent was found to be small.
+            return True
+        if folder not in self._small:
+            self._small[folder] = self._take_room_for(folder)
+        return self._small[folder]
+
+    def begin(self, paths: Iterable[str]) -> None:
+        untracked = (path for path in paths if not self._is_tracked(path))
+        self.ignored_at_start = {path: self.is_ignored(path) for path in untracked}
+
+    def reread_rules(self) -> None:
+        self._ignored.clear()
+        if self._repository:
+            self._repository.reread_rules()
+
+    def reread_index(self) -> bool:
+        """Whether git has begun to track anything since the last time."""
+        if self._repository is None:
+            return False
+        with contextlib.suppress(OSError, GitFailed):
+            status = self._repository.index.stat()
+            if (seen := (status.st_ino, status.st_mtime_ns)) != self._index_seen:
+                new, self._index_seen = self._repository.tracked() - self.tracked, seen
+                self._track(new)
+                return bool(new)
+        return False
+
+    def _track(self, paths: set[str]) -> None:
+        self.tracked |= paths
+        for folder in {path.rpartition("/")[0] for path in paths}:
+            while folder and folder not in self._tracked_folders:
+                self._tracked_folders.add(folder)
+                folder = folder.rpartition("/")[0]
+
+    def _is_tracked(self, path: str) -> bool:
+        return path in self.tracked or path in self._tracked_folders
+
+    def _is_matched(self, path: str) -> bool:
+        parts = path.split("/")
+        if ".git" in parts:
+            return True
+        if self._repository is None:
+            return not CACHES.isdisjoint(parts[:-1]) or (parts[-1] in CACHES and (self._root / path).is_dir())
+        parent = posixpath.dirname(path)
+        in_untracked_only = any(path.startswith(f"{folder}/") for folder in self._untracked_only)
+        return in_untracked_only or self.ignored_at_start.get(parent, False) or self._repository.rules.match(path)
+
+    def _take_room_for(self, folder: str) -> bool:
+        most = min(_ENTRIES_OF_ONE_IGNORED_FOLDER, self._room)
+        names = (name for _, folders, files in os.walk(self._root / folder) for name in (*folders, *files))
+        count = len(list(islice(names, most + 1)))
+        if count > most:
+            return False
+        self._room -= count
+        return True
+
+    def _inside(self, paths: Iterable[str]) -> set[str]:
+        prefix = os.path.join(self._root, "")
+        return {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}
