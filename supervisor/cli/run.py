@@ -75,8 +75,19 @@ def run(
     stall_minutes: Annotated[float | None, _option(_CAPS, "M", "Silence from the model. The default is 10.")] = None,
     tool_minutes: Annotated[float | None, _option(_CAPS, "M", "One tool call. The default is 60.")] = None,
     verify: Annotated[str | None, _option(_DONE, "CMD", "A check that guard runs when the agent is done.")] = None,
+    baseline: Annotated[bool, _option(_DONE, None, "Run --verify before the agent too.", "--baseline")] = False,
+    if_failing: Annotated[
+        bool, _option(_DONE, None, "As --baseline, and finish at once if it passes.", "--if-failing")
+    ] = False,
+    protect_tests: Annotated[
+        bool, _option(_DONE, None, "--verify must also pass with the original tests.", "--protect-tests")
+    ] = False,
     protect: Annotated[list[str] | None, _option(_DONE, "GLOB", "Paths that must not change. Repeatable.")] = None,
     require_change: Annotated[bool, _option(_DONE, None, "Fail if no file changed.", "--require-change")] = False,
+    no_briefing: Annotated[
+        bool, _option(_AGENT, None, "Do not tell it what it will be held to.", "--no-briefing")
+    ] = False,
+    output_schema: Annotated[str | None, _option(_OUTPUT, "FILE", "A JSON Schema that the answer must fit.")] = None,
     out: Annotated[Path | None, _option(_OUTPUT, "DIR", "The run's folder.")] = None,
     as_json: Annotated[bool, _option(_OUTPUT, None, "Print the report in place of the answer.", "--json")] = False,
     quiet: Annotated[bool, _option(_OUTPUT, None, "Print nothing unless the run fails.", "--quiet", "-q")] = False,
@@ -107,6 +118,11 @@ def run(
         "verify": verify,
         "protect": protect or None,
         "require_change": require_change or None,
+        "baseline": baseline or None,
+        "if_failing": if_failing or None,
+        "protect_tests": protect_tests or None,
+        "output_schema": output_schema,
+        "briefing": False if no_briefing else None,
         "auto_resume": auto_resume,
         "profile": profile,
         "observe": observe or None,

@@ -34,6 +34,11 @@ class Settings(NamedTuple):
     gate: bool = True
     fail_incomplete: bool = True
     require_change: bool = False
+    baseline: bool = False
+    if_failing: bool = False
+    protect_tests: bool = False
+    output_schema: str = ""
+    briefing: bool = True
     veto_url: str = ""
     veto_model: str = ""
     veto_key_env: str = ""

@@ -1,0 +1,43 @@
+"""The outcome that an agent declares in the last line of its answer."""
+
+import re
+from typing import NamedTuple
+
+DONE, PARTIAL, BLOCKED = "done", "partial", "blocked"
+
+_MARKUP = r"[\s*_`~#>\[\]\"']*"
+# Compiled on first use: only a closing message needs it.
+_STATUS = (
+    rf"(?i)GUARD\\?[-_ \u2010-\u2013]STATUS{_MARKUP}[:\uff1a]{_MARKUP}"
+    rf"(?P<declared>{DONE}|{PARTIAL}|{BLOCKED})(?![^\W_])(?P<reason>.*)"
+)
+_LINE_MARKUP = r"(?:[\s*_`~#>\[\"'+-]|\d+[.)])*"
+_FENCE = r"\s*(?:```+|~~~+)\w*\s*"
+_LONGEST_REASON = 1000
+
+
+class Outcome(NamedTuple):
+    declared: str | None = None
+    reason: str = ""
+    answer: str = ""  # The message without the line.
+
+
+def outcome_in(message: str) -> Outcome:
+    lines = message.rstrip().split("\n")
+    is_fenced = len(lines) > 1 and re.fullmatch(_FENCE, lines[-1]) is not None
+    *above, last = lines[:-1] if is_fenced else lines
+    found = re.search(_STATUS, last)
+    if found is None:
+        return Outcome(answer=message)
+    before = last[: found.start()]
+    if re.fullmatch(_LINE_MARKUP, before):
+        before = ""
+    elif not re.search(r"[.!?\u3002]\s+[*_`]*$", before[-20:]):  # Inside a sentence, it is only mentioned.
+        return Outcome(answer=message)
+    kept = [*above, before.rstrip(" *_`")] if before else above
+    if is_fenced:
+        kept = kept[:-1] if kept and re.fullmatch(_FENCE, kept[-1]) else [*kept, lines[-1]]
+    reason = found["reason"].lstrip(" \t*_`~]\"':,.-\u2013\u2014\uff1a").rstrip(" \t\r*_~")
+    if reason.count("`") % 2:
+        reason = reason.removesuffix("`")
+    return Outcome(found["declared"].lower(), reason[:_LONGEST_REASON], "\n".join(kept).rstrip())
