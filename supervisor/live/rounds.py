@@ -19,7 +19,16 @@ from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.process.locate import InstalledAgent
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
-from guardrun.supervisor.live.steps import Assess, Assessment, End, FollowUp, Resume, Standing, next_step
+from guardrun.supervisor.live.steps import (
+    MAX_FOLLOW_UPS,
+    Assess,
+    Assessment,
+    End,
+    FollowUp,
+    Resume,
+    Standing,
+    next_step,
+)
 from guardrun.supervisor.live.transport.channels import Channels
 from guardrun.supervisor.live.verify.completion import Completion
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
@@ -127,6 +136,9 @@ class Rounds:
     async def _follow_up(self, prompt: str) -> None:
         state = self._state
         state.verification = replace(state.verification, rounds=state.verification.rounds + 1)
+        if self._spec.settings.verify:
+            number = f"{state.verification.rounds} of {MAX_FOLLOW_UPS}"
+            self._recorder.note(f"Repair round {number}, as {state.verification.detail}", keep=False)
         await self._launch(prompt, state.totals.session_id)
 
     async def _resume(self, *, in_fresh_session: bool) -> None:

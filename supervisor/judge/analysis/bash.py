@@ -43,6 +43,19 @@ class Script(NamedTuple):
     broken: bool = False  # It did not parse, so `commands` may be incomplete.
 
 
+class Statement(NamedTuple):
+    kind: str  # As the grammar names it.
+    start: int  # In bytes.
+    end: int
+
+
+def statements_in(source: str) -> list[Statement]:
+    """Those at the top level, or none if the script does not parse."""
+    root = _parser().parse(source.encode(errors="surrogateescape")).root_node
+    nodes = [] if root.has_error else [node for node in root.named_children if node.type != "comment"]
+    return [Statement(node.type, node.start_byte, node.end_byte) for node in nodes]
+
+
 def located(folder: str, path: str) -> str:
     """A path as seen from where the script started."""
     for home in ("$HOME", "${HOME}"):

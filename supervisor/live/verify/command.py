@@ -1,0 +1,97 @@
+"""Running the user's `--verify` command, and telling its failures from a command that cannot work at all."""
+
+from __future__ import annotations
+
+import math
+import re
+import shutil
+import signal
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from pathlib import PurePath
+from typing import NamedTuple
+
+import trio
+
+from guardrun.reports.plain import one_line, printable
+from guardrun.supervisor.judge.analysis.bash import statements_in
+from guardrun.supervisor.live.process.processes import Processes
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+
+TAIL = 4000
+_SYNTAX_ERROR, _NOT_EXECUTABLE, _NOT_FOUND, _BROKEN_PIPE = 2, 126, 127, 128 + signal.SIGPIPE
+_PASSED_OVER_BY_ERREXIT = ("list", "negated_command", "redirected_statement")
+_ABOUT_PIPEFAIL = (
+    "A command wrote to a pipe that was closed early, as by `grep -q` or `head`, and guard runs checks with `pipefail`."
+    " Read the whole pipe, or begin --verify with `set +o pipefail;`"
+)
+
+
+class CheckRun(NamedTuple):
+    failure: str | None  # Such as "exited with status 1". None if it passed.
+    output: str  # Its end, redacted.
+    code: int | None = None
+    complaint: str = ""  # What the shell itself said last, if it did.
+
+    @property
+    def last_line(self) -> str:
+        return one_line(self.output.rstrip().rpartition("\n")[2])
+
+
+class CheckCommand:
+    def __init__(self, recorder: RunRecorder, processes: Processes, env: Mapping[str, str]) -> None:
+        self._redactor, self._processes, self._env = recorder.redactor, processes, env
+        self._spec = recorder.state.spec
+        self.text = self._spec.settings.verify
+        self.label = f"`{one_line(self.text)}`"
+
+    async def run(self) -> CheckRun:
+        """The caller ends whatever it leaves running."""
+        bash = await trio.to_thread.run_sync(shutil.which, "bash")
+        shell = [bash, "-o", "pipefail"] if bash else ["/bin/sh"]  # So that `pytest | tail` fails when pytest does.
+        argv, minutes = [*shell, *script_arguments(self.text)], self._spec.settings.tool_minutes
+        with trio.move_on_after(minutes * 60 or math.inf):
+            done = await self._processes.capture(argv, self._env, self._spec.workspace, limit=2**16)
+            output = printable(self._redactor.redact(done.output.decode(errors="replace")))[-TAIL:]
+            if done.code == 0:
+                return CheckRun(None, output, 0)
+            complaints = re.findall(rf"(?m)^{re.escape(shell[0])}: (?:[^:\n]*\d+: )?(.*)", output)
+            return CheckRun(f"exited with status {done.code}", output, done.code, " ".join(complaints[-2:]))
+        return CheckRun(f"ran past {minutes:g} minutes", "")
+
+    def users_fault(self, run: CheckRun, changed_files: Sequence[str]) -> str | None:
+        """A sentence, if no work of the agent's could make the command pass."""
+        if run.code == _BROKEN_PIPE and "|" in self.text:
+            return f"{self.label} {run.failure}. {_ABOUT_PIPEFAIL}"
+        if not _could_not_start(run, changed_files):
+            return None
+        cause = one_line(run.complaint) or run.last_line or f"it {run.failure}"
+        return (
+            f"The check {self.label} could not start ({cause}). That is not the agent's fault:"
+            " correct --verify, or install what it needs."
+        )
+
+
+def script_arguments(command: str) -> list[str]:
+    """For a shell, so that a block of several lines stops at the first that fails."""
+    script = command.replace("\r\n", "\n")
+    lines = [line for line in script.replace("\\\n", "").split("\n") if line.strip()[:1] not in ("", "#")]
+    if len(lines) < 2:
+        return ["-c", script]
+    # `-e` alone goes on after `false && true` and after `! true`. It does stop at a subshell with their status.
+    source, statements = script.encode(errors="surrogateescape"), statements_in(script)
+    for earlier, later in reversed(list(pairwise(statements))):
+        if earlier.kind in _PASSED_OVER_BY_ERREXIT and b"\n" in source[earlier.end : later.start]:
+            source = source[: later.start] + b"(exit $?); " + source[later.start :]
+    return ["-e", "-c", source.decode(errors="surrogateescape")]
+
+
+def _could_not_start(run: CheckRun, changed_files: Sequence[str]) -> bool:
+    if run.code == _SYNTAX_ERROR:
+        return run.complaint.startswith("-c: ")
+    if run.code not in (_NOT_EXECUTABLE, _NOT_FOUND):
+        return False
+    if not run.complaint:  # Something that the command ran lacks a program, and any change may be the cause.
+        return not changed_files
+    named = {PurePath(word).name for word in re.split(r"[:\s]+", run.complaint)}
+    return named.isdisjoint(PurePath(path).name for path in changed_files)
