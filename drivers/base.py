@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from guardrun.drivers.common.shapes import Json
@@ -39,6 +40,7 @@ class LaunchRequest(NamedTuple):
     read_only: bool = False
     approves_all: bool = False
     caps_cost: bool = False
+    briefing: str = ""  # For the model to have once in its context, always. A resumed session was given the same.
 
 
 class Send(NamedTuple):
@@ -114,6 +116,7 @@ class Overlay(NamedTuple):
     files: Mapping[str, Callable[[str], str]]  # Each is made from the user's text, if any, or raises ValueError.
     shared: Sequence[str] = ()  # Folders to create in `source` first, so that what is put in them lasts.
     private: Sequence[str] = ()  # Entries not to link.
+    appended: Mapping[str, str] = MappingProxyType({})  # Copies of the user's files, if any, with this text at the end.
 
 
 class Server(NamedTuple):
@@ -131,6 +134,7 @@ class Launch(NamedTuple):
     litter: Sequence[str] = ()  # Empty entries that the agent can leave in the workspace when it is stopped.
     overlay: Overlay | None = None
     server: Server | None = None
+    files: Mapping[str, str] = MappingProxyType({})  # To write first, by their paths under `LaunchRequest.scratch`.
 
 
 class Fragment(NamedTuple):

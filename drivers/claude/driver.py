@@ -19,7 +19,16 @@ from guardrun.drivers.base import (
 from guardrun.drivers.claude.messages import Conversation, agent_of
 from guardrun.drivers.claude.status import Status, rate_limit
 from guardrun.drivers.claude.tools import tool_call
-from guardrun.drivers.common.delivery import RUN_IS_OVER, UNREADABLE_CALL, HeldCalls, Mailbox, has_call, hook_output
+from guardrun.drivers.common.delivery import (
+    RUN_IS_OVER,
+    UNREADABLE_CALL,
+    Briefing,
+    HeldCalls,
+    Mailbox,
+    has_call,
+    hook_output,
+    paragraphs,
+)
 from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
@@ -51,6 +60,7 @@ class ClaudeDriver:
         self._conversation = Conversation(hooked=True)
         self._status = Status()
         self._mailbox = Mailbox()
+        self._briefing = Briefing()
         self._request: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._hooks_heard = self._streams = False
@@ -64,6 +74,7 @@ class ClaudeDriver:
 
     def launch(self, task: LaunchRequest) -> Launch:
         self._needs_totals = task.caps_cost
+        self._briefing = Briefing(task.briefing, resumed=task.resume)
         session = [f"--resume={task.session_id}"] if task.resume else ["--session-id", task.session_id]
         model = ["--model", task.model] if task.model else []
         hooks = {event: [{"hookCallbackIds": [event], "timeout": HOOK_SECONDS}] for event in _HOOKS}
@@ -156,7 +167,8 @@ class ClaudeDriver:
         if self._cancelled:
             return [_reply(frame, {"continue": False})]
         advice = self._mailbox.take(agent_of(payload)) if event in _HOOKS else ""
-        return [*self._questions(), _reply(frame, hook_output(event, context=advice))]
+        briefing = self._briefing.take(payload) if event in ("UserPromptSubmit", "SessionStart") else ""
+        return [*self._questions(), _reply(frame, hook_output(event, context=paragraphs(briefing, advice)))]
 
     def _system(self, frame: Json) -> list[Event]:
         if frame.get("subtype") == "init":  # Sent on every turn, after the UserPromptSubmit hook.

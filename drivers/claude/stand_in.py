@@ -336,7 +336,9 @@ def _take_turn(host: Host, conversation: Dialogue, prompt: str | list[Json]) -> 
     host.send("system", subtype="session_state_changed", state="running")
     try:
         signal.signal(signal.SIGUSR1, _interrupt)
-        host.hook("UserPromptSubmit", prompt=prompt)
+        verdict = host.hook("UserPromptSubmit", prompt=prompt).get("hookSpecificOutput", {})
+        if context := verdict.get("additionalContext"):
+            conversation.messages.append({"role": "user", "content": context})
         host.send("system", subtype="init", cwd=os.getcwd(), model=host.model, tools=TOOLS, claude_code_version=VERSION)
         ending: Json = {"terminal_reason": "completed", "result": conversation.answer(prompt)}
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)

@@ -27,11 +27,13 @@ from guardrun.drivers.common import failures
 from guardrun.drivers.common.delivery import (
     RUN_IS_OVER,
     UNREADABLE_CALL,
+    Briefing,
     HeldCalls,
     Mailbox,
     has_call,
     hook_event,
     hook_output,
+    paragraphs,
 )
 from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
@@ -59,6 +61,7 @@ class CodexDriver:
         self._stream = records.Stream()
         self._calls = CodexCalls()
         self._mailbox = Mailbox()
+        self._briefing = Briefing()
         self._hook: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._hooks_heard = self._call_heard = self._request_heard = self._cancelled = False
@@ -72,6 +75,7 @@ class CodexDriver:
         return Enforcement(deny=self._hooks_heard, steer=self._hooks_heard, metering=self._request_heard)
 
     def launch(self, task: LaunchRequest) -> Launch:
+        self._briefing = Briefing(task.briefing, resumed=task.resume)
         return launch.launch(task)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
@@ -116,8 +120,9 @@ class CodexDriver:
         elif event == "PreToolUse" and self._cancelled:
             reason = reason or RUN_IS_OVER
         advice = self._mailbox.take(agent) if event in ("PreToolUse", "PostToolUse", "SessionStart") else ""
+        briefing = self._briefing.take(frame) if event == "SessionStart" else ""
         # In code mode a refusal is an exception that the model's script may swallow, so it goes in as context too.
-        output = hook_output(event, deny=reason, context="\n\n".join(filter(None, [advice, reason])))
+        output = hook_output(event, deny=reason, context=paragraphs(briefing, advice, reason))
         return [*commands, Answer(count(frame.get(TICKET)), output or None)]
 
     def cancel(self) -> list[Command]:

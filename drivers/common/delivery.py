@@ -54,6 +54,24 @@ class Mailbox:
         return "\n\n".join(self._advice.pop(agent, []))
 
 
+class Briefing:
+    """The briefing, for agents that keep it in the conversation: it is due in a new session and after a compaction."""
+
+    def __init__(self, words: str = "", *, resumed: bool = False) -> None:
+        self._words, self._is_due = words, not resumed
+
+    def take(self, payload: Json) -> str:
+        """What to add to the answer to a hook that comes before a model request."""
+        if payload.get("agent_id") or not (self._is_due or payload.get("source") == "compact"):
+            return ""
+        self._is_due = False
+        return self._words
+
+
+def paragraphs(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
 def hook_output(event: str, *, deny: str | None = None, context: str = "") -> Json:
     """The answer to a hook, in the shape that Claude Code introduced and others took up."""
     output: Json = {}

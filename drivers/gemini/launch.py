@@ -32,6 +32,7 @@ def launch(task: LaunchRequest) -> Launch:
             f"{extension}/hooks/hooks.json": lambda _: json.dumps(hooks),
         },
         shared=(".gemini/tmp",),  # Sessions are kept there.
+        appended={f"{extension}/GEMINI.md": task.briefing} if task.briefing else {},  # An extension's own context.
     )
     env = {
         **task.env,

@@ -24,6 +24,7 @@ def launch(task: LaunchRequest) -> Launch:
         files={"config.toml": functools.partial(with_hooks, task.hook_command)},
         shared=("sessions", "credentials", "oauth"),
         private=("server", _TOKEN, "session_index.jsonl", "search-index"),  # They would tie it to the user's server.
+        appended={"AGENTS.md": task.briefing} if task.briefing else {},  # It is part of every request's system prompt.
     )
     return Launch(
         argv=[task.executable, "web", "--no-open", "--port", "0", *task.agent_args],

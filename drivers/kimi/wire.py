@@ -29,6 +29,7 @@ from guardrun.drivers.events import (
     Unguarded,
     Unrecognised,
 )
+from guardrun.drivers.kimi import wire_launch
 from guardrun.drivers.kimi.wire_events import WireEvents, unwrapped
 
 _PROTOCOL = "1.10"
@@ -42,7 +43,8 @@ class WireDriver:
         self._request: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._prompt: str | None = None  # Sent only once the hook is known to be in place.
-        self._ready = self._cancelled = False
+        self._briefing = ""  # Only where the system prompt cannot have it, so that it goes in the conversation.
+        self._ready = self._cancelled = self._opens_session = False
 
     @property
     def enforcement(self) -> Enforcement:
@@ -50,15 +52,12 @@ class WireDriver:
 
     def launch(self, task: LaunchRequest) -> Launch:
         self._prompt = task.prompt
-        model = ["--model", task.model] if task.model else []
+        self._briefing = task.briefing if wire_launch.has_own_agent(task) else ""
+        self._opens_session = not task.resume
         hook = {"id": "guard", "event": "PreToolUse", "matcher": "", "timeout": HOOK_SECONDS}
         params = {"protocol_version": _PROTOCOL, "client": {"name": "guard"}, "hooks": [hook]}
-        return Launch(
-            argv=[task.executable, "--wire", "--session", task.session_id, *model, *task.agent_args],
-            env=task.env,
-            # The reply names no session, so the request's id carries it into the log and back.
-            opening=[_call("initialize", params, f"initialize:{task.session_id}")],
-        )
+        # The reply names no session, so the request's id carries it into the log and back.
+        return wire_launch.launch(task, [_call("initialize", params, f"initialize:{task.session_id}")])
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
         if channel != STDOUT:
@@ -69,6 +68,8 @@ class WireDriver:
         params = obj(frame.get("params"))
         match frame.get("method"):
             case "event":
+                if params.get("type") == "CompactionEnd" and self._briefing:
+                    self._mailbox.add(MAIN, self._briefing)
                 return self._events.read(params)
             case "request" if params.get("type") == "HookRequest":
                 call = self._events.asked(obj(obj(params.get("payload")).get("input_data")))
@@ -87,7 +88,7 @@ class WireDriver:
             if not self._ready or self._cancelled or self._prompt is None:
                 return []
             prompt, self._prompt = self._prompt, None
-            return [_call("prompt", {"user_input": prompt})]
+            return [_call("prompt", {"user_input": self._briefed(prompt)})]
         params = obj(frame.get("params"))
         payload = obj(params.get("payload"))
         match params.get("type"):
@@ -133,6 +134,11 @@ class WireDriver:
             case "StatusUpdate" | "StepBegin" | "TurnEnd" | "ToolResult":
                 return Fragment(agent)
         return None
+
+    def _briefed(self, prompt: str) -> str | list[Json]:
+        if not self._briefing or not self._opens_session:
+            return prompt
+        return [{"type": "text", "text": part} for part in (prompt, f"\n\n<system>{self._briefing}</system>")]
 
     def _answer_hook(self, frame: Json, refusal: str | None) -> list[Command]:
         reply = _reply(frame, {"action": "block", "reason": refusal} if refusal else {"action": "allow"})

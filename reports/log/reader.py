@@ -52,6 +52,8 @@ class LogReader:
             case "decision" if decision := decision_in(record):
                 self._refusals.add(decision)
                 return [Entry(time, decision)]
+            case "briefing":  # Line by line, since a row is cut to the screen.
+                return [Entry(time, Note(line)) for line in f"Briefing: {text(record.get('text'))}".split("\n")]
             case "note":
                 return [Entry(time, Note(text(record.get("text"))))]
         return []

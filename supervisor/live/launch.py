@@ -69,6 +69,8 @@ class AgentLaunch:
     async def run(self, request: LaunchRequest) -> LaunchResult:
         launch = self._driver.launch(request)
         self._recorder.mark("launch", program=self._program.name)
+        if request.briefing and not request.resume:
+            self._recorder.mark("briefing", text=self._recorder.redactor.redact(request.briefing))
         async with trio.open_nursery() as nursery:
             await self._transport.open(launch, nursery)
             nursery.start_soon(self._follow)

@@ -12,6 +12,7 @@ from guardrun.drivers.events import ContextReset, Prompted
 from guardrun.reports.checkpoint import resume_prompt
 from guardrun.reports.endings import Ending
 from guardrun.reports.report import Patch
+from guardrun.supervisor.live.briefing import briefing
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
@@ -109,6 +110,7 @@ class Rounds:
             read_only=settings.permissions().read_only,
             approves_all=settings.approve == "all",
             caps_cost=bool(settings.max_cost),
+            briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
         )
         launch = AgentLaunch(self._agent.program, channels, recorder, self._judge, self._budget, self._alarm)
         self._launched, final_message = await launch.run(request)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 from pathlib import Path, PurePath
@@ -17,8 +18,9 @@ def build(overlay: Overlay) -> None:
     try:
         for name in overlay.shared:
             _make_private_folder(source / name)
-        folders = {folder for name in overlay.files for folder in PurePath(name).parents}
-        unlinked = {*folders, *map(PurePath, [*overlay.files, *overlay.private])}
+        own = [*overlay.files, *overlay.appended]
+        folders = {folder for name in own for folder in PurePath(name).parents}
+        unlinked = {*folders, *map(PurePath, [*own, *overlay.private])}
         for folder in sorted(folders):
             (target / folder).mkdir(mode=0o700)
             for entry in os.listdir(source / folder) if (source / folder).is_dir() else ():
@@ -27,6 +29,9 @@ def build(overlay: Overlay) -> None:
         for name in overlay.files:
             (target / name).touch(mode=0o600, exist_ok=False)
             (target / name).write_text(_text_for(name, overlay), encoding="utf-8")
+        for name, ending in overlay.appended.items():
+            (target / name).touch(mode=0o600, exist_ok=False)
+            (target / name).write_bytes(_start_from(source / name) + ending.encode())
     except OSError as error:
         raise UsageError(
             f"The agent's home cannot be used: {error.filename or target}: {error.strerror}."
@@ -38,6 +43,13 @@ def _make_private_folder(path: Path) -> None:
     if not path.parent.exists():
         _make_private_folder(path.parent)
     path.mkdir(mode=0o700, exist_ok=True)
+
+
+def _start_from(original: Path) -> bytes:
+    """The agent reads these files in any encoding and passes over one that it cannot read, so guard does too."""
+    with contextlib.suppress(OSError):
+        return original.read_bytes() + b"\n\n"
+    return b""
 
 
 def _text_for(name: str, overlay: Overlay) -> str:

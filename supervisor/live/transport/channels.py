@@ -72,6 +72,8 @@ class Channels:
         await nursery.start(self._hooks.serve)
         if launch.overlay:
             await trio.to_thread.run_sync(overlay.build, launch.overlay)
+        for path, content in launch.files.items():
+            await trio.Path(path).write_text(content, encoding="utf-8")
         self._child = await self._processes.spawn(launch.argv, launch.env, self._cwd, litter=launch.litter)
         if launch.server:
             from guardrun.supervisor.live.transport.loopback import Loopback  # Slow to import, and few agents need it.
