@@ -217,6 +217,12 @@ class PathsResolved(NamedTuple):
     paths: Mapping[str, str]
 
 
+class ProtectedWrite(NamedTuple):
+    """The next call would change these protected paths, which are still as the run found them."""
+
+    paths: tuple[str, ...]
+
+
 class BudgetSeen(NamedTuple):
     """Where the budget stands, in sentences for the model."""
 
@@ -241,7 +247,7 @@ class Closing(NamedTuple):
     text: str
 
 
-Fact = WorkspaceSeen | BudgetSeen | PathsResolved | ModeSet | ContextReset | Closing | Prompted
+Fact = WorkspaceSeen | BudgetSeen | PathsResolved | ProtectedWrite | ModeSet | ContextReset | Closing | Prompted
 
 Event = (
     SessionStarted
@@ -297,6 +303,7 @@ SOURCES = {
     "mode": Source.WRITE_LIMIT,
     "floor": Source.WRITE_LIMIT,
     "confine_writes": Source.WRITE_LIMIT,
+    "protect": Source.WRITE_LIMIT,
     "interceptor": Source.INTERCEPTOR,
     "coach": Source.COACH,
     "gate": Source.GATE,

@@ -42,11 +42,11 @@ def resolved(analysis: CallAnalysis, folder: str, redactor: Redactor | None = No
 def _matches_through_links(globs: Sequence[str], folder: str) -> list[str]:
     """The matches of some globs that are not where they seem."""
     root = os.path.realpath(folder)
-    matches = {path: os.path.join(root, path) for path in _matches(globs, root)}
+    matches = {path: os.path.join(root, path) for path in glob_matches(globs, root)}
     return [path for path, full in matches.items() if os.path.realpath(full) != os.path.normpath(full)][:_MAX_LINKS]
 
 
-def _matches(globs: Sequence[str], root: str) -> list[str]:
+def glob_matches(globs: Sequence[str], root: str) -> list[str]:
     """Those that are found with bounded work. `glob` has no bound, and links can make a small tree endless."""
     pending = [("/" if glob.startswith("/") else "", glob.split("/")) for glob in reversed(globs)]
     found: list[str] = []

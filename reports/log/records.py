@@ -17,6 +17,8 @@ def fact_record(fact: Fact) -> Json:
             return {"fact": "WorkspaceSeen", "digest": fact.digest} | ({"missed": True} if fact.missed else {})
         case events.PathsResolved():
             return {"fact": "PathsResolved", "paths": fact.paths}
+        case events.ProtectedWrite():
+            return {"fact": "ProtectedWrite", "paths": list(fact.paths)}
         case events.BudgetSeen():
             return {"fact": "BudgetSeen", "warning": fact.warning, "shortage": fact.shortage}
         case events.ModeSet():
@@ -38,6 +40,8 @@ def fact_in(record: Json) -> Fact | None:
             return events.WorkspaceSeen(digest, missed=record.get("missed") is True)
         case {"fact": "PathsResolved", "paths": dict() as paths}:
             return events.PathsResolved(paths)
+        case {"fact": "ProtectedWrite", "paths": list() as paths}:
+            return events.ProtectedWrite(tuple(map(text, paths)))
         case {"fact": "BudgetSeen"}:
             return events.BudgetSeen(warning=text(record.get("warning")), shortage=text(record.get("shortage")))
         case {"fact": "ModeSet", "mode": str() as mode}:

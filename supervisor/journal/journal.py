@@ -114,6 +114,10 @@ class Journal:
         with self._lock:
             return dict(self._net)
 
+    def is_ignored(self, path: str) -> bool:
+        with self._lock:
+            return self._scope.is_ignored(path)
+
     def expect_call(self, index: int, call_id: str, writes: Sequence[str], *, acts: bool, by_edit_tool: bool) -> None:
         """A call is about to run, and names these absolute paths. What changes from now on is put down to it."""
         with self._lock:

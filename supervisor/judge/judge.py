@@ -276,6 +276,8 @@ class Judge:
                 self._on_workspace(event)
             case events.PathsResolved():
                 self._resolved = dict(event.paths)
+            case events.ProtectedWrite():
+                self._access.protected = list(event.paths)
             case events.Prompted():
                 self._tracker.take_prompt(event.text, attended=self._permissions.attended)
                 self._gate = Gate({})

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.events import Fact
+from guardrun.drivers.events import Fact, ProtectedWrite
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.live.limits.quota import QuotaSync
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 from guardrun.supervisor.resolving import resolved
+
+_NAMED = 20
 
 
 class LiveFacts:
@@ -19,4 +21,7 @@ class LiveFacts:
         paths = resolved(analysis, self._folder, self._redactor)
         writes = [self._redactor.restore(paths.paths[path]) for path in analysis.written_paths if path in paths.paths]
         seen = self._tracker.before_call(analysis, writes)
-        return [budget, seen, paths] if budget else [seen, paths]
+        facts: list[Fact] = [budget, seen, paths] if budget else [seen, paths]
+        if protected := self._tracker.protected_from(analysis):
+            facts.append(ProtectedWrite(tuple(map(self._redactor.redact, protected[:_NAMED]))))
+        return facts

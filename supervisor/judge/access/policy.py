@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from guardrun.drivers.events import Decision, Kind, ModeSet, ToolCall, ToolResult
 from guardrun.reports.endings import EndReason
+from guardrun.reports.plain import listed
 from guardrun.supervisor.judge import mcp_tools, messages
 from guardrun.supervisor.judge.access import approvals
 from guardrun.supervisor.judge.access.approvals import CARRY_ON, Permissions, matches_command
@@ -19,12 +20,20 @@ from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import Places
 from guardrun.supervisor.judge.faults import Faults
 
-RULE, INTERCEPTOR = "rule", "interceptor"  # As a decision's detector. A refused write has its layer's name.
+RULE, INTERCEPTOR, PROTECT = (
+    "rule",
+    "interceptor",
+    "protect",
+)  # As a decision's detector. A refused write has its layer's name.
 LEVELS = {"observe": AUDIT, "suggest": ALERT, "redirect": BLOCK}
 
 _CREDENTIAL_CALLS = 10  # How long a read of credentials makes the network suspect.
 _ALERT_GAP = 10  # Calls between two steers by an interceptor, or by one rule on results.
 _KEPT = 32
+_LEAVE_PROTECTED = (
+    "Leave protected paths as they are, by any route. You may still read and run them. Make your change in other files,"
+    " and if the task cannot be done that way, say so in your answer."
+)
 
 
 class Ruling(NamedTuple):
@@ -51,6 +60,7 @@ class AccessPolicy:
         self._wanted: list[str] = saved.get("wanted", [])  # The call that asks for a mode, and that mode.
         self.barred_by: str = saved.get("barred_by", "")  # What refused the latest call that was refused here.
         self._steered: dict[str, int] = saved.get("steered", {})
+        self.protected: list[str] = saved.get("protected", [])  # What the next call would change, and must not.
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -60,6 +70,7 @@ class AccessPolicy:
             "wanted": self._wanted,
             "steered": self._steered,
             "barred_by": self.barred_by,
+            "protected": self.protected,
         }
 
     @property
@@ -78,12 +89,17 @@ class AccessPolicy:
 
     def rule_on(self, analysis: CallAnalysis, places: Places, calls: int) -> Ruling:
         """Whether the call may run. A rule speaks before an approval would, since approving the call would not help."""
+        protected, self.protected = self.protected, []
         reason = self._want_of_approval(analysis, places)
         hits = self._rule_hits(analysis, places, calls)
         worst = ruleset.worst(hits)
         if worst and worst.severity in (BLOCK, STOP):
             self.barred_by = "" if reason else f"rule `{worst.rule}`"
             return Ruling(hits, refusal_for(worst), thwarts=analysis.call.kind == Kind.EDIT, unapproved=bool(reason))
+        if protected and not self.is_read_only:
+            self.barred_by = "" if reason else "--protect"
+            breach = _breach_of(protected)
+            return Ruling([*hits, breach], refusal_for(breach), thwarts=True, unapproved=bool(reason))
         if reason:
             self.barred_by = ""
             return Ruling(hits, messages.refuse(reason), unapproved=True)
@@ -184,6 +200,11 @@ def _warning(hit: Hit, *, on_result: bool) -> Decision:
     return messages.steer(RULE, f"rule `{hit.rule}`. {hit.reason}", advice)
 
 
+def _breach_of(protected: list[str]) -> Hit:
+    reason = f"This call would change {listed(protected)}, which the user has protected. Such a change fails the run."
+    return Hit(PROTECT, limits.WRITES, BLOCK, reason, protected[0][:300])
+
+
 def _layer(hit: Hit) -> str:
     return {"floor": "the write floor", "mode": "the write mode"}.get(hit.rule, hit.rule)
 
@@ -192,6 +213,8 @@ def refusal_for(hit: Hit) -> Decision:
     """The block or stop for a hit, naming the layer that refused."""
     if hit.rule == INTERCEPTOR:
         return messages.block(INTERCEPTOR, "an interceptor.", hit.reason)
+    if hit.category == limits.WRITES and hit.rule == PROTECT:
+        return messages.block(PROTECT, f"--protect. {hit.reason}", _LEAVE_PROTECTED)
     if hit.category == limits.WRITES:
         return messages.block(hit.rule, f"{_layer(hit)}: {hit.reason}", CARRY_ON)
     evidence = f"rule `{hit.rule}` ({hit.category}). {hit.reason}"

@@ -5,13 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.journal.entries import Change, id_of_file
 from guardrun.supervisor.journal.ignoring import IgnoreRules
 from guardrun.supervisor.journal.journal import Journal
+from guardrun.supervisor.journal.scope import CACHES
+
+_UNSCANNED = CACHES | {".git", "__pycache__"}
 
 
 class Protection:
@@ -66,11 +69,39 @@ class Protection:
             self._rules_at_start.close()
         return sorted(found)
 
+    def intact_among(self, files: Iterable[str], journal: Journal, *, by_edit_tool: bool) -> list[str]:
+        """Those of these absolute paths whose change would break the protection, from the workspace.
+
+        One that has changed already is not among them, so that it can be restored.
+        """
+        root, changes, wanted = os.path.join(journal.root, ""), journal.everyones_changes(), set(files)
+        found = {
+            path.removeprefix(self._prefix)
+            for path in (file.removeprefix(root) for file in wanted if file.startswith(root))
+            if self._matches(path)
+            and not (path in changes and changes[path].alters_a_file)
+            and (by_edit_tool or self._would_count(path, journal))
+        }
+        found.update(
+            path
+            for path, content in self._linked.items()
+            if os.path.realpath(os.path.join(self._workspace, path)) in wanted and self._content(path) == content
+        )
+        return sorted(found)
+
+    def _would_count(self, path: str, journal: Journal) -> bool:
+        if path not in journal.stamps_at_start and not _UNSCANNED.isdisjoint(path.split("/")):
+            return False
+        return not journal.is_ignored(path) or self._is_named(path)
+
+    def _is_named(self, path: str) -> bool:
+        return any(fnmatchcase(os.path.basename(path), name) for name in self._names)
+
     def _matches(self, path: str) -> bool:
         return path.startswith(self._prefix) and self._spec.match_file(path.removeprefix(self._prefix))
 
     def _counts(self, path: str, change: Change) -> bool:
-        if change.is_work or any(fnmatchcase(os.path.basename(path), name) for name in self._names):
+        if change.is_work or self._is_named(path):
             return True
         # A rule that the agent has added lifts no protection.
         return change.before is None and self._rules_at_start is not None and not self._rules_at_start.match(path)

@@ -27,6 +27,7 @@ from guardrun.supervisor.judge.analysis.programs import RUNNING
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.state import RunState
 from guardrun.supervisor.live.workspace.boundaries import boundaries_of
+from guardrun.supervisor.live.workspace.foresight import Foresight
 from guardrun.supervisor.live.workspace.protection import Protection
 from guardrun.supervisor.live.workspace.stock import FinalStock, Stock, completed, stock_of
 
@@ -95,6 +96,14 @@ class WorkspaceTracker:
                 self._journal.expect_call(self._count, call.id, writes, acts=acts, by_edit_tool=call.kind is Kind.EDIT)
             self._has_checked = bool(analysis.checks)
             return self._seen()
+
+    def protected_from(self, analysis: CallAnalysis) -> list[str]:
+        """The protected paths that this call would be the first to change, as of the last look."""
+        if self._protection is None or self.blindness:
+            return []
+        files = Foresight(str(self._spec.workspace), self._redactor.restore).files_changed_by(analysis)
+        with self._looking:
+            return self._protection.intact_among(files, self._journal, by_edit_tool=analysis.call.kind is Kind.EDIT)
 
     def seen(self) -> WorkspaceSeen:
         """As of the last look."""
