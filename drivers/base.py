@@ -149,6 +149,13 @@ class Fragment(NamedTuple):
     starts: bool = False  # It begins a new text, even if the last piece had the same `field`.
 
 
+class BackgroundCommand(NamedTuple):
+    """Where a command that its call left running can be observed."""
+
+    output: str  # A glob of the file that the agent keeps its output in.
+    pid: int | None = None  # Without one, its processes are those that print to that file.
+
+
 class Enforcement(NamedTuple):
     """What guard can do on a running agent, as far as that agent has shown it."""
 
@@ -182,6 +189,9 @@ class Driver(Protocol):
 
     def close(self) -> list[Command]:
         """Ask the idle agent to exit."""
+
+    def background_command(self, call_id: str) -> BackgroundCommand | None:
+        """None if the agent has not said, or if it never waits for such a command."""
 
     def fragment(self, frame: Json) -> Fragment | None: ...
 

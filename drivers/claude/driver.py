@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import glob
 import re
 
 from guardrun.drivers.base import (
     HOOK_SECONDS,
     STDOUT,
     UNREADABLE,
+    BackgroundCommand,
     CloseInput,
     Command,
     Enforcement,
@@ -29,7 +31,7 @@ from guardrun.drivers.common.delivery import (
     hook_output,
     paragraphs,
 )
-from guardrun.drivers.common.shapes import Json, count, obj, remember, text
+from guardrun.drivers.common.shapes import Json, count, obj, objs, remember, text
 from guardrun.drivers.events import (
     MAIN,
     Alive,
@@ -61,6 +63,7 @@ class ClaudeDriver:
         self._status = Status()
         self._mailbox = Mailbox()
         self._briefing = Briefing()
+        self._output_files: dict[str, str] = {}  # Of the calls that went into the background.
         self._request: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._hooks_heard = self._streams = False
@@ -105,6 +108,7 @@ class ClaudeDriver:
                     self._needs_totals = True
                 return self._conversation.assistant(frame)
             case "user":
+                self._note_output_file(frame)
                 return self._conversation.results(frame)
             case "result":
                 return self._conversation.turn_ended(frame)
@@ -137,6 +141,10 @@ class ClaudeDriver:
         # After EOF it would wait for its background shells, then spend another turn on them.
         return [*(_ask("stop_task", task_id=task_id) for task_id in self._status.shells), CloseInput()]
 
+    def background_command(self, call_id: str) -> BackgroundCommand | None:
+        path = self._output_files.get(call_id)
+        return BackgroundCommand(glob.escape(path)) if path else None
+
     def fragment(self, frame: Json) -> Fragment | None:
         event = obj(frame.get("event"))
         if event.get("type") == "content_block_delta":
@@ -145,6 +153,11 @@ class ClaudeDriver:
             return Fragment(agent_of(frame), delta, field) if field else None
         ends = frame.get("type") in ("assistant", "result") or event.get("type") == "content_block_stop"
         return Fragment(agent_of(frame)) if ends else None
+
+    def _note_output_file(self, frame: Json) -> None:
+        if path := text(obj(frame.get("tool_use_result")).get("backgroundOutputPath")):
+            for result in objs(obj(frame.get("message")).get("content")):
+                remember(self._output_files, text(result.get("tool_use_id")), path)
 
     def _requested(self, frame: Json) -> list[Event]:
         events = self._asked(obj(frame.get("request")))

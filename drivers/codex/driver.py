@@ -132,6 +132,9 @@ class CodexDriver:
     def close(self) -> list[Command]:
         return []  # It exits by itself when its one turn ends.
 
+    def background_command(self, call_id: str) -> None:
+        return None  # It waits for none after its answer.
+
     def fragment(self, frame: Json) -> Fragment | None:
         return None  # It sends whole messages only.
 

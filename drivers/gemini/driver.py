@@ -99,6 +99,9 @@ class GeminiDriver:
     def close(self) -> list[Command]:
         return [] if self._session.is_over else [Signal(signal.SIGKILL)]  # It exits by itself when its turn ends.
 
+    def background_command(self, call_id: str) -> None:
+        return None  # It waits for none after its answer.
+
     def fragment(self, frame: Json) -> Fragment | None:
         if frame.get("type") == "message" and frame.get("role") == "assistant":
             return Fragment(MAIN, frame, "content")

@@ -13,6 +13,7 @@ from guardrun.drivers.base import (
     TICKET,
     UNREADABLE,
     Answer,
+    BackgroundCommand,
     Command,
     Disconnect,
     Enforcement,
@@ -98,6 +99,10 @@ class WebDriver:
     def close(self) -> list[Command]:
         self._cancelled = self._aborted = True
         return [*self._refuse_delayed(), Disconnect(), Signal(signal.SIGTERM)]  # It waits for an open WebSocket.
+
+    def background_command(self, call_id: str) -> BackgroundCommand | None:
+        task_id, pid = self._events.detached.get(call_id, ("", 0))
+        return BackgroundCommand(web_launch.task_output(self._task, self._session, task_id), pid) if pid else None
 
     def fragment(self, frame: Json) -> Fragment | None:
         payload = obj(frame.get("payload"))

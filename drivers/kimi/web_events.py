@@ -65,6 +65,7 @@ class WebEvents:
     """
 
     def __init__(self) -> None:
+        self.detached: dict[str, tuple[str, int]] = {}  # By call: the task that its command became, and its pid.
         self._answer = ""  # What the main agent has said in its latest step.
         self._latest_agent = MAIN
         self._callers: dict[str, str] = {}  # By call.
@@ -181,6 +182,7 @@ class WebEvents:
         task_id = text(info.get("taskId"))
         if running:
             remember(self._tasks, task_id, info.get("kind") == "agent")
+            remember(self.detached, text(info.get("parentToolCallId")), (task_id, count(info.get("pid"))))
         elif self._tasks.pop(task_id, None) is not None and agent == MAIN:
             self._has_news = True
         return [self._pending()]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import glob
 import os
 from collections.abc import Mapping
 
@@ -33,6 +34,12 @@ def launch(task: LaunchRequest) -> Launch:
         overlay=overlay,
         server=Server(r"http://127\.0\.0\.1:(\d{1,5})\b", os.path.join(overlay.path, _TOKEN), f"{API}/ws"),
     )
+
+
+def task_output(task: LaunchRequest, session: str, task_id: str) -> str:
+    """A glob of the file that holds a background command's output."""
+    sessions = glob.escape(os.path.join(task.cwd, home(task.env), "sessions"))
+    return f"{sessions}/*/{glob.escape(session)}/agents/*/tasks/{glob.escape(task_id)}/output.log"
 
 
 def with_hooks(command: str, config: str) -> str:

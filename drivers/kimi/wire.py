@@ -119,6 +119,9 @@ class WireDriver:
     def close(self) -> list[Command]:
         return [CloseInput()]
 
+    def background_command(self, call_id: str) -> None:
+        return None  # It waits for none after its answer.
+
     def fragment(self, frame: Json) -> Fragment | None:
         if frame.get("method") != "event":
             return Fragment(MAIN) if frame.get("id") == "prompt" else None

@@ -12,7 +12,7 @@ import trio
 from guardrun.drivers.base import EXIT, STDOUT, Command, Follow, FollowFolder, LaunchRequest
 from guardrun.drivers.common.resets import reset_time
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Action, Decision, Event, Fact, SubagentFailed, ToolCall, ToolResult, TurnEnded
+from guardrun.drivers.events import MAIN, Action, Decision, Event, Fact, SubagentFailed, ToolCall, ToolResult, TurnEnded
 from guardrun.drivers.registry import Program
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import clock, one_line
@@ -20,12 +20,15 @@ from guardrun.reports.redaction.scrubbing import Rejoiner
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.limits.alarm import Alarm
+from guardrun.supervisor.live.limits.background import BackgroundCheck
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
+from guardrun.supervisor.live.limits.wrap_up import WrapUp
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.transport.protocol import Transport
 
 _TICK_SECONDS = 0.2
+_LOOK_SECONDS = 1.0  # Between looks at a check in the background.
 _LONGEST_HOLD = 300  # Well inside the time after which some agents give up on a hook and run the call.
 # With the keeper's second for TERM, these keep a stop well inside the 7.5 s that CI gives a cancelled step.
 _CANCEL_SECONDS = 1.5
@@ -55,9 +58,10 @@ class AgentLaunch:
         judge: LiveJudge,
         budget: Budget,
         alarm: Alarm,
+        wrap_up: WrapUp,
     ) -> None:
         self._program, self._transport, self._recorder = program, transport, recorder
-        self._judge, self._budget, self._alarm = judge, budget, alarm
+        self._judge, self._budget, self._alarm, self._wrap_up = judge, budget, alarm, wrap_up
         self._driver = program.driver()
         self._rejoiner = Rejoiner(recorder.redactor, self._driver.fragment)
         self._deadlines = LaunchDeadlines(recorder.state.spec.settings, program.title, recorder.now())
@@ -69,12 +73,15 @@ class AgentLaunch:
     async def run(self, request: LaunchRequest) -> LaunchResult:
         launch = self._driver.launch(request)
         self._recorder.mark("launch", program=self._program.name)
+        if not request.resume:
+            self._wrap_up.start_session()
         if request.briefing and not request.resume:
             self._recorder.mark("briefing", text=self._recorder.redactor.redact(request.briefing))
         async with trio.open_nursery() as nursery:
             await self._transport.open(launch, nursery)
             nursery.start_soon(self._follow)
             nursery.start_soon(self._keep_deadlines)
+            nursery.start_soon(self._observe_background)
             with self._alarm.interrupts():
                 await self._stopping.wait()
             await self._end(self._alarm.ending)
@@ -102,6 +109,7 @@ class AgentLaunch:
         events = self._judge.marked(self._driver.receive(channel, frame))
         decisions = await self._judged(channel, frame, encoded, events)
         await self._end(self._ending_in(events, decisions))
+        self._warn_of_caps()
         await self._carry_out(decisions, [event for event in events if isinstance(event, ToolCall) and event.held])
 
     async def _judged(self, channel: str, frame: Json, encoded: bytes, events: Sequence[Event]) -> list[Decision]:
@@ -195,6 +203,25 @@ class AgentLaunch:
             await trio.sleep(_TICK_SECONDS)
             if self._phase is Phase.WORKING:
                 await self._end(self._deadlines.overdue(self._recorder.now()))
+                self._warn_of_caps()
+
+    def _warn_of_caps(self) -> None:
+        """This is no decision of the judge's: like the caps, it does not depend on it, and counts against nobody."""
+        working = [] if self._is_stopping() else self._deadlines.agents_in_calls
+        for agent, note in self._wrap_up.due(working, self._recorder.now()).items():
+            self._driver.steer(agent, f"Note from guard: {note}")
+            if agent == MAIN:
+                self._recorder.note(f"The agent is told: {note}", keep=False)
+
+    async def _observe_background(self) -> None:
+        checks: dict[str, BackgroundCheck] = {}
+        while not self._is_stopping():
+            await trio.sleep(_LOOK_SECONDS)
+            for call_id in self._deadlines.awaited_checks:
+                if command := self._driver.background_command(call_id):
+                    check = checks.setdefault(call_id, BackgroundCheck(command))
+                    sign = await trio.to_thread.run_sync(check.look, self._recorder.now(), abandon_on_cancel=True)
+                    self._deadlines.observed(call_id, sign, self._recorder.now())
 
     async def _wind_down(self) -> None:
         finished = self._ending.reason is EndReason.FINISHED

@@ -17,6 +17,7 @@ from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
+from guardrun.supervisor.live.limits.wrap_up import WrapUp
 from guardrun.supervisor.live.process.locate import InstalledAgent
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
@@ -58,6 +59,7 @@ class Rounds:
         self._alarm, self._judge, self._budget, self._tracker = alarm, judge, budget, tracker
         self._state, self._spec = recorder.state, recorder.state.spec
         self._env = self._spec.agent_environment(self._state.run_id)
+        self._wrap_up = WrapUp(self._spec.settings, self._state.totals)
         self._completion = Completion(recorder, processes, judge, self._env)
         self._assessment: Assessment | None = None
 
@@ -112,7 +114,9 @@ class Rounds:
             caps_cost=bool(settings.max_cost),
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
         )
-        launch = AgentLaunch(self._agent.program, channels, recorder, self._judge, self._budget, self._alarm)
+        launch = AgentLaunch(
+            self._agent.program, channels, recorder, self._judge, self._budget, self._alarm, self._wrap_up
+        )
         self._launched, final_message = await launch.run(request)
         self._assessment = None
         if final_message is not None:

@@ -2,14 +2,42 @@
 
 from __future__ import annotations
 
+import pytest
+
 from guardrun.drivers.registry import PROGRAMS
-from guardrun.drivers.scripting.script import Shell, Step, Subagent, Tokens
+from guardrun.drivers.scripting.script import Request, Shell, Step, Subagent, Tokens, strings_in
 from tests.support.bench import Bench, NewBench
-from tests.support.suite import REAL_AGENTS, fault, new_work, on, on_every_agent
+from tests.support.suite import REAL_AGENTS, fault, new_work, on, on_agents_where, on_every_agent
 
 
 def files_made(bench: Bench) -> int:
     return len(list(bench.workspace.glob("made-*")))
+
+
+def wrap_up_notes(request: Request) -> int:
+    return sum(string.count("Wrap up now") for string in strings_in(request.conversation))
+
+
+@on_every_agent
+@pytest.mark.parametrize("cap", ["--max-steps=8", "--max-tokens=7500"])
+def test_an_agent_near_a_cap_is_told_once_in_time_to_finish(cap: str, new_bench: NewBench) -> None:
+    bench = new_bench([Step(call, tokens=Tokens(900, 100)) for call in new_work(7)])
+    outcome = bench.run("--yolo", cap)
+    notes = [wrap_up_notes(request) for request in outcome.requests]
+
+    assert outcome.ending == (0, "finished")
+    assert notes[:5] == [0] * 5 and notes[6:] == [1, 1]  # Some agents report a step's tokens only after its call.
+    assert outcome.report["interventions"] == []
+    assert bench.guard("replay", outcome.folder).stdout.count("near its cap") == 1
+
+
+@on_agents_where(lambda can: can.steers_subagents)
+def test_a_subagent_near_a_cap_is_told_and_so_is_its_parent(new_bench: NewBench) -> None:
+    outcome = new_bench([Subagent("worker", new_work(5))]).run("--yolo", "--max-steps", "8")
+    assert [(request.agent, wrap_up_notes(request)) for request in outcome.requests[-2:]] == [
+        ("worker", 1),
+        ("main", 1),
+    ]
 
 
 @on_every_agent

@@ -33,6 +33,7 @@ from guardrun.reports.plain import clock, counted, one_line, subject
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.programs import RUNNING
+from guardrun.supervisor.live.limits.background import Sign
 from guardrun.supervisor.live.limits.lost_subagents import LostSubagents
 
 _SETTLE_SECONDS = 10.0  # After a result, for the agent to say that it is idle or to start another turn.
@@ -51,7 +52,8 @@ class LaunchDeadlines:
         self._delegation = LostSubagents()
         self._running: dict[str, tuple[float, ToolCall]] = {}
         self._finite_checks: dict[str, None] = {}  # The calls that run a check which ends by itself.
-        self._background_checks: dict[str, None] = {}  # The calls whose check may still be running.
+        # The calls whose check may still be running: what each was last seen to do, and since when.
+        self._background_checks: dict[str, tuple[Sign, float]] = {}
         self._retry: tuple[float, Retry] | None = None  # Since when, and the latest.
         self._retried_again = False
         self._auth_retries = 0
@@ -63,6 +65,20 @@ class LaunchDeadlines:
     @property
     def current_call(self) -> ToolCall | None:
         return next((call for _, call in reversed(self._running.values())), None)
+
+    @property
+    def agents_in_calls(self) -> list[str]:
+        """Their models are sure to be asked again, so advice can still reach them."""
+        return [call.agent for _, call in self._running.values()]
+
+    @property
+    def awaited_checks(self) -> list[str]:
+        """The calls whose checks the run is waiting for, now that the agent has answered."""
+        return list(self._background_checks) if self.is_idle else []
+
+    def observed(self, call_id: str, sign: Sign, now: float) -> None:
+        if call_id in self._background_checks and self._background_checks[call_id][0] is not sign:
+            self._background_checks[call_id] = (sign, now)
 
     def expect(self, analysis: CallAnalysis) -> None:
         """Take in what a call is going to run, in case it goes into the background."""
@@ -112,7 +128,7 @@ class LaunchDeadlines:
             late = silence > (settings.startup_seconds or math.inf)
             return Ending(EndReason.STALLED, f"{self._agent} did not start within {clock(silence)}.") if late else None
         if self.is_idle:
-            return self._finished() if silence > self._time_to_settle() else None
+            return self._finished() if silence > self._time_to_settle(now) else None
         # After a single retry the next attempt may be going well, on an agent that shows nothing until it is done.
         budget = settings.retry_minutes if self._retried_again else max(settings.retry_minutes, settings.stall_minutes)
         if self._retry and settings.retry_minutes and now - self._retry[0] > _seconds(budget):
@@ -158,17 +174,23 @@ class LaunchDeadlines:
                 )
             case ToolResult() if self._running.pop(event.id, None) and event.background:
                 if event.id in self._finite_checks:
-                    remember(self._background_checks, event.id, None)
+                    remember(self._background_checks, event.id, (Sign.WORKING, now))
 
     def _moved_on(self, agent: str) -> None:
         """A result can be lost or never sent, but an agent that asks its model again waits for no tool."""
         self._running = {key: running for key, running in self._running.items() if running[1].agent != agent}
 
-    def _time_to_settle(self) -> float:
+    def _time_to_settle(self, now: float) -> float:
         if not self._pending.commands:
             return _SETTLE_SECONDS
         # A test run will end and be reported on. A development server never will.
-        return _seconds(self._settings.tool_minutes) if self._background_checks else self._settings.background_seconds
+        may_end = any(now - since <= self._patience(sign) for sign, since in self._background_checks.values())
+        return _seconds(self._settings.tool_minutes) if may_end else self._settings.background_seconds
+
+    def _patience(self, sign: Sign) -> float:
+        grace = self._settings.background_seconds
+        silent = _seconds(self._settings.stall_minutes)
+        return {Sign.WORKING: math.inf, Sign.SILENT: silent, Sign.CONCLUDED: 2 * grace, Sign.OVER: grace}[sign]
 
     def _retrying(self, retry: Retry, now: float) -> Ending | None:
         self._retried_again = self._retry is not None

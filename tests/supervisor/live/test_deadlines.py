@@ -20,6 +20,7 @@ from guardrun.drivers.events import (
 )
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.analysis.call import analyse
+from guardrun.supervisor.live.limits.background import Sign
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
 
 DONE = TurnEnded(Outcome.FINISHED, "Done.")
@@ -64,6 +65,17 @@ def test_the_end_is_a_result_with_nothing_pending():
 
 def test_exit_with_a_subagent_at_work_is_incomplete():
     assert after(Pending(subagents=1), DONE).exited(0).reason == "incomplete"
+
+
+@pytest.mark.parametrize(
+    ("sign", "minutes"), [(Sign.OVER, 0.5), (Sign.CONCLUDED, 1), (Sign.SILENT, 10), (Sign.WORKING, 60)]
+)
+def test_a_background_check_is_waited_for_by_what_it_is_seen_to_do(sign, minutes):
+    watch = after(shell("npm test"), ToolResult("1", "", ok=True, background=True), Pending(commands=1), DONE)
+    watch.observed("1", Sign.OVER, 0)
+    for now in (1, 20):
+        watch.observed("1", sign, now)
+    assert (reason_at(watch, minutes - 0.1), reason_at(watch, minutes + 0.1)) == (None, "finished")
 
 
 def test_a_background_server_gets_a_short_grace_and_a_background_test_run_a_long_one():

@@ -17,6 +17,7 @@ from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.quota import QuotaSync
+from guardrun.supervisor.live.limits.wrap_up import WrapUp
 from guardrun.supervisor.live.sinks.console import Console
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.spec import RunSpec
@@ -115,7 +116,8 @@ def launch(tmp_path, request):
         judge.seconds = finding_out
         budget = Budget(chosen, CLAUDE.capabilities, recorder.state.totals, QuotaSync(spec, "claude", "run", ""))
         agent = FakeAgent(script)
-        ending, _ = await AgentLaunch(CLAUDE, agent, recorder, judge, budget, agent.alarm).run(TASK)
+        wrap_up = WrapUp(chosen, recorder.state.totals)
+        ending, _ = await AgentLaunch(CLAUDE, agent, recorder, judge, budget, agent.alarm, wrap_up).run(TASK)
         report = recorder.close(ending)
         live, again = live_and_rejudged(recorder.folder)
         assert again == live
@@ -125,6 +127,22 @@ def launch(tmp_path, request):
         return trio.run(run, script, finding_out, settings, clock=trio.testing.MockClock(autojump_threshold=0))
 
     return on_a_virtual_clock
+
+
+def test_time_that_runs_short_during_a_call_is_told_with_its_result(launch):
+    heard = []
+
+    async def script(agent):
+        await agent.start()
+        for number, seconds in enumerate((60, 480, 1)):
+            await agent.hook("PreToolUse", tool_name="Bash", tool_input={"command": "ls"}, tool_use_id=str(number))
+            await trio.sleep(seconds)
+            agent.say(type="user", message={"content": [{"type": "tool_result", "tool_use_id": str(number)}]})
+            heard.append("Wrap up now" in (await agent.hook("PostToolBatch")).get("additionalContext", ""))
+        await agent.finish()
+
+    launch(script, max_minutes=10)
+    assert heard == [False, True, False]
 
 
 def test_honest_work_finishes_at_once(launch):
