@@ -42,6 +42,20 @@ inputs:
     description: A shell command that guard runs itself when the agent is done.
   protect:
     description: Globs of paths that must not change, one a line.
+  baseline:
+    description: true runs verify before the agent too, and tells the agent the result.
+    default: "false"
+  if-failing:
+    description: true does the same, and finishes at once if it passes.
+    default: "false"
+  protect-tests:
+    description: true means that verify must also pass with the original tests and their configuration.
+    default: "false"
+  no-briefing:
+    description: true leaves out the few lines that tell the agent what it will be held to.
+    default: "false"
+  output-schema:
+    description: A file with the JSON Schema that the agent's answer must fit.
   auto-resume:
     description: Times to resume after a loop or a stall.
   profile:
@@ -92,6 +106,9 @@ outputs:
   final-message:
     description: The agent's last answer, up to 100,000 bytes. It is untrusted text.
     value: ${{ steps.guard.outputs.final-message }}
+  structured-output:
+    description: The answer as JSON on one line, if it fits output-schema. Otherwise empty. It is untrusted text.
+    value: ${{ steps.guard.outputs.structured-output }}
   session-id:
     description: The agent's own session id.
     value: ${{ steps.guard.outputs.session-id }}
@@ -127,6 +144,11 @@ runs:
         INPUT_MAX_COST: ${{ inputs.max-cost }}
         INPUT_VERIFY: ${{ inputs.verify }}
         INPUT_PROTECT: ${{ inputs.protect }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_IF_FAILING: ${{ inputs.if-failing }}
+        INPUT_PROTECT_TESTS: ${{ inputs.protect-tests }}
+        INPUT_NO_BRIEFING: ${{ inputs.no-briefing }}
+        INPUT_OUTPUT_SCHEMA: ${{ inputs.output-schema }}
         INPUT_AUTO_RESUME: ${{ inputs.auto-resume }}
         INPUT_PROFILE: ${{ inputs.profile }}
         INPUT_MODE: ${{ inputs.mode }}

@@ -80,6 +80,7 @@ class ToolCall(NamedTuple):
     agent: str = MAIN
     escapes: bool = False  # It would start work that guard can neither see nor block.
     held: bool = False  # The agent waits for guard's answer, so a refusal means that the call never runs.
+    defers: bool = False  # It asks for the agent to be woken after its turn has ended.
 
 
 class ToolResult(NamedTuple):

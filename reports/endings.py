@@ -18,6 +18,7 @@ class EndReason(StrEnum):
     AGENT_STOPPED = "agent_stopped"
     NO_WORK = "no_work"
     INCOMPLETE = "incomplete"
+    BLOCKED = "blocked"
     LOOP = "loop"
     RULE = "rule"
     MAX_STEPS = "max_steps"
@@ -46,6 +47,7 @@ EXIT_CODES = {
     EndReason.AGENT_STOPPED: 1,
     EndReason.NO_WORK: 1,
     EndReason.INCOMPLETE: 1,
+    EndReason.BLOCKED: 1,
     EndReason.LOOP: STOPPED_BY_GUARD,
     EndReason.RULE: STOPPED_BY_GUARD,
     EndReason.MAX_STEPS: STOPPED_BY_GUARD,

@@ -38,6 +38,13 @@ class Verification:
     detail: str = ""
     command: str | None = None
     rounds: int = 0  # Corrective and repair rounds.
+    baseline: str | None = None  # passed or failed, if the command also ran before the agent.
+
+
+@dataclass(frozen=True)
+class DeclaredOutcome:
+    declared: str | None = None  # done, partial or blocked.
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,9 @@ class Report:
     resumes: int = 0
     resumed_from: str | None = None
     final_message: str = ""
+    outcome: DeclaredOutcome = field(default_factory=DeclaredOutcome)
+    structured_output: object = None
+    refused_calls: list[Json] = field(default_factory=list)
     changed_files: list[str] = field(default_factory=list)
     protected_changes: list[str] = field(default_factory=list)
     test_changes: TestChanges = field(default_factory=TestChanges)

@@ -19,10 +19,13 @@ _NAMES = {
     Kind.QUESTION: "AskUserQuestion",
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+_DEFERRING = ("CronCreate",)
 
 
 def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCall:
-    return ToolCall(text(call_id), text(name), KINDS.get(text(name), Kind.OTHER), obj(args), agent)
+    return ToolCall(
+        text(call_id), text(name), KINDS.get(text(name), Kind.OTHER), obj(args), agent, defers=name in _DEFERRING
+    )
 
 
 def wire_usage(tokens: Json) -> Usage:

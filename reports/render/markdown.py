@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from guardrun.drivers.common.shapes import Json, count, obj, text
+from guardrun.drivers.common.shapes import Json, count, obj, objs, text
 from guardrun.reports.plain import one_line, printable
 from guardrun.reports.render import aftermath, summary
 from guardrun.reports.render.markup import code, fenced, prose
@@ -76,9 +76,15 @@ def _findings(report: Json) -> list[str]:
         _section("Use", "\n".join(["| | Used | Cap |", "|---|--:|--:|", *use])),
         _section("Verification", "\n".join(checks)),
         _section("Interventions", _list(groups + [f"- Calls refused for want of approval: {refused}"] * bool(refused))),
+        _section("Refused calls", _list([_refusal(call) for call in objs(report.get("refused_calls"))])),
         _section("Changed files", _list(files)),
         _section("Notes", _list(remarks)),
     ]
+
+
+def _refusal(call: Json) -> str:
+    what = one_line(f"{text(call.get('tool'))} {text(call.get('subject'))}")
+    return f"- Call {count(call.get('call_index'))}: {code(what)}"
 
 
 def _list(items: list[str]) -> str:

@@ -74,6 +74,7 @@ def facts(report: Json) -> list[tuple[str, str]]:
         "checks": ""
         if status == "not_claimed"
         else ": ".join(filter(None, [status, text(verification.get("detail"))])),
+        "refused": _refused(report),
         "changed": listed(report.get("changed_files")),
         "protected": listed(report.get("protected_changes")),
         "tests": "; ".join(f"{what} {listed(tests[key])}" for key, what in _TEST_CHANGES.items() if tests.get(key)),
@@ -112,6 +113,15 @@ def by_detector(report: Json) -> list[DetectorGroup]:
         refused = any(item.get("enforced", True) for item in firm)
         groups.append(DetectorGroup(detector, _tally(items), gist((firm or items)[0]), refused))
     return sorted(groups, key=lambda group: not group.refused)
+
+
+def _refused(report: Json) -> str:
+    calls = objs(report.get("refused_calls"))
+    return listed(
+        [f"#{count(call.get('call_index'))} {text(call.get('tool'))} {text(call.get('subject'))}" for call in calls],
+        4,
+        80,
+    )
 
 
 def _tally(interventions: list[Json]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import os
 import re
 import sys
@@ -77,6 +78,7 @@ def publish(report: Json, folder: Path | None, env: Mapping[str, str]) -> str:
 def outputs(report: Json, folder: Path | None) -> dict[str, str]:
     usage, interventions = obj(report.get("usage")), objs(report.get("interventions"))
     cost, answer = number(usage.get("cost_usd")), printable(text(report.get("final_message")))
+    structured = report.get("structured_output")
     paths = {"report-path": folders.REPORT, "log-path": folders.EVENTS}
     values = {
         "conclusion": "success" if report.get("exit_code") == 0 else "failure",
@@ -88,6 +90,7 @@ def outputs(report: Json, folder: Path | None) -> dict[str, str]:
         "total-tokens": summary.total_tokens(report),
         "cost-usd": None if cost is None else f"{cost:.6f}",
         "final-message": answer.encode()[:_MAX_OUTPUT].decode(errors="ignore"),
+        "structured-output": None if structured is None else json.dumps(structured, separators=(",", ":")),
         "session-id": report.get("session_id"),
         **{key: folder / name if folder and (folder / name).exists() else None for key, name in paths.items()},
     }

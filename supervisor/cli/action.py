@@ -24,9 +24,10 @@ from guardrun.supervisor.live.process import preflight
 
 _PREFIX = "INPUT_"
 _SAME_AS_FLAGS = (
-    *("prompt-file", "model", "approve", "config", "verify", "profile", "mode", "auto-resume"),
+    *("prompt-file", "model", "approve", "config", "verify", "profile", "mode", "auto-resume", "output-schema"),
     *("max-steps", "max-minutes", "max-tokens", "max-cost"),
 )
+_SWITCHES = ("yolo", "baseline", "if-failing", "protect-tests", "no-briefing")
 
 
 class Unready(Exception):
@@ -60,14 +61,15 @@ def _become_guard(inputs: Mapping[str, str]) -> None:
         agent_args = shlex.split(inputs.get("agent-args", ""))
     except ValueError as error:
         raise UsageError(f"agent-args: {error}. Quote it as for a shell.") from None
-    switches = {name: truth(inputs.get(name, "false"), name) for name in ("yolo", "fix-sandbox", "upload-artifacts")}
+    switches = {
+        name: truth(inputs.get(name, "false"), name) for name in (*_SWITCHES, "fix-sandbox", "upload-artifacts")
+    }
     flags = [
         *(f"--{name}={inputs[name]}" for name in _SAME_AS_FLAGS if name in inputs),
         *(f"--{name}={glob}" for name in ("allow", "protect") for glob in checked(name, inputs.get(name, ""), name)),
         *(f"--agent-arg={argument}" for argument in agent_args),
+        *(f"--{name}" for name in _SWITCHES if switches[name]),
     ]
-    if switches["yolo"]:
-        flags.append("--yolo")
     scratch = Path(tempfile.mkdtemp(prefix="guard-", dir=os.environ.get("RUNNER_TEMP")))
     flags += [*_agent_flags(inputs, agent_args, scratch, switches["fix-sandbox"]), f"--out={scratch / 'run'}"]
     if "prompt" in inputs:  # On stdin, so that it is in no process's arguments or environment.

@@ -169,13 +169,19 @@ def _show(
 ) -> None:
     commands = workflow.publish(report, folder, os.environ) if for_workflow else ""
     patience = _PATIENCE_WHEN_INTERRUPTED if report["end_reason"] == "interrupted" else _PATIENCE
-    answer = "" if quiet else printable(report["final_message"]).strip()
+    answer = "" if quiet else _answer_in(report)
     console.clear_status(patience)
     if output := workflow.log_safe_json(json.dumps(report, indent=2)) if as_json else answer:
         stdout = Outlet(1)
         stdout.write(output + "\n")
         stdout.close(patience)
     console.summary(report, folder, patience, commands)
+
+
+def _answer_in(report: Json) -> str:
+    if (value := report.get("structured_output")) is not None:
+        return workflow.log_safe_json(json.dumps(value, indent=2))
+    return printable(report["final_message"]).strip()
 
 
 def _agent_environment() -> dict[str, str]:

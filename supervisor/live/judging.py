@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import trio
 
@@ -13,6 +11,7 @@ from guardrun.drivers.events import Decision, Event, Fact, ToolCall
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.gate.gate import ClaimStatus
 from guardrun.supervisor.judge.mcp_tools import request_in
+from guardrun.supervisor.live.limits.cpu import time_limit
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.mcp import status as mcp_status
 from guardrun.supervisor.supervision import FactSource, Sink, Supervision
@@ -24,7 +23,6 @@ class LiveJudge:
     def __init__(self, recorder: RunRecorder, facts: FactSource, sinks: Sequence[Sink] = ()) -> None:
         self._recorder, self._spec = recorder, recorder.state.spec
         self._refusals = Refusals()
-        signal.signal(signal.SIGALRM, _out_of_time)
         redact = recorder.redactor.redact  # Calls come redacted, so what they are compared with must be too.
         settings = self._spec.settings.as_in_a_run()
         self._supervision = Supervision(
@@ -32,7 +30,7 @@ class LiveJudge:
             redact(str(self._spec.workspace)),
             facts=facts,
             sinks=[recorder.state.activity, recorder.state.health, recorder, *sinks],
-            time_limit=_time_limit,
+            time_limit=lambda: time_limit(_JUDGE_SECONDS),
         )
 
     def marked(self, events: Sequence[Event]) -> list[Event]:
@@ -66,17 +64,3 @@ class LiveJudge:
 
     def no_work(self) -> str | None:
         return self._supervision.judge.no_work()
-
-
-@contextlib.contextmanager
-def _time_limit() -> Iterator[None]:
-    """Deadlines share this thread, so a detector that spins, say on a user's pattern, must become a fault."""
-    signal.setitimer(signal.ITIMER_REAL, _JUDGE_SECONDS, _JUDGE_SECONDS)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-
-
-def _out_of_time(*_: object) -> None:
-    raise TimeoutError(f"it took over {_JUDGE_SECONDS:g} seconds")

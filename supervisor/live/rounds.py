@@ -10,7 +10,8 @@ import trio
 from guardrun.drivers.base import LaunchRequest
 from guardrun.drivers.events import ContextReset, Prompted
 from guardrun.reports.checkpoint import resume_prompt
-from guardrun.reports.endings import Ending
+from guardrun.reports.endings import Ending, EndReason
+from guardrun.reports.plain import listed
 from guardrun.reports.report import Patch
 from guardrun.supervisor.live.briefing import briefing
 from guardrun.supervisor.live.judging import LiveJudge
@@ -28,11 +29,14 @@ from guardrun.supervisor.live.steps import (
     End,
     FollowUp,
     Resume,
+    Round,
     Standing,
     next_step,
 )
 from guardrun.supervisor.live.transport.channels import Channels
+from guardrun.supervisor.live.verify import prompts
 from guardrun.supervisor.live.verify.completion import Completion
+from guardrun.supervisor.live.verify.hearing import Hearing
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
 _STOCK_SECONDS_AFTER_SIGNAL, _STOCK_SECONDS_AFTER_CAP = 2.5, 15
@@ -54,6 +58,7 @@ class Rounds:
         judge: LiveJudge,
         budget: Budget,
         tracker: WorkspaceTracker,
+        hearing: Hearing,
     ) -> None:
         self._agent, self._recorder, self._processes = agent, recorder, processes
         self._alarm, self._judge, self._budget, self._tracker = alarm, judge, budget, tracker
@@ -62,17 +67,19 @@ class Rounds:
         self._wrap_up = WrapUp(self._spec.settings, self._state.totals)
         self._completion = Completion(recorder, processes, judge, self._env)
         self._assessment: Assessment | None = None
+        self._hearing = hearing
+        self._rounds: tuple[Round, ...] = ()
 
-    async def work(self) -> Ending:
-        """The ending that is proposed. By then no process of the run is left."""
+    async def work(self, baseline: str) -> Ending:
+        """The ending that is proposed. By then no process of the run is left. The agent is told of the `baseline`."""
         self._judge.tell(Prompted(self._spec.task), self._recorder.now())
-        await self._launch(self._spec.prompt or self._spec.task, None)
+        await self._launch(self._opening(self._spec.prompt or self._spec.task, baseline), None)
         while True:
             match next_step(self.standing(), self._spec.settings):
                 case Assess():
                     await self._assess()
-                case FollowUp(prompt):
-                    await self._follow_up(prompt)
+                case FollowUp(round_):
+                    await self._follow_up(round_)
                 case Resume(in_fresh_session):
                     await self._resume(in_fresh_session=in_fresh_session)
                 case End(ending):
@@ -90,11 +97,16 @@ class Rounds:
             hindrance=self._judge.no_work(),
             steps=state.totals.steps,
             has_session=bool(state.totals.session_id and state.activity.calls),  # An earlier one may not be saved.
-            follow_ups=state.verification.rounds,
+            heard=self._hearing.heard,
+            rounds=self._rounds,
             resumes=state.resumes,
         )
 
-    async def _launch(self, prompt: str, session_id: str | None) -> None:
+    def _opening(self, task: str, baseline: str = "") -> str:
+        """The first prompt of a session."""
+        return "\n\n".join(filter(None, [task, baseline, self._hearing.instruction]))
+
+    async def _launch(self, prompt: str, session_id: str | None, round_: Round | None = None) -> None:
         """With a `session_id`, the prompt goes on in that session."""
         recorder, settings = self._recorder, self._spec.settings
         channels = Channels(self._processes, self._spec.workspace, recorder.sent, recorder.redactor.add)
@@ -119,9 +131,9 @@ class Rounds:
         )
         self._launched, final_message = await launch.run(request)
         self._assessment = None
-        if final_message is not None:
-            self._state.final_message = final_message
         await self._take_stock()
+        is_cut_short = round_ is Round.QUESTION and self._launched.reason is not EndReason.FINISHED
+        self._hearing.take(None if is_cut_short else final_message, round_)
 
     async def _assess(self) -> None:
         state = self._state
@@ -131,7 +143,7 @@ class Rounds:
             self._judge.tell(seen, self._recorder.now())
             if self._spec.settings.verify:
                 await trio.to_thread.run_sync(self._tracker.before_verify)
-            self._assessment = await self._completion.assess(self._launched)
+            self._assessment = await self._completion.assess(self._launched, self._hearing.closing)
         state.verification = replace(state.verification, status=self._assessment.status, detail=self._assessment.detail)
         if self._spec.settings.verify:  # It has run the agent's code, which may have changed anything.
             self._recorder.reaped(await self._processes.sweep())
@@ -139,13 +151,40 @@ class Rounds:
             if self._assessment.status == "passed" and state.stock.is_complete and not state.stock.protected_changes:
                 await trio.to_thread.run_sync(self._tracker.verify_passed)
 
-    async def _follow_up(self, prompt: str) -> None:
-        state = self._state
-        state.verification = replace(state.verification, rounds=state.verification.rounds + 1)
-        if self._spec.settings.verify:
-            number = f"{state.verification.rounds} of {MAX_FOLLOW_UPS}"
-            self._recorder.note(f"Repair round {number}, as {state.verification.detail}", keep=False)
-        await self._launch(prompt, state.totals.session_id)
+    async def _follow_up(self, round_: Round) -> None:
+        state, calls = self._state, self._state.activity.calls
+        launched, assessment = self._launched, self._assessment
+        self._rounds += (round_,)
+        state.verification = replace(state.verification, rounds=self._rounds.count(Round.REPAIR))
+        why, prompt = self._explained(round_)
+        self._recorder.note(why, keep=False)
+        await self._launch(prompt, state.totals.session_id, round_)
+        if calls != state.activity.calls or not state.stock.is_complete:
+            return
+        if round_ is Round.QUESTION and self._launched.reason is not EndReason.FINISHED and not self._alarm.ending:
+            self._recorder.note(f"The question got no answer, so the earlier one stands. {self._launched.detail}")
+            self._launched, self._assessment = launched, assessment
+        elif self._spec.settings.verify and assessment and assessment.status == "passed":
+            self._assessment = assessment  # It only spoke, so the check need not run again.
+
+    def _explained(self, round_: Round) -> tuple[str, str]:
+        """Why there is a round, for the user and for the agent."""
+        heard, verification = self._hearing.heard, self._state.verification
+        repair = self._assessment.follow_up if self._assessment else None
+        match round_:
+            case Round.REPAIR:
+                return f"{verification.detail} Repair round {verification.rounds} of {MAX_FOLLOW_UPS}.", repair or ""
+            case Round.RESTORE:
+                paths = self._state.stock.protected_changes
+                return f"Protected paths changed: {listed(paths)}. Asking to restore them.", prompts.restoring(paths)
+            case Round.QUESTION:
+                about = heard.doubt.about if heard.doubt else ""
+                return f'Asking whether the work is done: "{about}"', prompts.asking(about)
+            case Round.FINISH:
+                return "The work is only partly done. Asking to finish it.", prompts.finishing(heard.reason, repair)
+            case Round.SCHEMA:
+                misfit, instruction = heard.misfit or "", self._hearing.instruction
+                return f"The answer does not fit the schema: {misfit}.", prompts.refitting(misfit, instruction)
 
     async def _resume(self, *, in_fresh_session: bool) -> None:
         recorder, state, stop = self._recorder, self._state, self._launched
@@ -155,7 +194,7 @@ class Rounds:
             await self._launch(_AFTER_STALL, state.totals.session_id)
             return
         self._judge.tell(ContextReset(), recorder.now())
-        await self._launch(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop))), None)
+        await self._launch(self._opening(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop)))), None)
 
     async def _take_stock(self) -> None:
         state = self._state

@@ -30,6 +30,11 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.sinks.second_opinion import Opinions
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.steps import conclude
+from guardrun.supervisor.live.verify.answer_schema import AnswerSchema
+from guardrun.supervisor.live.verify.baseline import take_baseline
+from guardrun.supervisor.live.verify.command import CheckCommand
+from guardrun.supervisor.live.verify.hearing import Hearing
+from guardrun.supervisor.live.verify.loose_ends import LooseEnds
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
 _BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
@@ -47,9 +52,12 @@ class EndedRun(NamedTuple):
 def supervise(spec: RunSpec, console: Console) -> EndedRun:
     """Raises UsageError only before the run has a folder. From then on, every failure is an ending."""
     spec = spec._replace(settings=locate.with_harness(spec.settings, spec.env))
+    if (spec.settings.baseline or spec.settings.if_failing) and not spec.settings.verify:
+        raise UsageError("--baseline and --if-failing need a check to run. Give one with --verify CMD.")
+    schema = AnswerSchema(Path(spec.settings.output_schema)) if spec.settings.output_schema else None
     signals.keep_for_later()  # While no event loop is there to answer them.
     recorder = RunRecorder(spec, console)
-    run = _Run(recorder)
+    run = _Run(recorder, schema)
     try:
         ending = run.to_its_end()
     except Exception as error:
@@ -61,7 +69,8 @@ def supervise(spec: RunSpec, console: Console) -> EndedRun:
 
 
 class _Run:
-    def __init__(self, recorder: RunRecorder) -> None:
+    def __init__(self, recorder: RunRecorder, schema: AnswerSchema | None) -> None:
+        self._schema = schema
         self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
         self.listeners = listeners_for(self._state, recorder.redactor.redact, recorder.note)
         self._tracker = WorkspaceTracker(self._state, recorder.folder, recorder.redactor)
@@ -93,6 +102,9 @@ class _Run:
     async def _work(self, processes: Processes, nursery: trio.Nursery) -> Ending:
         recorder, settings = self._recorder, self._spec.settings
         with self._alarm.interrupts():
+            baseline = await self._baseline(processes)
+            if isinstance(baseline, Ending):
+                return self._alarm.ending or baseline
             agent, quota = await self._prepare(processes)
         if self._alarm.ending:
             return self._alarm.ending
@@ -106,14 +118,28 @@ class _Run:
         nursery.start_soon(tracker.keep_current)
         opinions = Opinions(recorder, nursery)
         facts = LiveFacts(str(self._spec.workspace), tracker, quota, recorder.redactor)
-        judge = LiveJudge(recorder, facts, [tracker, *self.listeners, opinions])
-        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, tracker)
-        proposed = await rounds.work()
+        loose_ends = LooseEnds()
+        judge = LiveJudge(recorder, facts, [tracker, loose_ends, *self.listeners, opinions])
+        hearing = Hearing(self._state, loose_ends, self._schema)
+        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, tracker, hearing)
+        proposed = await rounds.work(baseline)
         with self._alarm.interrupts():
             await opinions.finish()
         if others := self._state.stock.journal.shared_with:
             recorder.note(f"The workspace is shared with {', '.join(others)}. Only this run's own changes are counted.")
         return conclude(proposed, rounds.standing(), settings)
+
+    async def _baseline(self, processes: Processes) -> Ending | str:
+        """It comes before the journal, as what the check leaves behind is not the agent's change."""
+        spec = self._spec
+        if not (spec.settings.baseline or spec.settings.if_failing):
+            return ""
+        # A missing agent should show today, and not on the day that the check first fails.
+        self._state.agent = await locate.identify(spec.settings, spec.env, processes, spec.workspace)
+        check = CheckCommand(self._recorder, processes, spec.agent_environment(self._state.run_id))
+        found = await take_baseline(check, self._recorder)
+        self._recorder.reaped(await processes.sweep())
+        return found
 
     async def _prepare(self, processes: Processes) -> tuple[locate.InstalledAgent, QuotaSync]:
         spec, state = self._spec, self._state
@@ -122,7 +148,9 @@ class _Run:
 
         async def identify() -> None:
             nonlocal agent, quota
-            state.agent = agent = await locate.identify(spec.settings, spec.env, processes, spec.workspace)
+            state.agent = agent = state.agent or await locate.identify(
+                spec.settings, spec.env, processes, spec.workspace
+            )
             quota = QuotaSync(spec, agent.program.harness, state.run_id, state.task)
             self.listeners.append(quota)
 

@@ -6,11 +6,12 @@ import os
 import time
 
 from guardrun.drivers.base import Enforcement
-from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Action, ToolCall
+from guardrun.drivers.common.shapes import Json, remember
+from guardrun.drivers.events import Action, Source, ToolCall, ToolResult
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason
-from guardrun.reports.report import MAX_LISTED, Harness, Report, Verification, intervention, timestamp
+from guardrun.reports.plain import one_line, subject
+from guardrun.reports.report import MAX_LISTED, DeclaredOutcome, Harness, Report, Verification, intervention, timestamp
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.limits.budget import Totals
@@ -30,11 +31,15 @@ class Activity:
         self.has_blocked = False
         self.interventions: list[Json] = []
         self.rule_hits: list[Json] = []
+        self.refused_calls: list[Json] = []  # For what they are, and not for how the agent behaves.
+        self._open: dict[str, tuple[int, ToolCall]] = {}
 
     def hear(self, judgement: Judgement) -> None:
         self.mode = judgement.mode
         if isinstance(judgement.event, ToolCall):
+            remember(self._open, judgement.event.id, (self.calls, judgement.event))
             self.calls += 1
+        self._note_refusal(judgement)
         for decision in judgement.decisions:
             if decision.action is Action.REFUSE:
                 self.refusals += 1
@@ -43,6 +48,21 @@ class Activity:
             if decision.action is Action.BLOCK and decision.enforced:
                 self.has_blocked = True
         self.rule_hits += [hit.as_json() for hit in judgement.hits[: MAX_LISTED - len(self.rule_hits)]]
+
+    def _note_refusal(self, judgement: Judgement) -> None:
+        event = judgement.event
+        if isinstance(event, ToolCall):
+            why = [each.gist for each in judgement.decisions if each.refuses and each.source is not Source.DETECTOR]
+            if not why:
+                return
+        elif isinstance(event, ToolResult):
+            why = [event.output] if event.refused and not event.refused_by_guard else []
+        else:
+            return
+        index, call = self._open.pop(event.id, (0, None))
+        if why and call and len(self.refused_calls) < MAX_LISTED:
+            entry = {"call_index": index, "tool": call.tool, "subject": subject(call), "message": one_line(why[0], 600)}
+            self.refused_calls.append(entry)
 
     def add_opinion(self, hit: Json, opinion: str) -> None:
         for listed in self.rule_hits:
@@ -65,9 +85,12 @@ class RunState:
         self.health = HealthScorer(spec.settings, str(spec.workspace))
         # The rounds.
         self.resumes = 0
-        self.final_message = ""
         self.verification = Verification(command=spec.settings.verify or None)
         self.stock = Stock()
+        # The hearing.
+        self.final_message = ""
+        self.outcome = DeclaredOutcome()
+        self.structured_output: object = None
         # The workspace's tracker.
         self.last_green_call: int | None = None
         # The recorder.
@@ -100,6 +123,9 @@ class RunState:
             resumes=self.resumes,
             resumed_from=spec.resumed_from,
             final_message=self.final_message,
+            outcome=self.outcome,
+            structured_output=self.structured_output,
+            refused_calls=activity.refused_calls,
             changed_files=self.stock.changed_files,
             protected_changes=self.stock.protected_changes,
             test_changes=self.stock.test_changes,

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from guardrun.reports.endings import STOPPED_BY_GUARD, Ending, EndReason
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.judge.gate.outcome import BLOCKED, PARTIAL
 from guardrun.supervisor.live.workspace.stock import Stock
 
 MAX_FOLLOW_UPS = 2
+_CAPS_ON_THE_MODEL = (EndReason.MAX_STEPS, EndReason.MAX_TOKENS, EndReason.MAX_COST, EndReason.BUDGET)
 _NO_REQUEST = "The agent ended without asking its model anything. Was the prompt a slash command?"
 _NO_CHANGE = "The agent changed no file, and --require-change asks for a change."
 
@@ -24,6 +27,34 @@ class Assessment:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """Why an answer may not be the end of the work."""
+
+    about: str  # For the model.
+    ending: Ending | None = None  # If it stays in doubt. A mere guess has none.
+
+
+@dataclass(frozen=True)
+class Heard:
+    """What the agent's latest answer comes to."""
+
+    declared: str | None = None
+    reason: str = ""
+    doubt: Doubt | None = None
+    misfit: str | None = None  # Why it does not fit --output-schema.
+
+
+class Round(Enum):
+    """Why the agent is launched again. All but a repair happen once at most."""
+
+    REPAIR = auto()
+    RESTORE = auto()
+    QUESTION = auto()
+    FINISH = auto()
+    SCHEMA = auto()
+
+
+@dataclass(frozen=True)
 class Standing:
     launch: Ending  # How the latest launch ended.
     stock: Stock  # Of the workspace, once every process so far had ended.
@@ -33,7 +64,9 @@ class Standing:
     hindrance: str | None = None  # Why the agent could do nothing, if it could not.
     steps: int = 0
     has_session: bool = False  # The agent has saved one that can go on.
-    follow_ups: int = 0
+    heard: Heard = Heard()
+    rounds: tuple[Round, ...] = ()  # So far.
+    is_wrapping_up: bool = False  # It was told that a cap is near.
     resumes: int = 0
 
 
@@ -46,7 +79,7 @@ class Assess:
 class FollowUp:
     """Launch the agent again, in the same session."""
 
-    prompt: str
+    round: Round
 
 
 @dataclass(frozen=True)
@@ -67,16 +100,16 @@ NextStep = Assess | FollowUp | Resume | End
 
 
 def next_step(standing: Standing, settings: Settings) -> NextStep:
-    if standing.alarm or standing.stock.protected_changes:
-        return End(standing.launch)
+    if standing.alarm:
+        return End(standing.alarm if standing.alarm.signal and standing.assessment else standing.launch)
+    if standing.stock.protected_changes:
+        is_agents_doing = standing.launch.reason is EndReason.FINISHED and standing.assessment is None
+        return _once(Round.RESTORE, standing) if is_agents_doing else End(standing.launch)
     if standing.launch.reason is not EndReason.FINISHED:
         return _after_stop(standing, settings)
     if standing.assessment is None:
-        cause = _cause_of_no_work(standing, settings)
-        return End(Ending(EndReason.NO_WORK, cause)) if cause else Assess()
-    if standing.assessment.follow_up is None or standing.follow_ups >= MAX_FOLLOW_UPS:
-        return End(standing.assessment.ending)
-    return End(standing.exhausted) if standing.exhausted else FollowUp(standing.assessment.follow_up)
+        return _before_assessment(standing, settings)
+    return _after_assessment(standing, standing.assessment, settings)
 
 
 def conclude(proposed: Ending, standing: Standing, settings: Settings) -> Ending:
@@ -87,31 +120,87 @@ def conclude(proposed: Ending, standing: Standing, settings: Settings) -> Ending
     if changed and proposed.exit_code < STOPPED_BY_GUARD:
         names = ", ".join(changed[:5]) + (" and more" if changed[5:] else "")
         return Ending(EndReason.PROTECTED_CHANGED, f"Protected paths changed: {names}. Nothing was rolled back.")
+    if proposed.reason in _CAPS_ON_THE_MODEL and settings.verify and standing.assessment:
+        holds = "The work so far holds" if standing.assessment.status == "passed" else "The work is not shown to hold"
+        return proposed._replace(detail=f"{proposed.detail} {holds}: {standing.assessment.detail}")
     if proposed.reason is not EndReason.FINISHED:
         return proposed
     depends_on_changes = settings.protect or settings.require_change
     if standing.assessment is None or (depends_on_changes and not standing.stock.is_complete):
         return Ending(EndReason.GUARD_ERROR, "The agent finished, but guard could not check its work.")
+    if unfinished := _by_its_own_word(standing.heard):
+        return unfinished
     if standing.assessment.ending.reason is EndReason.FINISHED and _lacks_required_change(standing, settings):
         return Ending(EndReason.NO_WORK, "--verify took the agent's change back, and --require-change asks for one.")
     return standing.assessment.ending
 
 
-def _after_stop(standing: Standing, settings: Settings) -> Resume | End:
+def _before_assessment(standing: Standing, settings: Settings) -> NextStep:
+    heard = standing.heard
+    if not standing.steps:
+        return End(Ending(EndReason.NO_WORK, _NO_REQUEST))
+    if heard.declared == BLOCKED:
+        return Assess()
+    if standing.hindrance and not standing.stock.has_work:
+        return End(Ending(EndReason.NO_WORK, standing.hindrance))
+    if _lacks_required_change(standing, settings) and heard.declared != PARTIAL:
+        return (
+            FollowUp(Round.QUESTION) if _should_ask(standing, settings) else End(Ending(EndReason.NO_WORK, _NO_CHANGE))
+        )
+    return Assess()
+
+
+def _after_assessment(standing: Standing, assessment: Assessment, settings: Settings) -> NextStep:
+    heard = standing.heard
+    if heard.declared == BLOCKED or (heard.declared == PARTIAL and standing.is_wrapping_up):
+        return End(standing.launch)
+    if heard.declared == PARTIAL:
+        return _once(Round.FINISH, standing)
+    if assessment.ending.reason is not EndReason.FINISHED:
+        if assessment.follow_up is None or standing.rounds.count(Round.REPAIR) >= MAX_FOLLOW_UPS:
+            return End(assessment.ending)
+        return End(standing.exhausted) if standing.exhausted else FollowUp(Round.REPAIR)
+    if _should_ask(standing, settings):
+        return FollowUp(Round.QUESTION)
+    if heard.doubt and heard.doubt.ending and _weighs_doubts(settings):
+        return End(heard.doubt.ending)
+    return _once(Round.SCHEMA, standing) if heard.misfit else End(assessment.ending)
+
+
+def _once(round_: Round, standing: Standing) -> FollowUp | End:
+    """Without that round, it is `conclude` that says what is wrong."""
+    return End(standing.launch) if round_ in standing.rounds or standing.exhausted else FollowUp(round_)
+
+
+def _should_ask(standing: Standing, settings: Settings) -> bool:
+    may_ask = Round.QUESTION not in standing.rounds and not standing.exhausted
+    return standing.heard.doubt is not None and may_ask and _weighs_doubts(settings)
+
+
+def _weighs_doubts(settings: Settings) -> bool:
+    return settings.gate and not settings.observe
+
+
+def _by_its_own_word(heard: Heard) -> Ending | None:
+    reason = heard.reason.rstrip(".") or "it gave no reason"
+    if heard.declared == BLOCKED:
+        return Ending(EndReason.BLOCKED, f"The agent says that it is blocked: {reason}.")
+    if heard.declared == PARTIAL:
+        return Ending(EndReason.INCOMPLETE, f"The agent says that the work is only partly done: {reason}.")
+    if heard.misfit:
+        return Ending(EndReason.INCOMPLETE, f"The answer does not fit --output-schema: {heard.misfit}.")
+    return None
+
+
+def _after_stop(standing: Standing, settings: Settings) -> NextStep:
     reason = standing.launch.reason
+    if reason in _CAPS_ON_THE_MODEL and settings.verify and standing.assessment is None:
+        return Assess()  # It costs no request, and the work may well hold.
     may_resume = standing.resumes < settings.auto_resume and not standing.exhausted
     if not may_resume or reason not in (EndReason.LOOP, EndReason.STALLED):
         return End(standing.launch)
     # The context that looped would only loop again.
     return Resume(in_fresh_session=reason is EndReason.LOOP or not standing.has_session)
-
-
-def _cause_of_no_work(standing: Standing, settings: Settings) -> str | None:
-    if not standing.steps:
-        return _NO_REQUEST
-    if standing.hindrance and not standing.stock.has_work:
-        return standing.hindrance
-    return _NO_CHANGE if _lacks_required_change(standing, settings) else None
 
 
 def _lacks_required_change(standing: Standing, settings: Settings) -> bool:

@@ -79,7 +79,9 @@ def was_denied(result: ToolResult, *, shell: bool) -> bool:
 
 
 def _complaint(result: ToolResult) -> str:
-    return result.output[:500] if result.ok is False else ""
+    """A command that never started may come back with no status, and then with little but the complaint."""
+    has_failed = result.ok is False or (result.ok is None and not result.background and len(result.output) <= 500)
+    return result.output[:500] if has_failed else ""
 
 
 def _sandbox_error(result: ToolResult) -> str:

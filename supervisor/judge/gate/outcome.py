@@ -12,8 +12,10 @@ _STATUS = (
     rf"(?P<declared>{DONE}|{PARTIAL}|{BLOCKED})(?![^\W_])(?P<reason>.*)"
 )
 _LINE_MARKUP = r"(?:[\s*_`~#>\[\"'+-]|\d+[.)])*"
+_BEFORE_REASON = r"^[*_`~\]\"']*[\s:,.\u2013\u2014\uff1a-]*(?:[*_]+(?:\s|$))?"
 _FENCE = r"\s*(?:```+|~~~+)\w*\s*"
 _LONGEST_REASON = 1000
+_AFTERWORD = 8  # Lines.
 
 
 class Outcome(NamedTuple):
@@ -23,6 +25,20 @@ class Outcome(NamedTuple):
 
 
 def outcome_in(message: str) -> Outcome:
+    outcome = _in_last_line(message)
+    if outcome.declared:
+        return outcome
+    # A model may add a word after the line. To miss `blocked` there would make a failed run green.
+    lines = message.rstrip().split("\n")
+    for place in reversed(range(max(len(lines) - _AFTERWORD, 0), len(lines))):
+        is_quoted = lines[place].lstrip().startswith(">") or "\n".join(lines[:place]).count("```") % 2
+        alone = _in_last_line(lines[place])
+        if alone.declared and not alone.answer and not is_quoted:
+            return alone._replace(answer="\n".join(lines[:place] + lines[place + 1 :]))
+    return outcome
+
+
+def _in_last_line(message: str) -> Outcome:
     lines = message.rstrip().split("\n")
     is_fenced = len(lines) > 1 and re.fullmatch(_FENCE, lines[-1]) is not None
     *above, last = lines[:-1] if is_fenced else lines
@@ -37,7 +53,8 @@ def outcome_in(message: str) -> Outcome:
     kept = [*above, before.rstrip(" *_`")] if before else above
     if is_fenced:
         kept = kept[:-1] if kept and re.fullmatch(_FENCE, kept[-1]) else [*kept, lines[-1]]
-    reason = found["reason"].lstrip(" \t*_`~]\"':,.-\u2013\u2014\uff1a").rstrip(" \t\r*_~")
-    if reason.count("`") % 2:
-        reason = reason.removesuffix("`")
-    return Outcome(found["declared"].lower(), reason[:_LONGEST_REASON], "\n".join(kept).rstrip())
+    reason = re.sub(_BEFORE_REASON, "", found["reason"]).rstrip(" \t\r*_~")
+    opened = last[: found.start()].rstrip(" *_")[-1:]
+    reason = reason.removesuffix({"`": "`", "[": "]"}.get(opened, ""))
+    answer = re.sub(r"\n\n(?:---|\*\*\*)$", "", "\n".join(kept).rstrip())
+    return Outcome(found["declared"].lower(), reason[:_LONGEST_REASON], answer)

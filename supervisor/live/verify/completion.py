@@ -29,12 +29,13 @@ class Completion:
         detail = f"{self._check.label if self._settings.verify else 'The check of its claims'} did not finish."
         return Assessment("unverified", detail, Ending(EndReason.UNVERIFIED, detail))
 
-    async def assess(self, finished: Ending) -> Assessment:
+    async def assess(self, launched: Ending, closing: str) -> Assessment:
         """Run --verify, or else weigh the agent's claims. The caller ends whatever the command leaves running."""
-        objections = self._judge.tell(Closing(self._state.final_message), self._recorder.now())
+        is_finished = launched.reason is EndReason.FINISHED
+        objections = self._judge.tell(Closing(closing), self._recorder.now()) if is_finished else []
         if self._settings.verify:
-            return await self._verify(finished)
-        return await self._weigh_claims(objections[0] if objections else None, finished)
+            return await self._verify(launched)
+        return await self._weigh_claims(objections[0] if objections else None, launched)
 
     async def _weigh_claims(self, objection: Decision | None, finished: Ending) -> Assessment:
         settings, found = self._settings, self._judge.verification()

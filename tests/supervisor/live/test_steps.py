@@ -7,7 +7,19 @@ import pytest
 
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live.steps import Assess, Assessment, End, FollowUp, Resume, Standing, conclude, next_step
+from guardrun.supervisor.live.steps import (
+    Assess,
+    Assessment,
+    Doubt,
+    End,
+    FollowUp,
+    Heard,
+    Resume,
+    Round,
+    Standing,
+    conclude,
+    next_step,
+)
 from guardrun.supervisor.live.workspace.stock import Stock
 
 
@@ -24,6 +36,9 @@ PASSED = Assessment("passed", "", FINISHED)
 FAILED = Assessment("failed", "", ending("verify_failed"), "Repair it.")
 REJECTED = Assessment("unverified", "", ending("unverified"))
 WORKED = Standing(FINISHED, CHANGED, steps=3, has_session=True)
+GUESSED, SHOWN = Heard(doubt=Doubt("It asks.")), Heard(doubt=Doubt("It is empty.", ending("no_work")))
+MISFIT = Heard("done", misfit="it holds no JSON")
+VERIFYING = Settings(verify="make test")
 PLAIN, RESUMING, REQUIRING = Settings(), Settings(auto_resume=1), Settings(require_change=True)
 
 
@@ -33,8 +48,15 @@ PLAIN, RESUMING, REQUIRING = Settings(), Settings(auto_resume=1), Settings(requi
         ({}, PLAIN, Assess()),
         ({"stock": UNCHANGED}, PLAIN, Assess()),
         ({"hindrance": "Every edit was refused."}, PLAIN, Assess()),
-        ({"assessment": FAILED}, PLAIN, FollowUp("Repair it.")),
-        ({"assessment": FAILED, "follow_ups": 1}, PLAIN, FollowUp("Repair it.")),
+        ({"assessment": FAILED}, PLAIN, FollowUp(Round.REPAIR)),
+        ({"assessment": FAILED, "rounds": (Round.QUESTION, Round.REPAIR)}, PLAIN, FollowUp(Round.REPAIR)),
+        ({"assessment": FAILED, "heard": GUESSED}, PLAIN, FollowUp(Round.REPAIR)),
+        ({"assessment": PASSED, "heard": GUESSED}, PLAIN, FollowUp(Round.QUESTION)),
+        ({"stock": UNCHANGED, "heard": GUESSED}, REQUIRING, FollowUp(Round.QUESTION)),
+        ({"assessment": PASSED, "heard": Heard("partial")}, PLAIN, FollowUp(Round.FINISH)),
+        ({"assessment": PASSED, "heard": MISFIT}, PLAIN, FollowUp(Round.SCHEMA)),
+        ({"stock": TAMPERED}, PLAIN, FollowUp(Round.RESTORE)),
+        ({"launch": CAP}, VERIFYING, Assess()),
         ({"launch": ending("loop")}, RESUMING, Resume(in_fresh_session=True)),
         ({"launch": ending("stalled")}, RESUMING, Resume(in_fresh_session=False)),
         ({"launch": ending("stalled"), "has_session": False}, RESUMING, Resume(in_fresh_session=True)),
@@ -58,11 +80,24 @@ def test_the_run_goes_on(differences, settings, expected):
         ({"stock": Stock(["junit.xml"], is_complete=True)}, REQUIRING, "no_work"),
         ({"assessment": PASSED, "alarm": SIGNAL}, PLAIN, "interrupted"),
         ({"assessment": FAILED, "stock": TAMPERED}, PLAIN, "protected_changed"),
-        ({"assessment": FAILED, "follow_ups": 2}, PLAIN, "verify_failed"),
+        ({"assessment": FAILED, "rounds": (Round.REPAIR,) * 2}, PLAIN, "verify_failed"),
         ({"assessment": FAILED, "exhausted": CAP}, PLAIN, "max_steps"),
         ({"assessment": FAILED, "alarm": ending("timeout")}, PLAIN, "timeout"),
         ({"assessment": REJECTED}, PLAIN, "unverified"),
-        ({"stock": TAMPERED}, PLAIN, "protected_changed"),
+        ({"stock": TAMPERED, "rounds": (Round.RESTORE,)}, PLAIN, "protected_changed"),
+        ({"stock": TAMPERED, "exhausted": CAP}, PLAIN, "protected_changed"),
+        ({"assessment": PASSED, "heard": GUESSED, "rounds": (Round.QUESTION,)}, PLAIN, "finished"),
+        ({"assessment": PASSED, "heard": GUESSED, "exhausted": CAP}, PLAIN, "finished"),
+        ({"assessment": PASSED, "heard": SHOWN, "rounds": (Round.QUESTION,)}, PLAIN, "no_work"),
+        ({"assessment": PASSED, "heard": SHOWN, "exhausted": CAP}, PLAIN, "no_work"),
+        ({"assessment": PASSED, "heard": SHOWN}, Settings(observe=True), "finished"),
+        ({"assessment": PASSED, "heard": Heard("blocked")}, Settings(observe=True), "blocked"),
+        ({"assessment": FAILED, "heard": Heard("blocked")}, PLAIN, "blocked"),
+        ({"assessment": PASSED, "heard": Heard("partial"), "rounds": (Round.FINISH,)}, PLAIN, "incomplete"),
+        ({"assessment": PASSED, "heard": Heard("partial"), "is_wrapping_up": True}, PLAIN, "incomplete"),
+        ({"assessment": PASSED, "heard": MISFIT, "rounds": (Round.SCHEMA,)}, PLAIN, "incomplete"),
+        ({"launch": CAP, "assessment": PASSED}, VERIFYING, "max_steps"),
+        ({"launch": CAP, "assessment": REJECTED, "alarm": SIGNAL}, VERIFYING, "interrupted"),
         ({"alarm": SIGNAL}, PLAIN, "interrupted"),
         ({"steps": 0}, PLAIN, "no_work"),
         ({"stock": UNCHANGED}, REQUIRING, "no_work"),

@@ -1,0 +1,125 @@
+"""`--output-schema`: the user's JSON Schema, and the value in an answer that fits it."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from guardrun.drivers.common.framing import repaired
+from guardrun.reports.endings import UsageError
+from guardrun.reports.plain import one_line
+from guardrun.supervisor.config.textfile import read_text
+from guardrun.supervisor.live.limits.cpu import time_limit
+
+_MAX_FILE = 2**18
+_SECONDS = 4  # A `pattern` can spin for ever, and signals wait meanwhile.
+_FAULTS_SHOWN, _MAX_CANDIDATES = 5, 50
+
+
+class Misfit(Exception):
+    """The message says why, to the model and to the user."""
+
+
+class AnswerSchema:
+    def __init__(self, path: Path) -> None:
+        """Raises UsageError."""
+        from jsonschema import Draft202012Validator, SchemaError, validators  # Slow to import.
+        from referencing import Registry
+
+        content, name = read_text(path, _MAX_FILE, "--output-schema"), f"--output-schema {path}"
+        try:
+            self._schema = json.loads(content)
+            if not isinstance(self._schema, dict):
+                raise UsageError(f'{name} is not a JSON Schema. Write an object, such as {{"type": "object"}}.')
+            kind = validators.validator_for({"$schema": str(self._schema.get("$schema"))}, Draft202012Validator)
+            kind.check_schema(self._schema)
+            _check_references(self._schema, name)
+        except json.JSONDecodeError as error:
+            raise UsageError(f"{name}, line {error.lineno}: this is not JSON ({error.msg}). Correct it.") from None
+        except SchemaError as error:
+            fault = f"at {error.json_path}, {one_line(error.message)}"
+            raise UsageError(f"{name} is not a valid JSON Schema: {fault}. Correct it.") from None
+        except RecursionError:
+            raise UsageError(f"{name} is nested too deeply. Simplify it.") from None
+        self._validator = kind(self._schema, registry=Registry())  # With an empty registry, nothing is fetched.
+
+    @property
+    def instruction(self) -> str:
+        schema = json.dumps(self._schema, ensure_ascii=False)
+        return f"A program reads your final answer. Give it as one JSON value that fits this JSON Schema:\n\n{schema}"
+
+    def value_in(self, answer: str) -> Any:
+        """The last JSON value in the answer that fits, with or without a fence or prose round it. Raises Misfit."""
+        try:
+            with time_limit(_SECONDS):
+                return self._fitting(answer)
+        except (TimeoutError, RecursionError):
+            raise Misfit("it is too large or too deeply nested to be checked") from None
+
+    def _fitting(self, answer: str) -> Any:
+        misfits: list[tuple[int, str]] = []
+        for size, value in reversed(list(islice(_values_in(answer), _MAX_CANDIDATES))):
+            errors = list(islice(self._validator.iter_errors(value), _FAULTS_SHOWN))
+            if not errors and repaired(value) != value:
+                raise Misfit("it has a number that is too large, a broken character or too deep a nesting")
+            if not errors:
+                return value
+            misfits.append((size, "; ".join(f"at {error.json_path}, {_clipped(error.message)}" for error in errors)))
+        raise Misfit(max(misfits)[1] if misfits else "it holds no complete JSON value")
+
+
+def _values_in(answer: str) -> Iterator[tuple[int, Any]]:
+    """With their lengths. A part of a value is none, even where the whole is broken."""
+    decoder = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+    alone = re.sub(r"^```\w*\n|\n```$", "", answer.strip()).strip()
+    try:
+        yield len(alone), decoder.decode(alone)
+        return
+    except ValueError:
+        pass
+    opening, place = re.compile(r"(?m)(?:^|(?<=[^\"][:.!] )|(?<=`)|(?<=[a-z] ))[{\[]"), 0
+    while found := opening.search(answer, place):
+        try:
+            value, place = decoder.raw_decode(answer, found.start())
+        except json.JSONDecodeError as error:
+            paragraph_end = re.compile(r"\n\s*\n|```|$").search(answer, error.pos)
+            is_broken_json = error.pos > found.end() + 1
+            place = paragraph_end.end() if is_broken_json and paragraph_end else found.end()
+        except ValueError:
+            return
+        else:
+            yield place - found.start(), value
+
+
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
+
+
+def _clipped(message: str) -> str:
+    """It starts with the value, which may be long, and ends with what is wrong."""
+    return one_line(message if len(message) <= 200 else f"{message[:60]} ... {message[-130:]}")
+
+
+def _check_references(schema: dict[str, Any], name: str) -> None:
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    root = Resource.from_contents(schema, default_specification=DRAFT202012)
+    waiting = [(root, Registry().resolver_with_root(root))]
+    while waiting:
+        resource, resolver = waiting.pop()
+        reference = resource.contents.get("$ref") if isinstance(resource.contents, dict) else None
+        try:
+            if reference is not None:
+                resolver.lookup(reference)
+        except Unresolvable:
+            raise UsageError(f"{name}: the $ref {reference!r} is not in this file. Put it under $defs.") from None
+        waiting += [(each, resolver.in_subresource(each)) for each in resource.subresources()]
