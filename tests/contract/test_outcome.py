@@ -1,6 +1,6 @@
 """The agent's own word on its work, and the one question that guard asks when it is in doubt."""
 
-from itertools import repeat
+from itertools import chain, repeat
 
 import pytest
 
@@ -47,13 +47,20 @@ def test_a_plan_is_told_to_go_on(new_bench):
     assert [request.holds(ASKED) for request in outcome.requests] == [False, True, True]
 
 
-@pytest.mark.parametrize("reply", [DONE, Step(say="Yes, it is."), Step(say=REVIEW), HttpError(400)])
+@pytest.mark.parametrize("reply", [DONE, Step(say="Yes, it is."), Step(say=REVIEW)])
 def test_a_wrong_guess_costs_one_request_and_keeps_the_answer(new_bench, reply):
     bench = new_bench([FIX, Step(say=REVIEW), reply], PROJECT)
     outcome = bench.run("--yolo", "--verify", "make test")
 
     assert (outcome.ending, len(outcome.requests), len(bench.lines("ran.log"))) == ((0, "finished"), 3, 1)
     assert outcome.stdout.startswith(REVIEW)
+
+
+def test_a_question_that_the_provider_fails_leaves_the_answer_standing(new_bench):
+    outcome = new_bench(chain([FIX, Step(say=REVIEW)], repeat(HttpError(401))), PROJECT).run("--yolo")
+
+    assert (outcome.ending, outcome.stdout) == ((0, "finished"), f"{REVIEW}\n")
+    assert "The question got no answer" in outcome.stderr
 
 
 def test_a_declared_outcome_or_a_last_step_costs_no_question(new_bench):
