@@ -99,6 +99,7 @@ class Rounds:
             has_session=bool(state.totals.session_id and state.activity.calls),  # An earlier one may not be saved.
             heard=self._hearing.heard,
             rounds=self._rounds,
+            is_wrapping_up=self._wrap_up.has_told,
             resumes=state.resumes,
         )
 

@@ -6,7 +6,7 @@ import pytest
 
 from guardrun.drivers.scripting.script import HttpError, Read, Shell, Step, Subagent, Tool
 from tests.support.agents import Agent
-from tests.support.suite import FIX, PROJECT, on, on_every_agent
+from tests.support.suite import FIX, PROJECT, new_work, on, on_every_agent
 
 ASKED = "not clear that the task is done"
 DONE = Step(say="GUARD-STATUS: done")
@@ -37,6 +37,12 @@ def test_blocked_is_not_green_though_the_check_passes(new_bench):
 def test_partial_gets_one_further_round(new_bench, later, ending):
     outcome = new_bench([Step(say="Some.\nGUARD-STATUS: partial: two are left"), *later], PROJECT).run("--yolo")
     assert (outcome.ending, len(outcome.requests)) == (ending, 1 + len(later))
+
+
+def test_an_agent_that_was_told_to_wrap_up_is_not_sent_back_to_work(new_bench):
+    script = [*new_work(7), Step(say="GUARD-STATUS: partial: out of steps")]
+    outcome = new_bench(script).run("--yolo", "--max-steps", "10")
+    assert (outcome.ending, len(outcome.requests)) == ((1, "incomplete"), 8)
 
 
 @on_every_agent

@@ -27,6 +27,10 @@ class WrapUp:
         self._at_recent_steps = deque([_Use()], maxlen=_STEPS_TO_LAND)  # What was used as each of them began.
         self._told: set[str] = set()
 
+    @property
+    def has_told(self) -> bool:
+        return bool(self._told)
+
     def start_session(self) -> None:
         """A fresh one remembers nothing that it was told."""
         self._told.clear()
