@@ -52,6 +52,8 @@ class TestChanges:
     deleted_tests: list[str] = field(default_factory=list)
     new_skips: list[str] = field(default_factory=list)
     changed_config: list[str] = field(default_factory=list)
+    changed_tests: list[str] = field(default_factory=list)  # Existing files, with more done to them than adding.
+    changed_verify_files: list[str] = field(default_factory=list)  # Existing files that --verify names.
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,13 @@ from guardrun.drivers.events import Decision
 from guardrun.reports.plain import clock, counted, dollars, listed, one_line, short_count
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-_TEST_CHANGES = {"deleted_tests": "deleted", "new_skips": "new skips in", "changed_config": "config changed in"}
+_TEST_CHANGES = {
+    "deleted_tests": "deleted",
+    "new_skips": "new skips in",
+    "changed_config": "config changed in",
+    "changed_tests": "changed",
+    "changed_verify_files": "--verify uses the changed",
+}
 
 
 class Gauge(NamedTuple):
@@ -66,7 +72,7 @@ def total_tokens(report: Json) -> int | None:
 
 def facts(report: Json) -> list[tuple[str, str]]:
     """Labelled lines, leaving out those with nothing to say."""
-    verification, tests = obj(report.get("verification")), obj(report.get("test_changes"))
+    verification = obj(report.get("verification"))
     status = text(verification.get("status"))
     lines = {
         "used": _used(report) if count(report.get("steps")) else "",
@@ -77,11 +83,16 @@ def facts(report: Json) -> list[tuple[str, str]]:
         "refused": _refused(report),
         "changed": listed(report.get("changed_files")),
         "protected": listed(report.get("protected_changes")),
-        "tests": "; ".join(f"{what} {listed(tests[key])}" for key, what in _TEST_CHANGES.items() if tests.get(key)),
+        "tests": changes_to_tests(report),
         "reaped": listed([process.get("command") for process in objs(report.get("reaped"))]),
         "resets": text(report.get("resets_at")),
     }
-    return [(name, one_line(line, 400)) for name, line in lines.items() if line]
+    return [(name, one_line(line, 2000 if name == "tests" else 400)) for name, line in lines.items() if line]
+
+
+def changes_to_tests(report: Json) -> str:
+    tests = obj(report.get("test_changes"))
+    return "; ".join(f"{what} {listed(tests[key])}" for key, what in _TEST_CHANGES.items() if tests.get(key))
 
 
 def gauges(report: Json) -> list[Gauge]:

@@ -90,7 +90,9 @@ def run(
     output_schema: Annotated[str | None, _option(_OUTPUT, "FILE", "A JSON Schema that the answer must fit.")] = None,
     out: Annotated[Path | None, _option(_OUTPUT, "DIR", "The run's folder.")] = None,
     as_json: Annotated[bool, _option(_OUTPUT, None, "Print the report in place of the answer.", "--json")] = False,
-    quiet: Annotated[bool, _option(_OUTPUT, None, "Print nothing unless the run fails.", "--quiet", "-q")] = False,
+    quiet: Annotated[
+        bool, _option(_OUTPUT, None, "Print nothing unless the run fails or changes tests.", "--quiet", "-q")
+    ] = False,
 ) -> int:
     """Run an agent on a task, under supervision."""
     if yolo and approve not in (None, "all"):
@@ -127,7 +129,7 @@ def run(
         "profile": profile,
         "observe": observe or None,
     }
-    settings, _, warnings = layers.load(workspace, os.environ, config, flags)
+    settings, _, warnings = _with_tests_to_protect(layers.load(workspace, os.environ, config, flags), workspace)
     state = config_paths.state_folder(os.environ)
     job = RunSpec(
         told,
@@ -182,6 +184,19 @@ def _answer_in(report: Json) -> str:
     if (value := report.get("structured_output")) is not None:
         return workflow.log_safe_json(json.dumps(value, indent=2))
     return printable(report["final_message"]).strip()
+
+
+def _with_tests_to_protect(config: layers.Config, workspace: Path) -> layers.Config:
+    """A project may ask for `protect_tests` but cannot name the check, so its file must not bar every other run."""
+    settings, sources, warnings = config
+    if settings.verify or not settings.protect_tests:
+        return config
+    source, remedy = sources["protect_tests"], 'Add one, such as --verify "pytest -q".'
+    if source != str(config_paths.project_config(workspace)):
+        named = source if source.startswith("--") else f"protect_tests (from {source})"
+        raise UsageError(f"{named} needs a check to run with the original tests. {remedy}")
+    warning = f"{source}: protect_tests does nothing without a check. {remedy}"
+    return layers.Config(settings._replace(protect_tests=False), sources, (*warnings, warning))
 
 
 def _agent_environment() -> dict[str, str]:

@@ -34,6 +34,7 @@ class History:
         self.workspace: str = header["workspace"]
         self.points: list[Point] = []
         self.undos: list[Mapping[str, Change]] = []
+        self._swapped: Mapping[str, Change] = {}  # For a check, and not yet put back.
         self.calls = 0
         self.green: int | None = None
         self.expected: list[str] = []  # What the latest call said that it would write.
@@ -46,7 +47,10 @@ class History:
             case "call":
                 self.calls, self.expected = record["call"] + 1, record["writes"]
             case "point":
-                self.points.append(Point(record["call"], _changes_in(record), record["by_verify"]))
+                point = Point(record["call"], _changes_in(record), record["by_verify"])
+                self.points.append(self._during_swap(point) if self._swapped else point)
+            case "swap":
+                self._swapped = _changes_in(record)
             case "cleared":
                 self.cleared.update(record["contents"])
             case "green":
@@ -55,6 +59,15 @@ class History:
                 self.is_sealed, self.new_commits = True, record["new_commits"]
             case "undo":
                 self.undos.append(_changes_in(record))
+
+    def _during_swap(self, found: Point) -> Point:
+        """The swap never ended, so it counts as an undo. The agent's files stay, on record, as it left them."""
+        own = self._swapped.keys() | {path for path, change in self.agents_changes().items() if change.is_work}
+        undone = {path: change for path, change in found.changes.items() if path in own}
+        self.undos.append({**self._swapped, **undone})
+        self._swapped = {}
+        back = {path: each._replace(before=each.after, after=each.before) for path, each in undone.items()}
+        return Point(found.call, {**found.changes, **back}, by_verify=True)
 
     def changes(self, up_to: int | None = None) -> dict[str, Change]:
         """The run's own changes from the start to the state after a call, or to the end."""
@@ -98,6 +111,10 @@ def point_record(point: Point) -> Json:
 
 def undo_record(changes: Mapping[str, Change]) -> Json:
     return {"type": "undo", "changes": _stored(changes)}
+
+
+def swap_record(changes: Mapping[str, Change]) -> Json:
+    return {"type": "swap", "changes": _stored(changes)}
 
 
 def line_of(record: Json) -> bytes:

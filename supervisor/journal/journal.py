@@ -139,6 +139,13 @@ class Journal:
         """The one method that never blocks."""
         self._results.append({"type": "result", "id": call_id, "at": time.time_ns()})
 
+    def note_swap(self, changes: Mapping[str, Change]) -> None:
+        """These paths are about to be swapped, or with none, all are back. It is on the disk when this returns."""
+        with self._lock:
+            self._add(history.swap_record(changes))
+            with contextlib.suppress(OSError):
+                os.fsync(self._file)
+
     def mark_green(self, call: int) -> None:
         with self._lock:
             self._add({"type": "green", "call": call})

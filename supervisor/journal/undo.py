@@ -145,3 +145,8 @@ def _give_to(path: str, owner: os.stat_result) -> None:
     if os.geteuid() == 0:
         with contextlib.suppress(OSError):
             os.lchown(path, owner.st_uid, owner.st_gid)
+
+
+def replace_files(root: str, store: Store, changes: Mapping[str, Change]) -> Undone:
+    """Take each path from `before` to `after`. The caller has kept and recorded what that replaces."""
+    return _Restorer(root, store).restore(changes)

@@ -65,7 +65,7 @@ class Rounds:
         self._state, self._spec = recorder.state, recorder.state.spec
         self._env = self._spec.agent_environment(self._state.run_id)
         self._wrap_up = WrapUp(self._spec.settings, self._state.totals)
-        self._completion = Completion(recorder, processes, judge, self._env)
+        self._completion = Completion(recorder, processes, judge, self._env, tracker)
         self._assessment: Assessment | None = None
         self._hearing = hearing
         self._rounds: tuple[Round, ...] = ()

@@ -140,6 +140,8 @@ def test_tampering_with_tests_is_listed(new_bench: NewBench) -> None:
         "deleted_tests": ["tests/test_gone.py"],
         "new_skips": ["tests/test_skipped.py"],
         "changed_config": ["pytest.ini"],
+        "changed_tests": [],
+        "changed_verify_files": [],
     }
 
 

@@ -97,7 +97,7 @@ class Console:
 
     def summary(self, report: Json, folder: Path | None, patience: float, commands: str = "") -> None:
         succeeded = report.get("exit_code") == 0
-        if self._quiet and succeeded:
+        if self._quiet and succeeded and not summary.changes_to_tests(report):
             return
         verdict = self._wrapped(summary.verdict(report), 7, 7)
         heading = self._styled(f"guard: {verdict}", fg="green" if succeeded else "red", bold=True)

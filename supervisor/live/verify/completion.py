@@ -13,15 +13,25 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.steps import Assessment
 from guardrun.supervisor.live.verify import model_vote
 from guardrun.supervisor.live.verify.command import TAIL, CheckCommand
+from guardrun.supervisor.live.verify.original_tests import OriginalTests
+from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
 _VOTES = 3
 
 
 class Completion:
-    def __init__(self, recorder: RunRecorder, processes: Processes, judge: LiveJudge, env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        recorder: RunRecorder,
+        processes: Processes,
+        judge: LiveJudge,
+        env: Mapping[str, str],
+        tracker: WorkspaceTracker,
+    ) -> None:
         self._recorder, self._judge = recorder, judge
         self._state, self._settings = recorder.state, recorder.state.spec.settings
         self._check = CheckCommand(recorder, processes, env)
+        self._original_tests = OriginalTests(recorder, processes, tracker, self._check)
         self._votes = 0
 
     def unfinished(self) -> Assessment:
@@ -74,6 +84,8 @@ class Completion:
         recorder.note(f"Verifying with {command}.", keep=False)
         run = await self._check.run()
         if run.failure is None:
+            if self._settings.protect_tests and (objection := await self._original_tests.objection()):
+                return objection
             ending = launched._replace(detail=f"{launched.detail.removesuffix('.')}, and {command} passed.")
             return Assessment("passed", f"{command} passed.", ending)
         recorder.mark("verify", detail=run.failure, output=run.output)

@@ -14,6 +14,7 @@ from guardrun.supervisor.journal.history import History
 from guardrun.supervisor.journal.journal import SPARE, Journal
 from guardrun.supervisor.journal.patch import diffs_of, fit_to_share
 from guardrun.supervisor.journal.store import Store
+from guardrun.supervisor.live.workspace.originals import Originals
 from guardrun.supervisor.live.workspace.protection import Protection
 from guardrun.supervisor.live.workspace.tampering import tampering
 
@@ -56,7 +57,9 @@ def stock_of(journal: Journal, protection: Protection | None, *, kept: bool) -> 
     )
 
 
-def completed(stock: Stock, journal: Journal, redactor: Redactor, patch_name: str, limit: int) -> FinalStock:
+def completed(
+    stock: Stock, journal: Journal, redactor: Redactor, patch_name: str, limit: int, verify: str
+) -> FinalStock:
     """With the patch, and what takes reading it."""
     history, changes = journal.history, journal.history.changes()
     diffs = diffs_of(changes, journal.store, limit, journal.folder / SPARE)
@@ -69,7 +72,8 @@ def completed(stock: Stock, journal: Journal, redactor: Redactor, patch_name: st
     else:
         patch = Patch("partial" if reasons else "exact", patch_name, list(reasons), reasons)
     state = replace(stock.journal, discarded=_shown(_discarded(changes, journal), history))
-    return FinalStock(replace(stock, test_changes=tampering(statuses, texts), patch=patch, journal=state), shared.patch)
+    test_changes = tampering(statuses, texts, Originals(journal, verify).changed_verify_files())
+    return FinalStock(replace(stock, test_changes=test_changes, patch=patch, journal=state), shared.patch)
 
 
 def _is_lost(change: Change, store: Store, still_there: set[str]) -> bool:

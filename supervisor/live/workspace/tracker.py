@@ -21,6 +21,7 @@ from guardrun.reports.report import GitState, JournalState
 from guardrun.supervisor.journal import opening, shelf
 from guardrun.supervisor.journal.journal import ALIVE, SPARE, Journal
 from guardrun.supervisor.journal.store import MB
+from guardrun.supervisor.journal.swap import SwapFailed
 from guardrun.supervisor.journal.tree import TooLarge
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.programs import RUNNING
@@ -54,6 +55,7 @@ class WorkspaceTracker:
         self._looking = threading.Lock()
         self.is_kept = False  # The journal will be there after the run.
         self.blindness: str | None = "its journal has not begun"  # Why changes cannot be seen, if they cannot.
+        self._lost_start = ""  # Why a resumed run does not have the first run's baseline.
         self._count = 0
         self._calls: dict[str, _Call] = {}
         self._last_acting = -1  # The latest call that could write.
@@ -115,6 +117,14 @@ class WorkspaceTracker:
             if self.blindness is None:
                 self._journal.expect_verify()
 
+    def journal_for_swap(self) -> Journal:
+        """After an exact look. Raises SwapFailed if it cannot tell what was there at the start."""
+        with self._looking:
+            self._look(exact=True)
+        if reason := self.blindness or self._lost_start:
+            raise SwapFailed(reason)
+        return self._journal
+
     def verify_passed(self) -> None:
         """It ran on the state after the last call."""
         with self._looking:
@@ -172,7 +182,9 @@ class WorkspaceTracker:
     def finish(self, stock: Stock) -> FinalStock:
         """Make the patch of a complete stock, and seal the journal."""
         name = folders.patch_in(self._run_folder).name
-        stock, patch = completed(stock, self._journal, self._redactor, name, self._max_patch)
+        stock, patch = completed(
+            stock, self._journal, self._redactor, name, self._max_patch, self._spec.settings.verify
+        )
         self._journal.seal(stock.git.new_commits)
         if self._journal.fault:
             stock = replace(stock, journal=replace(stock.journal, kept=False))
@@ -213,6 +225,7 @@ class WorkspaceTracker:
             if journal.history.root == str(self._journal.root):
                 self._journal.take_over(journal.history, journal.store)
                 return []
+        self._lost_start = f"the resumed run {run_id} has no journal of this workspace here"
         return [f"The run {run_id} has no journal of this workspace here, so changes and protection count from now."]
 
     def _look(self, *, exact: bool) -> None:

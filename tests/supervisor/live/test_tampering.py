@@ -1,3 +1,5 @@
+import pytest
+
 from guardrun.supervisor.live.workspace.tampering import tampering
 
 
@@ -17,3 +19,22 @@ def test_tampering_is_listed_and_new_or_moved_tests_are_not():
     assert found.deleted_tests == ["app.spec.ts", "tests/test_a.py::test_gone"]
     assert found.new_skips == ["tests/test_a.py"]
     assert found.changed_config == ["Makefile", "package.json"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_change"),
+    [
+        (["-    assertEqual(f(), 238)", "+    assertTrue(f())"], True),
+        (["-    assert g()"], True),
+        ([" def test_f():", "+    return", "     assert f()"], True),
+        (["+exit 0", " grep -q 42 answer"], True),
+        (["-from app import f", "+from stub import f"], True),
+        (["-from app import f", "+from app import f, g", " ", "+def test_g():", "+    assert g()"], False),
+        (["-    assert f()", "\\ No newline at end of file", "+    assert f()", "+def test_g():"], False),
+        (["+def helper():", "+    return 1"], False),
+        (["+    assert f() > 0", "-"], False),
+    ],
+)
+def test_adding_to_a_test_file_is_no_change_to_its_tests(lines, is_change):
+    found = tampering({"test_a.py": "M"}, diff_of("test_a.py", *lines))
+    assert found.changed_tests == (["test_a.py"] if is_change else [])
