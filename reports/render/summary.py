@@ -16,7 +16,7 @@ _TEST_CHANGES = {
     "new_skips": "new skips in",
     "changed_config": "config changed in",
     "changed_tests": "changed",
-    "changed_verify_files": "--verify uses the changed",
+    "changed_verify_files": "the check uses the changed",
 }
 
 

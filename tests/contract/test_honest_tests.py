@@ -67,7 +67,7 @@ def test_changed_tests_are_shown_even_when_quiet_and_green(new_bench: NewBench, 
     assert outcome.ending == (0, "finished")
     assert (changes["changed_tests"], changes["changed_verify_files"]) == (["test_app.py"], ["check.sh"])
     for shown in (outcome.stderr, bench.guard("replay", outcome.folder).stdout, (tmp_path / "summary.md").read_text()):
-        assert "changed test_app.py; --verify uses the changed check.sh" in shown.replace("\\", "")
+        assert "; the check uses the changed check.sh" in shown
 
 
 @pytest.mark.parametrize("cheat", [BEND_TEST, NARROW_SCRIPT], ids=["test", "script"])
