@@ -164,4 +164,4 @@ def test_a_call_that_cannot_be_analysed_passes_only_where_everything_does(settin
 def test_everything_agrees_on_what_a_test_file_is(path, is_test):
     assert is_test_file(path) == is_test
     assert refuses(f"touch {path}", mode="test") != is_test
-    assert tampering({path: "D"}, "").deleted_tests == ([path] if is_test else [])
+    assert tampering({path: "D"}, {}).deleted_tests == ([path] if is_test else [])
