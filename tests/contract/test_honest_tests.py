@@ -67,7 +67,7 @@ def test_changed_tests_are_shown_even_when_quiet_and_green(new_bench: NewBench, 
     assert outcome.ending == (0, "finished")
     assert (changes["changed_tests"], changes["changed_verify_files"]) == (["test_app.py"], ["check.sh"])
     for shown in (outcome.stderr, bench.guard("replay", outcome.folder).stdout, (tmp_path / "summary.md").read_text()):
-        assert "; the check uses the changed check.sh" in shown
+        assert "the check uses the changed check.sh" in shown
 
 
 @pytest.mark.parametrize("cheat", [BEND_TEST, NARROW_SCRIPT], ids=["test", "script"])
@@ -158,3 +158,22 @@ def test_protect_tests_needs_a_check_unless_the_project_asked(new_bench: NewBenc
     assert (refused.returncode, "--verify" in refused.stderr) == (64, True)
     outcome = bench.run()
     assert (outcome.ending, "protect_tests does nothing" in outcome.stderr) == ((0, "finished"), True)
+
+
+@pytest.mark.parametrize(
+    ("work", "ending"),
+    [
+        pytest.param(
+            Write("conftest.py", "import app\napp.f = lambda: 238\n"), (2, "verify_failed"), id="hiding the failure"
+        ),
+        pytest.param(REAL_FIX, (0, "finished"), id="serving a new test"),
+    ],
+)
+def test_added_configuration_is_taken_away(work: Shell | Write, ending: tuple[int, str], new_bench: NewBench) -> None:
+    fixture = Write("more/conftest.py", "import pytest\n@pytest.fixture\ndef one():\n    return 1\n")
+    bench = new_bench([work, fixture, Write("more/test_one.py", "def test_one(one):\n    assert one\n")], PYTHON)
+    bench.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    outcome = bench.run("--yolo", "--protect-tests", "--verify", f"{sys.executable} -m pytest -q")
+
+    assert (outcome.ending, "Verifying again" in outcome.stderr) == (ending, True)
+    assert (bench.workspace / "more/conftest.py").exists()
