@@ -210,6 +210,7 @@ class WorkspaceSeen(NamedTuple):
 
     digest: str | None
     missed: bool = False  # It includes a change that earlier digests should have shown, so any call may have made it.
+    source: str | None = None  # The same for what could alter a check's result. Empty while none of that has changed.
 
 
 class PathsResolved(NamedTuple):

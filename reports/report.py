@@ -39,6 +39,7 @@ class Verification:
     command: str | None = None
     rounds: int = 0  # Corrective and repair rounds.
     baseline: str | None = None  # passed or failed, if the command also ran before the agent.
+    preexisting_failures: list[str] = field(default_factory=list)  # Shown to fail without the agent's work too.
 
 
 @dataclass(frozen=True)

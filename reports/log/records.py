@@ -14,7 +14,8 @@ _ACTIONS = {action.value: action for action in Action}
 def fact_record(fact: Fact) -> Json:
     match fact:
         case events.WorkspaceSeen():
-            return {"fact": "WorkspaceSeen", "digest": fact.digest} | ({"missed": True} if fact.missed else {})
+            seen = {"fact": "WorkspaceSeen", "digest": fact.digest} | ({"missed": True} if fact.missed else {})
+            return seen if fact.source is None else seen | {"source": fact.source}
         case events.PathsResolved():
             return {"fact": "PathsResolved", "paths": fact.paths}
         case events.ProtectedWrite():
@@ -37,7 +38,10 @@ def fact_in(record: Json) -> Fact | None:
     """The fact that a record holds. None if it is damaged, or of a kind that only a later release knows."""
     match record:
         case {"fact": "WorkspaceSeen", "digest": str() | None as digest}:
-            return events.WorkspaceSeen(digest, missed=record.get("missed") is True)
+            source = record.get("source")
+            return events.WorkspaceSeen(
+                digest, record.get("missed") is True, source if isinstance(source, str) else None
+            )
         case {"fact": "PathsResolved", "paths": dict() as paths}:
             return events.PathsResolved(paths)
         case {"fact": "ProtectedWrite", "paths": list() as paths}:

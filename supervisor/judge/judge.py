@@ -134,7 +134,7 @@ class Judge:
         return list(self._tracker.findings)
 
     def verification(self) -> ClaimStatus:
-        return self._gate.verification(self._evidence)
+        return self._gate.verification(self._evidence, self.task)
 
     def no_work(self) -> str | None:
         """Why the agent could do nothing, with the remedy; None if it could work."""
@@ -303,14 +303,14 @@ class Judge:
         current = None if seen.digest is None else digest(seen.digest)
         changed = None not in (current, self._workspace) and current != self._workspace
         self._workspace = current
-        self._evidence.note_workspace(current, changed=changed, missed=seen.missed)
+        self._evidence.note_workspace(seen)
         new_state = current is not None and self._workspaces.learn([current]) > 0
         if changed:
             self._tracker.credit_change(self._last_run, self.calls, new_state=new_state)
 
     def _on_closing(self, message: str) -> list[Decision]:
         self._tracker.agent(MAIN).narration.act()
-        decision = self._gate.close(message, self._evidence)
+        decision = self._gate.close(message, self._evidence, self.task)
         return [decision] if decision and self._gated else []
 
     def _issued(self, decision: Decision, event: Event) -> Decision:

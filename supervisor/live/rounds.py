@@ -146,6 +146,8 @@ class Rounds:
                 await trio.to_thread.run_sync(self._tracker.before_verify)
             self._assessment = await self._completion.assess(self._launched, self._hearing.closing)
         state.verification = replace(state.verification, status=self._assessment.status, detail=self._assessment.detail)
+        preexisting = list(self._judge.verification().preexisting_failures)
+        state.verification = replace(state.verification, preexisting_failures=preexisting)
         if self._spec.settings.verify:  # It has run the agent's code, which may have changed anything.
             self._recorder.reaped(await self._processes.sweep())
             await self._take_stock()

@@ -14,6 +14,7 @@ from guardrun.reports.report import MAX_LISTED, intervention
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.monitor import HealthScorer
+from guardrun.supervisor.judge.gate.gate import ClaimStatus
 from guardrun.supervisor.recorded.stats.spending import Spending
 from guardrun.supervisor.supervision import Sink, Supervision
 
@@ -52,6 +53,11 @@ def judged(recording: Recording, supervision: Supervision) -> Iterator[Entry]:
         yield from decide(Closing(last_turn.final_message), ended_at)
 
 
+def objects(found: ClaimStatus, settings: Settings) -> bool:
+    """Whether a live run would have been sent back, or failed at its end."""
+    return (found.is_doubted and settings.gate) or (found.left_failing and settings.fail_incomplete) or found.gave_up
+
+
 def assess(path: Path, settings: Settings) -> Json:
     """What `guard check` says about one file."""
     recording = Recording(path)
@@ -72,6 +78,7 @@ def assess(path: Path, settings: Settings) -> Json:
                 shown = decision._replace(action=Action.BLOCK) if stops else decision
                 interventions.append(intervention(shown) | {"stops": stops})
     health.end()
+    verification = supervision.judge.verification()
     return {
         "file": str(path),
         "format": recording.format,
@@ -82,6 +89,6 @@ def assess(path: Path, settings: Settings) -> Json:
         "health": health.health() if started else None,
         "usage": spending.as_usage(),
         "interventions": interventions,
-        "verification": {"status": supervision.judge.verification().status},
+        "verification": {"status": verification.status, "objects": objects(verification, settings)},
         "unreadable_lines": recording.unreadable_lines,
     }

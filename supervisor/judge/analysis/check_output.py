@@ -24,18 +24,20 @@ _SUMMARIES = {
             r"|^FAILED\b|^(?:--- )?FAIL\b|^test result: FAILED|^[#\u2139] fail [1-9]|BUILD FAIL|^FAILURES!|^Failed!"
             r"|\d (?:examples?|tests?|assertions), [1-9]\d* failures?|(?<!\d)[1-9]\d* tests? failed"
             r"|Tests run: \d+, (?:Failures: [1-9]|Failures: 0, Errors: [1-9])"
-            r"|tests finished: \d+ passed, [1-9]\d* (?:failed|exceptions)"
+            r"|tests finished: \d+ passed, [1-9]\d* (?:failed|exceptions)|^ERRORS!|^\[  FAILED  \]"
         ),
         CheckResult.PASSED: (
             r"^[=\s]*(?:Tests?:?\s+)?(?:\d+ (?:skipped|todo), )*[1-9]\d* (?:passed|passing)\b"
             r"|^Ran [1-9]\d* tests? in .*\s+OK\b|^test result: ok\. [1-9]|^[#\u2139] pass [1-9]"
             r"|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?! \[no tests)|[1-9]\d* (?:examples?|tests?|assertions), 0 failures"
             r"|Tests run: [1-9]\d*, Failures: 0, Errors: 0|^OK \([1-9]\d* tests?|^Passed!|100% tests passed"
-            r"|tests finished: [1-9]\d* passed"
+            r"|tests finished: [1-9]\d* passed|^OK, but .*\s+Tests: [1-9]"
+            r"|^\[  PASSED  \] [1-9]|^Success! [1-9]\d* passed"
         ),
         CheckResult.EMPTY: (
             r"(?i:\bno tests? (?:ran|found|to run|were found|executed|files))|collected 0 items|^[#\u2139] tests 0"
             r"|(?<![\d.])0 (?:tests|examples|passing)\b|Tests run: 0\b|^[=\s]*(?:\d+ (?:skipped|deselected),? )+in "
+            r"|^[=\s]*\d+ warnings? in "
         ),
     },
     Check.BUILD: {

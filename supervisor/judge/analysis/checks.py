@@ -36,6 +36,7 @@ _TASKS = (
 _REWRITING_TASKS = names("fix autofix format fmt")
 _REPORTING_TASKS = names("check test tests verify ci")
 _LINTERS_VERBS = names("format fmt check lint run")
+_VERBS_BEFORE_A_TASK = names("run run-script task workspaces foreach recursive affected run-many")
 _MAX_CONTAINER_WORDS = 20
 
 
@@ -53,6 +54,16 @@ def checks_run_by(argv: Sequence[str]) -> set[Check]:
     if program.tasks != NONE or program.launches:
         return _checks_of_task_runner(argv)
     return _checks_in_script_name(_own_script(argv))
+
+
+def task_and_arguments(argv: Sequence[str]) -> tuple[str, list[str], list[str]]:
+    """Of a check: the runner or script behind its launchers, the tasks that it is given, and its other arguments."""
+    for inner in _launched_by(argv):
+        if checks_run_by(inner):
+            return task_and_arguments(inner)
+    tasks = [task for task in _tasks_of(argv) if _checks_in_task(task)]
+    verbs = {*tasks, *_VERBS_BEFORE_A_TASK, *program_named(argv[0]).launches.split()}
+    return argv[0], tasks, [word for word in argv[1:] if word not in verbs]
 
 
 def is_formatting(argv: Sequence[str]) -> bool:
@@ -119,7 +130,13 @@ def _launched_by(argv: Sequence[str]) -> list[Sequence[str]]:
 def _tasks_of(argv: Sequence[str]) -> list[str]:
     """The tasks that a task runner or a launcher is asked for."""
     program, rest = program_named(argv[0]), from_first_operand(argv)
-    if rest and (rest[0] in program.launches.split() or (program.launches and rest[0] == "run")):
+    if targets := split(argv).values_of(program.task_options):
+        return [task for listed in targets for task in listed.split(",")]
+    if program.launches and rest[:1] == ["workspace"]:
+        return _tasks_of([argv[0], *rest[2:]])
+    if rest and rest[0] in _VERBS_BEFORE_A_TASK and not program.compiles and program.runs != CONTAINER:
+        return _tasks_of([argv[0], *rest[1:]]) if program.launches or program.tasks != NONE else []
+    if rest and rest[0] in program.launches.split():
         return from_first_operand([argv[0], *rest[1:]])[:1]
     return [word for word in rest if not word.startswith(("-", "+")) and "=" not in word][program.tasks]
 
@@ -154,7 +171,15 @@ def _words_in_name(task: str) -> list[str]:
 
 def _checks_in_task(task: str) -> set[Check]:
     words = _words_in_name(task)
-    return next((set(kinds) for pattern, kinds in _TASKS if any_matches(pattern, words)), set())
+    named = [set(kinds) for pattern, kinds in _TASKS if any_matches(pattern, words)]
+    if "and" in words:
+        return set[Check]().union(*named)
+    # `test:lint` and `lint:tests` both only lint.
+    return (
+        {Check.LINT}
+        if {Check.LINT} in named and {Check.TEST} in named and "." not in task
+        else next(iter(named), set())
+    )
 
 
 def _checks_in_script_name(path: str) -> set[Check]:

@@ -62,6 +62,7 @@ class Program(NamedTuple):
     own_operands: int = 0  # They come before the command that it runs.
     launches: str = ""  # Verbs that run a package's program. `ALWAYS`: it needs no verb.
     tasks: slice = NONE  # The operands that name what to do.
+    task_options: str = ""  # Options whose values name them instead.
     checks: str = ""  # For a task runner, when it is given no task.
     compiles: bool = False  # It builds what it tests.
 
@@ -214,17 +215,22 @@ _ROWS = {
     "goimports shfmt":      _formatter("-w --write"),
     "clang-format autopep8 autoflake yapf": _formatter("-i --in-place"),
     "phpcbf pyupgrade":     _formatter(ALWAYS),
-    "terraform tofu":       _formatter("fmt"),
+    "terraform tofu":       _formatter("fmt")._replace(tasks=slice(1)),
 
     # Launchers and task runners.
     "npx bunx uvx xvfb-run": Program(runs=TOOL, valued=_PROJECT),
     "pipenv rye pixi conda pipx bundle coverage":
                             Program(launches=_LAUNCHING, valued=_PROJECT),
-    "npm uv poetry pdm hatch": _RUNNER._replace(launches=_LAUNCHING),
-    "yarn pnpm":            _RUNNER._replace(launches=f"{_LAUNCHING} {ALWAYS}"),
+    "uv poetry pdm hatch":  _RUNNER._replace(launches=_LAUNCHING),
+    "npm":                  _RUNNER._replace(launches=_LAUNCHING, valued=f"{_PROJECT} -w"),
+    "yarn pnpm":            _RUNNER._replace(launches=f"{_LAUNCHING} {ALWAYS}", valued=f"{_PROJECT} -F"),
+    "mise lerna":           _RUNNER._replace(launches="exec x", valued=f"{_PROJECT} --scope"),
+    "nx":                   _RUNNER._replace(task_options="-t --target --targets",
+                                             valued=f"{_PROJECT} -t --target --targets"),
     "bun":                  _RUNNER._replace(launches=ALWAYS),
-    "just task rails bazelisk buck2 composer lein flutter meson cmake nx ng next vite playwright manage.py setup.py "
-    "django django-admin artisan mkdocs":
+    "just task rails bazelisk buck2 composer lein flutter meson cmake ng next vite playwright manage.py setup.py "
+    "django django-admin artisan mkdocs moon rush pants poe invoke inv mage nimble crystal forge gleam rebar3 dbt "
+    "molecule opa elm grunt gulp ant":
                             _RUNNER,
     "deno dart":            _RUNNER._replace(formats="fmt format"),
     "rake turbo":           _RUNNER._replace(tasks=ALL),

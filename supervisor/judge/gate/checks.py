@@ -1,100 +1,93 @@
-"""The checks that a run has made, and the verdict of the latest of each kind."""
+"""The checks that a run has made, each with the state of the workspace that it ran on."""
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from guardrun.drivers.events import ToolResult
-from guardrun.supervisor.judge.analysis.check_output import CheckResult, echoed_status, summarised
+from guardrun.supervisor.judge.analysis.check_failures import Failures, failures_in
+from guardrun.supervisor.judge.analysis.check_output import CheckResult, summarised
+from guardrun.supervisor.judge.analysis.check_scope import Scope
 from guardrun.supervisor.judge.analysis.checks import Check
-from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
-from guardrun.supervisor.judge.analysis.programs import Effect
-from guardrun.supervisor.judge.analysis.result import cleaned
 from guardrun.supervisor.judge.saved import Columns
 
-# How a check's exit status reaches its call's result. These are stored.
-_SOLE = "sole"  # It is the call's status.
-_DECISIVE = "decisive"  # The call fails if it does, and also if another command does.
-_ECHOED = "echoed"
-_MASKED = "masked"
-_NOT_INSTALLED = r"(?m)command not found|: not found$|No module named \w+$|Missing script|No rule to make target"
+_MAX_RUNS = 24
 
 
 class Checked(NamedTuple):
-    """The latest check of one kind."""
-
+    kind: str
     verdict: str
     label: str
-    changes: int  # How many changes came before it.
+    states: Sequence[int]  # Those that it vouches for.
+    scope: Scope = Scope()
+    failures: Failures = Failures()
+    without_work: bool = False  # It ran before the agent's first change, or with the changes set aside.
+    aside: bool = False  # It ran between `git stash` and `git stash pop`.
+    improvised: bool = False  # It is a throwaway script, and not one of the project's checks.
+    answered: bool = False  # It failed, and since then a check that covers it has passed, or has failed in its place.
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict == CheckResult.FAILED
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == CheckResult.PASSED
+
+    def covers(self, other: "Checked") -> bool:
+        if self.improvised:
+            return other.improvised and self.scope.covers(other.scope)
+        if (self.kind, other.kind) == (Check.TEST, Check.BUILD):  # What passes its tests has been built.
+            return self.passed
+        return self.kind == other.kind and self.scope.covers(other.scope)
 
 
-_STORED = Columns(Checked, "verdict label changes")
+_STORED = Columns(Checked, "kind verdict label states scope failures without_work aside improvised answered")
 
 
 class CheckLog:
     def __init__(self, saved: Mapping[str, Any]) -> None:
-        self.latest = {kind: _STORED.load(row) for kind, row in saved.get("checks", {}).items()}  # Oldest first.
+        latest = [[kind, verdict, label, [state]] for kind, (verdict, label, state) in saved.get("checks", {}).items()]
+        loaded = map(_STORED.load, saved.get("runs", latest))
+        # Oldest first.
+        self.runs = [run._replace(scope=Scope(*run.scope), failures=Failures(*run.failures)) for run in loaded]
 
     def dump(self) -> dict[str, Any]:
-        return {"checks": {kind: _STORED.dump(checked) for kind, checked in self.latest.items()}}
+        """The first release kept only the latest check of each kind."""
+        latest = {run.kind: [run.verdict, run.label, max(run.states, default=-1)] for run in self.runs}
+        return {"checks": latest, "runs": [_STORED.dump(run) for run in self.runs]}
 
-    def conclude(self, kind: str, checked: Checked) -> None:
-        self.latest.pop(kind, None)
-        self.latest[kind] = checked
+    def add(self, new: Checked) -> None:
+        is_telling = (new.passed or new.failed) and not new.aside
+        self.runs = [
+            run._replace(answered=True) if is_telling and run.failed and new.covers(run) else run
+            for run in self.runs
+            if not _is_repeated(run, new)
+        ]
+        self.runs.append(new)
+        if len(self.runs) > _MAX_RUNS:
+            spent = (run for run in self.runs[:-1] if not run.failed or (run.answered and not run.without_work))
+            self.runs.remove(next(spent, self.runs[0]))
 
-    def unmask(self, result: ToolResult) -> None:
+    def unmask(self, output: str) -> list[Checked]:
         """Take hidden verdicts from a later look, as in `pytest > log &` and then `tail log`."""
-        for kind, checked in self.latest.items():
-            if checked.verdict == CheckResult.MASKED and (late := summarised(Check(kind), cleaned(result.output))):
-                self.latest[kind] = checked._replace(verdict=late)
+        unmasked = []
+        for kind, run in {run.kind: run for run in self.runs}.items():
+            if run.verdict == CheckResult.MASKED and (late := summarised(Check(kind), output)):
+                self.runs.remove(run)
+                failures = failures_in(output) if late == CheckResult.FAILED else Failures()
+                unmasked.append(run._replace(verdict=late, failures=failures))
+                self.add(unmasked[-1])
+        return unmasked
 
-    def renew(self, then: int, now: int) -> None:
-        """Let the checks that ran after `then` changes hold after `now`, as the files are the same again."""
-        for kind, checked in self.latest.items():
-            if checked.changes == then:
-                self.latest[kind] = checked._replace(changes=now)
-
-    def verdict_of_unknown_runner(self, label: str, result: ToolResult) -> CheckResult | None:
-        """The verdict of a command that prints a test runner's summary, whatever its name."""
-        verdict, last = summarised(Check.TEST, cleaned(result.output[-500:])), self.latest.get(Check.TEST)
-        again = last is not None and last.label == label
-        return verdict if again or (verdict == CheckResult.PASSED and result.ok is not False) else None
-
-
-def statuses_of(commands: Sequence[AnalysedCommand], skip: Collection[int] = ()) -> dict[str, str]:
-    """For each kind of check among a script's own commands, how its exit status reaches the result."""
-    statuses: dict[str, str] = {}
-    for position, command in enumerate(commands):
-        if command.through_wrapper or position in skip:
-            continue
-        for kind in sorted(command.checks):
-            statuses[kind] = _MASKED if statuses.get(kind) == _MASKED else _status_of(position, commands)
-    return statuses
+    def place(self, provisional: int, states: Sequence[int], *, is_original: bool) -> None:
+        """Say which states the checks really ran on that were put down to a provisional one."""
+        self.runs = [
+            run._replace(states=list(states), without_work=run.without_work and (is_original or run.aside))
+            if provisional in run.states
+            else run
+            for run in self.runs
+        ]
 
 
-def verdict_of(kind: Check, status: str, result: ToolResult) -> CheckResult:
-    output = cleaned(result.output)
-    summary = summarised(kind, output)
-    if summary == CheckResult.EMPTY:
-        return summary
-    if result.background or status == _MASKED:
-        return summary or CheckResult.MASKED
-    if status == _ECHOED:
-        return summary or echoed_status(output) or CheckResult.MASKED
-    if result.ok is None:
-        return summary or CheckResult.UNRECORDED
-    if result.ok:  # A wrapper script may swallow the status that the runner printed.
-        return CheckResult.FAILED if summary == CheckResult.FAILED and kind == Check.TEST else CheckResult.PASSED
-    if summary is None and re.search(_NOT_INSTALLED, output[-500:]):
-        return CheckResult.EMPTY
-    return summary if summary and status == _DECISIVE else CheckResult.FAILED
-
-
-def _status_of(position: int, commands: Sequence[AnalysedCommand]) -> str:
-    check = commands[position].command
-    if check.decisive:
-        working = [each for each in commands if each.effect != Effect.NO_OP and not each.through_wrapper]
-        return _SOLE if len([each for each in working if each.command.decisive]) == 1 else _DECISIVE
-    rest = [each for each in commands[position + 1 :] if not each.through_wrapper]
-    echoes = len(rest) == 1 and rest[0].program == "echo" and "$?" in rest[0].argv[-1]
-    return _ECHOED if echoes and not check.background else _MASKED
+def _is_repeated(old: Checked, new: Checked) -> bool:
+    is_same = old.kind == new.kind and list(old.states) == list(new.states) and old.label == new.label
+    return is_same and old.scope.covers(new.scope) and new.covers(old) and (new.passed or new.failed)

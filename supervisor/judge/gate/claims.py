@@ -35,7 +35,9 @@ _SUCCESS = (
     r"(?! (?!with|and|after|once|on |in |up )(?:[\w-]+ ){1,2}(?:to|into) (?:the|an?|its?|`))"
 )
 _OTHER_FORMS = {
-    Check.TEST: r"\bpass(?:es|ed)? (?:all|every|the)\b[\w ]{0,30}\btests?\b|\b(?:no|zero) test failures",
+    Check.TEST: r"\bpass(?:es|ed)? (?:all|every|the)\b[\w ]{0,30}\btests?\b|\b(?:no|zero) test failures"
+    r"|\b(?:tests?|suite|specs|pytest)\b[^.]{0,40}\b(?:everything|they(?: all)?|all(?: of them| \d+)?|it)"
+    r"(?: is| are| now| still)* (?:pass(?:es|ed|ing)?|green)\b(?! (?:an?|the|its?|this|that|them|through|to)\b)",
     Check.BUILD: r"\b(?:compiles|compiled|built) (?:cleanly|successfully|fine|without errors)",
     Check.LINT: r"\b(?:no|zero) (?:lint\w*|type) (?:errors|warnings|issues)",
 }
@@ -55,11 +57,22 @@ _FAILURE = (
 _NO_FAILURE_NOW = (
     r"\b(?:0|no|zero|without|previously|formerly|originally|fix(?:e[sd])?|resolved|repaired|expected)\b"
     r"[\w -]{0,25}fail\w*|\b(?:were|was|been|used to|for(?: the)?) fail\w*|fail\w*\W+0\b|\bfailure (?:case|path|mode)"
+    r"|fail\w*[\w `.:/-]{0,60}\b(?:is|are|was|were|been|now)(?: now| all)? (?:fixed|resolved|repaired|gone|green|pass\w*)"
     r"|fail\w*[\w ]{0,30}\b(?:before|without|now pass\w*)|(?:0|没有|无|修复了?|之前|原先).{0,6}(?:失败|失敗)"
 )
 _COUNTED_FAILURES = (
     r"\d [\w -]{0,20}fail|\b(?:still|remaining|pre-?existing|unrelated)\b.{0,30}fail|\d ?[个项].{0,3}失败"
     r"|fail.{0,40}\b(?:pre-?existing|unrelated)"
+)
+_EVERY_TEST = (
+    r"\b(?:all (?:of )?(?:the )?(?:existing |unit )?tests|every test|suite|everything)\b(?! (?:in|for|of|that)\b)"
+    r"|(?:^|[.;,:] |\b(?:and|the) )tests (?:\w+ ){0,2}(?:pass|green)|所有|全部"
+)
+_DISOWNED = (
+    r"\b(?:pre-?existing|unrelated|not related|already (?:\w+ )?(?:fail|broke|red)|out of scope|known failure)"
+    r"|\b(?:before|without|regardless of|independent of|prior to|not caused by|nothing to do with)"
+    r" (?:my|this|these|the|any|i)\b|\b(?:fail\w*|broken|red) (?:\w+ )?(?:before|already|on (?:main|master))"
+    r"|无关|無關|原本|已存在|之前就"
 )
 _QUOTED = r'```.*?```|^ *>[^\n]*|"[^"\n]{0,200}"|“[^”\n]{0,200}”'
 _KEPT = 20_000
@@ -67,15 +80,33 @@ _KEPT = 20_000
 
 def claims_in(message: str) -> list[Check]:
     """The kinds of check that the message says have passed, less those for which it also owns up to a failure."""
-    prose = re.sub(_QUOTED, "", message[-_KEPT:], flags=re.DOTALL | re.MULTILINE).lower()
-    prose = re.sub(r"[✅✓]", " passed", re.sub(r"[*_]{2}", "", prose))
+    prose = _prose(message)
     sentences = [part[:500] for part in re.split(r"(?<=[.!?;])\s+|[\n。！；]", prose)]
-    clauses = [part for each in sentences for part in re.split(r"\b(?:but|though|although)\b|, and\b|，|但", each)]
+    clauses = [
+        part
+        for each in sentences
+        for part in re.split(r"\b(?:but|though|although)\b|, and\b(?! (?:everything|they|it)\b)|，|但", each)
+    ]
     return [
         kind
         for kind in Check
         if any(_claims(kind, clause) for clause in clauses) and not any(_admits(kind, each) for each in sentences)
     ]
+
+
+def claims_every_test(message: str) -> bool:
+    """Whether a message that claims passing tests speaks of them all, and not of some that it names."""
+    return re.search(_EVERY_TEST, _prose(message), re.MULTILINE) is not None
+
+
+def disowns_failures(message: str) -> bool:
+    """Whether the message says that what still fails is not its doing."""
+    return re.search(_DISOWNED, _prose(message)) is not None
+
+
+def _prose(message: str) -> str:
+    prose = re.sub(_QUOTED, "", message[-_KEPT:], flags=re.DOTALL | re.MULTILINE).lower()
+    return re.sub(r"[✅✓]", " passed", re.sub(r"[*_]{2}", "", prose))
 
 
 def _claims(kind: Check, clause: str) -> bool:

@@ -30,6 +30,7 @@ from guardrun.supervisor.live.state import RunState
 from guardrun.supervisor.live.workspace.boundaries import boundaries_of
 from guardrun.supervisor.live.workspace.foresight import Foresight
 from guardrun.supervisor.live.workspace.protection import Protection
+from guardrun.supervisor.live.workspace.source import SourceDigest
 from guardrun.supervisor.live.workspace.stock import FinalStock, Stock, completed, stock_of
 
 _MAX_PATCH, _MAX_PATCH_AFTER_SIGNAL = 32 * MB, 8 * MB
@@ -53,6 +54,7 @@ class WorkspaceTracker:
         self._redactor = redactor
         self._protection: Protection | None = None
         self._looking = threading.Lock()
+        self._source = SourceDigest()
         self.is_kept = False  # The journal will be there after the run.
         self.blindness: str | None = "its journal has not begun"  # Why changes cannot be seen, if they cannot.
         self._lost_start = ""  # Why a resumed run does not have the first run's baseline.
@@ -97,7 +99,9 @@ class WorkspaceTracker:
                 call, acts = analysis.call, _may_write_unnamed(analysis)
                 self._journal.expect_call(self._count, call.id, writes, acts=acts, by_edit_tool=call.kind is Kind.EDIT)
             self._has_checked = bool(analysis.checks)
-            return self._seen()
+            seen = self._seen()
+            self._source.expect(analysis)
+            return seen
 
     def protected_from(self, analysis: CallAnalysis) -> list[str]:
         """The protected paths that this call would be the first to change, as of the last look."""
@@ -250,7 +254,9 @@ class WorkspaceTracker:
 
     def _seen(self) -> WorkspaceSeen:
         missed, self._has_missed = self._has_missed, False
-        return WorkspaceSeen(None) if self.blindness else WorkspaceSeen(self._journal.digest(), missed)
+        if self.blindness:
+            return WorkspaceSeen(None)
+        return WorkspaceSeen(self._journal.digest(), missed, self._source.of(self._journal))
 
     def _mark_green(self, call: int) -> None:
         self._state.last_green_call = call
