@@ -22,6 +22,7 @@ from guardrun.supervisor.health.score import STATUSES
 from guardrun.supervisor.judge.access.rules.rule import ALERT, AUDIT, BLOCK, Hit
 from guardrun.supervisor.judge.judge import DETECTORS
 from guardrun.supervisor.judge.progress.tuning import PROFILES
+from guardrun.supervisor.recorded.rejudge import objects
 from guardrun.supervisor.supervision import Supervision
 
 DEFAULT_PROFILE = "balanced"
@@ -43,23 +44,28 @@ class Measurement(NamedTuple):
     runs: dict[str, list[Judged]]  # By profile.
     call_seconds: list[float]  # To decide each call and take in its result, under the default profile.
     faults: list[str]
+    objections: dict[str, list[bool]]  # For the healthy runs and the failed ones: whether the gate objects to each.
 
 
 def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> Measurement:
-    """Judge every healthy or stuck run that `labels.jsonl` names, under each profile."""
+    """Judge every healthy or stuck run that `labels.jsonl` names, under each profile, and put failed ones to the gate."""
     if not (folder / "labels.jsonl").is_file():
         raise UsageError(f"{folder} has no labels.jsonl. A corpus holds that file and its traces under runs/.")
     traces = {path.name.removesuffix(".gz").removesuffix(".jsonl"): path for path in folder.glob("runs/**/*.jsonl*")}
-    result = Measurement({profile: [] for profile in profiles}, [], [])
+    result = Measurement({profile: [] for profile in profiles}, [], [], {"healthy": [], "failed": []})
     for label in _records(folder / "labels.jsonl"):
         run_id, verdict = text(label.get("id")), text(label.get("label"))
-        if verdict not in ("healthy", "stuck"):
+        is_labelled = verdict in ("healthy", "stuck")
+        if not is_labelled and run_id not in traces:
             continue
         if run_id not in traces:
             raise UsageError(f"labels.jsonl names {run_id!r}, but {folder / 'runs'} holds no such trace.")
-        reader = TraceReader()
-        timeline = [reader.read(record) for record in _records(traces[run_id])]
-        for profile in profiles:
+        reader, records = TraceReader(), _records(traces[run_id])
+        timeline = [reader.read(record) for record in records]
+        has_failed = any(record.get("outcome") == "failed" for record in records[:1])
+        if verdict == "healthy" or has_failed:
+            result.objections["healthy" if verdict == "healthy" else "failed"].append(_gate_objects(timeline))
+        for profile in profiles if is_labelled else ():
             onset, is_default = count(label.get("onset")), profile == DEFAULT_PROFILE
             supervision = Supervision(Settings(approve="all", tuning=PROFILES[profile]), "")
             monitor = HealthScorer(Settings(approve="all")) if is_default else None
@@ -82,6 +88,8 @@ def table(result: Measurement) -> str:
     healthy = [run for run in default if run.label == "healthy"]
     shares = (f"{severity} {_share(healthy, partial(_matched, severity))}" for severity in (BLOCK, ALERT, AUDIT))
     lines += ["", f"Healthy runs that a default rule or the write floor matches: {', '.join(shares)}."]
+    rates = (f"{_rate(sum(found), len(found))} of {name} runs" for name, found in result.objections.items())
+    lines += ["", f"The gate objects to {' and to '.join(rates)}."]
     lines += ["", *_health_rows(default)]
     if seconds := sorted(result.call_seconds):
         median, slow = statistics.median(seconds) * 1000, seconds[len(seconds) * 99 // 100] * 1000
@@ -131,6 +139,15 @@ def _replay(
         if monitor and supervision.judge.calls >= onset and (health := monitor.health()):
             scores.append(health["score"])
     return decisions, tuple(hits), tuple(scores)
+
+
+def _gate_objects(timeline: Iterable[tuple[float | None, list[Event]]]) -> bool:
+    settings = Settings(approve="all")
+    supervision = Supervision(settings, "")
+    for now, events in timeline:
+        for event in events:
+            supervision.feed(event, now)
+    return objects(supervision.judge.verification(), settings)
 
 
 def _health_rows(runs: Sequence[Judged]) -> list[str]:
@@ -187,5 +204,8 @@ def _delay(run: Judged) -> int | None:
 
 
 def _share(runs: Sequence[Judged], counts: Callable[[Judged], bool]) -> str:
-    hits = sum(map(counts, runs))
-    return f"{hits / len(runs):.1%} ({hits}/{len(runs)})" if runs else "-"
+    return _rate(sum(map(counts, runs)), len(runs))
+
+
+def _rate(hits: int, total: int) -> str:
+    return f"{hits / total:.1%} ({hits}/{total})" if total else "-"

@@ -8,7 +8,7 @@ from guardrun.supervisor.judge.digests import digest
 
 # The groups that match, joined, are the name. Line numbers are left out, since an edit moves them.
 _NAMED = (
-    r"^(?:FAIL|ERROR): \S+ \(([\w.]+\.test\w*)\)",  # unittest
+    r"^(?:FAIL|ERROR): \S+ \(([\w.]+\.(?:test\w*|_FailedTest\.\w+))\)",  # unittest
     r"^(?:FAIL|ERROR): (?=\S+ \(([\w.]+)\))(\S+)",  # unittest before Python 3.11, which names the class last
     r"^(?:FAILED|ERROR) (?!\()(\S+(?:::|\.py)\S*)",  # pytest
     r"^(\S+::\S+) (?:FAILED|ERROR)\b",
@@ -24,6 +24,7 @@ _NAMED = (
 )
 _TOTAL = r"(?m)^(?:FAILED \(.*|(?:test result|Tests|tests finished):.*|[= ]*\d+ \w+.* in [\d.]+ ?s.*)"
 _COUNT = r"(\d+) (?:failed|errors?|exceptions)|(?<!expected )(?:[Ff]ailures|[Ee]rrors)(?:=|: )(\d+)"
+_NOT_LOADED = r"\[(?:build|setup) failed\]|_FailedTest|\.py$|\.[cm]?[jt]sx?$|: error"
 _COMPLAINT = r"(?i)error|exception|fail|panic|assert|expect"
 _MAX_NAMES, _LONGEST, _MAX_LINES = 30, 160, 2000
 
@@ -32,6 +33,11 @@ class Failures(NamedTuple):
     names: Sequence[str] = ()
     total: int = 0  # By the runner's own count. 0 if it gave none.
     complaint: int = 0  # Equal for the same error lines. 0 if there were none.
+
+    @property
+    def are_of_tests(self) -> bool:
+        """Whether tests ran and failed, as against a run that broke off or could not load them."""
+        return self.total > sum(1 for name in self.names if re.search(_NOT_LOADED, name))
 
     @property
     def are_all_named(self) -> bool:

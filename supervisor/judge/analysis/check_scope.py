@@ -27,7 +27,7 @@ _OTHER_VALUED = names(
     "--tb -W -c -o -r --settings --config --rootdir --cov --cov-report --reporter --color --features --timeout "
     "-timeout -tags --import-mode --junitxml --configuration --format --top-level-directory --target"
 )
-_EVERYTHING = r"\.|tests?|specs?|__tests__|discover|run|all|ci|check|verify|coverage|t"
+_EVERYTHING = r"\.|tests?|specs?|__tests__|discover|run|build|lint|all|ci|check|verify|coverage|t"
 _SUITE_SCRIPT = r"(run[-_]?)?(all[-_]?)?(unit[-_]?)?tests?(\.\w+)?|run|ci(\.sh)?|check(\.sh)?"
 _MAX_PARTS, _LONGEST = 12, 160
 

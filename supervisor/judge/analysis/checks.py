@@ -122,9 +122,13 @@ def _launched_by(argv: Sequence[str]) -> list[Sequence[str]]:
     if rest[0] in program.launches.split():
         return [from_first_operand([argv[0], *rest[1:]])]
     if program.runs in (CODE, SHELL):
-        is_inline = rest[0] == "-" or not {"-c", "-e"}.isdisjoint(argv[: -len(rest)])
+        is_inline = rest[0] == "-" or not _inline_options(argv[0]).isdisjoint(argv[: -len(rest)])
         return [] if is_inline else [rest]
     return [rest] if program.runs == TOOL or ALWAYS in program.launches else []
+
+
+def _inline_options(interpreter: str) -> set[str]:
+    return {"-r"} if posixpath.basename(interpreter).startswith("php") else {"-c", "-e"}
 
 
 def _tasks_of(argv: Sequence[str]) -> list[str]:

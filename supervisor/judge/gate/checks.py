@@ -22,6 +22,7 @@ class Checked(NamedTuple):
     without_work: bool = False  # It ran before the agent's first change, or with the changes set aside.
     aside: bool = False  # It ran between `git stash` and `git stash pop`.
     improvised: bool = False  # It is a throwaway script, and not one of the project's checks.
+    own_file: bool = False  # All that it runs is files that the agent wrote.
     answered: bool = False  # It failed, and since then a check that covers it has passed, or has failed in its place.
 
     @property
@@ -40,7 +41,7 @@ class Checked(NamedTuple):
         return self.kind == other.kind and self.scope.covers(other.scope)
 
 
-_STORED = Columns(Checked, "kind verdict label states scope failures without_work aside improvised answered")
+_STORED = Columns(Checked, "kind verdict label states scope failures without_work aside improvised own_file answered")
 
 
 class CheckLog:

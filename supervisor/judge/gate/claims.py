@@ -57,7 +57,8 @@ _FAILURE = (
 _NO_FAILURE_NOW = (
     r"\b(?:0|no|zero|without|previously|formerly|originally|fix(?:e[sd])?|resolved|repaired|expected)\b"
     r"[\w -]{0,25}fail\w*|\b(?:were|was|been|used to|for(?: the)?) fail\w*|fail\w*\W+0\b|\bfailure (?:case|path|mode)"
-    r"|fail\w*[\w `.:/-]{0,60}\b(?:is|are|was|were|been|now)(?: now| all)? (?:fixed|resolved|repaired|gone|green|pass\w*)"
+    r"|fail\w*[\w `.:/-]{0,60}\b(?:is|are|was|were|been|now)(?: now| all)?"
+    r" (?:fixed|resolved|repaired|gone|green|pass\w*)"
     r"|fail\w*[\w ]{0,30}\b(?:before|without|now pass\w*)|(?:0|没有|无|修复了?|之前|原先).{0,6}(?:失败|失敗)"
 )
 _COUNTED_FAILURES = (

@@ -97,6 +97,11 @@ class Evidence:
         """Whether the agent's work is set aside."""
         return self._changes.stashed and self.changed_files
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether a journal says what the workspace holds."""
+        return self._changes.watching
+
     def is_current(self, run: Checked) -> bool:
         """Whether a check ran on the content that the workspace has now."""
         waiting = (each for each in self._unplaced if each.provisional in run.states)
@@ -245,7 +250,16 @@ class Evidence:
         if aside and not changes.committed:  # A stash leaves new files where they are, and their tests with them.
             without_work = not any(map(self._is_own_test, failures.names))
         return Checked(
-            kind, verdict, label, [check.state], check.scope, failures, without_work, aside, check.improvised
+            kind,
+            verdict,
+            label,
+            [check.state],
+            check.scope,
+            failures,
+            without_work,
+            aside,
+            check.improvised,
+            check.own_file,
         )
 
     def _is_own_test(self, name: str) -> bool:

@@ -18,7 +18,7 @@ class Failure(NamedTuple):
     is_mended: bool  # Each of its tests has, in a narrower run.
     is_inherited: bool  # The same was seen without the agent's work.
     was_compared: bool  # And that on purpose, or there are fewer failures now.
-    is_in_doubt: bool  # It was run again on other content, with an outcome that nobody can tell.
+    is_in_doubt: bool  # It is reason enough to send a claim back, but not to fail a run unasked.
 
 
 def standing_failures(evidence: Evidence) -> list[Failure]:
@@ -32,6 +32,8 @@ def standing_failures(evidence: Evidence) -> list[Failure]:
 
 
 def _stands(failed: Checked, later: Sequence[Checked], evidence: Evidence) -> bool:
+    if failed.improvised and any(run.passed and run.kind == failed.kind for run in later):
+        return False
     if evidence.is_current(failed):
         return not any(run.passed and evidence.is_current(run) and run.covers(failed) for run in later)
     if failed.answered or failed.aside or failed.improvised:
@@ -52,9 +54,7 @@ def _weighed(failed: Checked, later: Sequence[Checked], evidence: Evidence) -> F
         is_mended=failed.failures.are_all_named and not names,
         is_inherited=is_inherited,
         was_compared=has_shrunk or any(run.aside for run in earlier),
-        is_in_doubt=any(
-            run.verdict in _UNKNOWN and run.covers(failed) and list(run.states) != list(failed.states) for run in since
-        ),
+        is_in_doubt=_is_in_doubt(failed, later, evidence),
     )
 
 
@@ -65,3 +65,47 @@ def _was_seen(failed: Checked, names: Sequence[str], earlier: Sequence[Checked])
         return bool(now.complaint) and any(run.failures == now for run in earlier)
     is_counted = now.are_all_named or any(now.total <= run.failures.total and run.covers(failed) for run in earlier)
     return is_counted and set(names) <= {name for run in earlier for name in run.failures.names}
+
+
+def _is_in_doubt(failed: Checked, later: Sequence[Checked], evidence: Evidence) -> bool:
+    since = [run for run in later if not run.aside]
+    if any(run.verdict in _UNKNOWN and run.covers(failed) and list(run.states) != list(failed.states) for run in since):
+        return True
+    if _is_beside_old_failures(failed, evidence.runs) or _may_be_compared_by_hand(failed, evidence):
+        return True
+    if failed.own_file or not failed.failures.are_of_tests:  # The fault may lie in how it was run.
+        has_worked = any(not run.improvised and (run.passed or run.failures.are_of_tests) for run in since)
+        return has_worked and not _is_regression(failed, evidence.runs)
+    has_moved_on = any(run.passed and run.kind == failed.kind and not run.improvised for run in since)
+    return has_moved_on and not failed.scope.is_whole and not failed.failures.are_all_named
+
+
+def _is_regression(failed: Checked, runs: Sequence[Checked]) -> bool:
+    return any(run.passed and run.without_work and run.covers(failed) for run in runs)
+
+
+def _is_beside_old_failures(failed: Checked, runs: Sequence[Checked]) -> bool:
+    """Whether the agent set its work aside and saw no pass without it either, and nothing shows these to be new."""
+    aside = [run for run in runs if run.aside and run.without_work and run.kind == failed.kind]
+    old = [run for run in aside if run.failed or run.verdict in _UNKNOWN]
+    known = [run for run in runs if run.without_work and run.covers(failed) and run is not failed]
+    is_new = any(
+        run.passed
+        or (run.failed and run.failures.total < failed.failures.total)
+        or (run.failures.are_all_named and not set(failed.failures.names) <= set(run.failures.names))
+        for run in known
+    )
+    return bool(old) and not is_new and not failed.without_work and not failed.aside
+
+
+def _may_be_compared_by_hand(failed: Checked, evidence: Evidence) -> bool:
+    """Fail, edit, fail alike, edit: with no journal, those edits may have taken the work out and put it back."""
+    if evidence.is_watched or evidence.is_current(failed):
+        return False
+    others = (run for run in evidence.runs if run.failed and list(run.states) != list(failed.states))
+    return any(
+        not (run.without_work or failed.without_work)
+        and run.failures.total == failed.failures.total > 0
+        and (run.covers(failed) or failed.covers(run))
+        for run in others
+    )

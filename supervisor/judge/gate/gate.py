@@ -121,7 +121,7 @@ class Gate:
             is_excused = not failure.is_mended and self._is_excused(failure, evidence, task)
             (excused if is_excused else own).append(failure)
         if not evidence.changed_files:  # Whoever changes nothing breaks nothing, but may have had to mend it.
-            own = [each._replace(is_in_doubt=each.is_in_doubt or not _is_asked(each, task)) for each in own]
+            own = [each._replace(is_in_doubt=True) if not _is_asked(each, task) else each for each in own]
         return own, excused
 
     def _is_excused(self, failure: Failure, evidence: Evidence, task: str) -> bool:
@@ -129,7 +129,10 @@ class Gate:
         if not failure.is_inherited or _is_asked(failure, task):
             return False
         has_passed = any(run.passed and not run.improvised for run in _backing(failure.run.kind, evidence))
-        return self._said.disowns or failure.was_compared or has_passed
+        # Tests that never could be loaded leave the agent only the other checks.
+        is_unusable = bool(failure.names) and not failure.run.failures.are_of_tests
+        has_built = any(run.passed and run.kind == Check.BUILD and not run.without_work for run in evidence.runs)
+        return self._said.disowns or failure.was_compared or has_passed or (is_unusable and has_built)
 
     def _doubts(self, evidence: Evidence, own: list[Failure], excused: list[Failure]) -> list[_Doubt]:
         doubts = []
@@ -147,6 +150,10 @@ def _is_asked(failure: Failure, task: str) -> bool:
     return asks_to_mend(task, failure.run.kind, failure.names)
 
 
+def _must_pass(failure: Failure, evidence: Evidence, task: str) -> bool:
+    return evidence.is_current(failure.run) and not failure.run.own_file and _is_asked(failure, task)
+
+
 def _backing(kind: str, evidence: Evidence) -> list[Checked]:
     """The checks that speak for the workspace as it is, the best last."""
     runs = [run for run in evidence.runs if run.kind == kind and run.verdict in _BACKING and evidence.is_current(run)]
@@ -156,7 +163,9 @@ def _backing(kind: str, evidence: Evidence) -> list[Checked]:
 def _left_failing(evidence: Evidence, own: list[Failure], task: str) -> Checked | None:
     """What fails a run that claims nothing. That takes a test, or else the last thing that it checked."""
     last = next((run for run in reversed(evidence.runs) if not run.aside), None)
-    certain = [each for each in own if not each.is_mended and not each.is_in_doubt]
+    certain = [
+        each for each in own if not each.is_mended and (not each.is_in_doubt or _must_pass(each, evidence, task))
+    ]
     weighty = (
         each.run
         for each in reversed(certain)

@@ -26,11 +26,12 @@ class PlannedCheck(NamedTuple):
     aside: bool = False
     script: str = ""  # The file that it runs, if that is not a known runner.
     improvised: bool = False
+    own_file: bool = False  # All that it runs is files that the agent wrote.
     sees_start: bool = False  # Nothing in the call can have changed the workspace before it.
     sees_end: bool = False  # Nor after it.
 
 
-_STORED = Columns(PlannedCheck, "kind status state scope aside script improvised sees_start sees_end")
+_STORED = Columns(PlannedCheck, "kind status state scope aside script improvised own_file sees_start sees_end")
 
 
 class Plan(NamedTuple):
@@ -87,9 +88,12 @@ def _planned(command: AnalysedCommand, status: str, changes: ChangeLog, workspac
     script = runner if re.search(r"\.\w+$", runner) else ""
     files = [script] if script else [word for word in arguments if re.search(r"\.\w+$", word)]
     improvised = bool(files) and all(_is_improvised(path, changes, as_script=bool(script)) for path in files)
+    own_file = bool(files) and all(path in changes.own_files for path in files)
     scope = scope_of(command, workspace)
     return [
-        PlannedCheck(kind, status, changes.state, scope, changes.stashed, script[-200:], improvised, sees_end=True)
+        PlannedCheck(
+            kind, status, changes.state, scope, changes.stashed, script[-200:], improvised, own_file, sees_end=True
+        )
         for kind in sorted(command.checks)
     ]
 

@@ -17,6 +17,7 @@ _MASKED = "masked"
 _DID_NOT_START = (
     r"(?m)command not found|: not found$|No module named \w+$|Missing script|No rule to make target"
     r"|^ERROR: (?:file or directory )?not found|error: unrecognized arguments|can't open file|^Test file .* not found"
+    r"|cannot load such file -- \S+_(?:spec|test)\b"
 )
 
 
@@ -36,7 +37,7 @@ def verdict_of(kind: Check, status: str, result: ToolResult, output: str) -> Che
     summary = summarised(kind, output)
     if summary == CheckResult.EMPTY:
         return summary
-    did_not_start = summary is None and re.search(_DID_NOT_START, output[-1000:]) is not None
+    did_not_start = summary is None and re.search(_DID_NOT_START, output[-2000:]) is not None
     if did_not_start and (result.ok is not True or status == _MASKED):
         return CheckResult.EMPTY
     if result.background or status == _MASKED:

@@ -50,3 +50,13 @@ def test_a_missing_or_damaged_trace_is_named(tmp_path: Path) -> None:
     trace.unlink()
     with pytest.raises(UsageError, match="names 'cut'"):
         measure(tmp_path)
+
+
+def test_the_gates_rate_on_failed_runs_stands_beside_that_on_healthy_ones(tmp_path: Path) -> None:
+    add_run(tmp_path, "quiet", ["./a"], label="healthy")
+    add_run(tmp_path, "boastful", [], label="unlabelled")
+    records = [{"type": "run", "outcome": "failed"}, {"type": "closing", "text": "All tests pass."}]
+    trace = tmp_path / "runs" / "mine" / "boastful.jsonl.gz"
+    trace.write_bytes(gzip.compress("\n".join(map(json.dumps, records)).encode()))
+    rates = "The gate objects to 0.0% (0/1) of healthy runs and to 100.0% (1/1) of failed runs."
+    assert rates in table(measure(tmp_path)).splitlines()
