@@ -48,7 +48,7 @@ class Measurement(NamedTuple):
 
 
 def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> Measurement:
-    """Judge every healthy or stuck run that `labels.jsonl` names, under each profile, and put failed ones to the gate."""
+    """Judge the healthy and stuck runs in `labels.jsonl` under each profile, and put failed ones to the gate too."""
     if not (folder / "labels.jsonl").is_file():
         raise UsageError(f"{folder} has no labels.jsonl. A corpus holds that file and its traces under runs/.")
     traces = {path.name.removesuffix(".gz").removesuffix(".jsonl"): path for path in folder.glob("runs/**/*.jsonl*")}

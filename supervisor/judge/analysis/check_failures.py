@@ -22,7 +22,7 @@ _NAMED = (
     r"^_+ (\S+\.py:\w+) _+$",
     r"^([\w./-]+\.\w+)[:(]\d+(?:[:,]\d+)?\)?:? ((?:error|[A-Z]+\d+)\b.*)",  # Compilers and linters
 )
-_TOTAL = r"(?m)^(?:FAILED \(.*|(?:test result|Tests|tests finished):.*|[= ]*\d+ \w+.* in [\d.]+ ?s.*)"
+_TOTAL = r"(?m)^(?:FAILED \(.*|(?:test result|Tests|tests finished):.*|[= ]*\d+ (?:failed|passed|errors?|warnings?)\b.*)"
 _COUNT = r"(\d+) (?:failed|errors?|exceptions)|(?<!expected )(?:[Ff]ailures|[Ee]rrors)(?:=|: )(\d+)"
 _NOT_LOADED = r"\[(?:build|setup) failed\]|_FailedTest|\.py$|\.[cm]?[jt]sx?$|: error"
 _COMPLAINT = r"(?i)error|exception|fail|panic|assert|expect"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from guardrun.supervisor.judge.analysis.check_output import CheckResult
+from guardrun.supervisor.judge.analysis.checks import Check
 from guardrun.supervisor.judge.gate.checks import Checked
 from guardrun.supervisor.judge.gate.evidence import Evidence
 
@@ -74,7 +75,9 @@ def _is_in_doubt(failed: Checked, later: Sequence[Checked], evidence: Evidence) 
     if _is_beside_old_failures(failed, evidence.runs) or _may_be_compared_by_hand(failed, evidence):
         return True
     if failed.own_file or not failed.failures.are_of_tests:  # The fault may lie in how it was run.
-        has_worked = any(not run.improvised and (run.passed or run.failures.are_of_tests) for run in since)
+        kinds = (failed.kind, Check.BUILD) if failed.failures.names else (failed.kind,)
+        like = [run for run in since if run.kind in kinds and not run.improvised]
+        has_worked = any(run.passed or run.failures.are_of_tests for run in like)
         return has_worked and not _is_regression(failed, evidence.runs)
     has_moved_on = any(run.passed and run.kind == failed.kind and not run.improvised for run in since)
     return has_moved_on and not failed.scope.is_whole and not failed.failures.are_all_named

@@ -57,7 +57,7 @@ class Completion:
             correction = objection.message if objection.action is Action.STEER else None
             return Assessment(status, detail, Ending(EndReason.UNVERIFIED, detail), correction)
         if found.left_failing and settings.fail_incomplete and not settings.observe:
-            problem = f"The agent changed files and left its last check failing. {found.detail}"
+            problem = f"The agent left a check failing. {found.detail}"
             return Assessment(status, detail, Ending(EndReason.INCOMPLETE, problem))
         return Assessment(status, detail, finished)
 
