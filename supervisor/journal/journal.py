@@ -77,7 +77,7 @@ class Journal:
         with self._lock:
             if not self._is_saved:
                 self._is_saved = True
-                setup = {"boundaries": self._boundaries, "limit": self._limit, "ignored": self._scope.ignored_at_start}
+                setup = {"boundaries": self._boundaries, "limit": self._limit} | self._scope.dump()
                 self._save_start(setup | self._baseline.dump(), self._tree.named)
 
     def compare_exactly(self, matters: Callable[[str], bool]) -> None:

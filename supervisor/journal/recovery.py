@@ -60,7 +60,7 @@ def _last_changes(folder: Path, past: History, saved: list[Json], ended_at: int)
         if repository:
             stack.callback(repository.close)
         scope = Scope(root, repository, Boundaries(*setup["boundaries"]))
-        scope.ignored_at_start = setup["ignored"]
+        scope.load(setup)
         tree = Tree(root, scope)
         for part in saved:
             baseline.load(part)

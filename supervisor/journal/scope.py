@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import posixpath
-from collections.abc import Iterable
+import stat
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from guardrun.drivers.common.shapes import Json
+from guardrun.supervisor.journal.entries import Stamp, is_followed_folder
 from guardrun.supervisor.journal.git import GitFailed
 from guardrun.supervisor.journal.repository import Repository
 
@@ -28,23 +31,26 @@ class Boundaries(NamedTuple):
 
 
 class Scope:
-    """What a path was at the start, it stays: rewriting `.gitignore` does not turn the user's `.env` into work."""
+    """What a path was at the start, it stays.
+
+    Rewriting `.gitignore` does not turn the user's `.env` into work. And what was not followed never comes to be, as
+    its files would look new, and an undo would remove them.
+    """
 
     def __init__(self, root: Path, repository: Repository | None, boundaries: Boundaries) -> None:
         self._root, self._repository, self._boundaries = root, repository, boundaries
-        self._own, self._untracked_only = (self._inside(paths) for paths in boundaries[:2])
+        self._untracked_only = self._inside(boundaries.untracked_only)
         self.tracked: set[str] = set()
         self._tracked_folders: set[str] = set()
         self._index_seen: tuple[int, int] | None = None
         self.ignored_at_start: dict[str, bool] = {}
+        self._unfollowed: set[str] = set()
         self._ignored: dict[str, bool] = {}
         self._small: dict[str, bool] = {}
         self._room = _ENTRIES_OF_ALL
         self.reread_index()
-        self.special = self._own | self._untracked_only  # The only paths that `leaves_out` need be asked about.
-
-    def leaves_out(self, path: str) -> bool:
-        return path in self._own or (path in self._untracked_only and not self._is_tracked(path))
+        untracked = {path for path in self._untracked_only if not self._is_tracked(path)}
+        self.left_out = self._inside(boundaries.own) | untracked
 
     def is_ignored(self, path: str) -> bool:
         if path in self.ignored_at_start:
@@ -57,6 +63,8 @@ class Scope:
 
     def follows(self, folder: str) -> bool:
         """An ignored folder is followed only if it is small: the rest is builds and dependencies."""
+        if folder in self._unfollowed:
+            return False
         if self._is_tracked(folder) or not self.is_ignored(folder):
             return True
         if posixpath.basename(folder) in CACHES:
@@ -68,9 +76,19 @@ class Scope:
             self._small[folder] = self._take_room_for(folder)
         return self._small[folder]
 
-    def begin(self, paths: Iterable[str]) -> None:
-        untracked = (path for path in paths if not self._is_tracked(path))
+    def begin(self, stamps: Mapping[str, Stamp]) -> None:
+        untracked = (path for path in stamps if not self._is_tracked(path))
         self.ignored_at_start = {path: self.is_ignored(path) for path in untracked}
+        folders = (path for path, stamp in stamps.items() if stat.S_ISDIR(stamp[0]))
+        self._unfollowed = {path for path in folders if not is_followed_folder(stamps[path])}
+
+    def dump(self) -> Json:
+        """What was settled at the start. These keys are stored."""
+        return {"ignored": self.ignored_at_start, "left_out": list(self.left_out), "unfollowed": list(self._unfollowed)}
+
+    def load(self, saved: Json) -> None:
+        self.ignored_at_start = saved["ignored"]
+        self.left_out, self._unfollowed = set(saved["left_out"]), set(saved["unfollowed"])
 
     def reread_rules(self) -> None:
         self._ignored.clear()

@@ -73,7 +73,7 @@ class Tree:
 
     def _hinted_moves(self, hints: set[str]) -> Moves | None:
         """None if scanning everything is quicker."""
-        hints = {path for path in hints if posixpath.basename(path) not in _NEVER and not self._scope.leaves_out(path)}
+        hints = {path for path in hints - self._scope.left_out if posixpath.basename(path) not in _NEVER}
         if sum(1 for path in hints if is_followed_folder(self.stamps.get(path))) > _MAX_FOLDER_EVENTS:
             return None
         moved: Moves = {}
@@ -129,20 +129,23 @@ class Tree:
         while folders:
             folder = folders.pop()
             self._watch(folder)  # First, so that what is put there from now on is either listed or heard of.
-            with contextlib.suppress(OSError):
+            try:
                 folders += self._list(folder, found)
+            except OSError:
+                if folder in found and not self._is_followed(folder):  # What is in it is unknown, not absent.
+                    found[folder] = folder_stamp(found[folder][0], followed=False)
             if len(found) > MAX_ENTRIES:
                 raise TooLarge(f"it has over {MAX_ENTRIES:,} files")
         return found
 
     def _list(self, folder: str, found: dict[str, Stamp]) -> list[str]:
         """Add a folder's entries to `found`, and return the folders among them that are followed."""
-        prefix, special, below = f"{folder}/" if folder else "", self._scope.special, []
+        prefix, left_out, below = f"{folder}/" if folder else "", self._scope.left_out, []
         descriptor = os.open(f"{self._root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
         try:
             for name in os.listdir(descriptor):
                 path = prefix + name
-                if name in _NEVER or (path in special and self._scope.leaves_out(path)):
+                if name in _NEVER or path in left_out:
                     continue
                 try:
                     status = os.lstat(name, dir_fd=descriptor)
@@ -179,7 +182,7 @@ class Tree:
     def _lies_in_unfollowed(self, path: str) -> bool:
         """False for a path in folders that do not exist yet, which scans will reach."""
         while path := posixpath.dirname(path):
-            if self._scope.leaves_out(path):
+            if path in self._scope.left_out:
                 return False
             if posixpath.basename(path) in _NEVER:
                 return True
