@@ -31,6 +31,7 @@ class Baseline:
         self._copies: dict[str, tuple[int, int]] = {}  # Where each is in the one file, and its size.
         self._lent: set[str] = set()
         self._ids: dict[str, str] = {}  # Of files that are not held, but whose content must be known.
+        self.held_bytes = 0
         self._lender = borrowing.Lender(folder / "git")
 
     def begin(self, tree: Tree, scope: Scope, repository: Repository | None, named: Iterable[str]) -> None:
@@ -67,18 +68,22 @@ class Baseline:
                     data, start = read(f"{self._root}/{path}"), copies.tell()
                     if copies.write(data) == len(data):
                         self._copies[path] = start, len(data)
+                        self.held_bytes += len(data)
                     room, self._room = room - len(data), self._room - len(data)
 
     def identify(self, matters: Callable[[str], bool]) -> None:
         """Learn the ids of some files that are not held, so that touching one is not taken for changing it."""
-        for path, (mode, size, *_) in self.stamps.items():
-            is_held = path in self._copies or (path in self._lent and size <= MAX_FILE)
-            if not is_held and not stat.S_ISDIR(mode) and matters(path):
+        for path, stamp in self.stamps.items():
+            if not self._has_id(path) and not stat.S_ISDIR(stamp[0]) and matters(path):
                 with contextlib.suppress(OSError):
                     self._ids[path] = id_of_file(f"{self._root}/{path}")
 
-    def is_identified(self, path: str) -> bool:
-        return path in self._ids
+    def is_held(self, path: str) -> bool:
+        return path in self._copies
+
+    def may_be_unchanged(self, path: str, size: int) -> bool:
+        """Whether the original's id can be had, and a file of this size could have the same."""
+        return self._has_id(path) and self.stamps[path][1] == size
 
     def original(self, path: str) -> tuple[Entry | None, bytes | None]:
         """What was at the path, and its bytes if they can be had."""
@@ -106,6 +111,10 @@ class Baseline:
 
     def close(self) -> None:
         self._lender.close()
+
+    def _has_id(self, path: str) -> bool:
+        is_lent = path in self._lent and path in self.stamps and self.stamps[path][1] <= MAX_FILE
+        return is_lent or path in self._copies or path in self._ids
 
     def _content(self, path: str) -> bytes | None:
         if path in self._copies:

@@ -90,6 +90,11 @@ def unread_entry(stamp: Stamp, *, with_change_time: bool = False) -> Entry:
     return Entry(mode, f"{UNREAD}{inode}-{size}-{modified}" + (f"-{changed}" if with_change_time else ""))
 
 
+def fits(stamp: Stamp, entry: Entry | None) -> bool:
+    """Whether the entry is that of an unread file with this stamp."""
+    return entry in (unread_entry(stamp), unread_entry(stamp, with_change_time=True))
+
+
 def read(path: str) -> bytes:
     """A file's bytes, or where a link points."""
     if os.path.islink(path):

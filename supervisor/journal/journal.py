@@ -20,7 +20,7 @@ from guardrun.supervisor.journal.entries import Change, Stamp, as_git_sees
 from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, History, Point
 from guardrun.supervisor.journal.ignoring import is_rule_file
 from guardrun.supervisor.journal.neighbours import Neighbours
-from guardrun.supervisor.journal.reader import ContentReader, is_unsettled
+from guardrun.supervisor.journal.reader import ContentReader, in_reading_order, is_unsettled
 from guardrun.supervisor.journal.repository import Repository
 from guardrun.supervisor.journal.scope import Boundaries, Scope
 from guardrun.supervisor.journal.store import SMALL, Store
@@ -65,6 +65,7 @@ class Journal:
     def begin(self, named: Iterable[str] = ()) -> None:
         """Take the baseline, or raise TooLarge. The absolute paths that are `named` are followed anywhere."""
         self._baseline.begin(self._tree, self._scope, self.repository, self._inside(named))
+        self.store.set_aside = self._baseline.held_bytes
         recent = self._looked_at - 2 * 10**9
         self._reader.unsettled = {
             path
@@ -94,7 +95,7 @@ class Journal:
                 if change.before:
                     self.store.take_over(change.before.content, store)
                 if data is not None:
-                    self.store.add(data)
+                    self.store.add(data, was_held=self._baseline.is_held(path))
                 self._reader.current[path] = now
                 changes[path] = change._replace(after=now)
                 self._scope.ignored_at_start[path] = change.ignored
@@ -188,8 +189,7 @@ class Journal:
         unsettled, self._reader.unsettled = self._reader.unsettled, set()
         moves = {path: self._tree.stamps.get(path) for path in unsettled} | moves
         changes = {}
-        # The smallest first, since the limit or a signal may end the reading.
-        for path, stamp in sorted(moves.items(), key=lambda move: move[1][1] if move[1] else 0):
+        for path, stamp in in_reading_order(moves):
             ignored = self._is_ignored(path, stamp)
             if found := self._reader.compare(path, stamp, ignored=ignored and path not in self._edited):
                 changes[path] = Change(*found, ignored, path in self._edited, self._is_foreign(path, stamp))
@@ -221,6 +221,7 @@ class Journal:
             self._baseline.stamps[path] = stamp
             with contextlib.suppress(OSError):
                 self._baseline.hold([path])
+            self.store.set_aside = self._baseline.held_bytes
         if path in self._tree.named and self._is_saved:
             self._save_start(self._baseline.dump([path]), [path])
 

@@ -9,8 +9,18 @@ import time
 from pathlib import Path
 
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import Entry, Stamp, folder_entry, id_of, id_of_file, read, unread_entry
+from guardrun.supervisor.journal.entries import (
+    UNREAD,
+    Entry,
+    Stamp,
+    folder_entry,
+    id_of,
+    id_of_file,
+    read,
+    unread_entry,
+)
 from guardrun.supervisor.journal.store import MB, SMALL, Store
+from guardrun.supervisor.journal.tree import Moves
 
 _READ_IN_A_HURRY = 64 * MB
 _SECOND = 10**9
@@ -23,6 +33,7 @@ class ContentReader:
         self.current: dict[str, Entry | None] = {}  # Of the paths that have changed at some time.
         self.unsettled: set[str] = set()  # They were read so soon after a write that another would not show.
         self._deadline = self._bytes_left = math.inf
+        self._unread: set[str] = set()  # Contents known only by their stamps, which is how a move is recognised.
 
     def hurry(self, seconds: float) -> None:
         """Read little more, and for only so long. Any further file is known by its stamp."""
@@ -32,12 +43,15 @@ class ContentReader:
     def compare(self, path: str, stamp: Stamp | None, *, ignored: bool) -> tuple[Entry | None, Entry | None] | None:
         """What was at the path and what is there now, or None if they are the same."""
         before, original = (self.current[path], None) if path in self.current else self._baseline.original(path)
+        if before and before.content.startswith(UNREAD):
+            self._unread.add(before.content)
         after, data = self._found(path, stamp, before, ignored=ignored)
         if after == before:
             return None
-        for content in (original, data):  # The original first: it is the user's.
-            if content is not None:
-                self._store.add(content)
+        if original is not None:
+            self._store.add(original, was_held=self._baseline.is_held(path))
+        if data is not None:
+            self._store.add(data)
         self.current[path] = after
         return before, after
 
@@ -50,17 +64,24 @@ class ContentReader:
         if stat.S_ISDIR(mode):
             return folder_entry(stamp), None
         has_time = time.monotonic() < self._deadline and size <= max(self._bytes_left, SMALL)
+        may_read = has_time and unread_entry(stamp).content not in self._unread
         with contextlib.suppress(OSError):
-            if has_time and self._store.has_room(size, ignored=ignored):
+            if may_read and self._store.has_room(size, ignored=ignored):
                 self._bytes_left -= size
                 if is_unsettled(stamp, time.time_ns()):
                     self.unsettled.add(path)
                 data = read(f"{self._root}/{path}")
                 return Entry(mode, id_of(data)), data
-            if has_time and self._baseline.is_identified(path):
+            if may_read and self._baseline.may_be_unchanged(path, size):
+                self._bytes_left -= size
                 return Entry(mode, id_of_file(f"{self._root}/{path}")), None
         # If only its change time has moved, it may have been written and given its old time back.
         return unread_entry(stamp, with_change_time=unread_entry(stamp) == before), None
+
+
+def in_reading_order(moves: Moves) -> list[tuple[str, Stamp | None]]:
+    """What is gone comes first, as it may have been moved. Then the smallest, as the reading may have to end early."""
+    return sorted(moves.items(), key=lambda move: move[1][1] if move[1] else -1)
 
 
 def is_unsettled(stamp: Stamp, read_at: int) -> bool:

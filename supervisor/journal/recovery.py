@@ -11,10 +11,10 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.journal import history
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, Stamp, folder_stamp
+from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, Stamp, fits, folder_stamp
 from guardrun.supervisor.journal.history import History, Point
 from guardrun.supervisor.journal.journal import ALIVE, SPARE, START
-from guardrun.supervisor.journal.reader import ContentReader
+from guardrun.supervisor.journal.reader import ContentReader, in_reading_order
 from guardrun.supervisor.journal.repository import Repository
 from guardrun.supervisor.journal.scope import Boundaries, Scope
 from guardrun.supervisor.journal.store import Store
@@ -70,10 +70,14 @@ def _last_changes(folder: Path, past: History, saved: list[Json], ended_at: int)
         reader = ContentReader(root, Store(folder, setup["limit"]), baseline)
         reader.current = {path: change.after for path, change in known.items()}
         changes = {}
-        for path, stamp in tree.scanned_moves().items():
+        for path, stamp in in_reading_order(tree.scanned_moves()):
+            if stamp and path in known and fits(stamp, known[path].after):
+                continue
             ignored, edited = known[path][2:4] if path in known else (scope.is_ignored(path), False)
             is_late = stamp is not None and _changed_at(root / path) > ended_at
-            if not (is_late and path in known) and (found := reader.compare(path, stamp, ignored=ignored)):
+            if not (is_late and path in known) and (
+                found := reader.compare(path, stamp, ignored=ignored and not edited)
+            ):
                 change = Change(*found, ignored, edited)
                 changes[path] = _as_late(change, f"{root}/{path}" in past.expected) if is_late else change
         return changes

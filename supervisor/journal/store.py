@@ -19,6 +19,7 @@ class Store:
     def __init__(self, folder: Path, limit: int = 0) -> None:
         self.folder = folder / "contents"
         self._limit, self._used = limit, 0
+        self.set_aside = 0  # Of the limit, for the originals that the baseline holds. They always have room.
 
     def path(self, content: str) -> Path:
         return self.folder / content
@@ -37,16 +38,15 @@ class Store:
         if ignored and size > SMALL:  # A database or a log that grows at every call would soon fill the journal.
             return False
         share = self._limit // 2 if ignored or size > SMALL else self._limit
-        return size <= MAX_FILE and self._used + size <= share
+        return size <= MAX_FILE and self._used + size <= min(share, self._limit - self.set_aside)
 
-    def add(self, data: bytes) -> str:
-        """Keep the bytes if the limit and the disk allow it. Either way, return their id."""
-        content = id_of(data)
-        if self._used + len(data) <= self._limit and not self.has(content):
+    def add(self, data: bytes, *, was_held: bool = False) -> None:
+        """Keep the bytes, if the limit and the disk allow it."""
+        content, size = id_of(data), 0 if was_held else len(data)
+        if (was_held or self._used + size <= self._limit - self.set_aside) and not self.has(content):
             with contextlib.suppress(OSError):
                 write_atomically(self.path(content), data)
-                self._used += len(data)
-        return content
+                self._used += size
 
     def take_over(self, content: str, other: Store) -> None:
         """Keep what another journal kept."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from guardrun.supervisor.journal.entries import UNREAD, Entry, file_stamp, folder_entry, id_of_file, unread_entry
+from guardrun.supervisor.journal.entries import UNREAD, Entry, file_stamp, fits, folder_entry, id_of_file
 from guardrun.supervisor.journal.history import History
 from guardrun.supervisor.journal.store import Store
 
@@ -149,7 +149,7 @@ class Planner:
             return id_of_file(full) == entry.content
         if self._store.has(entry.content):
             return filecmp.cmp(full, self._store.path(entry.content), shallow=False)
-        return entry in (unread_entry(stamp), unread_entry(stamp, with_change_time=True))
+        return fits(stamp, entry)
 
 
 def _left_by_guard(history: History) -> dict[str, list[Entry | None]]:
