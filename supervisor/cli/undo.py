@@ -20,7 +20,7 @@ from guardrun.supervisor.journal.history import History
 from guardrun.supervisor.journal.opening import OpenJournal
 from guardrun.supervisor.journal.patch import diffs_of
 from guardrun.supervisor.journal.store import MB
-from guardrun.supervisor.journal.undo import Undone, carry_out
+from guardrun.supervisor.journal.undo import Undone, carry_out, remove_leftovers
 from guardrun.supervisor.journal.undo_plan import Plan, Planner, Wanted
 
 _MAX_DIFF = 1024 * MB
@@ -42,7 +42,9 @@ def diff(
     """Print what a run changed, as a patch. Unlike changes.patch, it may hold secrets."""
     with opening.opened(_journal_of(run)) as journal:
         history, target = journal.history, (to or "end").strip().lower()
-        changes = history.changes(None if target == "end" else _call_named(target, history))
+        changes = (
+            {} if target == "start" else history.changes(None if target == "end" else _call_named(target, history))
+        )
         diffs = diffs_of(changes, journal.store, _MAX_DIFF)
     _print_patch(diffs.patch)
     for path, reason in sorted(diffs.left_out.items()):
@@ -65,8 +67,10 @@ def undo(
         history = journal.history
         _require_quiet(folder, journal, force=force)
         wanted, when = _state_named((to or "start").strip().lower(), history)
+        if not dry_run:
+            remove_leftovers(history)
         try:
-            plan = Planner(history, journal.store, force=force).plan(wanted)
+            plan = Planner(history, journal.store, shelf.started_at(folder), force=force).plan(wanted)
         except OSError as error:
             raise UsageError(f"cannot read {error.filename}: {error.strerror}. Nothing was changed.") from None
         if plan.conflicts and not force:
@@ -87,6 +91,7 @@ def _undo(plan: Plan, journal: OpenJournal, when: str, *, dry_run: bool) -> int:
     _show_restorations(plan, history, when, skipped={*failures, *folders_left}, dry_run=dry_run)
     _list("Could not be restored", [f"{path}: {reason}" for path, reason in failures.items()])
     _list("Cannot be brought back, as the journal does not have what was there", plan.lost)
+    _list("Left, as they are older than the run and may be that under another name", plan.older)
     _list("Left, as they are ignored and were edited after the run (--force restores them)", plan.passed_over)
     _list("Left, as the journal does not follow what is in them", [f"{path}/" for path in plan.unfollowed])
     _list("Left, as they hold other files", [f"{path}/" for path in folders_left])
@@ -162,7 +167,9 @@ def _call_named(target: str, history: History) -> int:
         return history.green
     found = re.fullmatch(r"#?(\d{1,9})", target, re.ASCII)
     if found is None:
-        raise UsageError(f"--to takes a call's number, as `guard replay` shows it, or `green`, not {target[:80]!r}.")
+        raise UsageError(
+            f"--to takes `start`, `end`, `green` or a call's number from `guard replay`, not {target[:80]!r}."
+        )
     if int(found[1]) >= history.calls:
         made = f"its calls are 0 to {history.calls - 1}" if history.calls else "it made no call"
         raise UsageError(f"--to {target}: the run {history.run_id} has no such call: {made}.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,6 +53,8 @@ class History:
             case "green":
                 self.green = record["call"]
             case "end":
+                if record["points"] != len(self.points):  # A line that cannot be read is skipped, as after a kill.
+                    raise ValueError("a record is missing")
                 self.is_sealed, self.new_commits = True, record["new_commits"]
             case "undo":
                 self.undos.append(_changes_in(record))
@@ -96,6 +99,10 @@ def point_record(point: Point) -> Json:
     return {"type": "point", "call": point.call, "by_verify": point.by_verify, "changes": _stored(point.changes)}
 
 
+def end_record(points: int, new_commits: Mapping[str, int]) -> Json:
+    return {"type": "end", "at": time.time_ns(), "points": points, "new_commits": new_commits}
+
+
 def undo_record(changes: Mapping[str, Change]) -> Json:
     return {"type": "undo", "changes": _stored(changes)}
 
@@ -110,7 +117,7 @@ def records_in(data: bytes) -> list[Json]:
     for line in filter(None, data.split(b"\n")):
         with contextlib.suppress(ValueError):
             records.append(json.loads(line))
-    return records
+    return [record for record in records if isinstance(record, dict)]
 
 
 def read_history(folder: Path) -> History:
@@ -126,7 +133,7 @@ def read_history(folder: Path) -> History:
         raise
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}. Run guard as the user who started the run.") from None
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise UsageError(f"{path} is damaged. The run's folder may still have its patch.") from None
     return history
 

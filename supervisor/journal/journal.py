@@ -175,7 +175,7 @@ class Journal:
     def seal(self, new_commits: dict[str, int]) -> None:
         """After the last look. What did not change is let go."""
         with self._lock:
-            self._add({"type": "end", "at": time.time_ns(), "new_commits": new_commits})
+            self._add(history.end_record(len(self.history.points), new_commits))
             self._baseline.close()
             if self.repository:
                 self.repository.close()

@@ -17,6 +17,7 @@ from guardrun.supervisor.journal.store import MB, Store
 NOT_KEPT = "the journal could not keep its content"
 HOLDS_SECRET = "it holds a secret"
 IGNORED = "git ignores it"
+_IN_GIT = "git patches nothing in .git"
 _BLOCKED = "a file that is left out is in its way"
 _SETTINGS = ("core.quotePath=false", "core.attributesFile=/dev/null", "pack.compression=0", "fastimport.unpackLimit=0")
 
@@ -40,6 +41,10 @@ def diffs_of(changes: Mapping[str, Change], store: Store, limit: int, scratch: P
         room -= sizes[path]
         if room < 0:
             left_out[path] = f"the patch would be over its limit of {limit // MB} MiB"
+        elif ".git" in path.lower().split("/"):
+            left_out[path] = _IN_GIT
+        elif not all(store.has_intact(entry.content) for entry in work[path].files):
+            left_out[path] = NOT_KEPT
         else:
             chosen[path] = work[path]
     try:
@@ -90,7 +95,8 @@ def _compared(changes: Mapping[str, Change], store: Store, scratch: Path | None)
         output = git.run(
             *settings, "diff-tree", "-r", "-z", "--no-renames", "--raw", "-p", "--binary", "before", "after"
         )
-    *listed, _, patch = output.split(b"\0", 2 * len(changes) + 1)
+    listing, _, patch = output.partition(b"\0\0")
+    listed = listing.split(b"\0") if listing else []  # A file known only by its stamp may prove to be unchanged.
     sections = iter(re.split(rb"(?m)^(?=diff --git )", patch)[1:])
     # A change of type, as from a file to a link, is a deletion and then a creation.
     return {

@@ -27,12 +27,13 @@ def finish(folder: Path, past: History, descriptor: int) -> None:
     """Record what the last call changed, and seal the journal, whose lock the caller holds."""
     spare = folder / SPARE
     saved = history.records_in((spare / START).read_bytes()) if (spare / START).exists() else []
-    records = [{"type": "end", "at": time.time_ns(), "new_commits": {}}]
+    records = []
     if saved and os.path.isdir(past.root):  # Or else it was killed before its agent started.
         changes = _last_changes(folder, past, saved, _end_of_run(folder))
-        records.insert(0, history.point_record(Point(past.calls - 1, changes)))
+        records.append(history.point_record(Point(past.calls - 1, changes)))
     elif saved:
         return  # The workspace may be on a disk that is not there just now.
+    records.append(history.end_record(len(past.points) + len(records), {}))
     with open(descriptor, "ab", closefd=False) as file:
         file.write(b"".join(map(history.line_of, records)))
     os.fsync(descriptor)

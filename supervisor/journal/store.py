@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from guardrun.reports.folders import write_atomically
-from guardrun.supervisor.journal.entries import id_of, id_of_file, read
+from guardrun.supervisor.journal.entries import UNREAD, id_of, id_of_file, read
 
 MB = 2**20
 MAX_FILE = 32 * MB
@@ -26,6 +26,10 @@ class Store:
 
     def has(self, content: str) -> bool:
         return self.path(content).is_file()
+
+    def has_intact(self, content: str) -> bool:
+        """Contents are written without waiting for the disk, so a power cut can leave one empty."""
+        return self.has(content) and (content.startswith(UNREAD) or id_of_file(str(self.path(content))) == content)
 
     def size(self, content: str) -> int:
         return self.path(content).stat().st_size
@@ -57,7 +61,7 @@ class Store:
     def secure(self, path: str) -> str:
         """Keep a file that is about to be replaced, whatever the limit, and return its id once it is on the disk."""
         content = id_of_file(path)
-        if not self.has(content):
+        if not self.has_intact(content):
             partial = self.path(f"{content}.partial")
             with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as copy:
                 if os.path.islink(path):

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from guardrun.supervisor.journal import history
 from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, folder_entry
+from guardrun.supervisor.journal.history import History
 from guardrun.supervisor.journal.opening import OpenJournal
 from guardrun.supervisor.journal.store import Store
 from guardrun.supervisor.journal.undo_plan import Plan, Restoration
 
-_PARTIAL = ".guard-undo"  # Always this name, so that the next undo replaces one that a kill left behind.
+_PARTIAL = ".guard-undo"  # Always this name, so that the next undo finds one that a kill left behind.
 
 
 class Undone(NamedTuple):
@@ -28,6 +29,8 @@ def carry_out(plan: Plan, journal: OpenJournal) -> Undone:
     """Raises OSError only before the workspace has been touched."""
     assert journal.descriptor is not None, "only the holder of the lock may undo"
     root, store = journal.history.root, journal.store
+    for path, source in plan.sources.items():
+        _secured(f"{root}/{path}", source, store)
     changes = {
         path: Change(_secured(f"{root}/{path}", restoration, store), restoration.wanted)
         for path, restoration in plan.restorations.items()
@@ -38,6 +41,14 @@ def carry_out(plan: Plan, journal: OpenJournal) -> Undone:
     os.fsync(journal.descriptor)
     journal.history.add(record)
     return _Restorer(root, store).restore(changes)
+
+
+def remove_leftovers(past: History) -> None:
+    """The half-written file of an undo that was killed. It is a copy of what the journal has."""
+    for folder in {os.path.dirname(os.path.join(past.root, path)) for undo in past.undos for path in undo}:
+        if os.path.realpath(folder) == folder:
+            with contextlib.suppress(OSError):
+                os.unlink(os.path.join(folder, _PARTIAL))
 
 
 def _secured(path: str, restoration: Restoration, store: Store) -> Entry | None:
@@ -97,8 +108,6 @@ class _Restorer:
             _give_to(path, owner)
             return
         partial = os.path.join(folder, _PARTIAL)
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(partial)
         try:
             self._write(partial, entry, owner)
             os.replace(partial, path)
@@ -127,8 +136,6 @@ def _remove(path: str, entry: Entry) -> None:
         os.unlink(path)
         return
     shutil.rmtree(os.path.join(path, "__pycache__"), ignore_errors=True)
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(os.path.join(path, _PARTIAL))
     os.rmdir(path)
 
 

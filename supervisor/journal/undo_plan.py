@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from guardrun.supervisor.journal.entries import UNREAD, Entry, file_stamp, fits, folder_entry, id_of_file
+from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, file_stamp, fits, folder_entry, id_of_file
 from guardrun.supervisor.journal.history import History
 from guardrun.supervisor.journal.store import Store
 
@@ -27,11 +27,11 @@ class Restoration(NamedTuple):
 @dataclass
 class Plan:
     restorations: dict[str, Restoration] = field(default_factory=dict)
-    conflicts: list[str] = field(
-        default_factory=list
-    )  # Edited since the run. They stop all of it, unless it is forced.
+    sources: dict[str, Restoration] = field(default_factory=dict)  # They stay, but hold what is wanted elsewhere.
+    conflicts: list[str] = field(default_factory=list)  # Edited since the run. Unless forced, they stop all of it.
     passed_over: list[str] = field(default_factory=list)  # The same, but ignored by git, as builds and logs are.
     lost: list[str] = field(default_factory=list)  # The journal does not have what was there.
+    older: list[str] = field(default_factory=list)  # New only in name, so they may be what is lost.
     unfollowed: list[str] = field(default_factory=list)  # Folders that the run made, and whose content is unknown.
 
 
@@ -51,8 +51,8 @@ def state_before_undo(history: History, number: int) -> Wanted:
 
 
 class Planner:
-    def __init__(self, history: History, store: Store, *, force: bool) -> None:
-        self._root, self._store, self._force = history.root, store, force
+    def __init__(self, history: History, store: Store, started_at: float, *, force: bool) -> None:
+        self._root, self._store, self._started_at, self._force = history.root, store, started_at, force
         self._changes = history.changes()
         self._left_by_guard = _left_by_guard(history)
         self._undone = {path for undo in history.undos for path in undo}
@@ -64,6 +64,9 @@ class Planner:
             if not is_as_the_run_left_it and ".git" not in path.split("/"):
                 self._consider(plan, path, entry)
         self._drop_the_lost(plan)
+        if plan.lost:
+            self._spare_the_older(plan)
+        plan.conflicts = [path for path in plan.conflicts if path in plan.restorations]
         for path, restoration in list(plan.restorations.items()):
             for obstacle, entry in self._obstacles(path, restoration.wanted):
                 if obstacle not in plan.restorations:
@@ -106,16 +109,24 @@ class Planner:
     def _drop_the_lost(self, plan: Plan) -> None:
         """A file that was too large to keep, and was only moved, is still there under its other name."""
         on_disk = {each.found.content for each in plan.restorations.values() if each.found}
-        for path, (_, wanted, _) in list(plan.restorations.items()):
-            if (
-                wanted
-                and not wanted.is_folder
-                and wanted.content not in on_disk
-                and not self._store.has(wanted.content)
-            ):
+        needed = _contents_wanted(plan)
+        missing = {content for content in needed - on_disk if not self._store.has_intact(content)}
+        for path, restoration in list(plan.restorations.items()):
+            if restoration.wanted and restoration.wanted.content in missing:
                 del plan.restorations[path]
                 plan.lost.append(path)
-        plan.conflicts = [path for path in plan.conflicts if path in plan.restorations]
+                if restoration.found and restoration.found.content in needed:
+                    plan.sources[path] = restoration
+
+    def _spare_the_older(self, plan: Plan) -> None:
+        """A file that is older than the run may have been moved here, as from a folder that is not followed."""
+        put_back = _contents_wanted(plan)
+        for path, (found, wanted, _) in list(plan.restorations.items()):
+            if wanted or not found or found.is_folder or found.content in put_back:
+                continue
+            if (status := self._status(path)) and status.st_mtime < self._started_at:
+                del plan.restorations[path]
+                plan.older.append(path)
 
     def _obstacles(self, path: str, wanted: Entry | None) -> Iterator[tuple[str, Entry | None]]:
         """What must give way for the path to be restored, each with what must be there instead."""
@@ -152,6 +163,23 @@ class Planner:
         return fits(stamp, entry)
 
 
+def _contents_wanted(plan: Plan) -> set[str]:
+    return {each.wanted.content for each in plan.restorations.values() if each.wanted and not each.wanted.is_folder}
+
+
+def _on_the_way(change: Change) -> list[Entry | None]:
+    """What an undo that was killed can have left at a path, between its two states."""
+    before, after = change.before, change.after
+    states: list[Entry | None] = []
+    if before and before.is_folder:
+        states.append(before._replace(mode=before.mode | stat.S_IRWXU))
+    if before and after and before.is_folder != after.is_folder:
+        states.append(None)
+    if after and after.is_folder:
+        states += [after._replace(mode=stat.S_IFDIR | stat.S_IRWXU | inherited) for inherited in (0, stat.S_ISGID)]
+    return states
+
+
 def _left_by_guard(history: History) -> dict[str, list[Entry | None]]:
     """What can be at a path that nobody has edited: what the run left, and those of its states that undos wrote."""
     states: dict[str, set[Entry | None]] = {}
@@ -165,4 +193,5 @@ def _left_by_guard(history: History) -> dict[str, list[Entry | None]]:
             # What an undo put back of the user's own later edits is theirs again.
             if change.after is None or change.after.is_folder or change.after in states.get(path, ()):
                 found.setdefault(path, []).append(change.after)
+            found.setdefault(path, []).extend(_on_the_way(change))
     return found
