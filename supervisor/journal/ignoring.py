@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
 from guardrun.supervisor.journal.git import Git, GitDialogue, make_git_folder
@@ -13,7 +13,7 @@ from guardrun.supervisor.journal.git import Git, GitDialogue, make_git_folder
 
 class IgnoreRules:
     def __init__(self, git_folder: Path, work_tree: Path) -> None:
-        self._git_folder, self._work_tree = git_folder, work_tree
+        self._git_folder = git_folder
         self._git = GitDialogue(Git(git_folder, work_tree), "check-ignore", "--no-index", "--stdin", "-z", "-v", "-n")
 
     def match(self, path: str) -> bool:
@@ -25,13 +25,13 @@ class IgnoreRules:
             return False
         return bool(pattern) and not pattern.startswith(b"!")
 
-    def frozen(self, paths: Iterable[str]) -> IgnoreRules:
-        """The rules as they are now, whatever becomes of the `.gitignore` files among these paths."""
+    def frozen(self, rule_files: Mapping[str, Path]) -> IgnoreRules:
+        """Rules that no longer change. Each `.gitignore` is copied from the file that is given for it."""
         git_folder, work_tree = (self._git_folder.with_name(name) for name in ("frozen-git", "frozen-rules"))
         make_git_folder(git_folder)
         work_tree.mkdir(0o700)
         copies = [(self._git_folder / name, git_folder / name) for name in ("config", "info/exclude")]
-        copies += [(self._work_tree / path, work_tree / path) for path in paths if is_rule_file(path)]
+        copies += [(source, work_tree / path) for path, source in rule_files.items()]
         for source, copy in copies:
             with contextlib.suppress(OSError):
                 copy.parent.mkdir(parents=True, exist_ok=True)

@@ -89,10 +89,10 @@ class Tree:
         if not unheard or self._events is None:
             return unheard
         late = self._events.take()
-        if late == set():
+        if late is not None and not all(_is_in(path, late) for path in unheard):
             self.was_misled = True
             self.close()
-            return unheard
+            return unheard | self.scanned_moves() if late else unheard
         moved = None if late is None else self._hinted_moves(late)  # Something was at work during the scan.
         return unheard | (self.scanned_moves() if moved is None else moved)
 
@@ -196,3 +196,10 @@ class Tree:
                 self._events.watch(folder)
         except OSError:
             self.close()
+
+
+def _is_in(path: str, places: set[str]) -> bool:
+    """Whether the path, or a folder above it, is one of these."""
+    while path and path not in places:
+        path = posixpath.dirname(path)
+    return bool(path)

@@ -7,10 +7,11 @@ import os
 import stat
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.journal.entries import Change, id_of_file
-from guardrun.supervisor.journal.ignoring import IgnoreRules
+from guardrun.supervisor.journal.ignoring import IgnoreRules, is_rule_file
 from guardrun.supervisor.journal.journal import Journal
 
 
@@ -29,6 +30,7 @@ class Protection:
         self._names = [name for glob in self._globs if (name := glob.rpartition("/")[2]).strip("*")]
         self._prefix = ""  # Of the workspace, from the journal's root.
         self._rules_at_start: IgnoreRules | None = None
+        self._links: list[str] = []
         self._linked: dict[str, str | None] = {}  # The content of the files that protected links lead to.
 
     @property
@@ -46,9 +48,10 @@ class Protection:
         stamps = journal.stamps_at_start
         journal.compare_exactly(self._matches)
         if journal.repository:
-            self._rules_at_start = journal.repository.rules.frozen(stamps)
+            self._rules_at_start = journal.repository.rules.frozen(_rule_files_at_start(journal))
         links = [path for path, stamp in stamps.items() if stat.S_ISLNK(stamp[0]) and self._matches(f"{path}/")]
-        self._linked = self._through([path.removeprefix(self._prefix) for path in links])
+        self._links = [path.removeprefix(self._prefix) for path in links]
+        self._linked = self._through_links()
         here = [path.removeprefix(self._prefix) for path in stamps if path.startswith(self._prefix)]
         here += self._linked
         specs = {glob: self._spec.from_lines([glob]) for glob in self._globs if not glob.startswith("!")}
@@ -61,7 +64,9 @@ class Protection:
             for path, change in changes.items()
             if change.alters_a_file and self._matches(path) and self._counts(path, change)
         }
-        found.update(path for path, content in self._linked.items() if self._content(path) != content)
+        linked = self._through_links()
+        found.update(path for path, content in self._linked.items() if linked.get(path) != content)
+        found.update(filter(self._counts_as_new, linked.keys() - self._linked.keys()))
         if self._rules_at_start:
             self._rules_at_start.close()
         return sorted(found)
@@ -70,21 +75,38 @@ class Protection:
         return path.startswith(self._prefix) and self._spec.match_file(path.removeprefix(self._prefix))
 
     def _counts(self, path: str, change: Change) -> bool:
-        if change.is_work or any(fnmatchcase(os.path.basename(path), name) for name in self._names):
+        if change.is_work or self._is_named(path):
             return True
         # A rule that the agent has added lifts no protection.
         return change.before is None and self._rules_at_start is not None and not self._rules_at_start.match(path)
 
-    def _through(self, links: Sequence[str]) -> dict[str, str | None]:
-        paths = [link for link in links if not os.path.isdir(os.path.join(self._workspace, link))]
-        for link in links:
+    def _through_links(self) -> dict[str, str | None]:
+        paths = [link for link in self._links if not os.path.isdir(os.path.join(self._workspace, link))]
+        for link in self._links:
             for folder, folders, files in os.walk(os.path.join(self._workspace, link)):
                 folders[:] = [name for name in folders if name not in (".git", "__pycache__")]
                 paths += [os.path.relpath(os.path.join(folder, name), self._workspace) for name in files]
         return {path: self._content(path) for path in paths if self._spec.match_file(path)}
+
+    def _counts_as_new(self, path: str) -> bool:
+        """Not what git would ignore here, such as a log, unless a glob names it."""
+        rules = self._rules_at_start
+        return rules is None or self._is_named(path) or not rules.match(self._prefix + path)
+
+    def _is_named(self, path: str) -> bool:
+        return any(fnmatchcase(os.path.basename(path), name) for name in self._names)
 
     def _content(self, path: str) -> str | None:
         real = os.path.realpath(os.path.join(self._workspace, path))
         with contextlib.suppress(OSError):
             return id_of_file(real) if os.path.isfile(real) else None
         return None
+
+
+def _rule_files_at_start(journal: Journal) -> dict[str, Path]:
+    """Where each `.gitignore` is to be read. For a resumed run, the start is that of the first run."""
+    changes = {path: change for path, change in journal.everyones_changes().items() if is_rule_file(path)}
+    found = {
+        path: journal.root / path for path in journal.stamps_at_start if is_rule_file(path) and path not in changes
+    }
+    return found | {path: journal.store.path(each.before.content) for path, each in changes.items() if each.before}
