@@ -23,7 +23,7 @@ from guardrun.supervisor.journal.neighbours import Neighbours
 from guardrun.supervisor.journal.reader import ContentReader, in_reading_order, is_unsettled
 from guardrun.supervisor.journal.repository import Repository
 from guardrun.supervisor.journal.scope import Boundaries, Scope
-from guardrun.supervisor.journal.store import SMALL, Store
+from guardrun.supervisor.journal.store import SHOWN_OF_A_CALL, Store
 from guardrun.supervisor.journal.tree import Moves, Tree
 
 SPARE = "spare"  # The folder of all that is needed only until the last look.
@@ -237,11 +237,13 @@ class Journal:
 
     def _clear(self, changes: Iterable[Change]) -> None:
         """Record which contents hold no secret. Only the run knows its secrets, and a page is made later."""
-        clean = []
-        for content in {entry.content for change in changes for entry in change.files} - self.history.cleared:
+        contents = {entry.content for change in changes for entry in change.files} - self.history.cleared
+        sizes = {content: self.store.size(content) for content in contents if self.store.has(content)}
+        clean, room = [], SHOWN_OF_A_CALL
+        for content in sorted(sizes, key=sizes.__getitem__):
+            room -= sizes[content]
             with contextlib.suppress(OSError):
-                is_small = self.store.size(content) <= SMALL
-                if is_small and not self._holds_secret(self.store.get(content).decode(errors="replace")):
+                if room >= 0 and not self._holds_secret(self.store.get(content).decode(errors="replace")):
                     clean.append(content)
         if clean:
             self._add({"type": "cleared", "contents": clean})

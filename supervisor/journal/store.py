@@ -13,6 +13,7 @@ from guardrun.supervisor.journal.entries import UNREAD, id_of, id_of_file, read
 MB = 2**20
 MAX_FILE = 32 * MB
 SMALL = MB
+SHOWN_OF_A_CALL = 2 * MB  # Of the files that it changed, on a page.
 
 
 class Store:

@@ -13,11 +13,10 @@ from guardrun.reports.redaction.redactor import Redactor, secrets_in
 from guardrun.supervisor.journal import opening, shelf
 from guardrun.supervisor.journal.entries import Change
 from guardrun.supervisor.journal.patch import diffs_of, fit_to_share
-from guardrun.supervisor.journal.store import MB
+from guardrun.supervisor.journal.store import SHOWN_OF_A_CALL
 
 _NOT_CLEARED = "it may hold a secret"
 _MAX_CALLS = 500
-_MAX_BYTES = 2 * MB  # Of the files that one call changed.
 
 
 def call_diffs(state: Path, run_id: str) -> dict[int, bytes]:
@@ -34,7 +33,9 @@ def call_diffs(state: Path, run_id: str) -> dict[int, bytes]:
 def _shown(changes: Mapping[str, Change], journal: opening.OpenJournal) -> bytes:
     """The run's secrets are not known here, so a file is shown only if the run cleared both sides of it."""
     cleared, redactor = journal.history.cleared, Redactor(secrets_in(os.environ))
-    diffs = fit_to_share(diffs_of(changes, journal.store, _MAX_BYTES), changes, journal.store, redactor.holds_secret)
+    diffs = fit_to_share(
+        diffs_of(changes, journal.store, SHOWN_OF_A_CALL), changes, journal.store, redactor.holds_secret
+    )
     left_out = dict(diffs.left_out)
     for path in diffs.by_path:
         if any(entry.content not in cleared for entry in changes[path].files):
