@@ -4,6 +4,7 @@ import itertools
 import os
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 from guardrun.drivers.events import Kind, Prompted, ToolCall, ToolResult
@@ -82,3 +83,22 @@ def after(script, **settings):
     run.shell(script)
     run.end()
     return run
+
+
+def killed_after(*scripts, **settings):
+    """The id of a run that was killed during the last of these calls. The keeper has buried it."""
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            run = TrackedRun(**settings)
+            for script in scripts:
+                run.shell(script)
+            run.tracker.heartbeat.write_text("buried")
+            os.write(writing, run.id.encode())
+        finally:
+            os._exit(0)
+    os.close(writing)
+    os.waitpid(child, 0)
+    time.sleep(0.02)  # The clock of file times ticks slowly.
+    with open(reading) as pipe:
+        return pipe.read()
