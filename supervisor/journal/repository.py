@@ -118,6 +118,6 @@ class Repository:
             with contextlib.suppress(OSError):
                 shutil.copyfile(self._info / name, self.own_folder / "info" / name)
         with contextlib.suppress(GitFailed):
-            wanted = r"^core\.(excludesfile|ignorecase)$"
-            for setting in self._git.paths("config", "-z", "--local", "--get-regexp", wanted):
+            wanted = r"^core\.(excludesfile|attributesfile|ignorecase)$"
+            for setting in self._git.paths("config", "-z", "--get-regexp", wanted):
                 Git(self.own_folder, self.root).run("config", *setting.split("\n", 1))

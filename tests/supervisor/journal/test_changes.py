@@ -57,6 +57,8 @@ def test_taking_a_change_back_restores_the_digest(size):
         pytest.param("git config core.safecrlf true; git config core.autocrlf input", "", id="safecrlf"),
         pytest.param("git config core.autocrlf true; rm src/a; git checkout -q src/a", "", id="autocrlf"),
         pytest.param("echo '* eol=crlf' > .gitattributes; rm src/a; git checkout -q src/a", "", id="eol"),
+        pytest.param("mkdir -p ~; echo 'a filter=up' > ~/all; git config --global core.attributesFile ~/all;"
+                     "git config filter.up.clean 'tr a A'; git add --renormalize .", "", id="filter-from-elsewhere"),
         pytest.param("git update-index --assume-unchanged src/a; echo z > src/a", "", id="assume-unchanged"),
         pytest.param("git update-index --skip-worktree src/a; echo z > src/a", "", id="skip-worktree"),
         pytest.param("git sparse-checkout set --sparse-index src", "mkdir far; echo x > far/x", id="sparse"),
