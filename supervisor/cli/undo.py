@@ -140,7 +140,7 @@ def _require_quiet(folder: Path, journal: OpenJournal, *, force: bool) -> None:
     if journal.descriptor is None:
         raise UsageError(f"cannot write to {folder}, so this could not be taken back. Check its permissions.")
     if not os.path.isdir(history.root):
-        raise UsageError(f"the run's workspace, {history.root}, is gone. `guard diff` still prints its changes.")
+        raise UsageError(f"the run's workspace, {history.root}, is gone. Make that folder, and undo again.")
     for other, root in () if force else shelf.live_in(folder.parent):
         if other != folder and (Path(root).is_relative_to(history.root) or Path(history.root).is_relative_to(root)):
             raise UsageError(f"the run {other.name} is at work in these files. Wait for it, or use --force.")

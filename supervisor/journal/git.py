@@ -50,9 +50,9 @@ class Git:
     def lines(self, *arguments: str, given: bytes = b"") -> list[str]:
         return os.fsdecode(self.run(*arguments, given=given)).split("\n")[:-1]
 
-    def paths(self, *arguments: str) -> list[str]:
+    def paths(self, *arguments: str, given: bytes = b"") -> list[str]:
         """For a command that is given `-z`."""
-        return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
+        return os.fsdecode(self.run(*arguments, given=given)).split("\0")[:-1]
 
     @contextlib.contextmanager
     def started(self, *arguments: str, stderr: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:

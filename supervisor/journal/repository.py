@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from guardrun.reports.report import GitState
@@ -15,6 +15,7 @@ from guardrun.supervisor.journal.ignoring import IgnoreRules
 
 _BRANCHES = "refs/heads/"
 _MAX_BRANCHES = 50
+_SUBMODULE = "160000"  # Its mode.
 
 
 class Repository:
@@ -69,6 +70,19 @@ class Repository:
         if base != self._base or len(base) != 40:  # The journal's own ids are SHA-1.
             return None
         return {path: None if id_.endswith(" missing") else id_ for path, id_ in zip(asked, answers, strict=True)}
+
+    def stored_as_is(self, paths: Sequence[str]) -> list[str]:
+        """Less those whose content no commit's id can vouch for: in a submodule, or filtered as by LFS."""
+        if self._base is None or not paths:
+            return list(paths)
+        try:
+            folders = self._git.paths("ls-tree", "-r", "-d", "-z", self._base)
+            answers = self._git.paths("check-attr", "-z", "--stdin", "filter", given=os.fsencode("\0".join(paths)))
+        except GitFailed:
+            return list(paths)
+        submodules = tuple(line.partition("\t")[2] + "/" for line in folders if line.startswith(_SUBMODULE))
+        filters = zip(paths, answers[2::3], strict=True)
+        return [path for path, name in filters if name in ("unspecified", "unset") and not path.startswith(submodules)]
 
     def state(self) -> GitState:
         try:

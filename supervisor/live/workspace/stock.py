@@ -88,8 +88,11 @@ def _discarded(changes: Mapping[str, Change], journal: Journal) -> list[str]:
         for path, change in changes.items()
         if change.is_work and change.before and change.status != "A" and change.before.content not in still_there
     ]
-    committed = journal.repository.committed_ids(replaced) if journal.repository else None
-    return [path for path, id_ in (committed or {}).items() if _is_discarded(changes[path], id_, journal.store)]
+    if journal.repository is None:
+        return []
+    committed = journal.repository.committed_ids(replaced) or {}
+    found = [path for path, id_ in committed.items() if _is_discarded(changes[path], id_, journal.store)]
+    return journal.repository.stored_as_is(found)
 
 
 def _is_discarded(change: Change, committed: str | None, store: Store) -> bool:

@@ -27,6 +27,25 @@ def test_discarded_work_is_named_and_comes_back(size, guard):
     assert "Nothing to restore" in guard("undo").out
 
 
+def test_a_committed_file_of_a_submodule_or_of_lfs_is_no_discarded_work():
+    sh("""
+    git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib
+    echo '*.bin filter=lfs' > .gitattributes; echo abc > model.bin; git config filter.lfs.clean 'tr a-z A-Z'
+    git add -A; git commit -qm more; echo mine > notes
+    """)
+    assert after("rm -r lib model.bin notes").stock.journal.discarded == ["notes"]
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_workspace_that_was_deleted_whole_comes_back(is_killed, size, guard):
+    start, workspace = content_of(), Path.cwd()
+    (killed_after if is_killed else after)("rm -rf $PWD")
+    os.chdir(workspace.parent)
+    assert "Make that folder" in guard("undo").err
+    workspace.mkdir()
+    assert (guard("undo").code, content_of(workspace)) == (0, start)
+
+
 def test_what_cannot_come_back_is_named_and_the_rest_does(guard):
     sh(f"{LARGE}; {UNFOLLOWED}")
     run = after("git clean -qfdx", journal_mb=1)
