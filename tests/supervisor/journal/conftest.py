@@ -19,6 +19,7 @@ def size(request, monkeypatch):
     if request.param == "large":
         monkeypatch.setattr("guardrun.supervisor.journal.tree.WATCHED_FROM", 0)
         monkeypatch.setattr("guardrun.supervisor.journal.baseline.COPIED_UP_TO", 0)
+    return request.param
 
 
 @pytest.fixture

@@ -64,11 +64,11 @@ def operation(rng):
 
 
 def as_a_patch_sees(content):
-    """Only files, only one bit of their permissions, and not what git ignores."""
+    """Only files, only one bit of their permissions, and not what git ignores or did at the start."""
     return {
         path: (stat.S_IFMT(mode), mode & stat.S_IXUSR, data)
         for path, (mode, data) in content.items()
-        if data is not None and not any(part.endswith(".log") for part in path.split("/")) and "build/" not in path
+        if data is not None and not any(part.endswith(".log") or part == "build" for part in path.split("/"))
     }
 
 
