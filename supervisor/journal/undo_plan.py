@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import filecmp
 import os
 import posixpath
@@ -147,8 +148,10 @@ class Planner:
         full = os.path.join(self._root, path)
         try:
             return os.lstat(full) if os.path.realpath(os.path.dirname(full)) == os.path.dirname(full) else None
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+                return None
+            raise
 
     def _holds(self, path: str, status: os.stat_result | None, entry: Entry | None) -> bool:
         if status is None or entry is None:

@@ -46,6 +46,12 @@ def test_a_workspace_that_was_deleted_whole_comes_back(is_killed, size, guard):
     assert (guard("undo").code, content_of(workspace)) == (0, start)
 
 
+def test_a_folder_that_became_a_link_to_itself_comes_back(guard):
+    start = content_of()
+    after("rm -r src; ln -s src src")
+    assert (guard("undo").code, content_of()) == (0, start)
+
+
 def test_what_cannot_come_back_is_named_and_the_rest_does(guard):
     sh(f"{LARGE}; {UNFOLLOWED}")
     run = after("git clean -qfdx", journal_mb=1)
