@@ -20,10 +20,10 @@ from guardrun.supervisor.journal.entries import Change, Stamp, as_git_sees
 from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, History, Point
 from guardrun.supervisor.journal.ignoring import is_rule_file
 from guardrun.supervisor.journal.neighbours import Neighbours
-from guardrun.supervisor.journal.reader import ContentReader, is_unsettled
+from guardrun.supervisor.journal.reader import ContentReader, in_reading_order, is_unsettled
 from guardrun.supervisor.journal.repository import Repository
 from guardrun.supervisor.journal.scope import Boundaries, Scope
-from guardrun.supervisor.journal.store import SMALL, Store
+from guardrun.supervisor.journal.store import SHOWN_OF_A_CALL, Store
 from guardrun.supervisor.journal.tree import Moves, Tree
 
 SPARE = "spare"  # The folder of all that is needed only until the last look.
@@ -65,6 +65,7 @@ class Journal:
     def begin(self, named: Iterable[str] = ()) -> None:
         """Take the baseline, or raise TooLarge. The absolute paths that are `named` are followed anywhere."""
         self._baseline.begin(self._tree, self._scope, self.repository, self._inside(named))
+        self.store.set_aside = self._baseline.held_bytes
         recent = self._looked_at - 2 * 10**9
         self._reader.unsettled = {
             path
@@ -77,7 +78,7 @@ class Journal:
         with self._lock:
             if not self._is_saved:
                 self._is_saved = True
-                setup = {"boundaries": self._boundaries, "limit": self._limit, "ignored": self._scope.ignored_at_start}
+                setup = {"boundaries": self._boundaries, "limit": self._limit} | self._scope.dump()
                 self._save_start(setup | self._baseline.dump(), self._tree.named)
 
     def compare_exactly(self, matters: Callable[[str], bool]) -> None:
@@ -94,7 +95,7 @@ class Journal:
                 if change.before:
                     self.store.take_over(change.before.content, store)
                 if data is not None:
-                    self.store.add(data)
+                    self.store.add(data, was_held=self._baseline.is_held(path))
                 self._reader.current[path] = now
                 changes[path] = change._replace(after=now)
                 self._scope.ignored_at_start[path] = change.ignored
@@ -185,7 +186,7 @@ class Journal:
     def seal(self, new_commits: dict[str, int]) -> None:
         """After the last look. What did not change is let go."""
         with self._lock:
-            self._add({"type": "end", "at": time.time_ns(), "new_commits": new_commits})
+            self._add(history.end_record(len(self.history.points), new_commits))
             self._baseline.close()
             if self.repository:
                 self.repository.close()
@@ -199,8 +200,7 @@ class Journal:
         unsettled, self._reader.unsettled = self._reader.unsettled, set()
         moves = {path: self._tree.stamps.get(path) for path in unsettled} | moves
         changes = {}
-        # The smallest first, since the limit or a signal may end the reading.
-        for path, stamp in sorted(moves.items(), key=lambda move: move[1][1] if move[1] else 0):
+        for path, stamp in in_reading_order(moves):
             ignored = self._is_ignored(path, stamp)
             if found := self._reader.compare(path, stamp, ignored=ignored and path not in self._edited):
                 changes[path] = Change(*found, ignored, path in self._edited, self._is_foreign(path, stamp))
@@ -232,6 +232,7 @@ class Journal:
             self._baseline.stamps[path] = stamp
             with contextlib.suppress(OSError):
                 self._baseline.hold([path])
+            self.store.set_aside = self._baseline.held_bytes
         if path in self._tree.named and self._is_saved:
             self._save_start(self._baseline.dump([path]), [path])
 
@@ -247,11 +248,13 @@ class Journal:
 
     def _clear(self, changes: Iterable[Change]) -> None:
         """Record which contents hold no secret. Only the run knows its secrets, and a page is made later."""
-        clean = []
-        for content in {entry.content for change in changes for entry in change.files} - self.history.cleared:
+        contents = {entry.content for change in changes for entry in change.files} - self.history.cleared
+        sizes = {content: self.store.size(content) for content in contents if self.store.has(content)}
+        clean, room = [], SHOWN_OF_A_CALL
+        for content in sorted(sizes, key=sizes.__getitem__):
+            room -= sizes[content]
             with contextlib.suppress(OSError):
-                is_small = self.store.size(content) <= SMALL
-                if is_small and not self._holds_secret(self.store.get(content).decode(errors="replace")):
+                if room >= 0 and not self._holds_secret(self.store.get(content).decode(errors="replace")):
                     clean.append(content)
         if clean:
             self._add({"type": "cleared", "contents": clean})

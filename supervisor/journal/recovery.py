@@ -11,10 +11,10 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.journal import history
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, Stamp, folder_stamp
+from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, Stamp, fits, folder_stamp
 from guardrun.supervisor.journal.history import History, Point
 from guardrun.supervisor.journal.journal import ALIVE, SPARE, START
-from guardrun.supervisor.journal.reader import ContentReader
+from guardrun.supervisor.journal.reader import ContentReader, in_reading_order
 from guardrun.supervisor.journal.repository import Repository
 from guardrun.supervisor.journal.scope import Boundaries, Scope
 from guardrun.supervisor.journal.store import Store
@@ -27,12 +27,13 @@ def finish(folder: Path, past: History, descriptor: int) -> None:
     """Record what the last call changed, and seal the journal, whose lock the caller holds."""
     spare = folder / SPARE
     saved = history.records_in((spare / START).read_bytes()) if (spare / START).exists() else []
-    records = [{"type": "end", "at": time.time_ns(), "new_commits": {}}]
+    records = []
     if saved and os.path.isdir(past.root):  # Or else it was killed before its agent started.
         changes = _last_changes(folder, past, saved, _end_of_run(folder))
-        records.insert(0, history.point_record(Point(past.calls - 1, changes)))
+        records.append(history.point_record(Point(past.calls - 1, changes)))
     elif saved:
         return  # The workspace may be on a disk that is not there just now.
+    records.append(history.end_record(len(past.points) + len(records), {}))
     with open(descriptor, "ab", closefd=False) as file:
         file.write(b"".join(map(history.line_of, records)))
     os.fsync(descriptor)
@@ -60,7 +61,7 @@ def _last_changes(folder: Path, past: History, saved: list[Json], ended_at: int)
         if repository:
             stack.callback(repository.close)
         scope = Scope(root, repository, Boundaries(*setup["boundaries"]))
-        scope.ignored_at_start = setup["ignored"]
+        scope.load(setup)
         tree = Tree(root, scope)
         for part in saved:
             baseline.load(part)
@@ -70,10 +71,14 @@ def _last_changes(folder: Path, past: History, saved: list[Json], ended_at: int)
         reader = ContentReader(root, Store(folder, setup["limit"]), baseline)
         reader.current = {path: change.after for path, change in known.items()}
         changes = {}
-        for path, stamp in tree.scanned_moves().items():
+        for path, stamp in in_reading_order(tree.scanned_moves()):
+            if stamp and path in known and fits(stamp, known[path].after):
+                continue
             ignored, edited = known[path][2:4] if path in known else (scope.is_ignored(path), False)
             is_late = stamp is not None and _changed_at(root / path) > ended_at
-            if not (is_late and path in known) and (found := reader.compare(path, stamp, ignored=ignored)):
+            if not (is_late and path in known) and (
+                found := reader.compare(path, stamp, ignored=ignored and not edited)
+            ):
                 change = Change(*found, ignored, edited)
                 changes[path] = _as_late(change, f"{root}/{path}" in past.expected) if is_late else change
         return changes
