@@ -69,6 +69,11 @@ class JournalState:
     discarded: list[str] = field(default_factory=list)  # The user's uncommitted work that the run deleted or reset.
     lost: list[str] = field(default_factory=list)  # What the run replaced or deleted, and cannot be brought back.
     shared_with: list[str] = field(default_factory=list)  # Other runs that worked in the same files meanwhile.
+    ignored_deleted: list[str] = field(default_factory=list)  # Files that git ignores, other than builds and caches.
+    ignored_overwritten: list[str] = field(default_factory=list)  # The same, and no logs either.
+    unfollowed: list[str] = field(default_factory=list)  # Folders that changed, and whose content is not followed.
+    edited_between: list[str] = field(default_factory=list)  # Changed files that the user edited before a resume.
+    inherits_green: bool = False  # The last green state is that of the run which this one resumed.
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,21 @@ _REASONS_SHOWN = 3
 def lines(report: Json) -> list[tuple[str, str]]:
     """Labelled lines of bounded length, to be shown whole. Commands come before any path, whose name could hide one."""
     journal = obj(report.get("journal"))
-    undo = f"guard undo {shlex.quote(one_line(text(report.get('run_id'))))}" if journal.get("kept") else ""
+    run = shlex.quote(one_line(text(report.get("run_id"))))
+    undo = f"guard undo {run}" if journal.get("kept") else ""
+    unfollowed, between = listed(journal.get("unfollowed")), listed(journal.get("edited_between"))
     lost, others = listed(journal.get("lost")), listed(journal.get("shared_with"))
     found = {
         "green": _green(report, undo),
+        "changes": f"`guard diff {run}` shows what it changed, and `{undo}` takes that back."
+        if undo and report.get("status") == "died"
+        else "",
         "discarded": _discarded(listed(journal.get("discarded")), undo),
+        "ignored": _ignored(journal, undo),
         "lost": lost and f"Replaced or deleted, and cannot be brought back: {lost}",
+        "unseen": unfollowed and f"Files were added or removed in folders that undo does not follow: {unfollowed}",
+        "resumed": between
+        and f"The patch holds, or applies only on top of, what you changed between the runs: {between}",
         "patch": _left_out(obj(report.get("patch"))),
         "shared": others and f"Other runs worked in this workspace at the same time: {others}",
         "commits": _commits(obj(obj(report.get("git")).get("new_commits"))),
@@ -29,9 +38,17 @@ def lines(report: Json) -> list[tuple[str, str]]:
 def _green(report: Json, undo: str) -> str:
     call = report.get("last_green_call")
     has_failed = report.get("status") == "died" or report.get("exit_code") not in (0, None)
-    if not (undo and has_failed and isinstance(call, int)):
+    if not (undo and has_failed and (isinstance(call, int) or obj(report.get("journal")).get("inherits_green"))):
         return ""
-    return f"A check last passed at call #{call}. To go back there: `{undo} --to green`"
+    when = f"at call #{call}" if isinstance(call, int) else "before the run was resumed"
+    return f"A check last passed {when}. To go back there: `{undo} --to green`"
+
+
+def _ignored(journal: Json, undo: str) -> str:
+    paths = {how: listed(journal.get(f"ignored_{how}"), 4) for how in ("deleted", "overwritten")}
+    told = "; ".join(f"{how} {names}" for how, names in paths.items() if names)
+    remedy = f", and `{undo}` brings them back" if undo else ""
+    return told and f"The run changed files that git ignores{remedy}: {told}"
 
 
 def _discarded(paths: str, undo: str) -> str:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import stat
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from queue import SimpleQueue
+
+import orjson
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.journal import borrowing
@@ -98,13 +101,15 @@ class Baseline:
 
     def dump(self, paths: Iterable[str] | None = None) -> Json:
         """All of it, or what is known of some paths that are not lent. These keys are stored."""
-        tables: Json = {"stamps": self.stamps, "copies": self._copies, "ids": self._ids}
         if paths is None:
-            return tables | {"lent": list(self._lent)}
-        return {name: {path: table[path] for path in paths if path in table} for name, table in tables.items()}
+            return {"stamps": _packed(self.stamps), "copies": self._copies, "ids": self._ids, "lent": list(self._lent)}
+        tables: Json = {"stamps": self.stamps, "copies": self._copies, "ids": self._ids}
+        some = {name: {path: table[path] for path in paths if path in table} for name, table in tables.items()}
+        return some | {"stamps": _packed(some["stamps"])}
 
     def load(self, saved: Json) -> None:
-        self.stamps |= {path: tuple(stamp) for path, stamp in saved["stamps"].items()}
+        paths, numbers = saved["stamps"]
+        self.stamps |= zip(paths, map(tuple, json.loads(numbers)), strict=True)
         self._copies |= saved["copies"]
         self._lent.update(saved.get("lent", ()))
         self._ids |= saved["ids"]
@@ -125,3 +130,12 @@ class Baseline:
         if path in self._lent and self.stamps[path][1] <= MAX_FILE:
             return self._lender.content(path, self.stamps[path][1])
         return None
+
+
+def _packed(stamps: dict[str, Stamp]) -> tuple[list[str], str]:
+    """The paths, and their stamps as JSON. orjson is far quicker at numbers, but refuses names that are not UTF-8."""
+    numbers = list(stamps.values())
+    try:
+        return list(stamps), orjson.dumps(numbers).decode()
+    except orjson.JSONEncodeError:  # A time that takes over 64 bits.
+        return list(stamps), json.dumps(numbers)

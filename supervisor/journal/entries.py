@@ -11,6 +11,7 @@ Stamp = tuple[int, int, int, int, int]
 """Mode, size, modification time, inode and change time. A plain tuple, since a scan makes one for every file."""
 
 UNREAD = "unread-"  # Begins the content id of a file that was too large to read, or came after the limit.
+OVERWRITTEN = f"{UNREAD}overwritten"  # What a killed call wrote, if someone wrote over it before the last look.
 _FOLLOWED, _UNFOLLOWED = "folder", "unfollowed"
 _UNFOLLOWED_SIZE = -1
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from guardrun.supervisor.journal.entries import Change, Entry
 FILE = "journal.jsonl"
 FORMAT, VERSION = "guard-journal", 1
 BEFORE_ANY_CALL = -1
+INHERITED_GREEN = -2  # In place of a call: the last green state of the run that this one resumes.
 
 
 class Point(NamedTuple):
@@ -24,6 +25,7 @@ class Point(NamedTuple):
     call: int  # The latest that had begun.
     changes: Mapping[str, Change]
     by_verify: bool = False
+    doubtful: Collection[str] = ()  # The paths whose change may be the user's, in whole or in part.
 
 
 class History:
@@ -39,6 +41,8 @@ class History:
         self.green: int | None = None
         self.expected: list[str] = []  # What the latest call said that it would write.
         self.new_commits: dict[str, int] = {}
+        self.changed_unfollowed: list[str] = []  # Folders in which something changed, though nobody knows what.
+        self.obscured: list[str] = []  # Edited after a kill, which hides whether the last call wrote them too.
         self.cleared: set[str] = set()  # The contents in which the run found none of its secrets.
         self.is_sealed = False  # The last look has been taken.
 
@@ -47,7 +51,12 @@ class History:
             case "call":
                 self.calls, self.expected = record["call"] + 1, record["writes"]
             case "point":
-                self.points.append(Point(record["call"], _changes_in(record), record["by_verify"]))
+                doubtful = record.get("doubtful", ())
+                self.points.append(Point(record["call"], _changes_in(record), record["by_verify"], doubtful))
+            case "unfollowed":
+                self.changed_unfollowed = record["paths"]
+            case "obscured":
+                self.obscured = record["paths"]
             case "cleared":
                 self.cleared.update(record["contents"])
             case "green":
@@ -72,9 +81,23 @@ class History:
     def changes_by_call(self) -> dict[int, dict[str, Change]]:
         grouped: dict[int, list[Point]] = {}
         for point in self.points:
-            if point.call != BEFORE_ANY_CALL and not point.by_verify:
+            if point.call > BEFORE_ANY_CALL and not point.by_verify:
                 grouped.setdefault(point.call, []).append(point)
         return {call: net(points) for call, points in grouped.items()}
+
+    def states(self) -> dict[str, set[Entry | None]]:
+        """All that each path has held, before or after a change of the run's own."""
+        return _states_in(self.points)
+
+    def before_doubt(self) -> dict[str, set[Entry | None]]:
+        """The same up to a path's last doubtful change. To go back to one of these may undo the user's work."""
+        found = {}
+        for index, point in enumerate(self.points):
+            earlier = _states_in(self.points[:index]) if point.doubtful else {}
+            for path in point.doubtful:
+                change = point.changes[path]
+                found[path] = {change.before, *earlier.get(path, ())} - {change.after}
+        return found
 
     def foreign_paths(self) -> list[str]:
         found = {path for point in self.points for path, each in point.changes.items() if each.foreign and each.is_work}
@@ -91,12 +114,26 @@ def net(points: Iterable[Point], *, anyones: bool = False) -> dict[str, Change]:
     return found
 
 
+def _states_in(points: Iterable[Point]) -> dict[str, set[Entry | None]]:
+    states: dict[str, set[Entry | None]] = {}
+    for point in points:
+        for path, change in point.changes.items():
+            if not change.foreign:
+                states.setdefault(path, set()).update((change.before, change.after))
+    return states
+
+
 def header_record(run_id: str, root: str, workspace: str) -> Json:
     return {"format": FORMAT, "version": VERSION, "run_id": run_id, "root": root, "workspace": workspace}
 
 
 def point_record(point: Point) -> Json:
-    return {"type": "point", "call": point.call, "by_verify": point.by_verify, "changes": _stored(point.changes)}
+    record = {"type": "point", "call": point.call, "by_verify": point.by_verify, "changes": _stored(point.changes)}
+    return record | {"doubtful": sorted(point.doubtful)} if point.doubtful else record
+
+
+def unfollowed_record(changed: Iterable[str]) -> Json:
+    return {"type": "unfollowed", "paths": sorted(changed)}
 
 
 def end_record(points: int, new_commits: Mapping[str, int]) -> Json:

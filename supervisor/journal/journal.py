@@ -16,8 +16,9 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.reports.folders import make_private_folder
 from guardrun.supervisor.journal import history, shelf
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import Change, Stamp, as_git_sees
-from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, History, Point
+from guardrun.supervisor.journal.entries import Change, Entry, Stamp, as_git_sees, fits
+from guardrun.supervisor.journal.green import GreenStates
+from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, INHERITED_GREEN, History, Point
 from guardrun.supervisor.journal.ignoring import is_rule_file
 from guardrun.supervisor.journal.neighbours import Neighbours
 from guardrun.supervisor.journal.reader import ContentReader, in_reading_order, is_unsettled
@@ -49,6 +50,11 @@ class Journal:
         self._by_verify = self._is_saved = False
         self._net: dict[str, Change] = {}  # Whoever made them.
         self._digest: str | None = None
+        self._green = GreenStates()
+        self._verified = ""  # The state that `--verify` last began on.
+        self._has_verify_failed = False  # Since the last look.
+        self._resumes_since: int | None = None  # When the run that this one resumes began.
+        self._edited_between: dict[str, bool] = {}  # For each path that that run changed.
         self.repository = Repository.around(workspace, folder / SPARE / "git")
         self.root = self.repository.root if self.repository else workspace
         header = history.header_record(folder.name, str(self.root), str(workspace))
@@ -85,23 +91,42 @@ class Journal:
         """Have these files compared by their content, however large they are."""
         self._baseline.identify(matters)
 
-    def take_over(self, earlier: History, store: Store) -> None:
-        """Go on from another run's baseline: what that run changed, and is still changed, is this one's too."""
-        changes = {}
+    def take_over(self, earlier: History, store: Store, started_at: float) -> None:
+        """Go on from another run's baseline: its changes are this one's too, and so is its last green state."""
+        at_green = {} if earlier.green is None else earlier.changes(earlier.green)
+        states, before_doubt = earlier.states(), earlier.before_doubt()
+        to_green, from_green, doubtful = {}, {}, set()
         for path, change in earlier.changes().items():
             self._follow_by_name(path)
             now, data = self._baseline.original(path)
-            if now != change.before:
-                if change.before:
-                    self.store.take_over(change.before.content, store)
-                if data is not None:
-                    self.store.add(data, was_held=self._baseline.is_held(path))
-                self._reader.current[path] = now
-                changes[path] = change._replace(after=now)
-                self._scope.ignored_at_start[path] = change.ignored
+            green = at_green[path].after if path in at_green else change.before
+            self._edited_between[path] = not self._began_as_one_of(path, now, states[path])
             if change.edited:
                 self._edited.add(path)
-        self._add_point(Point(BEFORE_ANY_CALL, changes))
+            if green == change.before and green in (now, change.after):
+                continue
+            self._inherit(path, change._replace(after=now), data, store)
+            if green != change.before:
+                to_green[path] = change._replace(after=green)
+                if green:
+                    self.store.take_over(green.content, store)
+            if green != now:
+                from_green[path] = change._replace(before=green, after=now)
+                if self._edited_between[path] or (path in before_doubt and now not in before_doubt[path]):
+                    doubtful.add(path)
+        self._add_point(Point(INHERITED_GREEN, to_green))
+        if earlier.green is not None:
+            self.mark_green(INHERITED_GREEN)
+        self._add_point(Point(BEFORE_ANY_CALL, from_green, doubtful=doubtful))
+        self._note_unfollowed(earlier.changed_unfollowed)
+        self._resumes_since = int(started_at * 10**9)
+
+    def edited_between_runs(self, paths: Iterable[str]) -> list[str]:
+        """Those of these files that someone changed after the run that this one resumes had seen them."""
+        since, stamps = self._resumes_since, self._baseline.stamps
+        if since is None:
+            return []
+        return [path for path in paths if self._edited_between.get(path, path in stamps and stamps[path][4] > since)]
 
     @property
     def shared_with(self) -> list[str]:
@@ -129,7 +154,7 @@ class Journal:
     def expect_verify(self) -> None:
         with self._lock:
             self.save_baseline()
-            self._by_verify = True
+            self._by_verify, self._verified = True, self.digest()
             self._add({"type": "verify", "id": _VERIFY, "at": time.time_ns(), "writes": [], "acts": True})
 
     def note_result(self, call_id: str = _VERIFY) -> None:
@@ -137,8 +162,22 @@ class Journal:
         self._results.append({"type": "result", "id": call_id, "at": time.time_ns()})
 
     def mark_green(self, call: int) -> None:
+        """A check of this call passed, on the state of the last look."""
         with self._lock:
-            self._add({"type": "green", "call": call})
+            self._green.check_passed(self.digest(), call)
+            self._note_green()
+
+    def verify_passed(self, call: int) -> None:
+        with self._lock:
+            self._green.verify_passed(self._verified, call)
+            self._note_green()
+
+    def verify_failed(self) -> None:
+        """Before the look that follows it. Nor is the same state green with what the command left behind."""
+        with self._lock:
+            self._green.verify_failed(self._verified)
+            self._has_verify_failed = True
+            self._note_green()
 
     def look(self, *, exact: bool) -> bool:
         """Record what has changed. True if that includes changes which earlier looks may have missed."""
@@ -157,6 +196,12 @@ class Journal:
             if is_regrouped:
                 changes = self._regrouped() | changes
             self._add_point(Point(self.history.calls - 1, changes, self._by_verify))
+            if self._has_verify_failed:
+                self._has_verify_failed = False
+                self._green.verify_failed(self.digest())
+                self._note_green()
+            if exact:
+                self._note_unfollowed(self._scope.changed_unfollowed())
             self._looked_at = began
             return self._tree.was_misled
 
@@ -184,6 +229,26 @@ class Journal:
             if self.fault is None:
                 shutil.rmtree(self.folder / SPARE, ignore_errors=True)
             os.close(self._file)
+
+    def _began_as_one_of(self, path: str, now: Entry | None, entries: set[Entry | None]) -> bool:
+        stamp = self._baseline.stamps.get(path)
+        return now in entries or (stamp is not None and any(fits(stamp, entry) for entry in entries))
+
+    def _inherit(self, path: str, change: Change, data: bytes | None, store: Store) -> None:
+        if change.before:
+            self.store.take_over(change.before.content, store)
+        if data is not None:
+            self.store.add(data, was_held=self._baseline.is_held(path))
+        self._reader.current[path] = change.after
+        self._scope.ignored_at_start[path] = change.ignored
+
+    def _note_green(self) -> None:
+        if self._green.last_call != self.history.green:
+            self._add({"type": "green", "call": self._green.last_call})
+
+    def _note_unfollowed(self, changed: Iterable[str]) -> None:
+        if new := set(changed).difference(self.history.changed_unfollowed):
+            self._add(history.unfollowed_record(new.union(self.history.changed_unfollowed)))
 
     def _changes_in(self, moves: Moves) -> dict[str, Change]:
         unsettled, self._reader.unsettled = self._reader.unsettled, set()

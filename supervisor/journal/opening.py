@@ -27,7 +27,7 @@ def find(state: Path, name: str | None, here: Path) -> Path:
     """The journal of a run. With no name: of the latest run in these files, or else of the latest anywhere."""
     journals = shelf.newest_first(state)
     if not name or name == "latest":
-        nearby = (each for each in journals if here.is_relative_to(shelf.header_of(each).get("root") or "-"))
+        nearby = (each for each in journals if is_around(each, here))
         if found := next(nearby, journals[0] if journals else None):
             return found
     elif len(matches := [each for each in journals if name in each.name]) == 1 and not Path(name).is_dir():
@@ -42,6 +42,11 @@ def find(state: Path, name: str | None, here: Path) -> Path:
         f"the run {run_id or run_folder} has no journal in {state}: it was cleaned away, or the run was made"
         f" elsewhere or by an older guard. {remedy}"
     )
+
+
+def is_around(folder: Path, here: Path) -> bool:
+    """Whether this place is among the files that the journal follows."""
+    return here.is_relative_to(shelf.header_of(folder).get("root") or "-")
 
 
 @contextlib.contextmanager

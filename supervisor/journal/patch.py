@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.supervisor.journal.entries import Change, Entry
+from guardrun.supervisor.journal.entries import OVERWRITTEN, Change, Entry
 from guardrun.supervisor.journal.git import WITHOUT_CONFIG, Git, GitFailed, make_git_folder
 from guardrun.supervisor.journal.store import MB, Store
 
 NOT_KEPT = "the journal could not keep its content"
+_EDITED_LATER = "it was edited after the run was killed, so what the run wrote is unknown"
 HOLDS_SECRET = "it holds a secret"
 IGNORED = "git ignores it"
 _IN_GIT = "git patches nothing in .git"
@@ -35,7 +36,7 @@ def diffs_of(changes: Mapping[str, Change], store: Store, limit: int, scratch: P
     """The diffs of the changes that count as work. Past `limit` bytes of content, the largest are left out."""
     work = {path: change for path, change in changes.items() if change.is_work}
     sizes = {path: size for path, change in work.items() if (size := _size(change, store)) is not None}
-    left_out = dict.fromkeys(work.keys() - sizes.keys(), NOT_KEPT)
+    left_out = {path: _why_unknown(work[path]) for path in work.keys() - sizes.keys()}
     chosen, room = {}, limit
     for path in sorted(sizes, key=sizes.__getitem__):
         room -= sizes[path]
@@ -76,6 +77,10 @@ def _applicable(diffs: Diffs) -> Diffs:
         if path in folders or any(str(parent) in diffs.left_out for parent in Path(path).parents):
             left_out.setdefault(path, _BLOCKED)
     return Diffs({path: diff for path, diff in diffs.by_path.items() if path not in left_out}, left_out)
+
+
+def _why_unknown(change: Change) -> str:
+    return _EDITED_LATER if change.after and change.after.content == OVERWRITTEN else NOT_KEPT
 
 
 def _size(change: Change, store: Store) -> int | None:

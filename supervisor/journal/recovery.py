@@ -9,11 +9,12 @@ import time
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.supervisor.journal import history
+from guardrun.supervisor.journal import history, shelf
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, Stamp, fits, folder_stamp
+from guardrun.supervisor.journal.entries import OVERWRITTEN, Change, Entry, Stamp, fits, folder_stamp
 from guardrun.supervisor.journal.history import History, Point
 from guardrun.supervisor.journal.journal import ALIVE, SPARE, START
+from guardrun.supervisor.journal.neighbours import CallSpans
 from guardrun.supervisor.journal.reader import ContentReader, in_reading_order
 from guardrun.supervisor.journal.repository import Repository
 from guardrun.supervisor.journal.scope import Boundaries, Scope
@@ -29,11 +30,10 @@ def finish(folder: Path, past: History, descriptor: int) -> None:
     saved = history.records_in((spare / START).read_bytes()) if (spare / START).exists() else []
     records = []
     if saved and os.path.isdir(past.root):  # Or else it was killed before its agent started.
-        changes = _last_changes(folder, past, saved, _end_of_run(folder))
-        records.append(history.point_record(Point(past.calls - 1, changes)))
+        records = _last_look(folder, past, saved)
     elif saved:
         return  # The workspace may be on a disk that is not there just now.
-    records.append(history.end_record(len(past.points) + len(records), {}))
+    records.append(history.end_record(len(past.points) + bool(records), {}))
     with open(descriptor, "ab", closefd=False) as file:
         file.write(b"".join(map(history.line_of, records)))
     os.fsync(descriptor)
@@ -52,8 +52,9 @@ def _end_of_run(folder: Path) -> int:
     return max(alive.stat().st_mtime_ns, (folder / history.FILE).stat().st_mtime_ns)
 
 
-def _last_changes(folder: Path, past: History, saved: list[Json], ended_at: int) -> dict[str, Change]:
-    root, setup = Path(past.root), saved[0]
+def _last_look(folder: Path, past: History, saved: list[Json]) -> list[Json]:
+    """The records of it, with one point among them."""
+    root, setup, blame = Path(past.root), saved[0], _Blame(folder, past)
     baseline = Baseline(root, folder / SPARE, 0)
     repository = Repository.around(root, folder / SPARE / "git")
     with contextlib.ExitStack() as stack:
@@ -70,18 +71,68 @@ def _last_changes(folder: Path, past: History, saved: list[Json], ended_at: int)
         tree.stamps = _stamps_after(baseline.stamps, known)
         reader = ContentReader(root, Store(folder, setup["limit"]), baseline)
         reader.current = {path: change.after for path, change in known.items()}
-        changes = {}
         for path, stamp in in_reading_order(tree.scanned_moves()):
-            if stamp and path in known and fits(stamp, known[path].after):
-                continue
+            if stamp and path in known and (fits(stamp, known[path].after) or blame.is_late(path)):
+                continue  # If it is late, an undo finds that it is not as the run left it.
             ignored, edited = known[path][2:4] if path in known else (scope.is_ignored(path), False)
-            is_late = stamp is not None and _changed_at(root / path) > ended_at
-            if not (is_late and path in known) and (
-                found := reader.compare(path, stamp, ignored=ignored and not edited)
-            ):
-                change = Change(*found, ignored, edited)
-                changes[path] = _as_late(change, f"{root}/{path}" in past.expected) if is_late else change
-        return changes
+            if found := reader.compare(path, stamp, ignored=ignored and not edited):
+                blame.add(path, Change(*found, ignored, edited), stamp)
+        return [
+            history.point_record(Point(past.calls - 1, blame.changes, doubtful=blame.doubtful)),
+            history.unfollowed_record(scope.changed_unfollowed().union(past.changed_unfollowed)),
+            {"type": "obscured", "paths": sorted(blame.obscured)},
+        ]
+
+
+class _Blame:
+    """Tells the killed run's last changes from those that were made since, by their times."""
+
+    def __init__(self, folder: Path, past: History) -> None:
+        self._root, self._expected = Path(past.root), past.expected
+        self._started_at, self._ended_at = int(shelf.started_at(folder) * 10**9), _end_of_run(folder)
+        self._spans = CallSpans()
+        for record in history.records_in((folder / history.FILE).read_bytes()):
+            self._spans.add(record)
+        self.changes: dict[str, Change] = {}
+        self.doubtful: list[str] = []
+        self.obscured: list[str] = []
+
+    def is_late(self, path: str) -> bool:
+        """Whether it has been touched since the run. For what is gone, the nearest folder that is left must tell."""
+        for place in (Path(path), *Path(path).parents):
+            with contextlib.suppress(OSError):
+                return (self._root / place).lstat().st_ctime_ns > self._ended_at and not self._is_made_anew(place)
+        return False
+
+    def add(self, path: str, change: Change, stamp: Stamp | None) -> None:
+        self.changes[path] = self._as_late(path, change, stamp) if self.is_late(path) else change
+
+    def _as_late(self, path: str, change: Change, stamp: Stamp | None) -> Change:
+        if stamp is None or self._may_have_written(change, modified=stamp[2]):
+            self.doubtful.append(path)
+            return change
+        full = str(self._root / path)
+        if full in self._expected and change.after and not change.after.is_folder:
+            return change._replace(after=Entry(change.after.mode, OVERWRITTEN))
+        was_open = self._spans.claim(full, self._ended_at, self._ended_at)
+        if was_open and change.status == "M" and _has_new_content(change):
+            self.obscured.append(path)
+        return change._replace(foreign=True)
+
+    def _may_have_written(self, change: Change, modified: int) -> bool:
+        """A `chmod` or a move leaves the time of the last write as it was."""
+        if modified > self._ended_at or not _has_new_content(change):
+            return False
+        return change.before is not None or modified >= self._started_at
+
+    def _is_made_anew(self, place: Path) -> bool:
+        """A workspace that was deleted whole must be made again before it can be restored."""
+        return place == Path() and not os.listdir(self._root)
+
+
+def _has_new_content(change: Change) -> bool:
+    before, after = change.before, change.after
+    return after is not None and not after.is_folder and (before is None or before.content != after.content)
 
 
 def _stamps_after(at_start: dict[str, Stamp], changes: dict[str, Change]) -> dict[str, Stamp]:
@@ -93,17 +144,3 @@ def _stamps_after(at_start: dict[str, Stamp], changes: dict[str, Change]) -> dic
         elif change.after:
             stamps[path] = (change.after.mode, 0, 0, 0, 0)
     return stamps
-
-
-def _as_late(change: Change, was_expected: bool) -> Change:
-    """Someone has changed it since the run. If the last call was to write it too, what that call wrote is unknown."""
-    if was_expected and change.after and not change.after.is_folder:
-        return change._replace(after=Entry(change.after.mode, f"{UNREAD}overwritten"))
-    return change._replace(foreign=True)
-
-
-def _changed_at(path: Path) -> int:
-    try:
-        return path.lstat().st_ctime_ns
-    except OSError:
-        return 0

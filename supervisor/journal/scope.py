@@ -44,7 +44,7 @@ class Scope:
         self._tracked_folders: set[str] = set()
         self._index_seen: tuple[int, int] | None = None
         self.ignored_at_start: dict[str, bool] = {}
-        self._unfollowed: set[str] = set()
+        self._unfollowed: dict[str, int | None] = {}  # With each folder's time at the start.
         self._ignored: dict[str, bool] = {}
         self._small: dict[str, bool] = {}
         self._room = _ENTRIES_OF_ALL
@@ -80,15 +80,19 @@ class Scope:
         untracked = (path for path in stamps if not self._is_tracked(path))
         self.ignored_at_start = {path: self.is_ignored(path) for path in untracked}
         folders = (path for path, stamp in stamps.items() if stat.S_ISDIR(stamp[0]))
-        self._unfollowed = {path for path in folders if not is_followed_folder(stamps[path])}
+        self._unfollowed = {path: self._time_of(path) for path in folders if not is_followed_folder(stamps[path])}
+
+    def changed_unfollowed(self) -> set[str]:
+        """The folders that are not followed, and directly in which something was added, removed or renamed."""
+        return {path for path, at_start in self._unfollowed.items() if self._time_of(path) not in (at_start, None)}
 
     def dump(self) -> Json:
         """What was settled at the start. These keys are stored."""
-        return {"ignored": self.ignored_at_start, "left_out": list(self.left_out), "unfollowed": list(self._unfollowed)}
+        return {"ignored": self.ignored_at_start, "left_out": list(self.left_out), "unfollowed": self._unfollowed}
 
     def load(self, saved: Json) -> None:
         self.ignored_at_start = saved["ignored"]
-        self.left_out, self._unfollowed = set(saved["left_out"]), set(saved["unfollowed"])
+        self.left_out, self._unfollowed = set(saved["left_out"]), saved["unfollowed"]
 
     def reread_rules(self) -> None:
         self._ignored.clear()
@@ -106,6 +110,12 @@ class Scope:
                 self._track(new)
                 return bool(new)
         return False
+
+    def _time_of(self, folder: str) -> int | None:
+        with contextlib.suppress(OSError):
+            status = (self._root / folder).lstat()
+            return status.st_mtime_ns if stat.S_ISDIR(status.st_mode) else None
+        return None
 
     def _track(self, paths: set[str]) -> None:
         self.tracked |= paths

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, file_stamp, fits, folder_entry, id_of_file
-from guardrun.supervisor.journal.history import History
+from guardrun.supervisor.journal.generated import is_generated
+from guardrun.supervisor.journal.history import History, net
 from guardrun.supervisor.journal.store import Store
 
 Wanted = Mapping[str, Entry | None]
@@ -30,7 +31,8 @@ class Plan:
     restorations: dict[str, Restoration] = field(default_factory=dict)
     sources: dict[str, Restoration] = field(default_factory=dict)  # They stay, but hold what is wanted elsewhere.
     conflicts: list[str] = field(default_factory=list)  # Edited since the run. Unless forced, they stop all of it.
-    passed_over: list[str] = field(default_factory=list)  # The same, but ignored by git, as builds and logs are.
+    doubtful: list[str] = field(default_factory=list)  # The same, for a change that may be the user's.
+    passed_over: list[str] = field(default_factory=list)  # Either, but ignored by git, as builds and logs are.
     lost: list[str] = field(default_factory=list)  # The journal does not have what was there.
     older: list[str] = field(default_factory=list)  # New only in name, so they may be what is lost.
     unfollowed: list[str] = field(default_factory=list)  # Folders that the run made, and whose content is unknown.
@@ -46,6 +48,12 @@ def state_at_end(history: History) -> Wanted:
     return {path: change.after for path, change in history.changes().items()}
 
 
+def state_of_obscured(history: History) -> Wanted:
+    """What was in the files that someone edited after a kill, before the last call can have written them."""
+    changes = net(history.points[-1:], anyones=True)
+    return {path: changes[path].before for path in history.obscured}
+
+
 def state_before_undo(history: History, number: int) -> Wanted:
     """What the undo of this number, from 1, found at each path that it or a later one has touched."""
     return {path: change.before for undo in reversed(history.undos[number - 1 :]) for path, change in undo.items()}
@@ -56,18 +64,21 @@ class Planner:
         self._root, self._store, self._started_at, self._force = history.root, store, started_at, force
         self._changes = history.changes()
         self._left_by_guard = _left_by_guard(history)
+        self._before_doubt = history.before_doubt()
         self._undone = {path for undo in history.undos for path in undo}
 
     def plan(self, wanted: Wanted) -> Plan:
         plan = Plan()
         for path, entry in sorted(wanted.items()):
-            is_as_the_run_left_it = path not in self._undone and entry == self._changes[path].after
+            change = self._changes.get(path)
+            is_as_the_run_left_it = path not in self._undone and change and entry == change.after
             if not is_as_the_run_left_it and ".git" not in path.split("/"):
                 self._consider(plan, path, entry)
         self._drop_the_lost(plan)
         if plan.lost:
             self._spare_the_older(plan)
         plan.conflicts = [path for path in plan.conflicts if path in plan.restorations]
+        plan.doubtful = [path for path in plan.doubtful if path in plan.restorations]
         for path, restoration in list(plan.restorations.items()):
             for obstacle, entry in self._obstacles(path, restoration.wanted):
                 if obstacle not in plan.restorations:
@@ -91,6 +102,11 @@ class Planner:
             return
         if not matches:
             plan.conflicts.append(path)
+        elif self._undoes_a_doubt(path, matches[0], wanted):
+            if not self._force and not self._counts(path) and is_generated(path):
+                plan.passed_over.append(path)
+                return
+            plan.doubtful.append(path)
         plan.restorations[path] = Restoration(matches[0] if matches else None, wanted, exists=status is not None)
 
     def _consider_unfollowed(self, plan: Plan, path: str, wanted: Entry | None, status: os.stat_result | None) -> None:
@@ -99,6 +115,10 @@ class Planner:
             plan.unfollowed.append(path)
         elif not wanted.is_folder or not is_folder:
             plan.lost.append(path)
+
+    def _undoes_a_doubt(self, path: str, found: Entry | None, wanted: Entry | None) -> bool:
+        earlier = self._before_doubt.get(path, set())
+        return wanted in earlier and found not in earlier
 
     def _counts(self, path: str) -> bool:
         return self._changes[path].edited or not self._changes[path].ignored
@@ -185,11 +205,7 @@ def _on_the_way(change: Change) -> list[Entry | None]:
 
 def _left_by_guard(history: History) -> dict[str, list[Entry | None]]:
     """What can be at a path that nobody has edited: what the run left, and those of its states that undos wrote."""
-    states: dict[str, set[Entry | None]] = {}
-    for point in history.points:
-        for path, change in point.changes.items():
-            if not change.foreign:
-                states.setdefault(path, set()).update((change.before, change.after))
+    states = history.states() | {path: {entry} for path, entry in state_of_obscured(history).items()}
     found = {path: [change.after] for path, change in history.changes().items()}
     for undo in history.undos:
         for path, change in undo.items():

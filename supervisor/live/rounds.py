@@ -119,6 +119,8 @@ class Rounds:
             self._assessment = await self._completion.assess(self._launched)
         state.verification = replace(state.verification, status=self._assessment.status, detail=self._assessment.detail)
         if self._spec.settings.verify:  # It has run the agent's code, which may have changed anything.
+            if self._assessment.status == "failed":
+                await trio.to_thread.run_sync(self._tracker.verify_failed)
             self._recorder.reaped(await self._processes.sweep())
             await self._take_stock()
             if self._assessment.status == "passed" and state.stock.is_complete and not state.stock.protected_changes:

@@ -30,9 +30,19 @@ FULL = OLD | {
         "reasons": {"keys.py": "a secret"},
     },
     "git": {"base": "a1", "head": "a1", "branch": "fix", "new_commits": {"fix": 2}},
-    "journal": {"kept": True, "discarded": ["draft.md"], "lost": ["big.bin"], "shared_with": ["other-run"]},
+    "journal": {
+        "kept": True,
+        "discarded": ["draft.md"],
+        "lost": ["big.bin"],
+        "shared_with": ["other-run"],
+        "ignored_deleted": [".env"],
+        "ignored_overwritten": ["app.db"],
+        "unfollowed": ["samples"],
+        "edited_between": ["both.py"],
+    },
 }
 TOLD = ["#0", f"{UNDO} --to green", "draft.md", "big.bin", "keys.py (a secret)", "other-run", "2 new commits on fix"]
+TOLD += ["deleted .env", "overwritten app.db", "samples", "both.py"]
 HOSTILE = "\x1b[2J`\n# <img src=x> @everyone " + "&" * 5000
 
 
@@ -62,6 +72,12 @@ def test_only_a_failed_or_died_run_with_a_journal_offers_the_way_back():
     assert "green" not in labels(FULL | {"exit_code": 0})
     unkept = FULL | {"journal": FULL["journal"] | {"kept": False}}
     assert "discarded" in labels(unkept) and "guard undo" not in str(aftermath.lines(unkept))
+
+
+def test_a_killed_run_points_to_its_diff_and_a_resumed_one_to_the_earlier_green():
+    report = OLD | {"status": "died", "journal": {"kept": True, "inherits_green": True}}
+    told = dict(aftermath.lines(report))
+    assert f"`guard diff {OLD['run_id']}`" in told["changes"] and "before the run was resumed" in told["green"]
 
 
 def test_every_form_tells_all_of_it(tmp_path):
@@ -100,7 +116,8 @@ def test_paths_stay_text_and_crowd_out_no_command():
         "changed_files": paths,
         "patch": {"status": "none", "left_out": paths, "reasons": dict(zip(paths, paths, strict=True))},
         "git": {"new_commits": dict.fromkeys(paths, 1)},
-        "journal": {"kept": True, "discarded": paths, "lost": paths, "shared_with": paths},
+        "journal": {"kept": True, "discarded": paths, "lost": paths, "shared_with": paths}
+        | dict.fromkeys(("ignored_deleted", "ignored_overwritten", "unfollowed", "edited_between"), paths),
     }
     assert all(line.isprintable() and len(line) < 1000 for _, line in aftermath.lines(report))
     payload = notify.payload(notify.of_ending(report))

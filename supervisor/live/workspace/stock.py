@@ -10,7 +10,8 @@ from typing import NamedTuple
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.report import GitState, JournalState, Patch, TestChanges
 from guardrun.supervisor.journal.entries import Change, Entry, id_of
-from guardrun.supervisor.journal.history import History
+from guardrun.supervisor.journal.generated import is_built, is_generated
+from guardrun.supervisor.journal.history import INHERITED_GREEN, History
 from guardrun.supervisor.journal.journal import SPARE, Journal
 from guardrun.supervisor.journal.patch import diffs_of, fit_to_share
 from guardrun.supervisor.journal.store import Store
@@ -48,11 +49,23 @@ def stock_of(journal: Journal, protection: Protection | None, *, kept: bool) -> 
     by_agent = any(change.is_work and path in work for path, change in history.agents_changes().items())
     still_there = {change.after.content for change in changes.values() if change.after}
     lost = [path for path, change in changes.items() if _is_lost(change, journal.store, still_there)]
+    ignored = {path: changes[path] for path in changes.keys() - work - set(lost) if changes[path].ignored}
     return Stock(
         changed_files=_shown(work, history),
         protected_changes=protection.broken_by(journal.everyones_changes()) if protection else [],
         has_work=by_agent,
-        journal=JournalState(kept=kept, lost=_shown(lost, history), shared_with=journal.shared_with),
+        journal=JournalState(
+            kept=kept,
+            lost=_shown(lost, history),
+            shared_with=journal.shared_with,
+            ignored_deleted=_shown((path for path, each in ignored.items() if _is_users_deleted(path, each)), history),
+            ignored_overwritten=_shown(
+                (path for path, each in ignored.items() if _is_users_overwritten(path, each)), history
+            ),
+            unfollowed=_shown((path for path in history.changed_unfollowed if not is_built(path)), history),
+            edited_between=_shown(journal.edited_between_runs(work), history),
+            inherits_green=history.green == INHERITED_GREEN,
+        ),
     )
 
 
@@ -78,6 +91,17 @@ def _is_lost(change: Change, store: Store, still_there: set[str]) -> bool:
     if change.before.is_folder:
         return change.before.is_unfollowed and not (change.after and change.after.is_folder)
     return change.before.content not in still_there and not store.has(change.before.content)
+
+
+def _is_users_deleted(path: str, change: Change) -> bool:
+    return change.alters_a_file and change.status == "D" and not is_built(path)
+
+
+def _is_users_overwritten(path: str, change: Change) -> bool:
+    if change.status != "M" or is_generated(path):
+        return False
+    before, after = change.files
+    return before.content != after.content and after.git_mode != "100755"  # An ignored program is most likely built.
 
 
 def _discarded(changes: Mapping[str, Change], journal: Journal) -> list[str]:

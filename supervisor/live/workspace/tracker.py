@@ -19,6 +19,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.report import GitState, JournalState
 from guardrun.supervisor.journal import opening, shelf
+from guardrun.supervisor.journal.history import INHERITED_GREEN
 from guardrun.supervisor.journal.journal import ALIVE, SPARE, Journal
 from guardrun.supervisor.journal.store import MB
 from guardrun.supervisor.journal.tree import TooLarge
@@ -110,7 +111,15 @@ class WorkspaceTracker:
         """It ran on the state after the last call."""
         with self._looking:
             if self.blindness is None and self._count:
-                self._mark_green(self._count - 1)
+                self._journal.verify_passed(self._count - 1)
+                self._tell_green()
+
+    def verify_failed(self) -> None:
+        """Call it before taking stock of what the command left."""
+        with self._looking:
+            if self.blindness is None:
+                self._journal.verify_failed()
+                self._tell_green()
 
     def hear(self, judgement: Judgement) -> None:
         event, analysis = judgement.event, judgement.analysis
@@ -170,7 +179,8 @@ class WorkspaceTracker:
         return FinalStock(stock, patch)
 
     def stock_at_start(self) -> Stock:
-        return Stock(journal=JournalState(kept=self.is_kept))
+        inherits_green = self.is_kept and self._journal.history.green == INHERITED_GREEN
+        return Stock(journal=JournalState(kept=self.is_kept, inherits_green=inherits_green))
 
     def discard(self) -> None:
         """For a run whose agent was never launched."""
@@ -202,7 +212,7 @@ class WorkspaceTracker:
         earlier = shelf.journals_in(self._spec.state) / Path(run_id).name
         with contextlib.suppress(UsageError), opening.opened(earlier) as journal:
             if journal.history.root == str(self._journal.root):
-                self._journal.take_over(journal.history, journal.store)
+                self._journal.take_over(journal.history, journal.store, shelf.started_at(earlier))
                 return []
         return [f"The run {run_id} has no journal of this workspace here, so changes and protection count from now."]
 
@@ -219,7 +229,8 @@ class WorkspaceTracker:
             return
         self._has_checked = False
         if passed and (passed.ends_with_its_check or journal.digest() == before):
-            self._mark_green(passed.index_in_run)
+            journal.mark_green(passed.index_in_run)
+        self._tell_green()
 
     def _look_if_due(self) -> None:
         with self._looking:
@@ -230,9 +241,9 @@ class WorkspaceTracker:
         missed, self._has_missed = self._has_missed, False
         return WorkspaceSeen(None) if self.blindness else WorkspaceSeen(self._journal.digest(), missed)
 
-    def _mark_green(self, call: int) -> None:
-        self._state.last_green_call = call
-        self._journal.mark_green(call)
+    def _tell_green(self) -> None:
+        call = self._journal.history.green
+        self._state.last_green_call = None if call == INHERITED_GREEN else call
 
     def _note_call(self, analysis: CallAnalysis, *, refused: bool) -> None:
         acting = [command for command in analysis.direct_commands if command.effect in RUNNING or command.writes]

@@ -39,11 +39,11 @@ def test_a_committed_file_of_a_submodule_or_of_lfs_is_no_discarded_work():
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_a_workspace_that_was_deleted_whole_comes_back(is_killed, size, guard):
     start, workspace = content_of(), Path.cwd()
-    (killed_after if is_killed else after)("rm -rf $PWD")
+    run_id = killed_after("rm -rf $PWD") if is_killed else after("rm -rf $PWD").id
     os.chdir(workspace.parent)
-    assert "Make that folder" in guard("undo").err
+    assert "Make that folder" in guard("undo", run_id).err
     workspace.mkdir()
-    assert (guard("undo").code, content_of(workspace)) == (0, start)
+    assert (guard("undo", run_id).code, content_of(workspace)) == (0, start)
 
 
 def test_a_folder_that_became_a_link_to_itself_comes_back(guard):
@@ -221,8 +221,8 @@ def test_an_undo_that_is_killed_at_any_step_loses_nothing(then, guard, monkeypat
 def test_a_killed_run_is_undone_and_later_work_is_left(last, size, guard):
     start = content_of()
     killed_after("echo x > src/a", last)
-    sh("echo mine > later; echo '# mine' >> Makefile")
-    mine = {path: content_of()[path] for path in ("later", "Makefile")}
+    sh("echo mine > src/later; echo '# mine' >> Makefile")
+    mine = {path: content_of()[path] for path in ("src/later", "Makefile")}
     assert "mine" not in guard("diff").out
     assert (guard("undo").code, content_of()) == (0, start | mine)
 
@@ -246,7 +246,7 @@ def test_a_record_that_a_kill_cut_short_is_made_up_for(guard):
 @pytest.mark.parametrize("command", ["diff", "undo"])
 def test_a_bad_target_is_refused(command, guard):
     after("echo x > src/a")
-    for target in ("1", "-1", "0.5", "٠", "9" * 5000, "green", "blue", "before-undo-1", "before-undo-0"):  # noqa: RUF001
+    for target in ("", " ", "1", "-1", "0.5", "٠", "9" * 5000, "green", "blue", "before-undo-1", "before-undo-0"):  # noqa: RUF001
         refused = guard(command, f"--to={target}")
         assert (refused.code, "internal error" in refused.err, Path("src/a").read_text()) == (64, False, "x\n")
     assert guard(command, "--to", "start").code == 0
