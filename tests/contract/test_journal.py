@@ -116,3 +116,9 @@ def test_verify_makes_the_last_call_green_and_a_page_shows_each_diff(new_bench: 
     assert bench.guard("replay", "--html", tmp_path / "page.html").returncode == 0
     page = (tmp_path / "page.html").read_text()
     assert ("-43" in page, "token: it may hold a secret" in page, secret in page) == (True, True, False)
+
+
+def test_a_failed_verify_withdraws_the_green_call(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("echo 42 > answer.txt"), RUN_TESTS, Shell("touch broken"), RUN_TESTS], PROJECT)
+    outcome = bench.run("--yolo", "--verify", "test ! -e broken")
+    assert (outcome.report["end_reason"], outcome.report["last_green_call"]) == ("verify_failed", 1)
