@@ -57,7 +57,7 @@ _RUN_KEYS = {
     "tool_minutes": Key("Time for one tool call before the run ends as stalled; 0 lifts it", Project.LOWER),
     "retry_minutes": Key("Time that the agent may spend retrying a model request; 0 lifts it", Project.LOWER),
     "startup_seconds": Key("Time for the agent to start; 0 lifts it", Project.LOWER),
-    "background_seconds": Key("Time that background commands, other than checks, get after the last answer"),
+    "background_seconds": Key("Time that background commands, other than checks at work, get after the last answer"),
     "verify": Key("A shell command that guard runs itself when the agent is done"),
     "protect": Key("Globs of paths that must not change", Project.SET, accumulates=True),
     "gate": Key("Compare the agent's closing claims with what happened", Project.SWITCH_ON),
