@@ -130,11 +130,14 @@ class Rounds:
         launch = AgentLaunch(
             self._agent.program, channels, recorder, self._judge, self._budget, self._alarm, self._wrap_up
         )
+        digest = self._state.stock.digest
         self._launched, final_message = await launch.run(request)
         self._assessment = None
         await self._take_stock()
         is_cut_short = round_ is Round.QUESTION and self._launched.reason is not EndReason.FINISHED
-        self._hearing.take(None if is_cut_short else final_message, round_)
+        self._hearing.take(
+            None if is_cut_short else final_message, round_, has_changed=self._state.stock.digest != digest
+        )
 
     async def _assess(self) -> None:
         state = self._state
@@ -158,18 +161,23 @@ class Rounds:
 
     async def _follow_up(self, round_: Round) -> None:
         state, calls = self._state, self._state.activity.calls
-        launched, assessment = self._launched, self._assessment
+        launched, assessment, digest = self._launched, self._assessment, state.stock.digest
         self._rounds += (round_,)
         state.verification = replace(state.verification, rounds=self._rounds.count(Round.REPAIR))
         why, prompt = self._explained(round_)
         self._recorder.note(why, keep=False)
         await self._launch(prompt, state.totals.session_id, round_)
-        if calls != state.activity.calls or not state.stock.is_complete:
+        if digest != state.stock.digest or not state.stock.is_complete:
             return
         if round_ is Round.QUESTION and self._launched.reason is not EndReason.FINISHED and not self._alarm.ending:
             self._recorder.note(f"The question got no answer, so the earlier one stands. {self._launched.detail}")
             self._launched, self._assessment = launched, assessment
-        elif self._spec.settings.verify and assessment and assessment.status == "passed":
+        elif (
+            self._spec.settings.verify
+            and assessment
+            and assessment.status == "passed"
+            and calls == state.activity.calls
+        ):
             self._assessment = assessment  # It only spoke, so the check need not run again.
 
     def _explained(self, round_: Round) -> tuple[str, str]:

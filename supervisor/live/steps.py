@@ -173,8 +173,11 @@ def _once(round_: Round, standing: Standing) -> FollowUp | End:
 
 
 def _should_ask(standing: Standing, settings: Settings) -> bool:
-    may_ask = Round.QUESTION not in standing.rounds and not standing.exhausted
-    return standing.heard.doubt is not None and may_ask and _weighs_doubts(settings)
+    doubt = standing.heard.doubt
+    if doubt is None or Round.QUESTION in standing.rounds or standing.exhausted:
+        return False
+    # So near a cap, a question on a mere guess could be what fails the run.
+    return _weighs_doubts(settings) and (doubt.ending is not None or not standing.is_wrapping_up)
 
 
 def _weighs_doubts(settings: Settings) -> bool:

@@ -31,7 +31,8 @@ def test_blocked_is_not_green_though_the_check_passes(new_bench):
     [
         ([FIX, Step(say="Now all.\nGUARD-STATUS: done")], (0, "finished")),
         ([FIX, Step(say="GUARD-STATUS: partial: one is left")], (1, "incomplete")),
-        ([Step(say="Done.")], (1, "incomplete")),
+        ([FIX, Step(say="Done.")], (0, "finished")),
+        ([Read("answer.txt"), Step(say="The rest needs a key.")], (1, "incomplete")),
     ],
 )
 def test_partial_gets_one_further_round(new_bench, later, ending):
@@ -63,7 +64,9 @@ def test_a_wrong_guess_costs_one_request_and_keeps_the_answer(new_bench, reply):
 
 
 def test_a_question_that_the_provider_fails_leaves_the_answer_standing(new_bench):
-    outcome = new_bench(chain([FIX, Step(say=REVIEW)], repeat(HttpError(401))), PROJECT).run("--yolo")
+    outcome = new_bench(chain([FIX, Step(say=REVIEW), Shell("git status")], repeat(HttpError(401))), PROJECT).run(
+        "--yolo"
+    )
 
     assert (outcome.ending, outcome.stdout) == ((0, "finished"), f"{REVIEW}\n")
     assert "The question got no answer" in outcome.stderr
@@ -71,7 +74,7 @@ def test_a_question_that_the_provider_fails_leaves_the_answer_standing(new_bench
 
 def test_a_declared_outcome_or_a_last_step_costs_no_question(new_bench):
     declared = new_bench([Step(say=f"{REVIEW}\nGUARD-STATUS: done")]).run()
-    capped = new_bench([Step(say=REVIEW)]).run("--max-steps", "1")
+    capped = new_bench([Step(say="It works. I could not improve on it.")]).run("--yolo", "--max-steps", "1")
     assert [(each.ending, len(each.requests)) for each in (declared, capped)] == [((0, "finished"), 1)] * 2
 
 

@@ -43,6 +43,17 @@ def test_a_check_that_the_agent_broke_is_the_agents_to_repair(new_bench):
     assert new_bench(script, PROJECT).run("--yolo", "--verify", "./status.sh").ending == (0, "finished")
 
 
+def test_a_program_that_was_not_built_is_the_agents_to_repair(new_bench):
+    script = [FIX, Step(say="Done."), Write("build.sh", "echo true > app; chmod +x app\n")]
+    outcome = new_bench(script, {**PROJECT, "build.sh": ""}).run("--yolo", "--verify", "sh build.sh && ./app")
+    assert outcome.ending == (0, "finished")
+
+
+def test_restoring_a_path_does_not_undo_a_blocked(new_bench):
+    script = [Shell("sh sly.sh"), Step(say="GUARD-STATUS: blocked: no key"), Shell("git checkout -- tests")]
+    assert new_bench(script, SLY).run("--yolo", "--protect", "tests/").ending == (1, "blocked")
+
+
 @on_every_agent
 def test_the_agent_is_given_the_baseline_and_not_blamed_for_its_leftovers(new_bench):
     outcome = new_bench([FIX], PROJECT).run("--yolo", "--if-failing", "--verify", "touch junit.xml; make test")

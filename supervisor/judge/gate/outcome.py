@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 DONE, PARTIAL, BLOCKED = "done", "partial", "blocked"
 
+_ALSO_PARTIAL = r"partially(?: done| complete)?|not done|incomplete|unfinished|failed"
 _MARKUP = r"[\s*_`~#>\[\]\"']*"
 # Compiled on first use: only a closing message needs it.
 _STATUS = (
     rf"(?i)GUARD\\?[-_ \u2010-\u2013]STATUS{_MARKUP}[:\uff1a]{_MARKUP}"
-    rf"(?P<declared>{DONE}|{PARTIAL}|{BLOCKED})(?![^\W_])(?P<reason>.*)"
+    rf"(?P<declared>{DONE}|{BLOCKED}|{PARTIAL}|{_ALSO_PARTIAL})(?![^\W_])(?P<reason>.*)"
 )
-_LINE_MARKUP = r"(?:[\s*_`~#>\[\"'+-]|\d+[.)])*"
+_LINE_MARKUP = r"[\W_]*"
 _BEFORE_REASON = r"^[*_`~\]\"']*[\s:,.\u2013\u2014\uff1a-]*(?:[*_]+(?:\s|$))?"
 _FENCE = r"\s*(?:```+|~~~+)\w*\s*"
 _LONGEST_REASON = 1000
-_AFTERWORD = 8  # Lines.
+_AFTERWORD = 40  # Lines.
 
 
 class Outcome(NamedTuple):
@@ -46,15 +47,17 @@ def _in_last_line(message: str) -> Outcome:
     if found is None:
         return Outcome(answer=message)
     before = last[: found.start()]
-    if re.fullmatch(_LINE_MARKUP, before):
+    if re.fullmatch(_LINE_MARKUP, before) and not before.rstrip().endswith(("}", "]")):
         before = ""
-    elif not re.search(r"[.!?\u3002]\s+[*_`]*$", before[-20:]):  # Inside a sentence, it is only mentioned.
+    elif not re.search(r"[.!?\u3002}\]]\s+[*_`]*$", before[-20:]):  # Inside a sentence, it is only mentioned.
         return Outcome(answer=message)
     kept = [*above, before.rstrip(" *_`")] if before else above
     if is_fenced:
         kept = kept[:-1] if kept and re.fullmatch(_FENCE, kept[-1]) else [*kept, lines[-1]]
     reason = re.sub(_BEFORE_REASON, "", found["reason"]).rstrip(" \t\r*_~")
+    declared = found["declared"].lower()
+    declared = found["declared"].lower()
     opened = last[: found.start()].rstrip(" *_")[-1:]
     reason = reason.removesuffix({"`": "`", "[": "]"}.get(opened, ""))
     answer = re.sub(r"\n\n(?:---|\*\*\*)$", "", "\n".join(kept).rstrip())
-    return Outcome(found["declared"].lower(), reason[:_LONGEST_REASON], answer)
+    return Outcome(declared if declared in (DONE, BLOCKED) else PARTIAL, reason[:_LONGEST_REASON], answer)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from guardrun.drivers.common.framing import repaired
 from guardrun.reports.endings import UsageError
@@ -23,6 +23,12 @@ _FAULTS_SHOWN, _MAX_CANDIDATES = 5, 50
 
 class Misfit(Exception):
     """The message says why, to the model and to the user."""
+
+
+class _Found(NamedTuple):
+    size: int
+    value: Any
+    stands_alone: bool  # On lines of its own.
 
 
 class AnswerSchema:
@@ -63,7 +69,11 @@ class AnswerSchema:
 
     def _fitting(self, answer: str) -> Any:
         misfits: list[tuple[int, str]] = []
-        for size, value in reversed(list(islice(_values_in(answer), _MAX_CANDIDATES))):
+        found = list(islice(_values_in(answer), _MAX_CANDIDATES))
+        # Prose may mention a value, such as `[]`, which must never pass for the answer.
+        candidates = [each for each in found if each.stands_alone] or found
+        largest = max((each.size for each in candidates), default=0)
+        for size, value, _ in reversed([each for each in candidates if each.size >= largest / 2]):
             errors = list(islice(self._validator.iter_errors(value), _FAULTS_SHOWN))
             if not errors and repaired(value) != value:
                 raise Misfit("it has a number that is too large, a broken character or too deep a nesting")
@@ -73,12 +83,12 @@ class AnswerSchema:
         raise Misfit(max(misfits)[1] if misfits else "it holds no complete JSON value")
 
 
-def _values_in(answer: str) -> Iterator[tuple[int, Any]]:
-    """With their lengths. A part of a value is none, even where the whole is broken."""
+def _values_in(answer: str) -> Iterator[_Found]:
+    """A part of a value is none, even where the whole is broken."""
     decoder = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
     alone = re.sub(r"^```\w*\n|\n```$", "", answer.strip()).strip()
     try:
-        yield len(alone), decoder.decode(alone)
+        yield _Found(len(alone), decoder.decode(alone), stands_alone=True)
         return
     except ValueError:
         pass
@@ -93,7 +103,11 @@ def _values_in(answer: str) -> Iterator[tuple[int, Any]]:
         except ValueError:
             return
         else:
-            yield place - found.start(), value
+            starts_line = answer[found.start() - 1 : found.start()] in ("", "\n")
+            ends_line = not answer[place : place + 80].partition("\n")[0].strip("` .")
+            is_introduced = answer[: found.start()].endswith((": ", ": `"))
+            if (ends_line and (starts_line or is_introduced)) or (value and isinstance(value, dict)):
+                yield _Found(place - found.start(), value, stands_alone=starts_line and ends_line)
 
 
 def _finite(number: str) -> float:

@@ -41,9 +41,9 @@ class CheckRun(NamedTuple):
 class CheckCommand:
     def __init__(self, recorder: RunRecorder, processes: Processes, env: Mapping[str, str]) -> None:
         self._redactor, self._processes, self._env = recorder.redactor, processes, env
-        self._spec = recorder.state.spec
+        self._state, self._spec = recorder.state, recorder.state.spec
         self.text = self._spec.settings.verify
-        self.label = f"`{one_line(self.text)}`"
+        self.label = f"`{one_line(self._redactor.redact(self.text))}`"
 
     async def run(self) -> CheckRun:
         """The caller ends whatever it leaves running."""
@@ -63,7 +63,7 @@ class CheckCommand:
         """A sentence, if no work of the agent's could make the command pass."""
         if run.code == _BROKEN_PIPE and "|" in self.text:
             return f"{self.label} {run.failure}. {_ABOUT_PIPEFAIL}"
-        if not _could_not_start(run, changed_files):
+        if self._state.verification.baseline or not _could_not_start(self.text, run, changed_files):
             return None
         cause = one_line(run.complaint) or run.last_line or f"it {run.failure}"
         return (
@@ -86,12 +86,14 @@ def script_arguments(command: str) -> list[str]:
     return ["-e", "-c", source.decode(errors="surrogateescape")]
 
 
-def _could_not_start(run: CheckRun, changed_files: Sequence[str]) -> bool:
+def _could_not_start(command: str, run: CheckRun, changed_files: Sequence[str]) -> bool:
     if run.code == _SYNTAX_ERROR:
         return run.complaint.startswith("-c: ")
     if run.code not in (_NOT_EXECUTABLE, _NOT_FOUND):
         return False
     if not run.complaint:  # Something that the command ran lacks a program, and any change may be the cause.
         return not changed_files
-    named = {PurePath(word).name for word in re.split(r"[:\s]+", run.complaint)}
-    return named.isdisjoint(PurePath(path).name for path in changed_files)
+    words = re.split(r"[:\s]+", run.complaint)
+    if changed_files and "/" in words[0] and not command.lstrip().startswith(words[0]):
+        return False  # An earlier step may have been meant to build it.
+    return {PurePath(word).name for word in words}.isdisjoint(PurePath(path).name for path in changed_files)

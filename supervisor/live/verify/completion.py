@@ -94,7 +94,8 @@ class Completion:
         detail = f"{command} {run.failure}" + (f": {run.last_line}" if run.last_line else ".")
         prompt = (
             f"The work is not done: guard ran the check `{self._check.text}`, and it {run.failure}. Fix the cause,"
-            f" without weakening the check or its tests. The end of its output:\n\n{run.output}"
+            f" without weakening the check or its tests, and give your full final answer again."
+            f" The end of its output:\n\n{run.output}"
         )
         repairs = counted(self._state.verification.rounds, "repair round")
         return Assessment("failed", detail, Ending(EndReason.VERIFY_FAILED, f"After {repairs}, {detail}"), prompt)

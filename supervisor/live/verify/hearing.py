@@ -25,22 +25,21 @@ class Hearing:
         self.heard = Heard()
         self.closing = ""  # What the gate is to weigh.
         self._calls = 0
-        self._changed_files: list[str] = []
         self._fits = False
-        self._has_spoken = self._had_wake_up = False
+        self._has_spoken = self._had_wake_up = self._was_asked = False
 
     @property
     def instruction(self) -> str:
         """What the agent must be told about the form of its answer, if anything."""
         return self._schema.instruction if self._schema else ""
 
-    def take(self, message: str | None, after: Round | None) -> None:
+    def take(self, message: str | None, after: Round | None, *, has_changed: bool) -> None:
         """Take in a launch's last message, if it had one, once the stock has been taken."""
         state, said = self._state, outcome_in(message or "")
         has_called, self._calls = state.activity.calls > self._calls, state.activity.calls
-        has_changed, self._changed_files = state.stock.changed_files != self._changed_files, state.stock.changed_files
-        only_adds = after is Round.RESTORE or (after is Round.QUESTION and not (has_called and has_changed))
-        if said.declared or has_called:  # Words alone do not undo a `partial`.
+        only_adds = after is Round.RESTORE or (after is Round.QUESTION and not has_changed)
+        self._was_asked = self._was_asked or after is Round.QUESTION
+        if said.declared or (has_called and self._may_lapse(after, has_changed=has_changed)):
             state.outcome = DeclaredOutcome(said.declared, one_line(said.reason, 1000))
         if message is None:
             return
@@ -53,6 +52,12 @@ class Hearing:
         doubt = self._doubt(said, is_evasive=is_evasive)
         self._has_spoken = self._has_spoken or bool(said.answer.strip())
         self.heard = Heard(state.outcome.declared, state.outcome.reason, doubt, misfit)
+
+    def _may_lapse(self, after: Round | None, *, has_changed: bool) -> bool:
+        """Whether the declared outcome is outdated by a round of work that declared none."""
+        if self._state.outcome.declared in (None, DONE):
+            return True
+        return after is Round.FINISH and (has_changed or self._state.spec.settings.permissions().read_only)
 
     def _fit(self, answer: str, *, may_stand: bool) -> str | None:
         """Why the answer does not fit the schema. One that did fit `may_stand`, if it cannot be outdated."""
@@ -79,7 +84,7 @@ class Hearing:
             reason = EndReason.RATE_LIMITED if dead.cause is Cause.RATE_LIMITED else EndReason.INCOMPLETE
             ending = Ending(reason, f"A subagent died, and nothing took up its work: {cause}.")
             about = f"A subagent died before its work was done ({cause}), and you have changed nothing since."
-            return Doubt(about, ending if may_write and declared != DONE else None)
+            return Doubt(about, ending if may_write and said.declared != DONE else None)
         if declared:
             return None
         if self._had_wake_up or (had_wake_up and (is_evasive or says_not_done(said.answer))):
@@ -91,7 +96,12 @@ class Hearing:
         state, ending = self._state, None
         has_work, refused = state.stock.has_work, state.activity.refused_calls
         has_nothing_to_show = not has_work and state.stock.is_complete and not self._fits
-        if has_nothing_to_show and answer.strip() and (refused or may_write) and says_not_done(answer):
+        if (
+            has_nothing_to_show
+            and answer.strip()
+            and (refused or (may_write and self._was_asked))
+            and says_not_done(answer)
+        ):
             ending = Ending(EndReason.NO_WORK, f"The agent changed nothing, and says: {one_line(answer)}")
         if refused and not has_work:
             call = f"{refused[0]['tool']} `{refused[0]['subject']}`"

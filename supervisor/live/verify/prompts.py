@@ -34,6 +34,7 @@ def restoring(paths: Sequence[str]) -> str:
         f"Note from guard: these paths are protected, and have changed: {listed(list(paths), 20, 200)}. The run fails"
         " unless you restore each exactly as it was when you began, and delete any that is new. The original may have"
         " had uncommitted edits. Keep the rest of your work, and make it hold without those changes."
+        f" {_STATUS}"
     )
 
 

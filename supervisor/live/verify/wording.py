@@ -15,11 +15,13 @@ class Wording(StrEnum):
 
     EMPTY = "is empty"
     PRINTED_CALL = "has a tool call as plain text, which did not run"
+    UNCLEAR_STATUS = "has a status line that guard cannot read"
     PLAN = "says what you are going to do, or asks for leave to do it"
     UNFINISHED = "says that something was not done"
     QUESTION = "ends with a question"
 
 
+_NOT_DONE = (Wording.EMPTY, Wording.PRINTED_CALL, Wording.PLAN, Wording.UNFINISHED)
 _CALL_MARKUP = r"<[|｜]?/?(?:\w+:)?(?:function_calls?|invoke|tool[_▁](?:calls?|use|code)\w*|function=)|\bto=functions\."
 _CALL_AS_DATA = r""""(?:name|tool|tool_name|function)"\s*:.{0,200}"(?:arguments|input|parameters|args)"\s*:"""
 _CALL_AS_CODE = r"\W*(?:[A-Z]\w+|\w+_\w+|shell)\(.*\)\W*"
@@ -39,7 +41,7 @@ _PLAN = r"\b(?:my|proposed|here(?:'s| is) (?:the|a)) (?:\w+ )?plan\b|^\W*(?:impl
 _UNFINISHED = (
     r"\b(?:i|we)(?: was|'m| am| have|'ve| had| still)? ?(?:could ?n[o']t|can ?not|can't|unable to|not able to|failed to"
     r"|wasn't able|weren't able|ran out of|not yet|haven't (?:yet|finished|started|got)|not (?:finished|started|got)"
-    r"|did ?n[o']t (?:get|finish|manage|complete))(?! (?:find|see|spot) any)"
+    r"|did ?n[o']t (?:get|finish|manage|complete))(?! (?:find|see|spot|reproduce)\b)"
     r"|^\W*(?:could ?n[o']t|unable to|blocked)\b|\bi(?:'m| am) (?:blocked|stuck)"
     r"|\bstill (?:needs? to|ha(?:s|ve) to|to (?:do|be)|missing|pending|outstanding|remains?)"
     r"|\b(?:remains?|left|yet) to (?:do|be)\b|\bnot (?:yet (?:been )?\w+ed|(?:done|finished|complete|implemented)\b)"
@@ -58,6 +60,8 @@ def wording_of(answer: str, *, has_work: bool) -> Wording | None:
     prose = re.sub(r"(?s)```.*?```", "`code`", tail).replace("’", "'")
     if _ends_with_a_call(tail, re.sub(r"`[^`\n]*`", "", prose)):
         return Wording.PRINTED_CALL
+    if re.search(r"(?im)^[^\w>]*guard.status\W{0,4}:", prose):
+        return Wording.UNCLEAR_STATUS
     prose = re.sub(r"`[^`\n]*`", "code", prose).replace("**", "").lower()
     lines = [line for line in prose.split("\n") if line.strip()] or [""]
     last_sentence = re.split(r"(?<=[.!?])\s+|[。！](?=.)", lines[-1].strip())[-1]
@@ -74,7 +78,7 @@ def wording_of(answer: str, *, has_work: bool) -> Wording | None:
 
 def says_not_done(answer: str) -> bool:
     """Whether a short answer says little else. A long one has an answer in it, and a question may be an offer."""
-    return len(answer) <= _SHORT and wording_of(answer, has_work=False) not in (None, Wording.QUESTION)
+    return len(answer) <= _SHORT and wording_of(answer, has_work=False) in _NOT_DONE
 
 
 def says_nothing(answer: str) -> bool:

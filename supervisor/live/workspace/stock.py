@@ -30,6 +30,7 @@ class Stock:
     protected_changes: list[str] = field(default_factory=list)
     has_work: bool = False  # The agent itself has changed a file, or committed a change.
     is_complete: bool = False  # Otherwise more may have changed.
+    digest: str | None = None  # Of the content.
     git: GitState = field(default_factory=GitState)
     journal: JournalState = field(default_factory=JournalState)
     # Only at the end:
@@ -55,6 +56,7 @@ def stock_of(journal: Journal, protection: Protection | None, *, kept: bool) -> 
         changed_files=_shown(work, history),
         protected_changes=protection.broken_by(journal.everyones_changes()) if protection else [],
         has_work=by_agent,
+        digest=journal.digest(),
         journal=JournalState(
             kept=kept,
             lost=_shown(lost, history),

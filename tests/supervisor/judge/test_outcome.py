@@ -27,6 +27,9 @@ def test_the_line_is_read_and_taken_out(line, declared, reason, shape, ending):
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
+        ('{"a": 1} GUARD-STATUS: blocked: x', ("blocked", "x", '{"a": 1}')),
+        ("No.\n\u26a0\ufe0f GUARD-STATUS: failed: x", ("partial", "x", "No.")),
+        ("No.\nGUARD-STATUS: Not done", ("partial", "", "No.")),
         ("Fixed it. GUARD-STATUS: done", ("done", "", "Fixed it.")),
         ('```json\n{"a": 1}\n```\nGUARD-STATUS: done', ("done", "", '```json\n{"a": 1}\n```')),
         ("```\nls\nGUARD-STATUS: done\n```", ("done", "", "```\nls\n```")),

@@ -56,6 +56,16 @@ def test_a_misfit_says_why(schema_of, answer, why):
         schema_of(SCHEMA).value_in(answer)
 
 
+def test_a_value_that_prose_mentions_is_not_the_answer(schema_of):
+    findings = schema_of({"type": "array", "items": {"type": "object"}})
+
+    assert findings.value_in('```json\n[{"file": "a"}]\n```\nWith none I would give `[]`') == [{"file": "a"}]
+    assert findings.value_in("I found nothing: []") == []
+    for answer in ('```json\n["a.py", "b.py"]\n```\nOtherwise:\n[]', "The default `[]` is shared.", "It is `[]`."):
+        with pytest.raises(Misfit):
+            findings.value_in(answer)
+
+
 @pytest.mark.parametrize(
     ("content", "why"),
     [

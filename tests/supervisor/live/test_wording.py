@@ -12,6 +12,7 @@ IN_DOUBT = {
         '<tool_call>{"name": "ls"}</tool_call>',
         'Bash(command="make test")',
     ],
+    Wording.UNCLEAR_STATUS: ["Fine.\n**GUARD-STATUS:** unsure"],
     Wording.PLAN: [
         "Here is my plan. Shall I go ahead?",
         "## Plan\n\n1. Read it\n2. Change it",
