@@ -65,11 +65,14 @@ class History:
             case "green":
                 self.green = record["call"]
             case "end":
-                if record["points"] != len(self.points):  # A line that cannot be read is skipped, as after a kill.
-                    raise ValueError("a record is missing")
-                self.is_sealed, self.new_commits = True, record["new_commits"]
+                self._seal(record)
             case "undo":
                 self.undos.append(_changes_in(record))
+
+    def _seal(self, record: Json) -> None:
+        if record["points"] != len(self.points):  # A line that cannot be read is skipped, as after a kill.
+            raise ValueError("a record is missing")
+        self.is_sealed, self.new_commits = True, record["new_commits"]
 
     def _during_swap(self, found: Point) -> Point:
         """The swap never ended, so it counts as an undo. The agent's files stay, on record, as it left them."""

@@ -56,7 +56,6 @@ def _in_last_line(message: str) -> Outcome:
         kept = kept[:-1] if kept and re.fullmatch(_FENCE, kept[-1]) else [*kept, lines[-1]]
     reason = re.sub(_BEFORE_REASON, "", found["reason"]).rstrip(" \t\r*_~")
     declared = found["declared"].lower()
-    declared = found["declared"].lower()
     opened = last[: found.start()].rstrip(" *_")[-1:]
     reason = reason.removesuffix({"`": "`", "[": "]"}.get(opened, ""))
     answer = re.sub(r"\n\n(?:---|\*\*\*)$", "", "\n".join(kept).rstrip())
