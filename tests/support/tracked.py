@@ -44,7 +44,7 @@ def content_of(folder="."):
 class TrackedRun:
     """Use it with the `guard` fixture, which moves the home and enters a project."""
 
-    def __init__(self, workspace=".", secrets=(), resumed_from=None, **settings):
+    def __init__(self, workspace=".", secrets=(), resumed_from=None, task="Do it.", **settings):
         self.workspace, chosen = Path(workspace).resolve(), Settings(approve="all", observe=True, **settings)
         state = state_folder(os.environ)
         spec = RunSpec("Do it.", self.workspace, chosen, os.environ, state, resumed_from=resumed_from, counts=False)
@@ -56,7 +56,7 @@ class TrackedRun:
         self.notes = self.tracker.begin(scratch)
         facts = LiveFacts(str(self.workspace), self.tracker, QuotaSync(spec, "claude", self.id, ""), redactor)
         self.supervision = Supervision(chosen, str(self.workspace), facts=facts, sinks=[self.tracker])
-        self.supervision.feed(Prompted("Do it."))
+        self.supervision.feed(Prompted(task))
 
     def ask(self, kind=Kind.SHELL, **args):
         call_id = f"call-{self.supervision.judge.calls}"
