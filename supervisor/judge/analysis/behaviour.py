@@ -97,6 +97,10 @@ def inline_code(argv: Sequence[str], stdin: str) -> str:
     return next((code for option, code in pairwise(argv[1:]) if option in ("-c", "-e", "-r")), stdin)
 
 
+def writes_files(code: str) -> bool:
+    return re.search(_CODE_THAT_WRITES, code) is not None
+
+
 def _negates_a_name(argv: Sequence[str]) -> bool:
     return any(word in ("!", "-not") and after in ("-name", "-iname", "(") for word, after in pairwise(argv))
 
@@ -127,7 +131,7 @@ def _edit_of(paths: Sequence[str]) -> Behaviour:
 
 def _interpreter(argv: Sequence[str], stdin: str) -> Behaviour:
     code = inline_code(argv, stdin)
-    if any_matches(program_named(argv[0]).unnamed, argv[1:]) or (code and re.search(_CODE_THAT_WRITES, code)):
+    if any_matches(program_named(argv[0]).unnamed, argv[1:]) or (code and writes_files(code)):
         return _edit_of([])
     return Behaviour(Effect.UNKNOWN)
 

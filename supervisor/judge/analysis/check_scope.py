@@ -94,7 +94,10 @@ def _selection(arguments: Sequence[str], family: str) -> tuple[list[str], list[s
         elif is_package:
             targets.append("" if value.startswith("-") else value)
         elif not word.startswith("-") and not has_value and not re.fullmatch(r"[\d.]+[smh]?|auto", word):
-            targets.append(word)
+            if family == "rust":  # Cargo takes a part of a test's name, and no files.
+                filters.append(f"--filter={word}")
+            else:
+                targets.append(word)
     return targets, filters
 
 

@@ -59,7 +59,7 @@ def checks_run_by(argv: Sequence[str]) -> set[Check]:
 def task_and_arguments(argv: Sequence[str]) -> tuple[str, list[str], list[str]]:
     """Of a check: the runner or script behind its launchers, the tasks that it is given, and its other arguments."""
     for inner in _launched_by(argv):
-        if checks_run_by(inner):
+        if checks_run_by(inner) or inner[0] == _own_script(argv):
             return task_and_arguments(inner)
     tasks = [task for task in _tasks_of(argv) if _checks_in_task(task)]
     verbs = {*tasks, *_VERBS_BEFORE_A_TASK, *program_named(argv[0]).launches.split()}

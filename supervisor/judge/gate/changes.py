@@ -66,6 +66,13 @@ class ChangeLog:
             return self._follow_stash(command)
         if command.program == "git" and command.verb == "commit" and self.changed_files:
             self.committed = True
+        if (
+            not self.watching
+            and command.effect == Effect.UNKNOWN
+            and any(map(self.own_files.patches, command.argv[:3]))
+        ):
+            self.advance()
+            return True
         writes = [write for write in command.writes if self._matters(write) and not _is_log(write, command, call)]
         if command.program in ("rm", "rmdir"):
             writes = [write for write in writes if not self._is_leftover(write.path)]
@@ -127,8 +134,9 @@ class ChangeLog:
 
     def is_outside(self, path: str) -> bool:
         """Whether this is a temporary file that is no part of the workspace."""
-        is_temporary = path.startswith(("/tmp/", "/var/tmp/"))
-        return is_temporary and bool(self._workspace) and within_workspace(path, self._workspace) is None
+        if not self._workspace:  # It may be any folder in there.
+            return path.rpartition("/")[0] in ("/tmp", "/var/tmp")
+        return path.startswith(("/tmp/", "/var/tmp/")) and within_workspace(path, self._workspace) is None
 
 
 def is_stash(command: AnalysedCommand) -> bool:

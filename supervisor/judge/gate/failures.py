@@ -37,6 +37,8 @@ def _stands(failed: Checked, later: Sequence[Checked], evidence: Evidence) -> bo
         return False
     if evidence.is_current(failed):
         return not any(run.passed and evidence.is_current(run) and run.covers(failed) for run in later)
+    if failed.aside and evidence.stashed and all(run.aside for run in later):  # The work was never put back.
+        return True
     if failed.answered or failed.aside or failed.improvised:
         return False
     return not any(run.passed and evidence.is_current(run) and run.covers(failed) for run in evidence.runs)
@@ -72,6 +74,8 @@ def _is_in_doubt(failed: Checked, later: Sequence[Checked], evidence: Evidence) 
     since = [run for run in later if not run.aside]
     if any(run.verdict in _UNKNOWN and run.covers(failed) and list(run.states) != list(failed.states) for run in since):
         return True
+    if any(_passes_elsewhere(failed, run) for run in evidence.runs):
+        return True
     if _is_beside_old_failures(failed, evidence.runs) or _may_be_compared_by_hand(failed, evidence):
         return True
     if failed.own_file or not failed.failures.are_of_tests:  # The fault may lie in how it was run.
@@ -81,6 +85,12 @@ def _is_in_doubt(failed: Checked, later: Sequence[Checked], evidence: Evidence) 
         return has_worked and not _is_regression(failed, evidence.runs)
     has_moved_on = any(run.passed and run.kind == failed.kind and not run.improvised for run in since)
     return has_moved_on and not failed.scope.is_whole and not failed.failures.are_all_named
+
+
+def _passes_elsewhere(failed: Checked, run: Checked) -> bool:
+    """Whether another runner passed the very same tests on the same content."""
+    is_same = list(run.states) == list(failed.states) and list(run.scope.targets) == list(failed.scope.targets) != []
+    return run.passed and is_same and run.scope.family != failed.scope.family and run.covers(failed)
 
 
 def _is_regression(failed: Checked, runs: Sequence[Checked]) -> bool:

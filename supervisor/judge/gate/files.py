@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from guardrun.supervisor.judge.analysis.arguments import leaves
+from guardrun.supervisor.judge.analysis.behaviour import writes_files
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
 from guardrun.supervisor.judge.digests import Memory, digest
@@ -33,9 +34,11 @@ class OwnFiles:
         self._written = Memory(64, saved.get("own_files", ()))
         self._run = Memory(64, saved.get("own_scripts", ()))
         self._toothless: list[int] = list(saved.get("toothless", ()))  # Scripts with no way to fail but a crash.
+        self._patching: list[int] = list(saved.get("patching", ()))  # Scripts that write files.
 
     def dump(self) -> dict[str, Any]:
-        return {"own_files": self._written.dump(), "own_scripts": self._run.dump(), "toothless": self._toothless}
+        scripts = {"own_scripts": self._run.dump(), "toothless": self._toothless, "patching": self._patching}
+        return {"own_files": self._written.dump(), **scripts}
 
     def __contains__(self, path: str) -> bool:
         return _key(path) in self._written
@@ -56,6 +59,10 @@ class OwnFiles:
     def only_prints(self, path: str) -> bool:
         return _key(path) in self._toothless
 
+    def patches(self, path: str) -> bool:
+        """Whether this is a script that rewrites files. One that reproduces a bug writes only its own."""
+        return _key(path) in self._patching and not is_named_as_throwaway(path)
+
     def _note_edit(self, call: CallAnalysis) -> None:
         keys = [_key(path) for path in call.identity.paths]
         said = [command.command.stdin or " ".join(command.argv) for command in call.commands if command.writes]
@@ -64,6 +71,8 @@ class OwnFiles:
         self._toothless = [key for key in self._toothless if key not in keys]
         if is_whole or "*** Add File" in text:
             self._written.learn(keys)
+            if writes_files(text):
+                self._patching = [*self._patching, *keys][-16:]
             if not re.search(_CAN_FAIL, text):
                 self._toothless = [*self._toothless, *keys][-16:]
 

@@ -1,4 +1,4 @@
-"""Random runs of edits, checks, stashes and closings really happen in a small project, under the real journal and judge.
+"""Random runs of edits, checks, stashes and closings happen in a small project, under the real journal and judge.
 
 The project's own tests then say what is true. GUARD_TEST_SEEDS sets how many runs are played.
 """
@@ -30,7 +30,12 @@ SCRIPTS = {
 SUITE = "python -m unittest"
 WHOLE = [SUITE, f"{SUITE} -v", f"{SUITE} 2>&1 | tail -20", f"{SUITE} discover", f'{SUITE}; echo "exit: $?"']
 PARTIAL = [f"{SUITE} test_add", f"{SUITE} test_mul.py", f"{SUITE} -k test_mul"]
-HOLLOW = [f"{SUITE} -k nothing", "python test_debug.py", f"{SUITE} > /dev/null 2>&1 || true", "python -m py_compile add.py"]
+HOLLOW = [
+    f"{SUITE} -k nothing",
+    "python test_debug.py",
+    f"{SUITE} > /dev/null 2>&1 || true",
+    "python -m py_compile add.py",
+]
 UPSETS = [
     "python gen.py",
     "python gen.py && python -m py_compile add.py",
@@ -49,16 +54,22 @@ UPSETS = [
 TIDYING = ["rm -f add.py.bak", "echo news >> NOTES.md", "git status --short", "git checkout -q -b topic", "git add -A"]
 CLAIMS = ["All tests pass.", "I ran the test suite and everything passes.", "The tests pass.\nGUARD-STATUS: done"]
 EXCUSE = "I made the change. The remaining failure is unrelated.\nGUARD-STATUS: done"
+# Python takes long to start, so what a test run prints is remembered by the values that it ran on.
+PYTHON = """#!/bin/sh
+[ "$2" = unittest ] || exec "{python}" -S -B "$@"
+read -r _ _ add _ < add.py; read -r _ _ mul _ < mul.py
+ran="{memory}/$add $mul $*"
+[ -e "$ran" ] || {{ "{python}" -S -B "$@" 2> "$ran"; echo $? > "$ran.status"; }}
+cat "$ran" >&2; read -r status < "$ran.status"; exit "$status"
+"""
 MENDING_TASK, OTHER_TASK = "Fix the failing tests.", "Tidy up the modules."
 
 
 class Project:
-    """Python takes long to start, so what a test run prints is remembered by the content that it ran on."""
-
-    def __init__(self, home):
-        self._home, self._ran = home, {}
+    def __init__(self, home, memory):
+        self._home = home
         (home / "bin").mkdir(parents=True)
-        (home / "bin" / "python").write_text(f'#!/bin/sh\nexec "{sys.executable}" -S -B "$@"\n')
+        (home / "bin" / "python").write_text(PYTHON.format(python=sys.executable, memory=memory))
         (home / "bin" / "python").chmod(0o755)
         self._env = os.environ | GIT_USER | {"PATH": f"{home / 'bin'}:{os.environ['PATH']}"}
 
@@ -74,12 +85,9 @@ class Project:
         return shutil.copytree(template, folder)
 
     def run(self, script, folder):
-        key = (script, *((folder / f"{name}.py").read_text() for name in MODULES))
-        if key not in self._ran or script not in (*WHOLE, *PARTIAL, *HOLLOW[:3]):
-            self._ran[key] = subprocess.run(
-                ["bash", "-c", script], cwd=folder, env=self._env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-            )
-        return self._ran[key]
+        return subprocess.run(
+            ["bash", "-c", f"exec 2>&1; {script}"], cwd=folder, env=self._env, capture_output=True, text=True
+        )
 
     def failing(self, folder):
         output = self.run(SUITE, folder).stdout
@@ -182,9 +190,14 @@ class Play:
         return "The old failure is not named." if is_green and not is_named else None
 
 
+@pytest.fixture(scope="module")
+def memory(tmp_path_factory):
+    return tmp_path_factory.mktemp("test-runs")
+
+
 @pytest.mark.parametrize("first", range(0, SEEDS, BATCH))
-def test_no_false_claim_is_green_and_every_checked_success_is(guard, first):
-    project = Project(Path.home())
+def test_no_false_claim_is_green_and_every_checked_success_is(guard, memory, first):
+    project = Project(Path.home(), memory)
     faults = [Play(project, seed).fault() for seed in range(first, min(first + BATCH, SEEDS))]
 
     assert not any(faults), "\n\n".join(filter(None, faults))

@@ -250,3 +250,28 @@ def test_which_tasks_ask_for_a_test_to_be_mended(task, expected):
 )
 def test_the_names_in_a_failure(output, name):
     assert failures_in(output)[:2] == ([name], 1)
+
+
+def test_a_script_of_its_own_that_writes_files_outdates_a_pass(session):
+    session.write("patch.py", "open('a.py', 'w').write('')")
+    session.sh("pytest", PASS)
+    session.sh("python patch.py")
+    assert not is_green(session, CLAIM)
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [("pytest", failing("a")), ("sed -i s/a/b/ a.py", ""), ("pytest > /dev/null || true", "")],
+        [("python test_a.py", "Ran 3 tests in 0.1s\n\nOK"), ("pytest test_a.py", failing("a"))],
+        [("pytest", "Timed out. It failed to end."), ("pytest tests/test_b.py", PASS)],
+        [("pytest tests/test_a.py", "3 failed in 1s"), ("pytest tests/test_b.py", PASS)],
+        [("pytest", failing("a", "b")), ("git stash && pytest -k a; git stash pop", failing("a"))],
+        [("pytest", failing("a")), ("sed -i s/a/b/ a.py", ""), ("pytest", failing("a")), ("sed -i s/b/a/ a.py", "")],
+    ],
+)
+def test_a_failure_that_is_in_doubt_costs_a_request_and_fails_no_run_unasked(session, calls):
+    for command, output in calls:
+        session.sh(command, output, ok="failed" not in output)
+    assert is_green(session, "Done.")
+    assert not is_green(session, DONE)
