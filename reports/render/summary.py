@@ -78,7 +78,7 @@ def facts(report: Json) -> list[tuple[str, str]]:
         "used": _used(report) if count(report.get("steps")) else "",
         "guard": _interventions(report),
         "checks": ""
-        if status == "not_claimed"
+        if status == "not_claimed" and not verification.get("preexisting_failures")
         else ": ".join(filter(None, [status, text(verification.get("detail"))])),
         "refused": _refused(report),
         "changed": listed(report.get("changed_files")),

@@ -154,7 +154,8 @@ class Evidence:
             is_start = seen.source == "" or (seen.source is None and last is None and changes.state == 0)
             is_alike = self._only_tidied and last is not None and not seen.missed
             changes.visit(content, is_start=is_start, is_alike=is_alike)
-            if last is not None and last[0] != content and (seen.missed or changes.suspect is not None):
+            by_checking_call = bool(self._unplaced and seen.source)
+            if last is not None and last[0] != content and (seen.missed or changes.suspect or by_checking_call):
                 changes.changed_files = True
             self._place_checks(last[1] if last else None)
         self._only_tidied = False
@@ -167,7 +168,7 @@ class Evidence:
         plan = follow_call(analysis, changes, self._workspace)
         if plan.alters_code or plan.runs_something:
             self._place_checks(None, of_open_calls=True)
-        if plan.alters_code or (analysis.effect == Effect.UNKNOWN and not plan.checks):
+        if not plan.checks and (plan.alters_code or analysis.effect == Effect.UNKNOWN):
             changes.suspect = call_id
         self._only_tidied = bool(analysis.writes) and not plan.alters_code and not plan.runs_something
         checks = [self._awaiting_look(call_id, check) if changes.watching else check for check in plan.checks]
@@ -209,7 +210,9 @@ class Evidence:
         landed = not was_denied(result, shell=call.shell) and (result.ok is not False or call.shell)
         by_edit_tool = call.effect == Effect.EDIT and not call.shell
         # Where the workspace can be asked, it says whether a command changed anything.
-        by_command = call.matters and call.effect != Effect.CHECK and not (call.shell and changes.watching)
+        by_command = (
+            call.matters and call.effect != Effect.CHECK and not (call.shell and changes.watching and not call.checks)
+        )
         if not landed:
             if call.before is not None and call.changes == changes.state:
                 changes.state, changes.stashed = call.before, False
@@ -230,6 +233,9 @@ class Evidence:
             self._concluded(check, call.label, result, _part_of(output, position, planned))
             for position, check in enumerate(planned)
         ]
+        if any(run.failed and summarised(Check(run.kind), output) == CheckResult.FAILED for run in new):
+            # That explains the call's status. In `pytest && ruff check` the other one has not even run.
+            new = [run for run in new if not run.failed or summarised(Check(run.kind), output)]
         if call.effect == Effect.UNKNOWN and call.shell and all(check.kind != Check.TEST for check in planned):
             new += self._by_unknown_runner(call, result, output)
         for run in new:

@@ -199,7 +199,7 @@ def _doubt_of_done(evidence: Evidence, own: list[Failure]) -> _Doubt | None:
         return _failed(failures[-1], evidence)
     passes = [run for run in evidence.runs if run.passed and not run.improvised and not run.aside]
     passes = [run for run in passes if run.kind == Check.TEST] or passes
-    kinds = {run.kind for run in passes}
+    kinds = {Check.TEST, *(run.kind for run in passes)}
     telling = (*_BACKING, CheckResult.FAILED)  # A failure that is left here has been excused.
     is_checked = any(run.kind in kinds and run.verdict in telling and evidence.is_current(run) for run in evidence.runs)
     if not passes or (is_checked and not evidence.stashed) or not evidence.changed_code:

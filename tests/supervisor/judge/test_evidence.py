@@ -275,3 +275,25 @@ def test_a_failure_that_is_in_doubt_costs_a_request_and_fails_no_run_unasked(ses
         session.sh(command, output, ok="failed" not in output)
     assert is_green(session, "Done.")
     assert not is_green(session, DONE)
+
+
+def test_a_check_that_a_failure_kept_from_running_has_not_failed(session):
+    session.sh("pytest && ruff check", failing("a"), ok=False)
+    session.edit("a.py", "right", "better")
+    session.sh("pytest", PASS)
+    assert is_green(session, DONE)
+
+
+def test_where_the_workspace_cannot_be_seen_a_check_still_vouches_for_its_own_calls_edit(session):
+    session.send(WorkspaceSeen(None))
+    session.sh("sed -i s/a/b/ a.py && pytest", PASS)
+    session.send(WorkspaceSeen(None))
+    assert is_green(session, CLAIM)
+
+
+def test_a_change_made_in_one_call_with_a_check_is_the_agents():
+    session = begun()
+    session.send(WorkspaceSeen("0", source=""))
+    session.sh("python gen.py && pytest", failing("a"), ok=False)
+    session.send(WorkspaceSeen("1", source="generated"))
+    assert not is_green(session, EXCUSE)
