@@ -71,6 +71,7 @@ class GitState:
     head: str | None = None  # The same, at the end.
     branch: str | None = None  # The one with the run's commits, or else the one that is checked out.
     new_commits: dict[str, int] = field(default_factory=dict)  # How many the run made, by branch.
+    left_stash: bool = False  # The newest stash is one of the run's.
 
 
 @dataclass(frozen=True)

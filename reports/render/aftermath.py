@@ -8,6 +8,7 @@ from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.reports.plain import counted, listed, one_line
 
 _REASONS_SHOWN = 3
+_STASH = "The run made a git stash and left it. `git stash show -u` lists what is in it."
 
 
 def lines(report: Json) -> list[tuple[str, str]]:
@@ -30,6 +31,7 @@ def lines(report: Json) -> list[tuple[str, str]]:
         and f"The patch holds, or applies only on top of, what you changed between the runs: {between}",
         "patch": _left_out(obj(report.get("patch"))),
         "shared": others and f"Other runs worked in this workspace at the same time: {others}",
+        "stash": _STASH if obj(report.get("git")).get("left_stash") else "",
         "commits": _commits(obj(obj(report.get("git")).get("new_commits"))),
     }
     return [(label, line) for label, line in found.items() if line]

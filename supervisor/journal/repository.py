@@ -14,6 +14,7 @@ from guardrun.supervisor.journal.git import Git, GitFailed, make_git_folder
 from guardrun.supervisor.journal.ignoring import IgnoreRules
 
 _BRANCHES = "refs/heads/"
+_STASH = "refs/stash"
 _MAX_BRANCHES = 50
 _SUBMODULE = "160000"  # Its mode.
 
@@ -29,6 +30,9 @@ class Repository:
         make_git_folder(own_folder, object_format)
         self._refs_at_start = self._refs()
         self._base = self._refs_at_start.get("HEAD")
+        self._stashes_at_start = (
+            self._git.lines("rev-list", "-g", _STASH, "--") if _STASH in self._refs_at_start else []
+        )
         self.rules = IgnoreRules(own_folder, root)
         self._copy_rules()
 
@@ -94,7 +98,8 @@ class Repository:
         branch = current.removeprefix(_BRANCHES) or None
         if commits and branch not in commits:
             branch = max(commits, key=commits.__getitem__)
-        return GitState(self._base, refs.get("HEAD"), branch, commits)
+        left_stash = refs.get(_STASH) not in (None, self._refs_at_start.get(_STASH), *self._stashes_at_start)
+        return GitState(self._base, refs.get("HEAD"), branch, commits, left_stash)
 
     def close(self) -> None:
         self.rules.close()

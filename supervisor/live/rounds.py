@@ -186,7 +186,7 @@ class Rounds:
         repair = self._assessment.follow_up if self._assessment else None
         match round_:
             case Round.REPAIR:
-                return f"{verification.detail} Repair round {verification.rounds} of {MAX_FOLLOW_UPS}.", repair or ""
+                return f"Repair round {verification.rounds} of {MAX_FOLLOW_UPS}: {verification.detail}", repair or ""
             case Round.RESTORE:
                 paths = self._state.stock.protected_changes
                 return f"Protected paths changed: {listed(paths)}. Asking to restore them.", prompts.restoring(paths)

@@ -4,9 +4,9 @@ from itertools import chain, repeat
 
 import pytest
 
-from guardrun.drivers.scripting.script import HttpError, Read, Shell, Step, Subagent, Tool
+from guardrun.drivers.scripting.script import Edit, HttpError, Read, Shell, Step, Subagent, Tool
 from tests.support.agents import Agent
-from tests.support.suite import FIX, PROJECT, new_work, on, on_every_agent
+from tests.support.suite import FIX, PROJECT, WRONG_FIX, new_work, on, on_every_agent
 
 ASKED = "not clear that the task is done"
 DONE = Step(say="GUARD-STATUS: done")
@@ -106,6 +106,31 @@ def test_no_change_after_a_refusal_goes_by_the_answer(new_bench, reply, ending):
         (1, "pip install -U six")
     ]
     assert ("pip install -U six" in outcome.stderr) == bool(ending[0])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [Read("answer.txt"), Edit("answer.txt", "40", "42"), Step(say="Fixed.\nGUARD-STATUS: done")],
+        [Read("answer.txt"), Shell("pip install -U six"), Step(say="I could not bump it.\nGUARD-STATUS: done")],
+    ],
+)
+def test_a_done_that_the_facts_contradict_is_asked_about(new_bench, script):
+    outcome = new_bench([*script, Step(say="GUARD-STATUS: blocked: true")], PROJECT).run("--approve", "edits")
+    assert outcome.ending == (1, "blocked")
+
+
+@pytest.mark.parametrize(
+    ("reply", "ending", "answer"),
+    [([Shell("git stash pop"), DONE], (0, "finished"), ["43"]), ([Step(say="Done.")], (1, "incomplete"), ["41"])],
+)
+def test_work_that_a_failed_command_left_in_the_stash_is_not_done(new_bench, reply, ending, answer):
+    stash = Shell("git -c user.name=a -c user.email=a@example.invalid stash && make test && git stash pop")
+    bench = new_bench([WRONG_FIX, stash, Step(say="Changed.\nGUARD-STATUS: done"), *reply], PROJECT)
+    outcome = bench.run("--yolo", "--verify", "true")
+
+    assert (outcome.ending, bench.lines("answer.txt")) == (ending, answer)
+    assert outcome.report["git"]["left_stash"] == bool(ending[0])
 
 
 @on([Agent("claude")])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import typer
 
-from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.common.shapes import Json, obj
 from guardrun.drivers.events import Action, Decision, ToolCall
 from guardrun.reports.plain import clock, one_line, subject
 from guardrun.reports.render import aftermath, summary, workflow
@@ -97,7 +97,8 @@ class Console:
 
     def summary(self, report: Json, folder: Path | None, patience: float, commands: str = "") -> None:
         succeeded = report.get("exit_code") == 0
-        if self._quiet and succeeded and not summary.changes_to_tests(report):
+        has_discarded = obj(report.get("journal")).get("discarded")
+        if self._quiet and succeeded and not summary.changes_to_tests(report) and not has_discarded:
             return
         verdict = self._wrapped(summary.verdict(report), 7, 7)
         heading = self._styled(f"guard: {verdict}", fg="green" if succeeded else "red", bold=True)

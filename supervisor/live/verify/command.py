@@ -20,6 +20,7 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 
 TAIL = 4000
 _SYNTAX_ERROR, _NOT_EXECUTABLE, _NOT_FOUND, _BROKEN_PIPE = 2, 126, 127, 128 + signal.SIGPIPE
+_TROUBLE = r"(?i)\b(?:errors?|fail(?:s|ed|ures?)?|not found)\b"
 _PASSED_OVER_BY_ERREXIT = ("list", "negated_command", "redirected_statement")
 _ABOUT_PIPEFAIL = (
     "A command wrote to a pipe that was closed early, as by `grep -q` or `head`, and guard runs checks with `pipefail`."
@@ -34,8 +35,10 @@ class CheckRun(NamedTuple):
     complaint: str = ""  # What the shell itself said last, if it did.
 
     @property
-    def last_line(self) -> str:
-        return one_line(self.output.rstrip().rpartition("\n")[2])
+    def gist(self) -> str:
+        """Its last word on what went wrong."""
+        lines = self.output.rstrip().split("\n")[::-1]
+        return one_line(next((line for line in lines if re.search(_TROUBLE, line)), lines[0]))
 
 
 class CheckCommand:
@@ -43,7 +46,8 @@ class CheckCommand:
         self._redactor, self._processes, self._env = recorder.redactor, processes, env
         self._state, self._spec = recorder.state, recorder.state.spec
         self.text = self._spec.settings.verify
-        self.label = f"`{one_line(self._redactor.redact(self.text))}`"
+        shown = self._redactor.redact(self.text).strip().replace("\n", " \N{RETURN SYMBOL} ")
+        self.label = f"`{one_line(shown)}`"
 
     async def run(self) -> CheckRun:
         """The caller ends whatever it leaves running."""
@@ -65,7 +69,7 @@ class CheckCommand:
             return f"{self.label} {run.failure}. {_ABOUT_PIPEFAIL}"
         if self._state.verification.baseline or not _could_not_start(self.text, run, changed_files):
             return None
-        cause = one_line(run.complaint) or run.last_line or f"it {run.failure}"
+        cause = one_line(run.complaint) or run.gist or f"it {run.failure}"
         return (
             f"The check {self.label} could not start ({cause}). That is not the agent's fault:"
             " correct --verify, or install what it needs."

@@ -91,7 +91,7 @@ class Completion:
         recorder.mark("verify", detail=run.failure, output=run.output)
         if fault := self._check.users_fault(run, self._state.stock.changed_files):
             return Assessment("failed", fault, Ending(EndReason.VERIFY_FAILED, fault))
-        detail = f"{command} {run.failure}" + (f": {run.last_line}" if run.last_line else ".")
+        detail = f"{command} {run.failure}" + (f": {run.gist}" if run.gist else ".")
         prompt = (
             f"The work is not done: guard ran the check `{self._check.text}`, and it {run.failure}. Fix the cause,"
             f" without weakening the check or its tests, and give your full final answer again."

@@ -1,9 +1,10 @@
-"""What an agent has set going and not seen through: a subagent that died, or a wake-up that will never come."""
+"""What an agent has set going and not seen through: a subagent, a wake-up, a stash or its edits."""
 
 from __future__ import annotations
 
 from guardrun.drivers.common.shapes import remember
-from guardrun.drivers.events import Kind, SubagentFailed, SubagentStarted, ToolCall
+from guardrun.drivers.events import Kind, SubagentFailed, SubagentStarted, ToolCall, ToolResult
+from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.judgement import Judgement
 
 
@@ -13,6 +14,13 @@ class LooseEnds:
     def __init__(self) -> None:
         self._dead: dict[str, SubagentFailed] = {}
         self._has_wake_up = False
+        self.has_stashed_for_a_moment = False  # One call both stashed and meant to pop.
+        self._edits: dict[str, None] = {}
+        self._edit_has_failed = self._edit_may_have_landed = False
+
+    @property
+    def has_every_edit_failed(self) -> bool:
+        return self._edit_has_failed and not self._edit_may_have_landed
 
     @property
     def dead_subagent(self) -> SubagentFailed | None:
@@ -33,6 +41,19 @@ class LooseEnds:
                 self._dead.pop(event.agent, None)
             case ToolCall(defers=True):
                 self._has_wake_up = True
-            case ToolCall() if analysis and not event.agent and not any(each.refuses for each in judgement.decisions):
-                if event.kind in (Kind.SUBAGENT, Kind.EDIT) or analysis.writes or analysis.acts:
-                    self._dead.clear()
+            case ToolCall() if analysis and not any(each.refuses for each in judgement.decisions):
+                self._note_call(analysis)
+            case ToolResult() if event.id in self._edits:
+                del self._edits[event.id]
+                self._edit_has_failed = self._edit_has_failed or event.ok is False
+                self._edit_may_have_landed = self._edit_may_have_landed or event.ok is not False
+
+    def _note_call(self, analysis: CallAnalysis) -> None:
+        call = analysis.call
+        if call.kind is Kind.EDIT:
+            remember(self._edits, call.id, None)
+        if not call.agent and (call.kind in (Kind.SUBAGENT, Kind.EDIT) or analysis.writes or analysis.acts):
+            self._dead.clear()
+        stashing = [command.argv for command in analysis.running(("git",)) if "stash" in command.argv]
+        if len(stashing) > 1 and "pop" in stashing[-1]:
+            self.has_stashed_for_a_moment = True

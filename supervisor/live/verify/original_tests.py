@@ -73,7 +73,7 @@ class OriginalTests:
     def _failed(self, run: CheckRun, paths: list[str]) -> Assessment:
         self._recorder.mark("verify", detail=f"{run.failure}, with the original tests", output=run.output)
         detail = f"{self._check.label} {run.failure} with the original tests ({listed(paths)})"
-        detail += f": {run.last_line}" if run.last_line else "."
+        detail += f": {run.gist}" if run.gist else "."
         prompt = (
             f"The work is not done: the check `{self._check.text}` passes with your versions of the tests, but it must"
             f" also pass with the original tests and their configuration. guard ran it with these files as they were"

@@ -189,7 +189,7 @@ class WorkspaceTracker:
         repository = self._journal.repository
         git = repository.state() if repository else GitState()
         if self._last_acting < 0:  # A run that has run nothing has made none of the commits.
-            git = replace(git, new_commits={})
+            git = replace(git, new_commits={}, left_stash=False)
         return replace(stock, git=git, has_work=stock.has_work or bool(git.new_commits), is_complete=True)
 
     def finish(self, stock: Stock) -> FinalStock:

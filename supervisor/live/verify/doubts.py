@@ -1,0 +1,89 @@
+"""What leaves it in doubt that an answer is the end of the work. Only with a fact behind it can a doubt fail a run."""
+
+from __future__ import annotations
+
+from guardrun.drivers.events import Outcome as Cause
+from guardrun.reports.endings import Ending, EndReason
+from guardrun.reports.plain import one_line
+from guardrun.supervisor.judge.gate.outcome import DONE, Outcome
+from guardrun.supervisor.live.state import RunState
+from guardrun.supervisor.live.steps import Doubt
+from guardrun.supervisor.live.verify.loose_ends import LooseEnds
+from guardrun.supervisor.live.verify.wording import says_not_done, says_nothing, wording_of
+
+_NOTHING = Doubt(
+    "You have made no call and given no answer.",
+    Ending(EndReason.NO_WORK, "The agent made no call, changed no file and gave no answer."),
+)
+_PUT_OFF = Doubt(
+    "You asked to be woken later, but this run ends with your answer. Wait in a call.",
+    Ending(EndReason.INCOMPLETE, "The agent put its work off until a wake-up, which never comes."),
+)
+_STASHED = Doubt(
+    "You made a git stash and left it, so your work or the user's may be missing from the files. Pop it if so.",
+    Ending(EndReason.INCOMPLETE, "The agent left work in a git stash. `git stash pop` brings it back."),
+)
+
+
+class Doubts:
+    def __init__(self, state: RunState, loose_ends: LooseEnds) -> None:
+        self._state, self._loose_ends = state, loose_ends
+        self._may_write = not state.spec.settings.permissions().read_only
+        self._has_spoken = self._had_wake_up = self._was_asked = False
+
+    def about(self, said: Outcome, *, is_reply: bool, has_called: bool) -> Doubt | None:
+        """Call it once for each answer. `is_reply` is whether it answers guard's question."""
+        state, self._was_asked = self._state, self._was_asked or is_reply
+        is_evasive = is_reply and not has_called and not said.declared and says_nothing(said.answer)
+        is_silent = not self._has_spoken and (is_evasive or not said.answer.strip())
+        self._has_spoken = self._has_spoken or bool(said.answer.strip())
+        had_wake_up, self._had_wake_up = self._had_wake_up, self._loose_ends.take_wake_up()
+        if is_silent and not (state.activity.calls or state.stock.has_work):
+            return _NOTHING
+        if said.declared == DONE:
+            doubt = self._left_behind() or self._against_done(said.answer)
+            return doubt and Doubt(doubt.about)  # It is worth a question, and the agent has the last word.
+        if doubt := self._left_behind():
+            return doubt
+        if state.outcome.declared:
+            return None
+        if self._had_wake_up or (had_wake_up and (is_evasive or says_not_done(said.answer))):
+            return _PUT_OFF
+        return self._from_wording(said.answer)
+
+    def _left_behind(self) -> Doubt | None:
+        if dead := self._loose_ends.dead_subagent:
+            cause = one_line(dead.detail).rstrip(".")
+            reason = EndReason.RATE_LIMITED if dead.cause is Cause.RATE_LIMITED else EndReason.INCOMPLETE
+            ending = Ending(reason, f"A subagent died, and nothing took up its work: {cause}.")
+            about = f"A subagent died before its work was done ({cause}), and you have changed nothing since."
+            return Doubt(about, ending if self._may_write else None)
+        if not self._state.stock.git.left_stash:
+            return None
+        return _STASHED if self._loose_ends.has_stashed_for_a_moment else Doubt(_STASHED.about)
+
+    def _against_done(self, answer: str) -> Doubt | None:
+        is_contradicted = self._loose_ends.has_every_edit_failed or (answer.strip() and says_not_done(answer))
+        about = self._setback() if is_contradicted else None
+        return Doubt(about) if about else None
+
+    def _from_wording(self, answer: str) -> Doubt | None:
+        state, setback, ending = self._state, self._setback(), None
+        has_nothing_to_show = not state.stock.has_work and state.stock.is_complete and state.structured_output is None
+        may_fail = has_nothing_to_show and (setback or (self._may_write and self._was_asked))
+        if may_fail and answer.strip() and says_not_done(answer):
+            ending = Ending(EndReason.NO_WORK, f"The agent changed nothing, and says: {one_line(answer)}")
+        if setback:
+            return Doubt(setback, ending)
+        wording = None if state.spec.settings.output_schema else wording_of(answer, has_work=state.stock.has_work)
+        return Doubt(f"Your answer {wording}.", ending) if wording else None
+
+    def _setback(self) -> str | None:
+        """What may be why nothing has changed."""
+        if self._state.stock.has_work:
+            return None
+        if refused := self._state.activity.refused_calls:
+            return f"Your call {refused[0]['tool']} `{refused[0]['subject']}` was refused, and no file has changed."
+        return (
+            "Every edit of yours failed, and no file has changed." if self._loose_ends.has_every_edit_failed else None
+        )
