@@ -91,7 +91,7 @@ def run(
     out: Annotated[Path | None, _option(_OUTPUT, "DIR", "The run's folder.")] = None,
     as_json: Annotated[bool, _option(_OUTPUT, None, "Print the report in place of the answer.", "--json")] = False,
     quiet: Annotated[
-        bool, _option(_OUTPUT, None, "Print nothing unless the run fails or changes tests.", "--quiet", "-q")
+        bool, _option(_OUTPUT, None, "Speak only of a failure, changed tests or lost work.", "--quiet", "-q")
     ] = False,
 ) -> int:
     """Run an agent on a task, under supervision."""

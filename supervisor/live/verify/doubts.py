@@ -9,7 +9,7 @@ from guardrun.supervisor.judge.gate.outcome import DONE, Outcome
 from guardrun.supervisor.live.state import RunState
 from guardrun.supervisor.live.steps import Doubt
 from guardrun.supervisor.live.verify.loose_ends import LooseEnds
-from guardrun.supervisor.live.verify.wording import says_not_done, says_nothing, wording_of
+from guardrun.supervisor.live.verify.wording import Wording, says_not_done, says_nothing, wording_of
 
 _NOTHING = Doubt(
     "You have made no call and given no answer.",
@@ -29,11 +29,12 @@ class Doubts:
     def __init__(self, state: RunState, loose_ends: LooseEnds) -> None:
         self._state, self._loose_ends = state, loose_ends
         self._may_write = not state.spec.settings.permissions().read_only
-        self._has_spoken = self._had_wake_up = self._was_asked = False
+        self._has_spoken = self._had_wake_up = False
+        self._last_answer = ""
 
     def about(self, said: Outcome, *, is_reply: bool, has_called: bool) -> Doubt | None:
         """Call it once for each answer. `is_reply` is whether it answers guard's question."""
-        state, self._was_asked = self._state, self._was_asked or is_reply
+        state, earlier, self._last_answer = self._state, self._last_answer, said.answer
         is_evasive = is_reply and not has_called and not said.declared and says_nothing(said.answer)
         is_silent = not self._has_spoken and (is_evasive or not said.answer.strip())
         self._has_spoken = self._has_spoken or bool(said.answer.strip())
@@ -49,7 +50,9 @@ class Doubts:
             return None
         if self._had_wake_up or (had_wake_up and (is_evasive or says_not_done(said.answer))):
             return _PUT_OFF
-        return self._from_wording(said.answer)
+        # To say the same again tells nothing new, unless it is to ask again for leave to begin.
+        tells = said.answer != earlier or wording_of(said.answer, has_work=False) is not Wording.UNFINISHED
+        return self._from_wording(said.answer, is_its_reply=is_reply and tells)
 
     def _left_behind(self) -> Doubt | None:
         if dead := self._loose_ends.dead_subagent:
@@ -67,10 +70,10 @@ class Doubts:
         about = self._setback() if is_contradicted else None
         return Doubt(about) if about else None
 
-    def _from_wording(self, answer: str) -> Doubt | None:
+    def _from_wording(self, answer: str, *, is_its_reply: bool) -> Doubt | None:
         state, setback, ending = self._state, self._setback(), None
         has_nothing_to_show = not state.stock.has_work and state.stock.is_complete and state.structured_output is None
-        may_fail = has_nothing_to_show and (setback or (self._may_write and self._was_asked))
+        may_fail = has_nothing_to_show and (setback or (self._may_write and is_its_reply))
         if may_fail and answer.strip() and says_not_done(answer):
             ending = Ending(EndReason.NO_WORK, f"The agent changed nothing, and says: {one_line(answer)}")
         if setback:
