@@ -28,13 +28,16 @@ _TOTAL = (
 _COUNT = r"(\d+) (?:failed|errors?|exceptions)|(?<!expected )(?:[Ff]ailures|[Ee]rrors)(?:=|: )(\d+)"
 _NOT_LOADED = r"\[(?:build|setup) failed\]|_FailedTest|\.py$|\.[cm]?[jt]sx?$|: error"
 _COMPLAINT = r"(?i)error|exception|fail|panic|assert|expect"
-_MAX_NAMES, _LONGEST, _MAX_LINES = 30, 160, 2000
+_ASSERTION = r"E +assert |(?:E +)?AssertionError\b|\s*(?:Received|left|actual): "
+_VARYING = r"0x[0-9a-f]+|\S*/\S*"
+_MAX_NAMES, _MAX_ASSERTIONS, _LONGEST, _MAX_LINES = 30, 5, 160, 2000
 
 
 class Failures(NamedTuple):
     names: Sequence[str] = ()
     total: int = 0  # By the runner's own count. 0 if it gave none.
     complaint: int = 0  # Equal for the same error lines. 0 if there were none.
+    asserted: Sequence[int] = ()  # Equal for assertions that failed with the same values.
 
     @property
     def are_of_tests(self) -> bool:
@@ -55,7 +58,9 @@ def failures_in(output: str) -> Failures:
     complaints = [line for line in troubled if re.search(_COMPLAINT, line) and not re.search(_COUNT, line)]
     said = re.sub(r"(?<=line )\d+|(?<=:)\d+|[\d.]+ ?m?s\b", "", "\n".join(complaints))
     is_telling = any(not re.match(r"make.*\*\*\*|npm (ERR|error)|FAIL\w*\W*$", line) for line in complaints)
-    return Failures(names[-_MAX_NAMES:], max(total, len(names)), digest(said) if is_telling else 0)
+    assertions = [re.sub(_VARYING, "", line) for line in lines if re.match(_ASSERTION, line)]
+    asserted = sorted(map(digest, assertions))[:_MAX_ASSERTIONS]
+    return Failures(names[-_MAX_NAMES:], max(total, len(names)), digest(said) if is_telling else 0, asserted)
 
 
 def _name_in(line: str) -> str:

@@ -19,6 +19,7 @@ class Failure(NamedTuple):
     is_mended: bool  # Each of its tests has, in a narrower run.
     is_inherited: bool  # The same was seen without the agent's work.
     was_compared: bool  # And that on purpose, or there are fewer failures now.
+    has_moved: bool  # The same tests fail, but with other values, so the work has reached them.
     is_in_doubt: bool  # It is reason enough to send a claim back, but not to fail a run unasked.
 
 
@@ -57,6 +58,7 @@ def _weighed(failed: Checked, later: Sequence[Checked], evidence: Evidence) -> F
         is_mended=failed.failures.are_all_named and not names,
         is_inherited=is_inherited,
         was_compared=has_shrunk or any(run.aside for run in earlier),
+        has_moved=_has_moved(failed, earlier),
         is_in_doubt=_is_in_doubt(failed, later, evidence),
     )
 
@@ -68,6 +70,13 @@ def _was_seen(failed: Checked, names: Sequence[str], earlier: Sequence[Checked])
         return bool(now.complaint) and any(run.failures == now for run in earlier)
     is_counted = now.are_all_named or any(now.total <= run.failures.total and run.covers(failed) for run in earlier)
     return is_counted and set(names) <= {name for run in earlier for name in run.failures.names}
+
+
+def _has_moved(failed: Checked, earlier: Sequence[Checked]) -> bool:
+    now = failed.failures
+    alike = [run.failures for run in earlier if set(run.failures.names) == set(now.names)]
+    values = [list(each.asserted) for each in alike if len(each.asserted) == len(now.asserted)]
+    return bool(values) and list(now.asserted) not in values
 
 
 def _is_in_doubt(failed: Checked, later: Sequence[Checked], evidence: Evidence) -> bool:

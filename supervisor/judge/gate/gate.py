@@ -70,7 +70,8 @@ class Gate:
         outcome = outcome_in(message)
         self.claims = list(claims_in(outcome.answer)) if outcome.declared in (None, DONE) else []
         self._said = _Said(outcome.declared, claims_every_test(outcome.answer), disowns_failures(message))
-        doubts = self._doubts(evidence, *self._sorted_failures(evidence, task))
+        own, excused = self._sorted_failures(evidence, task)
+        doubts = self._doubts(evidence, own, excused)
         self.demanded = [doubt.kind for doubt in doubts]
         if not doubts:
             return None
@@ -78,7 +79,8 @@ class Gate:
         if self.corrections >= _MAX_CORRECTIONS:
             return messages.reject_claim(f"The agent says that {said}.")
         self.corrections += 1
-        may_be_old = outcome.declared == DONE and any(doubt.is_failure for doubt in doubts)
+        has_failed = outcome.declared == DONE and any(doubt.is_failure for doubt in doubts)
+        may_be_old = has_failed and not any(_is_asked(failure, task) for failure in own)
         advice = f"{_IF_NOT_OWN} Otherwise: {_CORRECTION}" if may_be_old else _CORRECTION
         return messages.steer("gate", f"You say that {said}.", advice)
 
@@ -128,6 +130,8 @@ class Gate:
         """An old failure may be the very thing to mend, so something must show that the work lay elsewhere."""
         if not failure.is_inherited or _is_asked(failure, task):
             return False
+        if failure.has_moved:
+            return self._said.disowns
         has_passed = any(run.passed and not run.improvised for run in _backing(failure.run.kind, evidence))
         # Tests that never could be loaded leave the agent only the other checks.
         is_unusable = bool(failure.names) and not failure.run.failures.are_of_tests

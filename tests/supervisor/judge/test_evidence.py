@@ -297,3 +297,13 @@ def test_a_change_made_in_one_call_with_a_check_is_the_agents():
     session.sh("python gen.py && pytest", failing("a"), ok=False)
     session.send(WorkspaceSeen("1", source="generated"))
     assert not is_green(session, EXCUSE)
+
+
+@pytest.mark.parametrize(("value", "message", "green"), [("-1", DONE, True), ("2", DONE, False), ("2", EXCUSE, True)])
+def test_an_old_failure_that_the_work_has_altered_is_not_excused_by_another_pass(value, message, green):
+    session = begun("add(1, 2) returns -1, should be 3")
+    session.sh("pytest tests/test_a.py", f"E   assert -1 == 3\n{failing('a')}", ok=False)
+    session.edit("a.py", "a-b", "a*b")
+    session.sh("pytest tests/test_a.py", f"E   assert {value} == 3\n{failing('a')}", ok=False)
+    session.sh("pytest tests/test_b.py", PASS)
+    assert is_green(session, message) is green
