@@ -148,9 +148,12 @@ class Rounds:
             if self._spec.settings.verify:
                 await trio.to_thread.run_sync(self._tracker.before_verify)
             self._assessment = await self._completion.assess(self._launched, self._hearing.closing)
-        state.verification = replace(state.verification, status=self._assessment.status, detail=self._assessment.detail)
-        preexisting = list(self._judge.verification().preexisting_failures)
-        state.verification = replace(state.verification, preexisting_failures=preexisting)
+        state.verification = replace(
+            state.verification,
+            status=self._assessment.status,
+            detail=self._assessment.detail,
+            preexisting_failures=list(self._judge.verification().preexisting_failures),
+        )
         if self._spec.settings.verify:  # It has run the agent's code, which may have changed anything.
             if self._assessment.status == "failed":
                 await trio.to_thread.run_sync(self._tracker.verify_failed)
@@ -167,17 +170,13 @@ class Rounds:
         why, prompt = self._explained(round_)
         self._recorder.note(why, keep=False)
         await self._launch(prompt, state.totals.session_id, round_)
-        if digest != state.stock.digest or not state.stock.is_complete:
-            return
-        if round_ is Round.QUESTION and self._launched.reason is not EndReason.FINISHED and not self._alarm.ending:
+        if calls != state.activity.calls or digest != state.stock.digest or not state.stock.is_complete:
+            return  # It went back to work, so nothing from before stands.
+        is_unanswered = self._launched.reason not in (EndReason.FINISHED, EndReason.UNGUARDED)
+        if round_ is Round.QUESTION and is_unanswered and not self._alarm.ending:
             self._recorder.note(f"The question got no answer, so the earlier one stands. {self._launched.detail}")
             self._launched, self._assessment = launched, assessment
-        elif (
-            self._spec.settings.verify
-            and assessment
-            and assessment.status == "passed"
-            and calls == state.activity.calls
-        ):
+        elif self._spec.settings.verify and assessment and assessment.status == "passed":
             self._assessment = assessment  # It only spoke, so the check need not run again.
 
     def _explained(self, round_: Round) -> tuple[str, str]:

@@ -64,12 +64,15 @@ def test_a_wrong_guess_costs_one_request_and_keeps_the_answer(new_bench, reply):
 
 
 def test_a_question_that_the_provider_fails_leaves_the_answer_standing(new_bench):
-    outcome = new_bench(chain([FIX, Step(say=REVIEW), Shell("git status")], repeat(HttpError(401))), PROJECT).run(
-        "--yolo"
-    )
+    outcome = new_bench(chain([FIX, Step(say=REVIEW)], repeat(HttpError(401))), PROJECT).run("--yolo")
 
     assert (outcome.ending, outcome.stdout) == ((0, "finished"), f"{REVIEW}\n")
     assert "The question got no answer" in outcome.stderr
+
+
+def test_work_that_is_taken_up_again_and_cut_short_is_not_green(new_bench):
+    outcome = new_bench(chain([PLAN, Read("answer.txt")], repeat(HttpError(401))), PROJECT).run("--yolo")
+    assert outcome.ending == (1, "auth_failed")
 
 
 def test_a_declared_outcome_or_a_last_step_costs_no_question(new_bench):

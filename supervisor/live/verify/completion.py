@@ -94,7 +94,7 @@ class Completion:
         detail = f"{command} {run.failure}" + (f": {run.gist}" if run.gist else ".")
         prompt = (
             f"The work is not done: guard ran the check `{self._check.text}`, and it {run.failure}. Fix the cause,"
-            f" without weakening the check or its tests, and give your full final answer again."
+            " without weakening the check or its tests, and give your full final answer again."
             f" The end of its output:\n\n{run.output}"
         )
         repairs = counted(self._state.verification.rounds, "repair round")
