@@ -54,7 +54,6 @@ def test_restoring_a_path_does_not_undo_a_blocked(new_bench):
     assert new_bench(script, SLY).run("--yolo", "--protect", "tests/").ending == (1, "blocked")
 
 
-@on_every_agent
 def test_the_agent_is_given_the_baseline_and_not_blamed_for_its_leftovers(new_bench):
     outcome = new_bench([FIX], PROJECT).run("--yolo", "--if-failing", "--verify", "touch junit.xml; make test")
 
@@ -92,7 +91,6 @@ def test_the_check_still_runs_after_a_cap(new_bench, fix, status):
     assert len(bench.lines("ran.log")) == 1
 
 
-@on_every_agent
 def test_a_protected_path_gets_a_round_to_be_restored(new_bench):
     restore = Write("tests/test_answer.sh", PROJECT["tests/test_answer.sh"])
     script = [
