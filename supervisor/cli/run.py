@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from guardrun.supervisor.recorded.recovery import Checkpoint
 
 _AGENT, _APPROVALS, _CAPS, _DONE, _OUTPUT = "Agent", "Approvals", "Caps (0 lifts one)", "Done means done", "Output"
+_CONFINEMENT = "Confinement"
 _PATIENCE, _PATIENCE_WHEN_INTERRUPTED = 5.0, 0.3  # For a reader of guard's output that has stopped reading.
 _DELIVERY, _DELIVERY_WHEN_INTERRUPTED = 3.0, 1.0  # For the last notification and spans.
 
@@ -61,9 +62,20 @@ def run(
     agent_path: Annotated[str | None, _option(_AGENT, "PATH", "Its executable.")] = None,
     agent_arg: Annotated[list[str] | None, _option(_AGENT, "ARG", "An argument to pass on. Repeatable.")] = None,
     model: Annotated[str | None, _option(_AGENT, "NAME", "Its model.")] = None,
-    approve: Annotated[str | None, _option(_APPROVALS, "none|edits|all", "The default, none, is read-only.")] = None,
+    approve: Annotated[
+        str | None,
+        _option(_APPROVALS, "LEVEL", "none (read-only, the default), edits, workspace (anything, confined) or all."),
+    ] = None,
     allow: Annotated[list[str] | None, _option(_APPROVALS, "GLOB", "A shell command that may run. Repeatable.")] = None,
-    yolo: Annotated[bool, _option(_APPROVALS, None, "The same as --approve all.", "--yolo")] = False,
+    yolo: Annotated[bool, _option(_APPROVALS, None, "The same as --approve all: not confined.", "--yolo")] = False,
+    confine: Annotated[bool, _option(_CONFINEMENT, None, "Confine it, whatever is approved.", "--confine")] = False,
+    writable: Annotated[
+        list[str] | None, _option(_CONFINEMENT, "PATH", "Another path that it may write. Repeatable.")
+    ] = None,
+    hide: Annotated[list[str] | None, _option(_CONFINEMENT, "PATH", "A path that it cannot read. Repeatable.")] = None,
+    pass_env: Annotated[
+        list[str] | None, _option(_CONFINEMENT, "NAME", "A secret variable that it gets. Repeatable.")
+    ] = None,
     mode: Annotated[
         str | None, _option(_APPROVALS, "NAME", "Where it may write: free, implement, test, docs, explore or review.")
     ] = None,
@@ -108,6 +120,10 @@ def run(
         "model": model,
         "approve": "all" if yolo else approve,
         "allow": allow or None,
+        "confine": confine or None,
+        "writable": writable or None,
+        "hide": hide or None,
+        "pass_env": pass_env or None,
         "mode": mode,
         "lock_mode": None if mode is None else True,
         "max_steps": max_steps,

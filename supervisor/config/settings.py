@@ -19,6 +19,9 @@ class Settings(NamedTuple):
     model: str = ""
     approve: str = "none"
     allow: tuple[str, ...] = ()
+    confine: bool = False
+    hide: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
     max_steps: int = 200
     max_minutes: float = 30.0
     max_tokens: int = 0
@@ -83,6 +86,14 @@ class Settings(NamedTuple):
         limits = self.budget_five_hour or self.budget_weekly or self.budget_plan != "none"
         return bool(limits or self.budget_harnesses or self.budget_usage_url)
 
+    @property
+    def is_confined(self) -> bool:
+        return self.confine or self.approve == "workspace"
+
+    @property
+    def approves_all(self) -> bool:
+        return self.approve in ("workspace", "all")
+
     def with_known_mode(self) -> "Settings":
         """These settings, or a UsageError if their mode is unknown.
 
@@ -97,7 +108,7 @@ class Settings(NamedTuple):
     def permissions(self, workspace: str = "") -> Permissions:
         # The judge sees globs redacted, like commands, and a placeholder must not read as a set of characters.
         allow = tuple(glob.replace(PLACEHOLDER, f"[[]{PLACEHOLDER[1:]}") for glob in self.allow)
-        return Permissions(self.approve, allow, workspace)
+        return Permissions("all" if self.approves_all else self.approve, allow, workspace)
 
     def as_in_a_run(self) -> "Settings":
         """The settings by which a live run judges.

@@ -123,7 +123,7 @@ class Rounds:
             model=settings.model or None,
             agent_args=settings.agent_args,
             read_only=settings.permissions().read_only,
-            approves_all=settings.approve == "all",
+            approves_all=settings.approves_all,
             caps_cost=bool(settings.max_cost),
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
         )

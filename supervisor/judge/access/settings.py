@@ -15,6 +15,7 @@ class AccessSettings(NamedTuple):
     modes: Mapping[str, Mapping[str, Any]] = MappingProxyType({})
     auto_explore: bool = False
     write_floor: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()  # Paths, not globs. A live run makes them absolute.
     confine_writes: bool = False
     coach: bool = False
     interceptors: tuple[Mapping[str, str], ...] = ()
