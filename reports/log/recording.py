@@ -22,8 +22,9 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import EVENTS
 from guardrun.reports.log import writer as log_writer
 from guardrun.reports.log.reader import Entry, LogReader
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.scrubbing import Scrubber
+from guardrun.reports.redaction.variables import secrets_in
 
 _LOOK_AHEAD = 200  # Records that may come before the first one that shows the format.
 _CHUNK = 2**16

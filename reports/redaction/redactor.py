@@ -5,66 +5,18 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 
-PLACEHOLDER = "[redacted:"  # How each one begins.
+from guardrun.reports.redaction import private_keys, shapes
+from guardrun.reports.redaction.shapes import PLACEHOLDER
+
 MIN_LENGTH = 8  # Shorter values turn up in ordinary text.
 
-_SECRET_NAME = (
-    r"(?i)secret|passw(?:or)?d|passphrase|credential|api_?key|private_?key|webhook|authorization"
-    r"|token(?!s|iz)|(?:^|_)(?:key|keys|pass|pat|auth|dsn|cookie|headers)(?:$|_)|._pwd$"
-)
-_NAMES_A_PLACE = r"(?i)_(?:file|path|dir|sock|env|name|type|mode|method|provider)$|^GIT_CONFIG_KEY_"
-_WORD = r"[A-Za-z0-9_\-]"
-# Each shape is listed under literal text that it must contain, because searching for that is far quicker.
-_SHAPES = {
-    "sk-": rf"\bsk-(?={_WORD}*\d){_WORD}{{20,}}",
-    "k_live_": r"\b[sr]k_live_[A-Za-z0-9]{16,}",
-    **{f"gh{kind}_": rf"gh{kind}_[A-Za-z0-9]{{20,}}" for kind in "pousr"},
-    "github_pat_": r"github_pat_\w{20,}",
-    "glpat-": rf"glpat-{_WORD}{{20,}}",
-    "AKIA": r"\bAKIA[A-Z0-9]{16}\b",
-    "ASIA": r"\bASIA[A-Z0-9]{16}\b",
-    "AIza": rf"AIza{_WORD}{{30,}}",
-    "ya29.": rf"ya29\.{_WORD}{{20,}}",
-    "xox": rf"xox[abeprs]-{_WORD}{{10,}}",
-    "npm_": r"\bnpm_[A-Za-z0-9]{36}",
-    "pypi-": rf"pypi-AgE{_WORD}{{20,}}",
-    "hf_": r"\bhf_[A-Za-z0-9]{30,}",
-    "eyJ": rf"(?<!{_WORD})eyJ{_WORD}{{8,}}\.eyJ{_WORD}{{8,}}\.{_WORD}{{8,}}",
-    "Bearer ": r"(?<=Bearer )(?=[\w.~+/\-]*\d)[\w.~+/\-]{16,}=*",
-    "://": r"(?<=://)[^\s/:@\"\\]{1,100}:[^\s/@\"\\\[$]{8,200}(?=@)",
-    "PRIVATE KEY": (
-        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:\\+[nr]|\s)+[+\-]?[A-Za-z0-9+/=]{4,}(?![^\s\\\"]))+"
-    ),
-}
-_COLOUR = r"(?:\x1b|\\+u001b)\[[0-9;:]*[mK]"  # Also as JSON spells it.
+_COLOUR = r"(?:\x1b|\\{1,8}u001b)\[[0-9;:]*[mK]"  # Also as JSON spells it.
 _LONGEST_SHAPE = 4096
 _LONGEST_KEY = 16384
-# One short word that can be spoken, a slot in a template, or the line that opens or closes any key.
-_ORDINARY = (
-    r"(?!.*(?i:[b-df-hj-np-tv-xz]{5}))(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12})"
-    r"|\{+[\w.]+\}+|<[\w\-]+>|%\(\w+\)s|\*+|(?i:(?:your|my|db|test)[_\-]?password)|-----[A-Z ]+-----"
-)
-# A hunk may show only one end of a key, and a key may have headers or be quoted line by line.
-_KEY_GAP = r"(?:\\+[nr]|[\s\"',+])"
-_KEY_BODY = (
-    rf"BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s+[\w\-]+: .*){{0,8}}{_KEY_GAP}{{1,200}}[A-Za-z0-9+/]{{20}}"
-    rf"|[A-Za-z0-9+/]{{20}}(?:{_KEY_GAP}|[A-Za-z0-9/=]){{0,200}}-----END [A-Z ]*PRIVATE KEY"
-)
-
-
-def secrets_in(env: Mapping[str, str]) -> set[str]:
-    """The values of secret-looking variables."""
-    return {
-        value
-        for name, value in env.items()
-        if re.search(_SECRET_NAME, name) and not re.search(_NAMES_A_PLACE, name) and not _is_path(value)
-    }
-
-
-def _is_path(value: str) -> bool:
-    return value.startswith("/") and os.path.exists(value)
+_LEADS_UP = ("Bearer", ":", ";", '"', "'")  # A word that ends so may be what shows the next to be a secret.
+_LEADING_WORDS = 4
 
 
 class Redactor:
@@ -72,7 +24,8 @@ class Redactor:
         """A placeholder cannot be used to test guesses without its salt. The same salt gives the same placeholders."""
         self._salt = os.urandom(16) if salt is None else salt
         self._spellings: list[str] = []
-        self._needles = [needle.encode() for needle in (*_SHAPES, "u001b[")]
+        self._keys = private_keys.PrivateKeys()
+        self._needles = [needle.encode() for needle in (*shapes.TOKENS, *private_keys.NEEDLES, "://", "u001b[")]
         for secret in secrets:
             self.add(secret)
 
@@ -83,9 +36,15 @@ class Redactor:
         self._spellings = sorted({*self._spellings, *spellings}, key=len, reverse=True)
         self._needles += [json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="replace") for text in spellings]
 
+    def learn_keys(self, text: str) -> None:
+        """Take in the private keys in a text, so that any of their lines is known when it is shown alone."""
+        self._keys.learn(text)
+
     def suspects(self, encoded_json: bytes) -> bool:
         """False only if no string in this JSON needs redacting."""
-        return any(needle in encoded_json for needle in self._needles)
+        if self._keys.known or any(needle in encoded_json for needle in self._needles):
+            return True
+        return shapes.may_name_a_secret(encoded_json.decode("latin-1"))
 
     def redact(self, text: str) -> str:
         if len(text) < MIN_LENGTH:
@@ -97,23 +56,38 @@ class Redactor:
                 return redacted
         return self._redact(text)
 
+    def redact_member(self, name: str, value: str) -> str:
+        """The value of an object's member, whose name may show it to be a secret."""
+        return self._placeholder(value) if shapes.is_named_secret(name, value) else self.redact(value)
+
     def _redact(self, text: str) -> str:
+        text = self._hidden(text, self._keys.find(text))
         for spelling in self._spellings:
             if spelling in text:
                 text = text.replace(spelling, self._placeholder(spelling))
-        for needle, shape in _SHAPES.items():
-            if needle in text:
-                # An escaped newline before a token would hide the word boundary, so those are matched apart.
-                pieces = [text] if needle == "PRIVATE KEY" else re.split(r"(\\[nrt])", text)
-                text = "".join(re.sub(shape, lambda found: self._placeholder(found[0]), piece) for piece in pieces)
-        return text
+        passwords = (span for span in shapes.url_passwords_in(text) if _is_worth_hiding(text[span[0] : span[1]]))
+        return self._hidden(text, [*passwords, *shapes.named_secrets_in(text), *shapes.tokens_in(text)])
+
+    def _hidden(self, text: str, spans: Iterable[tuple[int, int]]) -> str:
+        pieces, done = [], 0
+        for start, end in sorted(spans):
+            if end > done:
+                pieces += [text[done:start], self._placeholder(text[start:end])]
+                done = end
+        return "".join([*pieces, text[done:]])
 
     def holds_secret(self, text: str) -> bool:
         """Whether a text or a diff holds a real secret. `redact` also hides ordinary words, as a log can spare them."""
-        plain = re.sub(_COLOUR, "", text)
-        if any(spelling in plain and not re.fullmatch(_ORDINARY, spelling) for spelling in self._spellings):
-            return True
-        return _has_secret_shape(plain) or _has_secret_shape(re.sub(r"(?m)^[+\- ]", "", plain))
+        text = re.sub(_COLOUR, "", text)
+        passwords = (text[start:end] for start, end in shapes.url_passwords_in(text))
+        return (
+            any(spelling in text and not shapes.is_ordinary(spelling) for spelling in self._spellings)
+            or any(len(password) >= MIN_LENGTH and not shapes.is_ordinary(password) for password in passwords)
+            or any(shapes.looks_generated(text[start:end]) for start, end in shapes.named_secrets_in(text))
+            or any(shapes.tokens_in(re.sub(r"(?m)^-", "", text)))
+            or any(private_keys.keys_in(text))
+            or any(self._keys.known_lines_in(text))
+        )
 
     def restore(self, text: str) -> str:
         """For the agent and the file system alone: a password such as `postgres` is also a word in tasks and paths.
@@ -129,8 +103,12 @@ class Redactor:
         tail = text[-_LONGEST_SHAPE:]
         word = len(tail) - 1 - max(tail.rfind(" "), tail.rfind("\n"))
         cut = len(text) - (word if word < _LONGEST_SHAPE else 0)
-        if text.endswith("Bearer ", 0, cut):
-            cut -= len("Bearer ")
+        for _ in range(_LEADING_WORDS):
+            earliest = max(cut - _LONGEST_SHAPE, 0)
+            words = text[earliest:cut].rsplit(maxsplit=1)
+            if not words or not (words[-1].endswith(_LEADS_UP) or "=" in words[-1]):
+                break
+            cut = text.rfind(words[-1], earliest, cut)
         key = text.rfind("-----BEGIN", max(len(text) - _LONGEST_KEY, 0))
         if key >= 0 and "-----END" not in text[key:cut]:
             cut = min(cut, key)
@@ -148,16 +126,9 @@ class Redactor:
         return f"{PLACEHOLDER}{digest}]"
 
 
-def _has_secret_shape(text: str) -> bool:
-    if "PRIVATE KEY" in text and re.search(_KEY_BODY, text):
-        return True
-    text = re.sub(r"\\[nrt]", "\n", text)
-    return any(
-        needle != "://" or not re.fullmatch(_ORDINARY, found.partition(":")[2])
-        for needle, shape in _SHAPES.items()
-        if needle != "PRIVATE KEY" and needle in text
-        for found in re.findall(shape, text)
-    )
+def _is_worth_hiding(password: str) -> bool:
+    """A short one is too, unless it is the `pass` or `%s` of an example."""
+    return len(password) >= MIN_LENGTH or (len(password) > 3 and not shapes.is_ordinary(password))
 
 
 def _escaped(secret: str) -> set[str]:

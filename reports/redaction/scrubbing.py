@@ -35,7 +35,7 @@ class Scrubber:
     def _clean(self, value: Any, key: str = "") -> Any:
         if isinstance(value, str):
             is_keyword = key in _STRUCTURAL and re.fullmatch(r"[A-Za-z_.]{1,32}", value)
-            return value if is_keyword else _clipped(self.redactor.redact(value))
+            return value if is_keyword else _clipped(self.redactor.redact_member(key, value))
         if isinstance(value, dict):
             return {self._clean(name, "type"): self._clean(item, name) for name, item in value.items()}
         return [self._clean(item) for item in value] if isinstance(value, list) else value

@@ -12,7 +12,8 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.registry import INSTALLED_HARNESSES
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import printable
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.supervisor.cli.common import AsJson, print_json, warn
 from guardrun.supervisor.cli.modes import require_mcp
 

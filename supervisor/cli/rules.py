@@ -11,7 +11,8 @@ import typer
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, terminal
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config import paths as config_paths

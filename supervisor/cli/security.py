@@ -12,7 +12,8 @@ import typer
 from guardrun.drivers.common.shapes import Json, number, text
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted, one_line
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.supervisor.cli.check import latest_recording, recording_named
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, warn
 from guardrun.supervisor.config import paths as config_paths

@@ -11,7 +11,8 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, UsageError
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.reports.render import workflow
 from guardrun.reports.report import Report, timestamp
 

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from guardrun.drivers.registry import WITH_USAGE_ENDPOINT
-from guardrun.reports.redaction.redactor import PLACEHOLDER
+from guardrun.reports.redaction.shapes import PLACEHOLDER
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.modes.catalogue import unknown_mode
 from guardrun.supervisor.judge.access.settings import AccessSettings

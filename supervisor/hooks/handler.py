@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from guardrun.drivers.common.shapes import text
 from guardrun.drivers.registry import dialect_for, dialect_of
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.supervisor.config.homes import state_home
 from guardrun.supervisor.hooks import payloads
 from guardrun.supervisor.hooks.record import SessionRecord

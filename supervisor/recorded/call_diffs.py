@@ -9,7 +9,8 @@ from pathlib import Path
 
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.supervisor.journal import opening, shelf
 from guardrun.supervisor.journal.entries import Change
 from guardrun.supervisor.journal.patch import diffs_of, fit_to_share

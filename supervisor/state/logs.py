@@ -10,7 +10,8 @@ from collections.abc import Mapping
 
 from guardrun.drivers.common.shapes import Json, obj
 from guardrun.reports.plain import one_line
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.supervisor.config.homes import state_home
 
 FAULTS, PROBES, PROBE_SWITCH = "hook-faults.jsonl", "probe.jsonl", "probe.on"

@@ -4,8 +4,9 @@ import pytest
 
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.plain import printable
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.scrubbing import MAX_STRING, Rejoiner, Scrubber
+from guardrun.reports.redaction.variables import secrets_in
 
 VALUE = 'made up "pass" phrase/é'
 TWO_LINES = "first made-up line\nsecond made-up line"

@@ -24,8 +24,9 @@ from guardrun.reports.checkpoint import Recap
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.log.writer import EventLog
 from guardrun.reports.plain import one_line
-from guardrun.reports.redaction.redactor import Redactor, secrets_in
+from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.scrubbing import Scrubber
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.reports.report import MAX_LISTED
 from guardrun.supervisor.config.keys import without_secrets
 from guardrun.supervisor.judge.judgement import Judgement
