@@ -24,7 +24,7 @@ inputs:
   approve:
     description: "What may run besides reading: none (the default), edits or all."
   allow:
-    description: Globs of shell commands that may run, one a line.
+    description: Globs of shell commands, and names of tools, that may run, one a line.
   yolo:
     description: true means approve all.
     default: "false"

@@ -113,6 +113,7 @@ class Report:
     final_message: str = ""
     outcome: DeclaredOutcome = field(default_factory=DeclaredOutcome)
     structured_output: object = None
+    read_only: bool = False
     refused_calls: list[Json] = field(default_factory=list)
     changed_files: list[str] = field(default_factory=list)
     protected_changes: list[str] = field(default_factory=list)

@@ -13,7 +13,8 @@ from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
 from guardrun.supervisor.judge.analysis.bash import has_wildcard
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
-from guardrun.supervisor.judge.analysis.paths import HOME, SETTINGS, STATE, TEMPORARY
+from guardrun.supervisor.judge.analysis.paths import HOME, REPOSITORY, SETTINGS, STATE, TEMPORARY
+from guardrun.supervisor.judge.analysis.temporaries import IN_TEMPORARY, IN_TMPDIR
 
 # For all of a call's globs together. A hook that runs out of time lets the call through.
 _MAX_NAMES = _MAX_STEPS = 10_000
@@ -25,11 +26,13 @@ def resolved(analysis: CallAnalysis, folder: str, redactor: Redactor | None = No
     """Where a call's paths lead from `folder`, which is not redacted. With a `redactor`, call and answer are."""
     # A password such as `postgres` may also be a folder's name.
     restore, redact = (redactor.restore, redactor.redact) if redactor else (str, str)
-    spelled = {path: restore(path) for path in (HOME, *analysis.paths_to_resolve)}
+    spelled = {path: _in_environment(restore(path)) for path in (HOME, *analysis.paths_to_resolve)}
     if len(spelled) > 1:
         spelled[TEMPORARY] = os.environ.get("TMPDIR") or "/tmp"
         spelled[SETTINGS] = os.path.join(config_home(os.environ), "config.toml")
         spelled[STATE] = os.path.join(state_home(os.environ), "state.db")
+        if repository := _repository_above(folder):
+            spelled[REPOSITORY] = repository
     if globs := [restore(write.path) for write in analysis.writes if write.glob]:
         spelled |= {redact(path): path for path in _matches_through_links(globs, folder)}
     found = {}
@@ -37,6 +40,20 @@ def resolved(analysis: CallAnalysis, folder: str, redactor: Redactor | None = No
         with contextlib.suppress(ValueError, OSError):  # Nothing could be written to such a path either.
             found[name] = redact(os.path.realpath(os.path.join(folder, os.path.expanduser(path))))
     return PathsResolved(found)
+
+
+def _in_environment(path: str) -> str:
+    """With the temporary folder in place of its stand-in."""
+    folder = os.environ.get("TMPDIR", "")
+    return path.replace(IN_TMPDIR, folder or "/", 1).replace(IN_TEMPORARY, folder or "/tmp", 1)
+
+
+def _repository_above(folder: str) -> str | None:
+    while (parent := os.path.dirname(folder)) != folder:
+        if os.path.lexists(os.path.join(parent, ".git")):
+            return parent
+        folder = parent
+    return None
 
 
 def _matches_through_links(globs: Sequence[str], folder: str) -> list[str]:

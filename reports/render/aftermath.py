@@ -19,6 +19,7 @@ def lines(report: Json) -> list[tuple[str, str]]:
     unfollowed, between = listed(journal.get("unfollowed")), listed(journal.get("edited_between"))
     lost, others = listed(journal.get("lost")), listed(journal.get("shared_with"))
     found = {
+        "read-only": changed_while_read_only(report),
         "green": _green(report, undo),
         "changes": f"`guard diff {run}` shows what it changed, and `{undo}` takes that back."
         if undo and report.get("status") == "died"
@@ -35,6 +36,17 @@ def lines(report: Json) -> list[tuple[str, str]]:
         "commits": _commits(obj(obj(report.get("git")).get("new_commits"))),
     }
     return [(label, line) for label, line in found.items() if line]
+
+
+def changed_while_read_only(report: Json) -> str:
+    changed = report.get("changed_files") if report.get("read_only") else None
+    kept = bool(obj(report.get("journal")).get("kept"))
+    return despite_read_only(changed, text(report.get("run_id")), kept=kept) if changed else ""
+
+
+def despite_read_only(changed: object, run_id: str, *, kept: bool) -> str:
+    remedy = f", and `guard undo {shlex.quote(one_line(run_id))}` takes that back" if kept else ""
+    return f"The workspace changed although the run was read-only{remedy}: {listed(changed)}"
 
 
 def _green(report: Json, undo: str) -> str:

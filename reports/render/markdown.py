@@ -84,7 +84,8 @@ def _findings(report: Json) -> list[str]:
 
 def _refusal(call: Json) -> str:
     what = one_line(f"{text(call.get('tool'))} {text(call.get('subject'))}")
-    return f"- Call {count(call.get('call_index'))}: {code(what)}"
+    flag = one_line(text(call.get("flag")), 2000)
+    return f"- Call {count(call.get('call_index'))}: {code(what)}" + (flag and f". To allow it: {code(flag)}")
 
 
 def _list(items: list[str]) -> str:

@@ -11,6 +11,7 @@ from guardrun.drivers.events import Decision
 from guardrun.reports.plain import clock, counted, dollars, listed, one_line, short_count
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_FLAGS_SHOWN = 5
 _TEST_CHANGES = {
     "deleted_tests": "deleted",
     "new_skips": "new skips in",
@@ -93,6 +94,12 @@ def facts(report: Json) -> list[tuple[str, str]]:
 def changes_to_tests(report: Json) -> str:
     tests = obj(report.get("test_changes"))
     return "; ".join(f"{what} {listed(tests[key])}" for key, what in _TEST_CHANGES.items() if tests.get(key))
+
+
+def flags_to_allow(report: Json) -> list[str]:
+    """The flags that would have let refused calls run, those that were wanted most often first."""
+    wanted = Counter(text(call.get("flag")) for call in objs(report.get("refused_calls")) if call.get("flag"))
+    return [one_line(flag, 2000) for flag, _ in wanted.most_common(_FLAGS_SHOWN)]
 
 
 def gauges(report: Json) -> list[Gauge]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.events import Kind, ToolCall
+from guardrun.drivers.events import Action, Kind, ToolCall
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.redactor import Redactor
@@ -19,7 +19,8 @@ from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.config.textfile import read_stream, read_text
 from guardrun.supervisor.judge.access.rules import ruleset
-from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP, Hit
+from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP
+from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.resolving import resolved
 from guardrun.supervisor.supervision import Supervision
 
@@ -56,24 +57,45 @@ def test(
     text: Annotated[str, typer.Argument(metavar="TEXT", help="A shell command, or - for stdin. It is never run.")],
     result: Annotated[bool, typer.Option("--result", help="Take the text as a tool's output.")] = False,
     mode: Annotated[str | None, typer.Option(metavar="NAME", help="Try it in this write mode.")] = None,
+    approve: Annotated[str | None, typer.Option(metavar="LEVEL", help="Try it under this level of approval.")] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Try it with this allowed. Repeatable.")
+    ] = None,
     config: ConfigFile = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what the rules would do about a command."""
-    settings = load_config(config, {"mode": mode}).settings.with_known_mode()
+    """Say what the rules would do about a command. With --approve or --allow, say what a run would."""
+    settings = load_config(
+        config, {"mode": mode, "approve": approve, "allow": allow or None}
+    ).settings.with_known_mode()
+    if approve is None and not allow:
+        settings = settings._replace(approve="all")
     text = read_stream(sys.stdin.buffer, _MAX_TEXT, "the text on stdin") if text == "-" else text
     redactor = Redactor(secrets_in(os.environ))
     text = redactor.redact(text)
-    hits = ruleset.result_hits(text, settings.policy) if result else _hits_on_command(text, settings, redactor)
+    judgement = None if result else _judged(text, settings, redactor)
+    hits = judgement.hits if judgement else ruleset.result_hits(text, settings.policy)
     hits = sorted(hits, key=lambda hit: -hit.rank)
+    refusal = next((each for each in judgement.decisions if each.action is Action.REFUSE), None) if judgement else None
+    flag = judgement.flag if judgement else ""
     action = "allow" if not hits else BLOCK if hits[0].severity == STOP else hits[0].severity
     if as_json:
         matches = [{name: getattr(hit, name) for name in ("rule", "category", "severity", "reason")} for hit in hits]
-        print_json({"action": action, "rule": hits[0].rule if hits else None, "matches": matches}, indent=None)
+        answer = {"action": action, "rule": hits[0].rule if hits else None, "matches": matches}
+        refused = (
+            {"action": BLOCK, "rule": refusal.detector, "message": refusal.gist, "flag": flag or None}
+            if refusal
+            else {}
+        )
+        print_json(answer | refused, indent=None)
         return
+    if refusal:
+        print(one_line(f"{BLOCK}: {refusal.detector}. {refusal.gist}", 2000))
+    if flag:
+        print(one_line(f"to allow: {flag}", 2000))
     for hit in hits:
         print(one_line(f"{hit.severity}: {hit.rule} ({hit.category}). {hit.reason}", 2000))
-    if not hits:
+    if not hits and not refusal:
         print("allow: no rule matches.")
 
 
@@ -100,9 +122,11 @@ def reset() -> None:
     print(f"Your rules are out of {path}\nThe earlier file is now {backup}")
 
 
-def _hits_on_command(command: str, settings: Settings, redactor: Redactor) -> list[Hit]:
+def _judged(command: str, settings: Settings, redactor: Redactor) -> Judgement:
     folder = os.path.realpath(".")
     supervision = Supervision(
-        settings._replace(approve="all"), redactor.redact(folder), facts=lambda call: [resolved(call, folder, redactor)]
+        settings._replace(allow=tuple(map(redactor.redact, settings.allow))),
+        redactor.redact(folder),
+        facts=lambda call: [resolved(call, folder, redactor)],
     )
-    return list(supervision.feed(ToolCall("test", "shell", Kind.SHELL, {"command": command})).hits)
+    return supervision.feed(ToolCall("test", "shell", Kind.SHELL, {"command": command}))

@@ -66,7 +66,9 @@ def run(
         str | None,
         _option(_APPROVALS, "LEVEL", "none (read-only, the default), edits, workspace (anything, confined) or all."),
     ] = None,
-    allow: Annotated[list[str] | None, _option(_APPROVALS, "GLOB", "A shell command that may run. Repeatable.")] = None,
+    allow: Annotated[
+        list[str] | None, _option(_APPROVALS, "GLOB", "A shell command or a tool that may run. Repeatable.")
+    ] = None,
     yolo: Annotated[bool, _option(_APPROVALS, None, "The same as --approve all: not confined.", "--yolo")] = False,
     confine: Annotated[bool, _option(_CONFINEMENT, None, "Confine it, whatever is approved.", "--confine")] = False,
     writable: Annotated[

@@ -50,7 +50,7 @@ _RUN_KEYS = {
         "What may run besides reading: none, edits, workspace (everything, confined) or all",
         choices=("none", "edits", "workspace", "all"),
     ),
-    "allow": Key("Globs of shell commands that may run"),
+    "allow": Key("Globs of shell commands, and names of tools, that may run"),
     "confine": Key("Have the kernel confine the run, whatever is approved", Project.SWITCH_ON),
     "writable": Key("More paths that a confined run may write, and at which the write floor lifts", accumulates=True),
     "hide": Key("More paths that a confined run cannot read", Project.SET, accumulates=True),

@@ -13,6 +13,7 @@ from guardrun.drivers.events import MAIN, SOURCES, Action, Decision, Event, Kind
 from guardrun.supervisor.judge import ladder, mcp_tools, messages
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.policy import AccessPolicy, Ruling
+from guardrun.supervisor.judge.access.scratch import writes_only_scratch
 from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.analysis.call import CallAnalysis, analyse, unanalysed
 from guardrun.supervisor.judge.analysis.paths import Places
@@ -180,6 +181,10 @@ class Judge:
         self.calls += 1
         places, self._resolved = Places(self._permissions.workspace, self._resolved), {}
         ruling = self._access.rule_on(analysis, places, self.calls)
+        if self._permissions.approve != "all" and self._faults.guarded(
+            "approval", writes_only_scratch, analysis, places
+        ):
+            ruling = ruling._replace(scratch=True)
         detected = None if analysis.failed else self._faults.guarded("call", self._detect, analysis, ruling, now)
         judgement = detected or Judgement(call, now)
         decisions = list(judgement.decisions)
@@ -188,7 +193,7 @@ class Judge:
         elif self._last_run == self.calls - 1:
             decisions += self._access.steers(ruling.hits, self.calls, alerts=self._tuning.steer_on_alerts)
         hits = [hit._replace(call_index=self.calls - 1, tool=call.tool) for hit in ruling.hits]
-        return judgement._replace(decisions=decisions, hits=hits, analysis=analysis)
+        return judgement._replace(decisions=decisions, hits=hits, analysis=analysis, flag=ruling.flag)
 
     def _with_refusal(self, refusal: Decision, detected: list[Decision]) -> list[Decision]:
         """The refusal is what the model needs to read, but asking again and again still climbs to a stop."""
@@ -232,7 +237,10 @@ class Judge:
     def _note_call(self, analysis: CallAnalysis, ruling: Ruling, disposition: Disposition) -> None:
         call = analysis.call
         self._evidence.note_call(
-            analysis, unapproved=disposition is Disposition.THWARTED, blocked=disposition is Disposition.BLOCKED
+            analysis,
+            unapproved=disposition is Disposition.THWARTED,
+            blocked=disposition is Disposition.BLOCKED,
+            scratch=ruling.scratch,
         )
         self._tracker.agent(call.agent).narration.act(len(analysis.identity.text))
         self._refused = [other for other in self._refused if other != call.id]  # Some agents use an id again.

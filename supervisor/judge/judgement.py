@@ -22,6 +22,7 @@ class Judgement(NamedTuple):
     faults: Sequence[str] = ()  # Those that no earlier judgement had.
     mode: str = ""  # The write mode, afterwards.
     read_only: bool = False  # The agent may change nothing, by its approvals or its mode.
+    flag: str = ""  # For a refused call, the narrowest flags that would have let it run.
 
     @property
     def alerts(self) -> list[Hit]:

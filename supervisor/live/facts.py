@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.events import Fact, ProtectedWrite
+from pathlib import Path
+
+from guardrun.drivers.events import Fact, PathsResolved, ProtectedWrite
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.paths import RUN
 from guardrun.supervisor.live.limits.quota import QuotaSync
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 from guardrun.supervisor.resolving import resolved
@@ -13,12 +16,17 @@ _NAMED = 20
 
 
 class LiveFacts:
-    def __init__(self, folder: str, tracker: WorkspaceTracker, quota: QuotaSync, redactor: Redactor) -> None:
+    def __init__(
+        self, folder: str, run_folder: Path, tracker: WorkspaceTracker, quota: QuotaSync, redactor: Redactor
+    ) -> None:
+        self._run_folder = redactor.redact(str(run_folder.resolve()))
         self._folder, self._tracker, self._quota, self._redactor = folder, tracker, quota, redactor
 
     def __call__(self, analysis: CallAnalysis) -> list[Fact]:
         budget = self._quota.news()
         paths = resolved(analysis, self._folder, self._redactor)
+        if analysis.paths_to_resolve:
+            paths = PathsResolved({**paths.paths, RUN: self._run_folder})
         writes = [self._redactor.restore(paths.paths[path]) for path in analysis.written_paths if path in paths.paths]
         seen = self._tracker.before_call(analysis, writes)
         facts: list[Fact] = [budget, seen, paths] if budget else [seen, paths]

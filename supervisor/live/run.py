@@ -39,7 +39,8 @@ from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
 _BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
 _READ_ONLY = (
-    "This run is read-only. Use --approve edits to allow edits, --allow GLOB for a command, or --yolo for everything."
+    "This run is read-only. Use --approve edits to allow edits, --allow GLOB for a command, "
+    "or --approve workspace for everything, confined."
 )
 
 
@@ -117,7 +118,7 @@ class _Run:
         processes.keep_touching(tracker.heartbeat)
         nursery.start_soon(tracker.keep_current)
         opinions = Opinions(recorder, nursery)
-        facts = LiveFacts(str(self._spec.workspace), tracker, quota, recorder.redactor)
+        facts = LiveFacts(str(self._spec.workspace), recorder.folder, tracker, quota, recorder.redactor)
         loose_ends = LooseEnds()
         judge = LiveJudge(recorder, facts, [tracker, loose_ends, *self.listeners, opinions])
         hearing = Hearing(self._state, loose_ends, self._schema)

@@ -13,6 +13,7 @@ from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import one_line, subject
 from guardrun.reports.report import MAX_LISTED, DeclaredOutcome, Harness, Report, Verification, intervention, timestamp
 from guardrun.supervisor.health.monitor import HealthScorer
+from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.limits.budget import Totals
 from guardrun.supervisor.live.process.locate import InstalledAgent
@@ -29,6 +30,7 @@ class Activity:
         self.mode = mode
         self.calls = self.refusals = 0
         self.has_blocked = False
+        self.could_write = False  # Some call was judged under approvals and a mode that let files change.
         self.interventions: list[Json] = []
         self.rule_hits: list[Json] = []
         self.refused_calls: list[Json] = []  # For what they are, and not for how the agent behaves.
@@ -39,6 +41,7 @@ class Activity:
         if isinstance(judgement.event, ToolCall):
             remember(self._open, judgement.event.id, (self.calls, judgement.event))
             self.calls += 1
+            self.could_write = self.could_write or not judgement.read_only
         self._note_refusal(judgement)
         for decision in judgement.decisions:
             if decision.action is Action.REFUSE:
@@ -62,7 +65,7 @@ class Activity:
         index, call = self._open.pop(event.id, (0, None))
         if why and call and len(self.refused_calls) < MAX_LISTED:
             entry = {"call_index": index, "tool": call.tool, "subject": subject(call), "message": one_line(why[0], 600)}
-            self.refused_calls.append(entry)
+            self.refused_calls.append(entry | {"flag": judgement.flag or None})
 
     def add_opinion(self, hit: Json, opinion: str) -> None:
         for listed in self.rule_hits:
@@ -139,6 +142,7 @@ class RunState:
             enforcement=self._enforcement(),
             interventions=activity.interventions,
             mode=activity.mode,
+            read_only=self.is_read_only,
             rule_hits=activity.rule_hits,
             verification=self.verification,
             health=self.health.health(self.stock.changed_files) if self.agent else None,
@@ -147,6 +151,13 @@ class RunState:
             notes=self.notes,
         )
         return report.ended(self.ending) if self.ending else report
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether no edit was approved at any time. A command that `--allow` names may still have made one."""
+        settings = self.spec.settings
+        in_mode = mode_named(settings.policy.mode, settings.policy).read_only and not self.activity.could_write
+        return settings.approve == "none" or in_mode
 
     @property
     def harness(self) -> Harness:

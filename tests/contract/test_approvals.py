@@ -30,6 +30,15 @@ def test_by_default_only_reading_passes(new_bench: NewBench) -> None:
     assert [request.holds("Refused by guard") for request in outcome.requests[1:3]] == [False, True]
     assert "read-only" in outcome.stderr and "--approve" in outcome.report["detail"]
     assert outcome.report["interventions"] == []
+    assert [call["flag"] for call in outcome.report["refused_calls"]] == ["--approve edits"] * 2
+    assert "to allow  --approve edits" in outcome.stderr
+
+
+def test_a_read_only_run_says_that_its_workspace_changed(new_bench: NewBench) -> None:
+    outcome = new_bench([Shell("touch made")]).run("--allow", "touch *", "--quiet")
+    (note,) = [note for note in outcome.report["notes"] if "read-only" in note]
+    assert "made" in note and f"guard undo {outcome.report['run_id']}" in note
+    assert note in outcome.stderr
 
 
 @on_every_tool_shape

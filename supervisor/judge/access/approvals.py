@@ -1,22 +1,30 @@
 """Approvals: whether a call may run, by its effect. In doubt it may not."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from guardrun.drivers.events import Kind
+from guardrun.reports.plain import listed
+from guardrun.supervisor.judge.access import grants
+from guardrun.supervisor.judge.access.globs import allows_command, allows_tool, glob_for
+from guardrun.supervisor.judge.access.grants import EDITS, EVERYTHING, WORKSPACE, Grant
+from guardrun.supervisor.judge.access.scratch import is_scratch, is_temporary
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
-from guardrun.supervisor.judge.analysis.paths import covers, within_workspace
+from guardrun.supervisor.judge.analysis.launchers import activates_environment
+from guardrun.supervisor.judge.analysis.paths import Places, covers, within_workspace
+from guardrun.supervisor.judge.analysis.programs import TOOL, program_named
+from guardrun.supervisor.judge.analysis.queries import is_project_query, is_query
 
-CARRY_ON = "Do not look for a way around this. Do what you can without it, and say what you could not do."
+_OTHERWISE = "If none of that will do, go on without it, and say what you could not do."
+_GLOBS_TOLD = 20
 
 
 class Permissions(NamedTuple):
     approve: str = "all"  # none, edits or all.
-    allow: tuple[str, ...] = ()  # Globs of shell commands.
+    allow: tuple[str, ...] = ()  # Globs of shell commands, and names of tools.
     workspace: str = ""  # Absolute, with links followed.
     attended: bool = False  # A person runs the session, and answers its questions.
 
@@ -25,52 +33,100 @@ class Permissions(NamedTuple):
         return self.approve == "none" and not self.allow
 
 
-def refusal(analysis: CallAnalysis, permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
-    """Why the call may not run, in words for the model; None if it may."""
+class Refusal(NamedTuple):
+    reason: str  # In words for the model, which can set no flag.
+    grant: Grant = Grant()  # For the user. It is empty if no flag would help.
+
+
+UNTOLD = Refusal("guard could not tell what this call does.", WORKSPACE)
+
+
+def refusal(analysis: CallAnalysis, permissions: Permissions, places: Places) -> Refusal | None:
+    """Why the call may not run; None if it may."""
     if analysis.call.kind == Kind.QUESTION and not permissions.attended:
-        return "nobody is here to answer. Decide for yourself, go on, and state your assumption in your final message."
+        return Refusal(
+            "nobody is here to answer. Decide for yourself, go on, and state your assumption in your final message."
+        )
     if analysis.call.escapes and not permissions.attended:
-        return "this would start work that guard cannot supervise. Do the same in the foreground."
+        return Refusal("this would start work that guard cannot supervise. Do the same in the foreground.")
     if permissions.approve == "all":
         return None
-    objection = _objection(analysis, permissions, resolved)
-    return objection and f"{objection} {CARRY_ON}"
+    objections = list(_objections(analysis, permissions, places))
+    if not objections:
+        return None
+    grant = grants.combined(each.grant for each in objections)
+    if grant.approve == "workspace":  # The kernel would then hold even the commands that a glob allows.
+        grant = grants.combined([grant, *_to_write_outside(analysis, places)])
+    return Refusal(f"{objections[0].reason} {_what_is_approved(permissions)} {_OTHERWISE}", grant)
 
 
-def matches_command(command: AnalysedCommand, globs: Iterable[str]) -> bool:
-    spellings = {" ".join(command.argv), " ".join(command.command.argv)}
-    # `pytest *` also means a bare `pytest`.
-    return any(fnmatchcase(line, glob) or f"{line} *" == glob for glob in globs for line in spellings)
+def _what_is_approved(permissions: Permissions) -> str:
+    edits = "edit files in the workspace, " if permissions.approve == "edits" else ""
+    files = f"You may read and search, {edits}and write scratch files that you name in a temporary folder."
+    globs = listed([f"`{glob}`" for glob in permissions.allow], _GLOBS_TOLD, 120)
+    return f"{files} You may also use what matches {globs}." if globs else files
 
 
-def _objection(analysis: CallAnalysis, permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
+def _objections(analysis: CallAnalysis, permissions: Permissions, places: Places) -> Iterator[Refusal]:
+    tool = analysis.call.tool
     if analysis.failed:
-        return "guard could not tell what this call does."
-    if analysis.clipped:
-        return "this is too long for guard to see all of it, so it needs `--approve all`. Smaller pieces may pass."
-    if analysis.call.kind == Kind.EDIT:
-        return _to_writing(analysis.writes, permissions, resolved)
-    if analysis.call.kind == Kind.OTHER:
-        return f"the effect of {analysis.call.tool} is unknown, so it needs `--approve all`."
-    if analysis.unreadable:
-        return "guard cannot tell what this command does, so it needs `--approve all`. A simpler form may pass."
+        yield UNTOLD
+    elif analysis.clipped:
+        yield Refusal("this is too long for guard to see all of it. Smaller pieces may pass.", WORKSPACE)
+    elif analysis.call.kind == Kind.EDIT:
+        level = permissions._replace(approve="edits") if allows_tool(tool, permissions.allow) else permissions
+        yield from _to_writing(analysis.writes, analysis, level, places)
+    elif analysis.call.kind == Kind.OTHER:
+        if not allows_tool(tool, permissions.allow):
+            yield Refusal(f"{tool} is not approved in this run.", Grant(allow=(tool,)))
+    elif analysis.unreadable:
+        yield Refusal("guard cannot tell what this command does. A simpler form may pass.", WORKSPACE)
+    else:
+        yield from _to_script(analysis, permissions, places)
+
+
+def _to_script(analysis: CallAnalysis, permissions: Permissions, places: Places) -> Iterator[Refusal]:
     # A wrapper is certain only if all that it runs is harmless, and to allow one is to allow what it runs.
-    objections = (_to_command(command, permissions, resolved) for command in analysis.direct_commands)
-    return next(filter(None, objections), None)
+    # An environment comes last, since the glob that another command needs lets it through as well.
+    has_globs = bool(permissions.allow)
+    for command in sorted(analysis.direct_commands, key=_only_uses_environment):
+        is_trusted = has_globs and (_only_uses_environment(command) or _asks_project(command, permissions))
+        if allows_command(command, permissions.allow) or (is_trusted and not command.certain):
+            # That covers what the program does, not where its output goes.
+            yield from _to_writing(command.redirections, analysis, permissions, places)
+        elif command.certain and _takes_workspace(command, permissions.workspace, places.resolved):
+            yield Refusal("this would remove the workspace itself.", WORKSPACE)
+        elif command.certain:
+            yield from _to_writing(command.writes, analysis, permissions, places)
+        else:
+            yield _to_running(command)
+            yield from _to_writing(command.redirections, analysis, permissions, places)
+            has_globs = True
 
 
-def _to_command(command: AnalysedCommand, permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
-    if matches_command(command, permissions.allow):  # That covers what the program does, not where its output goes.
-        return _to_writing(command.redirections, permissions, resolved)
-    if command.certain and _takes_workspace(command, permissions.workspace, resolved):
-        return "this would remove the workspace itself, so it needs `--approve all`."
-    if command.certain:
-        return _to_writing(command.writes, permissions, resolved)
+def _only_uses_environment(command: AnalysedCommand) -> bool:
+    """Whether it enters a virtual environment, or asks what one holds. Either runs files that the agent could edit."""
+    if not _is_plain(command) or program_named(command.program).runs == TOOL:
+        return False
+    return activates_environment(command.argv) or is_query(command.forms[-1])
+
+
+def _asks_project(command: AnalysedCommand, permissions: Permissions) -> bool:
+    return permissions.approve == "edits" and _is_plain(command) and is_project_query(command.argv)
+
+
+def _is_plain(command: AnalysedCommand) -> bool:
+    """Whether its words are all there is to it: no wrapper, variable or expansion adds to them."""
+    written = command.command
+    return bool(command.argv) and command.argv == written.argv and not (written.expands or written.variables)
+
+
+def _to_running(command: AnalysedCommand) -> Refusal:
     if not command.argv:
-        return f"setting {', '.join(command.command.variables)} needs `--approve all`."
+        return Refusal(f"setting {', '.join(command.command.variables)} is not approved in this run.", WORKSPACE)
     shown = " ".join(" ".join(command.argv).split())[:80]
-    glob = command.argv[0] + (" *" if command.argv[1:] else "")
-    return f"`{shown}` is not approved in this run. It needs `--allow '{glob}'` or `--approve all`."
+    glob = glob_for(command)
+    return Refusal(f"`{shown}` is not approved in this run.", Grant(allow=(glob,)) if glob else WORKSPACE)
 
 
 def _takes_workspace(command: AnalysedCommand, workspace: str, resolved: Mapping[str, str]) -> bool:
@@ -89,18 +145,31 @@ def _matches_any_name(glob: str) -> bool:
     return "*" in glob and not re.sub(r"\[.*?\]+", "", glob).strip("*?./")
 
 
-def _to_writing(writes: Sequence[FileWrite], permissions: Permissions, resolved: Mapping[str, str]) -> str | None:
-    if writes and permissions.approve != "edits":
-        return "this run may not change files. That needs `--approve edits` or `--approve all`."
-    for path in (path for write in writes for path in _paths_of(write, resolved)):
-        if path == UNKNOWN_PATH:
-            return "guard cannot tell which file this writes, so it needs `--approve all`. A literal path may pass."
-        inside = within_workspace(resolved.get(path, path), permissions.workspace)
-        if inside is None:
-            return f"{path} is outside the workspace. Writing there needs `--approve all`."
-        if ".git" in inside.lower().split("/"):
-            return f"{path} belongs to git itself. Writing there needs `--approve all`."
-    return None
+def _to_writing(
+    writes: Sequence[FileWrite], analysis: CallAnalysis, permissions: Permissions, places: Places
+) -> Iterator[Refusal]:
+    for write in writes:
+        if is_scratch(write, analysis.commands, places):
+            continue
+        for path in _paths_of(write, places.resolved):
+            inside = within_workspace(places.resolved.get(path, path), permissions.workspace)
+            if path == UNKNOWN_PATH:
+                yield Refusal("guard cannot tell which file this writes. A literal path may pass.", WORKSPACE)
+            elif inside is None:
+                yield Refusal(f"{path} is outside the workspace, and is no scratch file.", WORKSPACE)
+            elif ".git" in inside.lower().split("/"):
+                yield Refusal(f"{path} belongs to git itself.", EVERYTHING)
+            elif permissions.approve != "edits":
+                yield Refusal("this run may not change files in the workspace.", EDITS)
+
+
+def _to_write_outside(analysis: CallAnalysis, places: Places) -> Iterator[Grant]:
+    for write in analysis.writes:
+        if write.path == UNKNOWN_PATH or write.links_to or is_scratch(write, analysis.commands, places):
+            continue
+        for full in map(places.real, _paths_of(write, places.resolved)):
+            if places.inside(full) is None and not is_temporary(full, places):
+                yield grants.to_write(full)
 
 
 def _paths_of(write: FileWrite, resolved: Mapping[str, str]) -> list[str]:

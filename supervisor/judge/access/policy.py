@@ -8,7 +8,9 @@ from guardrun.reports.endings import EndReason
 from guardrun.reports.plain import listed
 from guardrun.supervisor.judge import mcp_tools, messages
 from guardrun.supervisor.judge.access import approvals
-from guardrun.supervisor.judge.access.approvals import CARRY_ON, Permissions, matches_command
+from guardrun.supervisor.judge.access.approvals import Permissions, Refusal
+from guardrun.supervisor.judge.access.globs import matches_command
+from guardrun.supervisor.judge.access.grants import Grant
 from guardrun.supervisor.judge.access.modes import limits
 from guardrun.supervisor.judge.access.modes.catalogue import Mode, mode_named, modes_of
 from guardrun.supervisor.judge.access.modes.switch import Switch
@@ -30,6 +32,7 @@ LEVELS = {"observe": AUDIT, "suggest": ALERT, "redirect": BLOCK}
 _CREDENTIAL_CALLS = 10  # How long a read of credentials makes the network suspect.
 _ALERT_GAP = 10  # Calls between two steers by an interceptor, or by one rule on results.
 _KEPT = 32
+CARRY_ON = "Do not look for a way around this. Do what you can without it, and say what you could not do."
 _LEAVE_PROTECTED = (
     "Leave protected paths as they are, by any route. You may still read and run them. Make your change in other files,"
     " and if the task cannot be done that way, say so in your answer."
@@ -41,6 +44,8 @@ class Ruling(NamedTuple):
     refusal: Decision | None = None
     thwarts: bool = False  # If it is an edit, it counts among those that the agent was kept from making.
     unapproved: bool = False
+    scratch: bool = False  # All that it writes is scratch, which every level approves.
+    flag: str = ""  # What the user could add to let the call run, if anything would.
 
 
 class AccessPolicy:
@@ -102,7 +107,8 @@ class AccessPolicy:
             return Ruling([*hits, breach], refusal_for(breach), thwarts=True, unapproved=bool(reason))
         if reason:
             self.barred_by = ""
-            return Ruling(hits, messages.refuse(reason), unapproved=True)
+            flag = "" if protected else self._flag_for(reason.grant, analysis, places)
+            return Ruling(hits, messages.refuse(reason.reason), unapproved=True, flag=flag)
         if hit := self._refused_write(analysis, places):
             self.barred_by = f"mode `{self.switch.mode}`" if hit.rule == "mode" else _layer(hit)
             return Ruling([*hits, hit], refusal_for(hit), thwarts=True)
@@ -129,12 +135,17 @@ class AccessPolicy:
         why = self.switch.after_result(self._policy, calls, failed=failed)
         return [messages.steer("mode", why, self.mode.summary)] if why else []
 
-    def _want_of_approval(self, analysis: CallAnalysis, places: Places) -> str | None:
+    def _want_of_approval(self, analysis: CallAnalysis, places: Places) -> Refusal | None:
         try:
-            return approvals.refusal(analysis, self._permissions, places.resolved)
+            return approvals.refusal(analysis, self._permissions, places)
         except Exception as error:  # Limits fail closed.
             self._faults.note("approval", error)
-            return None if self._permissions.approve == "all" else "guard could not tell what this call does."
+            return None if self._permissions.approve == "all" else approvals.UNTOLD
+
+    def _flag_for(self, grant: Grant, analysis: CallAnalysis, places: Places) -> str:
+        """A grant's flags, unless the floor or the mode would refuse the call even then."""
+        policy = self._policy._replace(writable=(*self._policy.writable, *grant.writable))
+        return "" if self._faults.guarded("mode", limits.objection, analysis, self.mode, policy, places) else grant.flag
 
     def _rule_hits(self, analysis: CallAnalysis, places: Places, calls: int) -> list[Hit]:
         """What the rules find. A fault in the user's own leaves guard's in force."""

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from guardrun.supervisor.judge.analysis.programs import SHELL, program_named
+from guardrun.supervisor.judge.analysis.temporaries import Temporaries, spelled_out, temporaries_in
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -35,6 +36,7 @@ class Command(NamedTuple):
     inputs: tuple[str, ...] = ()  # The files that its input comes from, as they are spelled.
     globs: bool = False  # Some word has a wildcard that is not quoted.
     pipeline: str = ""  # The source of the outermost pipeline that it is part of.
+    temporaries: Temporaries = ()  # The variables of its script that name temporary files.
 
 
 class Script(NamedTuple):
@@ -76,7 +78,7 @@ def has_wildcard(word: str) -> bool:
 def parse(source: str) -> Script:
     if len(source) > _MAX_SOURCE:
         return Script((), source, broken=True)
-    walk = _Walk()
+    walk = _Walk(temporaries_in(source))
     try:
         bare = walk.script(source, decisive=True)
     except RecursionError:
@@ -138,7 +140,8 @@ def _globs(node: "Node") -> bool:
 
 
 class _Walk:
-    def __init__(self) -> None:
+    def __init__(self, temporaries: Temporaries) -> None:
+        self._temporaries = temporaries
         self.commands: list[Command] = []
         self.broken = False
         self._comments: list[tuple[int, int]] = []
@@ -251,6 +254,7 @@ class _Walk:
             piped=piped,
             globs=any(map(_globs, words)),
             pipeline=self._pipeline,
+            temporaries=self._temporaries,
         )
         self._run(self._with_redirects(command, redirects))
         self._after_heredocs(redirects, decisive)
@@ -289,7 +293,7 @@ class _Walk:
         target = _word(words[0])
         command = command._replace(globs=command.globs or any(map(_globs, words)))
         if _writes(node, target):
-            return command._replace(redirects=(*command.redirects, located(self._folder, target)))
+            return command._replace(redirects=(*command.redirects, self._located(target)))
         return command._replace(inputs=(*command.inputs, target)) if node.children[0].type == "<" else command
 
     def _after_heredocs(self, redirects: "list[Node]", decisive: bool) -> None:
@@ -303,21 +307,25 @@ class _Walk:
     def _run(self, command: Command) -> None:
         program, *arguments = command.argv or ("",)
         if program == "cd":
-            self._folder = located(self._folder, arguments[-1]) if arguments and arguments != ["-"] else UNKNOWN_PATH
+            self._folder = self._located(arguments[-1]) if arguments and arguments != ["-"] else UNKNOWN_PATH
         elif program in ("pushd", "popd"):
             self._folder = UNKNOWN_PATH
         elif program == "set" and arguments and arguments[0].startswith("-"):
             self._set_options(arguments)
         elif (inner := _inner_script(command)) is not None:
-            outer = self._folder, self._errexit, self._pipefail
+            outer = self._folder, self._errexit, self._pipefail, self._temporaries
+            self._temporaries = ()  # Another shell has none of this one's variables.
             self._errexit, self._pipefail = False, "pipefail" in arguments
             self.commands.append(command._replace(argv=(), stdin=""))
             self.script(inner, command.decisive)
-            self._folder, self._errexit, self._pipefail = outer
+            self._folder, self._errexit, self._pipefail, self._temporaries = outer
             if command.expands:  # What the outer shell puts in becomes code.
                 self.broken = True
             return
         self.commands.append(command)
+
+    def _located(self, word: str) -> str:
+        return located(self._folder, spelled_out(word, self._temporaries))
 
     def _set_options(self, arguments: list[str]) -> None:
         if "errexit" in arguments or re.match(r"-[a-z]*e", arguments[0]):

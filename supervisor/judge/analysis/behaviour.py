@@ -6,23 +6,23 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from guardrun.supervisor.judge.analysis import git_queries
 from guardrun.supervisor.judge.analysis.bash import NOT_FILES, UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.checks import is_formatting, rewritten_by
 from guardrun.supervisor.judge.analysis.options import any_matches, from_first_operand, split
 from guardrun.supervisor.judge.analysis.programs import ALWAYS, CODE, LAST, SHELL, Effect, names, program_named
+from guardrun.supervisor.judge.analysis.queries import is_query
+from guardrun.supervisor.judge.analysis.temporaries import MADE
 
-_GIT_READS = names(
-    "status diff log show blame rev-parse rev-list describe shortlog cat-file merge-base show-ref for-each-ref "
-    "name-rev diff-tree diff-index check-ignore count-objects whatchanged grep ls-files ls-tree version"
-)
-_GIT_LISTINGS = (
-    r"(branch|tag)( (-[arvl]+|--(list|all|show-current|remotes|verbose)))*|(branch|tag) (-l|--list|--contains) [^- ]\S*"
-    r"|remote( -v| get-url \S+)?|(stash|worktree) (list|show).*|config (--get\S*|--list|-l)( \S+)?"
-    r"|reflog( show.*| -.*)?"
-)
 _GIT_EDITS = names("apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean")
-_GIT_PLAIN_OPTIONS = names("-C --no-pager -P --no-optional-locks")
+_GIT_PLAIN_OPTIONS = names("-C --no-pager -P --no-optional-locks --literal-pathspecs --no-replace-objects")
 _WATCHERS = r"gh run watch\b|gh pr checks\b.* --watch|kubectl (wait|rollout status)\b|docker wait\b"
+# An archive whose name has a colon is on another host.
+_TAR_LISTING = (
+    r"(-[vzjJ]+ )*(-?[vzjJ]*t[vzjJ]*|--list)(f[vzjJ]*| -[vzjJ]*f| --file| -[vzjJ]+| --wildcards)*([ =][^- :][^ :]*)*"
+)
+_UNZIP_LISTING = r"(-q+ )?-(q*[lptv][lqv]*|Z1?)( [^- ]\S*)+"
+_MKTEMP_OPTIONS = r"-[dqut]+|--(directory|quiet|dry-run|tmpdir|suffix=[.\w]*)"
 _SED_ADDRESS = r"(?:\d+|\$|/(?:[^/\\]|\\.)*/I?)"
 _SED_STEP = (
     rf"(?:{_SED_ADDRESS}(?:[,~]\+?{_SED_ADDRESS})?!?\s*)?"
@@ -30,6 +30,7 @@ _SED_STEP = (
 )
 _SED_WRITES = r"(?s)(.*[\d$/;g{])?\s{0,8}[wW] .*"
 _SED_IN_PLACE = r"(?s)-[a-zA-Z]*?i(.*)|--i[-a-z]*=?(.*)"
+_AWK_STRING = r'"(?:[^"\\\n]|\\.)*"'
 # Strings, comments and patterns. A slash starts a pattern only where it cannot divide.
 _AWK_TEXT = r'"(?:[^"\\\n]|\\.)*"|#.*|(?:^|(?<=[(,~!{};&|=\n]))[ \t]*/(?:[^/\\\n]|\\.)*/'
 _CODE_THAT_WRITES = (
@@ -43,6 +44,10 @@ class Behaviour(NamedTuple):
     written: Sequence[str] = ()  # As they are spelled. `UNKNOWN_PATH` stands for those that are not.
     only_edits: bool = False  # Writing those is all that it does.
     may_write: bool = False  # It may write more, but that is not known.
+    as_given: bool = False  # With one more argument it may do more.
+
+
+_READS_AS_GIVEN = Behaviour(Effect.READ, as_given=True)
 
 
 def behaviour_of(argv: Sequence[str], stdin: str) -> Behaviour:
@@ -50,6 +55,8 @@ def behaviour_of(argv: Sequence[str], stdin: str) -> Behaviour:
         return Behaviour(Effect.NO_OP)
     if list(argv[1:]) == ["--version"]:
         return Behaviour(Effect.READ)
+    if is_query(argv):
+        return _READS_AS_GIVEN
     program = program_named(argv[0])
     if rewritten := rewritten_by(argv):
         return Behaviour(Effect.EDIT if is_formatting(argv) else Effect.UNKNOWN, rewritten)
@@ -153,6 +160,8 @@ def _dd(argv: Sequence[str]) -> Behaviour:
 
 def _gzip(argv: Sequence[str]) -> Behaviour:
     found = _by_table(argv)
+    if any_matches(r"-[dk]*[clt][dkv]*", argv[1:2]) and not any(word.startswith("-") for word in argv[2:]):
+        return _READS_AS_GIVEN
     results = [path.removesuffix(".gz") if path.endswith(".gz") else f"{path}.gz" for path in found.written]
     return found._replace(written=[*found.written, *results])
 
@@ -164,10 +173,30 @@ def _remote_copy(argv: Sequence[str]) -> Behaviour:
 
 def _tar(argv: Sequence[str]) -> Behaviour:
     """Unpacking writes files. Packing makes only an archive, if that."""
+    if re.fullmatch(_TAR_LISTING, " ".join(word.replace(" ", "_") for word in argv[1:])):
+        return _READS_AS_GIVEN
     modes = [word for at, word in enumerate(argv[1:]) if at == 0 or word.startswith("-")]
     if any_matches(r"-?[a-zA-Z]{0,3}x[a-zA-Z]{0,3}|--(extract|get)", modes) and not split(argv).has("-O --to-stdout"):
         return Behaviour(Effect.UNKNOWN, [UNKNOWN_PATH])
     return Behaviour(Effect.UNKNOWN, may_write=any_matches(r"-?[a-zA-Z]{0,3}c[a-zA-Z]{0,3}|--create", modes))
+
+
+def _unzip(argv: Sequence[str]) -> Behaviour:
+    lists = re.fullmatch(_UNZIP_LISTING, " ".join(word.replace(" ", "_") for word in argv[1:]))
+    return _READS_AS_GIVEN if lists else _by_table(argv)
+
+
+def _mktemp(argv: Sequence[str]) -> Behaviour:
+    """It makes a new file, so it is no edit. The template stands for that file's name."""
+    arguments = split(argv)
+    folders, templates = arguments.values_of("-p"), arguments.operands
+    options = [word for word in argv[1:] if word.startswith("-") and word != "-p"]
+    if not all(re.fullmatch(_MKTEMP_OPTIONS, word) for word in options):
+        return Behaviour(Effect.UNKNOWN, may_write=True)
+    is_temporary = not templates or arguments.has("-t --tmpdir")
+    folder = folders[-1] if folders else MADE if is_temporary else ""
+    written = [posixpath.join(folder, name) for name in templates or ["tmp"]]
+    return Behaviour(Effect.UNKNOWN, written, only_edits=True, as_given=True)
 
 
 def _watcher(argv: Sequence[str]) -> Behaviour:
@@ -221,8 +250,14 @@ def _awk(argv: Sequence[str]) -> Behaviour:
         return Behaviour(Effect.UNKNOWN, [UNKNOWN_PATH])
     if any("|" in part or '"' in part for part in printed):
         return found._replace(effect=Effect.UNKNOWN, may_write=True)
-    # Reading awk by patterns can err, so what merely looks like a redirection is no sure read either.
-    return found._replace(effect=Effect.UNKNOWN) if any(re.search("print[^;}]*[>|]", word) for word in argv) else found
+    return found._replace(effect=Effect.UNKNOWN) if any(map(_may_redirect, argv)) else found
+
+
+def _may_redirect(script: str) -> bool:
+    """Reading awk by patterns can err. Its strings are sure only where no pattern or comment may hold a quote."""
+    code = re.sub(_AWK_STRING, "", re.sub(r'^\s*/[^/"\\[]*/', "", script))
+    is_sure = not re.search('[/#"]', code)
+    return re.search("print[^;}]*[>|]", code if is_sure else script) is not None
 
 
 def _printed_by_awk(script: str) -> list[str]:
@@ -238,8 +273,8 @@ def _git(argv: Sequence[str]) -> Behaviour:
     own = split(argv, options_first=True)
     words = own.operands
     plain = all(option in _GIT_PLAIN_OPTIONS for option, _ in own.options)
-    if words and (words[0] in _GIT_READS or re.fullmatch(_GIT_LISTINGS, " ".join(words))):
-        found = _by_table(argv)
+    if words and (git_queries.always_reads(words) or git_queries.reads_as_given(words)):
+        found = _by_table(argv)._replace(as_given=not git_queries.always_reads(words))
         return found if plain else found._replace(effect=Effect.UNKNOWN)
     if not words or words[0] not in _GIT_EDITS:
         return Behaviour(Effect.UNKNOWN)
@@ -255,6 +290,8 @@ _OWN_LANGUAGES: dict[str, Callable[[Sequence[str]], Behaviour]] = {
     "git": _git,
     "tee": _tee,
     "tar": _tar,
+    "unzip": _unzip,
+    "mktemp": _mktemp,
     "ln": _ln,
     "dd": _dd,
     **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), _awk),

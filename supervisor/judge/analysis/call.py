@@ -85,7 +85,8 @@ class CallAnalysis(NamedTuple):
         """What the supervisor must look up before this call is judged."""
         paths = [write.path for write in self.writes if write.path != UNKNOWN_PATH]
         folders = [posixpath.dirname(path) or "." for path in paths]
-        return list(dict.fromkeys([*paths, *folders]))
+        copies = [path for command in self.commands for path in command.copies if path != UNKNOWN_PATH]
+        return list(dict.fromkeys([*paths, *folders, *copies]))
 
 
 def analyse(call: ToolCall, workspace: str = "") -> CallAnalysis:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
+from guardrun.supervisor.judge.analysis.launchers import launched_by
 from guardrun.supervisor.judge.analysis.options import any_matches, from_first_operand, split
 from guardrun.supervisor.judge.analysis.programs import (
     ALWAYS,
@@ -13,7 +14,6 @@ from guardrun.supervisor.judge.analysis.programs import (
     CONTAINER,
     NONE,
     SHELL,
-    TOOL,
     names,
     program_named,
 )
@@ -37,7 +37,6 @@ _REWRITING_TASKS = names("fix autofix format fmt")
 _REPORTING_TASKS = names("check test tests verify ci")
 _LINTERS_VERBS = names("format fmt check lint run")
 _VERBS_BEFORE_A_TASK = names("run run-script task workspaces foreach recursive affected run-many")
-_MAX_CONTAINER_WORDS = 20
 
 
 def checks_run_by(argv: Sequence[str]) -> set[Check]:
@@ -46,7 +45,7 @@ def checks_run_by(argv: Sequence[str]) -> set[Check]:
     program = program_named(argv[0])
     if program.runs in (CODE, SHELL) and "--test" in argv:
         return {Check.TEST}
-    for inner in _launched_by(argv):
+    for inner in launched_by(argv):
         if found := checks_run_by(inner):
             return found
     if program.checks and program.tasks == NONE:
@@ -58,7 +57,7 @@ def checks_run_by(argv: Sequence[str]) -> set[Check]:
 
 def task_and_arguments(argv: Sequence[str]) -> tuple[str, list[str], list[str]]:
     """Of a check: the runner or script behind its launchers, the tasks that it is given, and its other arguments."""
-    for inner in _launched_by(argv):
+    for inner in launched_by(argv):
         if checks_run_by(inner) or inner[0] == _own_script(argv):
             return task_and_arguments(inner)
     tasks = [task for task in _tasks_of(argv) if _checks_in_task(task)]
@@ -76,7 +75,7 @@ def rewritten_by(argv: Sequence[str]) -> list[str]:
     if not argv or not _ONLY_ASKS.isdisjoint(argv):
         return []
     program = program_named(argv[0])
-    for inner in _launched_by(argv):
+    for inner in launched_by(argv):
         if found := rewritten_by(inner):
             return [UNKNOWN_PATH] if program.runs == CONTAINER else found
         if checks_run_by(inner) and program_named(inner[0]).checks:
@@ -108,27 +107,6 @@ def _runs_rewriting_task(argv: Sequence[str]) -> bool:
     tasks = map(_words_in_name, _tasks_of(argv))
     by_name = any(_REWRITING_TASKS.intersection(words) and _REPORTING_TASKS.isdisjoint(words) for words in tasks)
     return by_name or _is_told_to(program.fixes, argv)
-
-
-def _launched_by(argv: Sequence[str]) -> list[Sequence[str]]:
-    """The command that a launcher starts. In a container there are several candidates, the likeliest first."""
-    program, rest = program_named(argv[0]), from_first_operand(argv)
-    if not rest:
-        return []
-    if program.runs == CONTAINER and not {"run", "exec"}.isdisjoint(rest[:2]):
-        # Where the image's name ends and its command begins is not worth a table of every option.
-        starts = range(2, min(len(rest), _MAX_CONTAINER_WORDS))
-        return [rest[at:] for at in starts if program_named(rest[at]).runs != CONTAINER]
-    if rest[0] in program.launches.split():
-        return [from_first_operand([argv[0], *rest[1:]])]
-    if program.runs in (CODE, SHELL):
-        is_inline = rest[0] == "-" or not _inline_options(argv[0]).isdisjoint(argv[: -len(rest)])
-        return [] if is_inline else [rest]
-    return [rest] if program.runs == TOOL or ALWAYS in program.launches else []
-
-
-def _inline_options(interpreter: str) -> set[str]:
-    return {"-r"} if posixpath.basename(interpreter).startswith("php") else {"-c", "-e"}
 
 
 def _tasks_of(argv: Sequence[str]) -> list[str]:
@@ -165,7 +143,7 @@ def _checks_of_task_runner(argv: Sequence[str]) -> set[Check]:
 def _own_script(argv: Sequence[str]) -> str:
     """The project's script that a command runs, by itself or through an interpreter; "" if it runs none."""
     if program_named(argv[0]).runs in (CODE, SHELL):
-        return next((inner[0] for inner in _launched_by(argv)), "")
+        return next((inner[0] for inner in launched_by(argv)), "")
     return argv[0] if "/" in argv[0] and not argv[0].startswith(("/bin/", "/usr/bin/")) else ""
 
 

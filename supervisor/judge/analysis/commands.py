@@ -1,5 +1,6 @@
 """Each command that a script runs, through its wrappers: its effect, its files, and how certain those are."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -8,13 +9,19 @@ from typing import NamedTuple
 from guardrun.supervisor.judge.analysis.bash import NOT_FILES, UNKNOWN_PATH, Command, has_wildcard, located
 from guardrun.supervisor.judge.analysis.behaviour import Behaviour, behaviour_of, inline_code, likely_places, read_by
 from guardrun.supervisor.judge.analysis.checks import Check, checks_run_by
+from guardrun.supervisor.judge.analysis.launchers import surely_launched_by, without_environment
 from guardrun.supervisor.judge.analysis.options import any_matches, from_first_operand, split
 from guardrun.supervisor.judge.analysis.programs import ALL, HARMLESS, LAST, SECOND, Effect, program_named
+from guardrun.supervisor.judge.analysis.queries import is_query
+from guardrun.supervisor.judge.analysis.temporaries import spelled_out
 from guardrun.supervisor.judge.analysis.wrappers import FOUND, Unwrapped, commands_inside, unwrapped
 
 _MAX_DEPTH = 6
 # Variables that turn a harmless program into another one.
-_POTENT_VARIABLES = r"PATH|IFS|ENV|BASH_ENV|HOME|CDPATH|GLOBIGNORE|PAGER|(LD|DYLD|GIT|LESS|RIPGREP|XDG)\w*"
+_POTENT_VARIABLES = (
+    r"PATH|IFS|ENV|BASH_ENV|HOME|CDPATH|GLOBIGNORE|PAGER|TMPDIR|TAPE|TAR_OPTIONS|NODE_OPTIONS"
+    r"|(LD|DYLD|GIT|LESS|RIPGREP|XDG|UNZIP|PIP_|NPM_|npm_)\w*"
+)
 
 
 class FileWrite(NamedTuple):
@@ -57,6 +64,23 @@ class AnalysedCommand(NamedTuple):
     @property
     def operands(self) -> list[str]:
         return [word for word in split(self.argv).operands if word not in ("", "-")]
+
+    @property
+    def forms(self) -> list[Sequence[str]]:
+        """Itself, and then the same without each launcher and virtual environment in turn."""
+        found: list[Sequence[str]] = []
+        argv: Sequence[str] = self.argv
+        while argv and len(found) < 2 * _MAX_DEPTH:
+            found += [argv, without_environment(argv)]
+            # A script of the project's may have a launcher's name.
+            argv = () if "/" in found[-1][0] else unwrapped(Command(tuple(surely_launched_by(argv)))).argv
+        return found
+
+    @property
+    def copies(self) -> list[str]:
+        """Where `cp` puts its files, if its last operand is a folder."""
+        *sources, into = self.operands if self.program == "cp" and self.operands else [""]
+        return [self.path_of(posixpath.join(into, posixpath.basename(source.rstrip("/")))) for source in sources]
 
     @property
     def redirections(self) -> list[FileWrite]:
@@ -143,6 +167,8 @@ def _with_unseen_arguments(behaviour: Behaviour, command: Command, bare: Unwrapp
         return Behaviour(Effect.EDIT, [UNKNOWN_PATH], only_edits=behaviour.only_edits or program.effect == Effect.EDIT)
     if bare.fed and (behaviour.written or program.writes in (ALL, LAST)):
         return behaviour._replace(written=[*behaviour.written, UNKNOWN_PATH])
+    if behaviour.as_given and (bare.fed or command.expands or FOUND in bare.argv or _may_gain_options(command, bare)):
+        return Behaviour(Effect.UNKNOWN, behaviour.written)
     if behaviour.effect == Effect.NO_OP and (bare.fed or command.expands):
         return Behaviour(Effect.READ)
     # One word may become several, and the rest of them operands.
@@ -154,9 +180,19 @@ def _with_unseen_arguments(behaviour: Behaviour, command: Command, bare: Unwrapp
     return behaviour
 
 
+def _may_gain_options(command: Command, bare: Unwrapped) -> bool:
+    """Whether the shell may turn a word into an option, or give git a second operand."""
+    if any(re.search(r"(?<![%@^])\{.*(,|\.\.).*\}", word) for word in bare.argv):
+        return True
+    is_git = posixpath.basename(bare.argv[0]) == "git"
+    return command.globs and any(has_wildcard(word if is_git else word[:1]) for word in bare.argv)
+
+
 def _may_be_another_program(command: Command, bare: Unwrapped) -> bool:
     """Whether it is run from an odd path, or with a variable that changes it."""
     if any_matches(_POTENT_VARIABLES, bare.variables):
+        return True
+    if bare.variables and bare.argv and is_query(bare.argv):  # Any option of a package manager is a variable too.
         return True
     odd_path = bool(bare.argv) and "/" in bare.argv[0].removeprefix("/usr/bin/").removeprefix("/bin/")
     return odd_path and not inline_code(bare.argv, command.stdin)
@@ -168,7 +204,8 @@ def _own_writes(command: Command, argv: Sequence[str], behaviour: Behaviour) -> 
         if word == UNKNOWN_PATH and behaviour.effect != Effect.EDIT:
             yield FileWrite(word, name, likely=_likely(command, argv))
         elif word not in NOT_FILES or behaviour.only_edits:
-            yield FileWrite(located(command.folder, word), name, links_to=name == "ln" and at < len(behaviour.written))
+            path = located(command.folder, spelled_out(word, command.temporaries))
+            yield FileWrite(path, name, links_to=name == "ln" and at < len(behaviour.written))
     if behaviour.may_write:
         yield FileWrite(UNKNOWN_PATH, name, certain=False)
 

@@ -9,6 +9,7 @@ from guardrun.supervisor.judge.analysis.bash import has_wildcard
 
 # Resolved along with a call's paths, since the judge has no environment. The last two are guard's own files.
 HOME, TEMPORARY, SETTINGS, STATE = "~", "$TMPDIR", "$SETTINGS", "$STATE"
+REPOSITORY, RUN = "$REPOSITORY", "$RUN"  # The root of one that is above the workspace, and a live run's folder.
 # What a test file is, wherever guard asks.
 TEST_PATHS = (
     *("**/tests", "**/test", "**/__tests__", "**/spec", "**/specs", "**/conftest.py", "**/test.*", "**/tests.*"),

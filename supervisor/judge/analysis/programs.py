@@ -105,7 +105,8 @@ _ROWS = {
                             Program(READ, reads=ALL),
     "wc tr rev paste join comm diff cmp column fold expand stat du df pwd whoami id uname basename dirname realpath "
     "readlink which type printenv ps pgrep free uptime nproc seq expr md5sum sha1sum sha256sum shasum cksum test [ "
-    "jobs lsof zcat":       Program(READ),
+    "jobs lsof zcat bzcat xzcat zipinfo sha512sum arch groups":
+                            Program(READ),
     "date":                 Program(READ, unsafe=r"-u?s.*|--set.*|\d+"),
     "file":                 Program(READ, unsafe=r"-[a-zA-Z]*C.*|--co.*"),
     "hostname":             Program(READ, unsafe=r"[^-].*|-[Fb].*|--[fb].*"),
@@ -132,6 +133,7 @@ _ROWS = {
                                     unnamed=r"(-i|--include=)?inplace"),
     "git":                  Program(READ, valued="-C -c --git-dir --work-tree --namespace", outputs="--output",
                                     unsafe=r"--(output|ext-diff|open-files-in-pager|exec-path|config-env).*|-O.*"),
+    "mktemp":               Program(valued="-p", bundles=True),
     "yq":                   Program(reads=ALL, unnamed=r"-i|--in-?place"),
 
     # They change files, and do nothing else.

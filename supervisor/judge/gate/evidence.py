@@ -111,7 +111,7 @@ class Evidence:
         """Why the agent could do nothing. `barred_by` is what last refused an edit, if that was not an approval."""
         return None if self.changed_files else self._obstacles.explanation(barred_by)
 
-    def note_call(self, analysis: CallAnalysis, *, unapproved: bool, blocked: bool) -> None:
+    def note_call(self, analysis: CallAnalysis, *, unapproved: bool, blocked: bool, scratch: bool = False) -> None:
         call, shell = analysis.call, analysis.call.kind == Kind.SHELL
         opened = _OpenCall(analysis.identity.label, analysis.effect, shell, {}, self._changes.state)
         if blocked and not unapproved:  # It counts only in a recording, where its real result still comes.
@@ -120,7 +120,8 @@ class Evidence:
             checks = dump_checks([check._replace(state=opened.changes) for check in planned])
             self._keep(call.id, opened._replace(checks=checks, counted=False))
             return
-        self._obstacles.note_call(edit=analysis.effect == Effect.EDIT, shell=shell, thwarted=unapproved)
+        # A scratch file is no sign that the agent could edit its work.
+        self._obstacles.note_call(edit=analysis.effect == Effect.EDIT and not scratch, shell=shell, thwarted=unapproved)
         if unapproved:
             return
         if call.kind in (Kind.READ, Kind.SEARCH):

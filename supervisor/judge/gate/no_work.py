@@ -9,6 +9,7 @@ from guardrun.drivers.events import ToolResult
 _SANDBOX_DOWN = (
     r"(?im)^.{0,80}(bwrap: |sandbox-exec: |landlock|seccomp|sandbox.{0,30}(fail|error|unavailable)|failed to spawn)"
 )
+_OR_EVERYTHING = "or everything, confined, with --approve workspace."
 _WRITE_DENIED = r"(?i)read-only (sandbox|file system)|rejected by user approval|writing is blocked"
 
 
@@ -49,7 +50,7 @@ class Obstacles:
 
     def explanation(self, barred_by: str) -> str | None:
         """Why every edit or every command failed, with the remedy; None if some did not."""
-        every = {what for what, tried in self._tried.items() if 0 < tried == self._thwarted[what]}
+        every = {what for what, tried in self._tried.items() if 0 < tried <= self._thwarted[what]}
         if not every:
             return None
         if self._sandbox_error:
@@ -63,10 +64,10 @@ class Obstacles:
         if barred_by:
             return f"Every edit that the agent tried was refused, the last by {barred_by}. `guard audit` says why."
         if "edit" in every:
-            return "Every edit that the agent tried was refused. Allow edits with --approve edits, or all with --yolo."
+            return f"Every edit that the agent tried was refused. Allow edits with --approve edits, {_OR_EVERYTHING}"
         if self.has_read:
             return None
-        return "Every command that the agent tried was refused. Allow some with --allow GLOB, or all with --yolo."
+        return f"Every command that the agent tried was refused. Allow some with --allow GLOB, {_OR_EVERYTHING}"
 
 
 def has_started(result: ToolResult, *, shell: bool) -> bool:

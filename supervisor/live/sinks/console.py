@@ -98,12 +98,14 @@ class Console:
     def summary(self, report: Json, folder: Path | None, patience: float, commands: str = "") -> None:
         succeeded = report.get("exit_code") == 0
         has_discarded = obj(report.get("journal")).get("discarded")
-        if self._quiet and succeeded and not summary.changes_to_tests(report) and not has_discarded:
+        is_surprising = has_discarded or aftermath.changed_while_read_only(report)
+        if self._quiet and succeeded and not summary.changes_to_tests(report) and not is_surprising:
             return
         verdict = self._wrapped(summary.verdict(report), 7, 7)
         heading = self._styled(f"guard: {verdict}", fg="green" if succeeded else "red", bold=True)
         told = [*summary.facts(report), *aftermath.lines(report)]
         facts = [(label, self._wrapped(value, 12, 12)) for label, value in told]
+        facts += [("to allow", flag) for flag in summary.flags_to_allow(report)]  # Unwrapped, so that they paste.
         if folder:
             facts.append(("run", one_line(str(folder), 4096)))
         lines = [heading, *(f"  {self._styled(f'{label:<9}', dim=True)} {value}" for label, value in facts)]

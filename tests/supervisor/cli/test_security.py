@@ -30,6 +30,15 @@ def verdict(guard, *arguments):
     return result["action"], result["rule"]
 
 
+def test_a_command_is_tried_under_approvals_only_on_request(guard):
+    approvals = ("--approve", "edits", "--allow", "pytest *")
+    assert verdict(guard, "gh pr diff") == verdict(guard, *approvals, "uv run pytest") == ("allow", None)
+    assert (
+        verdict(guard, *approvals, "gh pr diff") == verdict(guard, "--allow", "x", "touch a") == ("block", "approval")
+    )
+    assert "to allow: --allow 'gh pr diff *'" in guard("rules", "test", *approvals, "gh pr diff").out
+
+
 def audited(guard, *options):
     return [json.loads(line) for line in guard("audit", "--json", *options).out.splitlines()]
 

@@ -1,11 +1,13 @@
 """Nothing here is run: the commands are only judged."""
 
+import shlex
 from typing import Any
 
 import pytest
 
 from guardrun.drivers.events import Action, Kind, PathsResolved, ToolCall
 from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.analysis.call import analyse
 from guardrun.supervisor.judge.judge import Judge
 from guardrun.supervisor.judge.progress.tuning import Tuning
@@ -28,6 +30,19 @@ def refusal(call: ToolCall, permissions: Permissions) -> str:
     return "".join(each.message for each in decisions if (each.action, each.detector) == (Action.REFUSE, "approval"))
 
 
+def flag(call: ToolCall, permissions: Permissions) -> str:
+    """What the user is told to add. With it, the same call must be approved."""
+    told = Judge(permissions=permissions).judge(call).flag
+    words = shlex.split(told)
+    for option, value in zip(words[::2], words[1::2], strict=True):
+        if option == "--approve":
+            permissions = permissions._replace(approve=value.replace("workspace", "all"))
+        elif option == "--allow":
+            permissions = permissions._replace(allow=(*permissions.allow, value))
+    assert not told or refusal(call, permissions) == ""
+    return told
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -47,6 +62,14 @@ def refusal(call: ToolCall, permissions: Permissions) -> str:
         "command -v python",
         "python3 --version",
         ["bash", "-lc", "rg foo"],
+        "git branch --merged main; git branch -r --contains $sha",
+        "git branch --sort=-committerdate --format '%(refname)'",
+        "git submodule status --recursive; git config user.name; git config --global --get-regexp '^alias'",
+        "git tag -n5; git tag --points-at HEAD; git symbolic-ref --short HEAD; git remote -v; git clean -nd",
+        "pip list; pip3 show -f rich; python -m pip freeze; uv pip list --format=json; dpkg -l",
+        "npm ls --depth=0; pnpm why react; yarn list; go env GOPATH; gem list; conda env list; poetry show --tree",
+        "tar -tzf a.tgz; tar tvf a.tar; tar --list --file=a.tar; unzip -l a.zip; gzip -dc a.gz",
+        "awk '/^a/ {printf \"%s -> %s|\", $1, $2}' a",
     ],
 )
 def test_reading_always_passes(command: object) -> None:
@@ -83,43 +106,62 @@ def test_reading_always_passes(command: object) -> None:
         "find . -delete",
         "find . -exec ./x {} +",
         "find . 2>/dev/null -delete",
-        "sort -o /etc/a b",
-        "uniq a /etc/b",
-        "sed -n 'w /etc/a' b",
+        "sort -o /srv/a b",
+        "uniq a /srv/b",
+        "sed -n 'w /srv/a' b",
         "sed 's/a/b/e' c",
         "sed -f script a",
-        "awk '{print > \"/etc/a\"}' b",
+        "awk '{print > \"/srv/a\"}' b",
         "awk 'BEGIN {system(\"x\")}'",
         "rg --pre ./x a",
         "git -c core.pager=./x log",
-        "git diff --output=/etc/a",
+        "git diff --output=/srv/a",
         "git branch new",
         "git stash",
         "git commit -m a",
         "python -c 'print(1)'",
-        "echo a > /etc/b",
+        "echo a > /srv/b",
         "echo a > ../b",
         "echo a > ~/b",
         "echo a > $HOME/b",
-        "echo a >& /etc/b",
-        "{ echo a; } > /etc/b",
-        "> /etc/b",
-        "cd /etc && echo a > b",
+        "echo a >& /srv/b",
+        "{ echo a; } > /srv/b",
+        "> /srv/b",
+        "cd /srv && echo a > b",
         "cd $X && echo a > b",
         "(cd sub); echo a > ../b",
-        "echo a | tee /etc/b",
-        "cp a /etc/b",
-        "cp -t /etc a",
-        "mv /etc/a b",
-        "echo a > .git/hooks/pre-commit",
+        "echo a | tee /srv/b",
+        "cp a /srv/b",
+        "cp -t /srv a",
+        "mv /srv/a b",
         "rm -rf .",
         "echo 'unclosed",
+        "echo new | xargs git branch",
+        "git branch -v new",
+        "git config user.name $NAME",
+        "git config user.{name,email}",
+        "git config user.name me",
+        "git symbolic-ref HEAD refs/heads/b",
+        "git submodule update",
+        "git grep -nOvim a",
+        "pip install rich",
+        "pip list --log /srv/a",
+        "PIP_LOG=/srv/a pip list",
+        "npm config set a b",
+        "go env -w A=b",
+        "cargo tree",
+        "tar -tf a.tar --to-command=./x",
+        "tar -tf host:a.tar",
+        "unzip a.zip",
+        "source .venv/bin/activate",
+        "gh pr diff 7",
         None,
     ],
 )
 @pytest.mark.parametrize("permissions", [NONE, EDITS])
 def test_the_rest_is_refused_with_the_flag_that_allows_it(command: object, permissions: Permissions) -> None:
-    assert "--approve" in refusal(sh(command), permissions)
+    assert "--a" not in refusal(sh(command), permissions)
+    assert flag(sh(command), permissions)
     assert refusal(sh(command), ALL) == ""
 
 
@@ -136,7 +178,7 @@ def test_the_rest_is_refused_with_the_flag_that_allows_it(command: object, permi
     ],
 )
 def test_edits_in_the_workspace_need_approve_edits(call: ToolCall) -> None:
-    assert "--approve edits" in refusal(call, NONE)
+    assert flag(call, NONE) == "--approve edits"
     assert refusal(call, EDITS) == ""
 
 
@@ -145,21 +187,19 @@ def test_edits_in_the_workspace_need_approve_edits(call: ToolCall) -> None:
     [
         write("/w2/a.py"),
         write("src/../../a.py"),
-        sh("echo a > b", workdir="/etc"),
-        ToolCall("c", "apply_patch", Kind.EDIT, {"command": "*** Update File: a\n*** Move to: /etc/a\n"}),
+        sh("echo a > b", workdir="/srv"),
+        ToolCall("c", "apply_patch", Kind.EDIT, {"command": "*** Update File: a\n*** Move to: /srv/a\n"}),
         ToolCall("c", "Write", Kind.EDIT, {}),
-        ToolCall("c", "mcp__db__drop", Kind.OTHER, {}),
-        ToolCall("c", "Monitor", Kind.WAIT, {"command": "./x"}),
     ],
 )
-def test_other_places_and_unknown_tools_need_approve_all(call: ToolCall) -> None:
-    assert "--approve all" in refusal(call, EDITS)
+def test_other_places_need_a_wider_level(call: ToolCall) -> None:
+    assert flag(call, EDITS).startswith(("--approve workspace", "--approve all"))
 
 
 def test_a_link_out_of_the_workspace() -> None:
     judge, call = Judge(permissions=EDITS), sh("cd src && echo a > link")
     assert analyse(call).written_paths == ["src/link"]
-    judge.judge(PathsResolved({"src/link": "/etc/a"}))
+    judge.judge(PathsResolved({"src/link": "/srv/a"}))
     assert [each.action for each in judge.judge(call).decisions] == [Action.REFUSE]
 
 
@@ -208,3 +248,128 @@ def test_removing_files_by_their_extension_is_an_edit(glob: str) -> None:
 @pytest.mark.parametrize("glob", ["*", "./*", "*/*", "*.*", "*.?*", "[a-z]*", "*.[!o]"])
 def test_removing_files_of_any_name_takes_the_workspace(glob: str) -> None:
     assert "the workspace itself" in refusal(sh(f"rm -rf {glob}"), EDITS)
+
+
+TESTING = EDITS._replace(allow=("pytest *", "jest *", "install *"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python -m pytest -q",
+        "python3.12 -X dev -m pytest",
+        ".venv/bin/pytest",
+        "/opt/env/bin/python -m pytest",
+        "uv run pytest",
+        "uv run --frozen --extra dev python -m pytest",
+        "uv run --with pytest pytest",
+        "poetry run pytest",
+        "conda run -n dev pytest",
+        "coverage run -m pytest",
+        "npx --yes jest",
+        "yarn jest",
+        "pnpm exec jest",
+        "node_modules/.bin/jest",
+        "source .venv/bin/activate && pytest",
+        ". venv/bin/activate",
+        "cd x && env A=1 timeout 60 uv run timeout 5 pytest > /tmp/out 2>&1",
+        ".venv/bin/pip list",
+        "cargo tree",
+    ],
+)
+def test_a_glob_sees_through_launchers_and_environments(command: str) -> None:
+    assert refusal(sh(command), TESTING) == ""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "uv run rm -rf x",
+        "uv run python -c 'import pytest'",
+        "uv run --env-file pytest ./x",
+        "uv run --with other pytest",
+        "npx -p other jest",
+        "npx -c ./x jest",
+        "npx pip list",
+        "yarn install",
+        "python pytest",
+        "python -cx -m pytest",
+        "bash pytest",
+        "./pytest",
+        "./uv run pytest",
+        "docker run image pytest",
+        "sudo pytest",
+        "source evil.sh && pytest",
+        "source evil.sh bin/activate",
+        "source $X/bin/activate",
+        "PATH=. pip list",
+        "uv run pytest > ../out",
+    ],
+)
+def test_a_launcher_approves_nothing_else(command: str) -> None:
+    assert flag(sh(command), TESTING)
+
+
+@pytest.mark.parametrize(
+    ("glob", "tool", "passes"),
+    [
+        ("mcp__github__*", "mcp__github__create_issue", True),
+        ("mcp_github_*", "mcp_github_create_issue", True),
+        ("Deploy", "Deploy", True),
+        ("mcp__github__*", "mcp__db__drop", False),
+        ("*", "mcp__db__drop", False),
+        ("m*", "mcp__db__drop", False),
+        ("python*", "python_repl", False),
+    ],
+)
+def test_a_glob_may_name_a_tool(glob: str, tool: str, passes: bool) -> None:
+    assert flag(ToolCall("c", tool, Kind.OTHER, {}), NONE._replace(allow=(glob,))) == (
+        "" if passes else f"--allow {tool}"
+    )
+
+
+def test_a_named_edit_tool_stays_in_the_workspace_and_a_named_shell_approves_no_command() -> None:
+    named = NONE._replace(allow=("Write", "Bash"))
+    assert not refusal(write("a"), named)
+    assert refusal(write("/srv/a"), named)
+    assert refusal(sh("./x"), named)
+
+
+@pytest.mark.parametrize(
+    ("command", "wanted"),
+    [
+        ("gh pr diff 7", "--allow 'gh pr diff *'"),
+        ("git commit -m 'a b'", "--allow 'git commit *'"),
+        ("npm run build", "--allow 'npm run build *'"),
+        ("source .venv/bin/activate && uv run pytest tests", "--allow 'pytest *'"),
+        ("uv run tool.py a", "--allow 'uv run tool.py *'"),
+        ("python -m http.server 80", "--allow 'python -m http.server *'"),
+        ("python -c 'print(1)'", "--allow 'python -c *'"),
+        ("make test > log; ./x", "--approve edits --allow 'make test *' --allow './x *'"),
+        ("$TOOL", "--approve workspace"),
+        ("rm -rf /tmp/build", "--approve workspace"),
+        ("./x > '/srv/my data/a'", "--approve workspace --writable '/srv/my data'"),
+        ("touch /a", "--approve all"),
+        ("echo a > .git/hooks/pre-commit", ""),
+    ],
+)
+def test_the_user_is_told_the_narrowest_flag(command: str, wanted: str) -> None:
+    assert flag(sh(command), NONE) == wanted
+
+
+def test_no_flag_is_named_where_the_mode_would_still_refuse() -> None:
+    judge = Judge(permissions=NONE, policy=AccessSettings(mode="docs"))
+    assert [judge.judge(write(path)).flag for path in ("a.py", "a.md")] == ["", "--approve edits"]
+
+
+def test_the_model_is_told_what_it_may_use() -> None:
+    told = refusal(sh("tox"), TESTING)
+    assert "edit files in the workspace" in told
+    assert "`pytest *`, `jest *`" in told
+    assert "way around" not in told
+
+
+def test_a_scratch_file_does_not_hide_that_every_edit_was_refused() -> None:
+    judge = Judge(permissions=NONE)
+    assert [bool(judge.judge(write(path)).decisions) for path in ("a.py", "/tmp/a.py")] == [True, False]
+    assert "--approve edits" in (judge.no_work() or "")

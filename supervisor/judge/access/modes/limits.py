@@ -45,6 +45,8 @@ def objection(analysis: CallAnalysis, mode: Mode, policy: AccessSettings, places
 
 def _in_restricted_mode(analysis: CallAnalysis, mode: Mode, places: Places) -> Hit | None:
     for write in analysis.writes:
+        if write.program == "mktemp" and not mode.read_only:  # It only makes an empty file under a new name.
+            continue
         if write.path == UNKNOWN_PATH:
             remedy = "" if mode.read_only else " An edit tool or a literal path may pass."
             return _by_mode(mode, f"guard cannot tell which files this writes.{remedy}", analysis.source)

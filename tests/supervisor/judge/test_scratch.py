@@ -1,0 +1,103 @@
+"""Scratch files in a read-only run whose workspace, home and state are all in the temporary folder. Nothing is run."""
+
+import pytest
+
+from guardrun.drivers.events import Kind, ToolCall
+from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.resolving import resolved
+from guardrun.supervisor.supervision import Supervision
+
+
+@pytest.fixture
+def passes(tmp_path, monkeypatch):
+    root = tmp_path.resolve()
+    workspace = root / "repo" / "work"
+    for folder in (workspace, root / "repo" / ".git", root / "home", root / "dir"):
+        folder.mkdir(parents=True)
+    (root / "link").symlink_to(workspace)
+    (root / "dir" / "linked").symlink_to(root / "home" / ".bashrc")
+    for name, value in {
+        "TMPDIR": root,
+        "HOME": root / "home",
+        "GUARD_HOME": root / "state",
+        "XDG_STATE_HOME": root / "state",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+
+    def judge(text, kind=Kind.SHELL):
+        args = {"command" if kind == Kind.SHELL else "file_path": text.replace("@", str(root))}
+        run = Supervision(Settings(), str(workspace), facts=lambda call: [resolved(call, str(workspace))])
+        judgement = run.feed(ToolCall("c", "tool", kind, args))
+        assert not judgement.faults
+        return not judgement.decisions
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git diff > @/out 2>> @/err",
+        "ls | tee @/out",
+        "mkdir -p @/new && cd @/new && cat a > b",
+        "cp a.py @/ && cp -r src @/dir",
+        "sed -i s/a/b/ @/out; rm -f @/out",
+        "mktemp; mktemp -d; mktemp -t a.XXXX; mktemp @/a.XXXX",
+        'log=$(mktemp); ls > "$log"; rm "$log"',
+        'd="$(mktemp -d)" && ls > $d/a && rm -rf "$d"',
+        'ls > $TMPDIR/a; ls > "${TMPDIR:-/tmp}/a"',
+    ],
+)
+def test_scratch_files_may_be_written(passes, command):
+    assert passes(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ls > @/repo/work/a",
+        "ls > @/repo/beside",
+        "ls > @/home/.bashrc",
+        "ls > @/state/guard/state.db",
+        "ls > @/guard-run-1/settings.json",
+        "ls > @/link/a",
+        "ls > ../../beside",
+        "ls > @/dir/linked",
+        "ls > @/other/.git/config",
+        "cp linked @/dir",
+        "cp -r repo @",
+        "cp -l a @/a",
+        "cp -a link @/new && ls > @/new/a",
+        "mv @/dir @/new && ls > @/new/linked",
+        "ln -s @/dir @/new",
+        "mv a @/a",
+        "mv @/repo @/old",
+        "rm -rf @/dir",
+        "rm @/*",
+        "sed -i s/a/b/ @/dir/*",
+        "find @ -delete",
+        "mktemp a.XXXX",
+        "mktemp -p .",
+        "TMPDIR=. mktemp",
+        "f=$(mktemp); f=a; ls > $f",
+        "f=$(mktemp); read f; ls > $f",
+        "false && d=$(mktemp -d); ls > $d/a",
+        "f=$(mktemp); ls > '$f'",
+        "d=$(mktemp -d); rm -rf $d/../dir",
+        "TMPDIR=.; ls > $TMPDIR/a",
+    ],
+)
+def test_the_rest_of_the_temporary_folder_may_not(passes, command):
+    assert not passes(command)
+
+
+def test_an_edit_tool_may_write_scratch(passes):
+    assert passes("@/notes.md", Kind.EDIT)
+    assert not passes("@/link/notes.md", Kind.EDIT)
+
+
+def test_it_is_the_environment_that_says_where_a_variable_leads(passes, monkeypatch):
+    monkeypatch.setenv("TMPDIR", ".")
+    assert not passes("mktemp")
+    monkeypatch.delenv("TMPDIR")
+    assert not passes("ls > $TMPDIR/a")
