@@ -24,6 +24,10 @@ def is_temporary(full: str, places: Places) -> bool:
     if full in roots or ".git" in parts or any(part.startswith(_GUARDS_OWN) for part in parts):
         return False
     overlaps = any(_within(full, folder) or _within(folder, full) for folder in _spoken_for(places))
+    # What lies beside a workspace in `/tmp/job` belongs to that job, unless it has a temporary folder of its own there.
+    beside = posixpath.dirname(places.workspace)
+    if beside not in ("", "/") and _within(full, beside):
+        roots = {root for root in roots if _within(root, beside)}
     return not overlaps and any(full.startswith(f"{root}/") for root in roots)
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.judge.access.scratch import is_temporary
+from guardrun.supervisor.judge.analysis.paths import TEMPORARY, Places
 from guardrun.supervisor.resolving import resolved
 from guardrun.supervisor.supervision import Supervision
 
@@ -94,6 +96,12 @@ def test_the_rest_of_the_temporary_folder_may_not(passes, command):
 def test_an_edit_tool_may_write_scratch(passes):
     assert passes("@/notes.md", Kind.EDIT)
     assert not passes("@/link/notes.md", Kind.EDIT)
+
+
+def test_what_lies_beside_the_workspace_is_scratch_only_in_a_temporary_folder_of_its_own():
+    places = Places("/tmp/job/work", {TEMPORARY: "/tmp/job/tmp"})
+    assert [is_temporary(path, places) for path in ("/tmp/job/a", "/tmp/job/tmp/a", "/tmp/a")] == [False, True, True]
+    assert is_temporary("/tmp/a", Places("/tmp/work", {}))
 
 
 def test_it_is_the_environment_that_says_where_a_variable_leads(passes, monkeypatch):
