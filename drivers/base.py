@@ -39,6 +39,7 @@ class LaunchRequest(NamedTuple):
     agent_args: Sequence[str] = ()
     read_only: bool = False
     approves_all: bool = False
+    confined: bool = False  # By guard, inside which no sandbox of the agent's own can start.
     caps_cost: bool = False
     briefing: str = ""  # For the model to have once in its context, always. A resumed session was given the same.
 

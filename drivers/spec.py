@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
+    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
     from guardrun.drivers.common.formats import Format
@@ -98,6 +99,10 @@ class AgentSpec:
     def preflight(self) -> "Preflight | None":
         """What to try before an unattended run."""
         return None
+
+    def footprint(self, setting: "Setting") -> "Footprint":
+        """What one of its programs needs in order to run confined."""
+        raise NotImplementedError
 
     def recipes(self) -> "Mapping[str, Recipe]":
         """How to point each of its programs at a scripted model, by the program's name."""

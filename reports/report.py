@@ -88,6 +88,21 @@ class JournalState:
 
 
 @dataclass(frozen=True)
+class DeniedPath:
+    call_index: int | None  # None for --verify.
+    path: str
+    access: str  # read or write.
+    flag: str | None  # What would allow it, quoted for a shell.
+
+
+@dataclass(frozen=True)
+class ConfinementState:
+    level: str = "none"  # Or landlock, mounts or seatbelt.
+    withheld: list[str] = field(default_factory=list)  # The names of variables.
+    denied: list[DeniedPath] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Report:
     schema_version: int = SCHEMA_VERSION
     run_id: str = ""
@@ -126,6 +141,7 @@ class Report:
     caps: dict[str, float] = field(default_factory=dict)
     peak_memory_mb: float | None = None
     enforcement: Enforcement = Enforcement()  # noqa: RUF009 - immutable
+    confinement: ConfinementState = field(default_factory=ConfinementState)
     interventions: list[Json] = field(default_factory=list)
     mode: str = "free"
     rule_hits: list[Json] = field(default_factory=list)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from guardrun.drivers.spec import AgentSpec, Capabilities, Program
 
 if TYPE_CHECKING:
+    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
     from guardrun.drivers.common.formats import Format
@@ -71,6 +72,11 @@ class ClaudeSpec(AgentSpec):
         from guardrun.drivers.claude.installed import DIALECT
 
         return DIALECT
+
+    def footprint(self, setting: Setting) -> Footprint:
+        from guardrun.drivers.claude.footprint import footprint
+
+        return footprint(setting)
 
     def recipes(self) -> Mapping[str, Recipe]:
         from guardrun.drivers.claude.recipe import RECIPES

@@ -7,6 +7,7 @@ import json
 import re
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, SendText
+from guardrun.drivers.codex.footprint import NO_SANDBOX
 from guardrun.drivers.common.shapes import Json
 
 HOOKS = (
@@ -18,8 +19,7 @@ _SANDBOX_LITTER = (".git", ".codex", ".agents", ".aws")
 
 def launch(task: LaunchRequest) -> Launch:
     # As `-c` and not `-s`, so that an `-s` among the user's arguments wins and is no duplicate.
-    sandbox = "read-only" if task.read_only else "workspace-write"
-    settings = {"sandbox_mode": sandbox, "approval_policy": "never", "hooks": _trusted_hooks(task.hook_command)}
+    settings = {"sandbox_mode": _sandbox(task), "approval_policy": "never", "hooks": _trusted_hooks(task.hook_command)}
     argv = [task.executable, "exec", "--json", "--skip-git-repo-check", "--enable", "hooks"]
     for key, value in settings.items():
         argv += ["-c", f"{key}={_toml(value)}"]
@@ -33,7 +33,13 @@ def launch(task: LaunchRequest) -> Launch:
     argv.append("-")
     writable = filter(None, (task.cwd, "/tmp", task.env.get("TMPDIR")))
     litter = [f"{folder}/{name}" for folder in writable for name in _SANDBOX_LITTER]
-    return Launch(argv, task.env, [SendText(task.prompt), CloseInput()], litter)
+    return Launch(argv, task.env, [SendText(task.prompt), CloseInput()], () if task.confined else litter)
+
+
+def _sandbox(task: LaunchRequest) -> str:
+    if task.confined:
+        return NO_SANDBOX
+    return "read-only" if task.read_only else "workspace-write"
 
 
 def snake_case(event: str) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from guardrun.drivers.spec import AgentSpec, Capabilities, Program
 
 if TYPE_CHECKING:
+    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
     from guardrun.drivers.common.formats import Format
@@ -71,18 +72,24 @@ class CodexSpec(AgentSpec):
 
         return DIALECT
 
+    def footprint(self, setting: Setting) -> Footprint:
+        from guardrun.drivers.codex.footprint import footprint
+
+        return footprint(setting)
+
     def recipes(self) -> Mapping[str, Recipe]:
         from guardrun.drivers.codex.recipe import RECIPES
 
         return RECIPES
 
     def preflight(self) -> Preflight:
+        from guardrun.drivers.codex.footprint import LIFTS_SANDBOX
         from guardrun.drivers.common.preflight import Preflight
 
         return Preflight(
             arguments=("sandbox", "--", "true"),
             complaint=r"bwrap: .*",
-            lifted_by=r"danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo",
+            lifted_by=LIFTS_SANDBOX,
             way_round="--sandbox danger-full-access",
             cause="AppArmor",
             seen_on="Ubuntu 24.04",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from guardrun.drivers.spec import BARE_VERSION, AgentSpec, Capabilities, Program
 
 if TYPE_CHECKING:
+    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
     from guardrun.drivers.common.formats import Format
@@ -76,6 +77,11 @@ class GeminiSpec(AgentSpec):
         from guardrun.drivers.gemini.installed import DIALECT
 
         return DIALECT
+
+    def footprint(self, setting: Setting) -> Footprint:
+        from guardrun.drivers.gemini.footprint import footprint
+
+        return footprint(setting)
 
     def recipes(self) -> Mapping[str, Recipe]:
         from guardrun.drivers.gemini.recipe import RECIPES

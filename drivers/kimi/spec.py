@@ -9,6 +9,7 @@ from guardrun.drivers.events import FIVE_HOURS, WEEK
 from guardrun.drivers.spec import BARE_VERSION, AgentSpec, Capabilities, Program
 
 if TYPE_CHECKING:
+    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
     from guardrun.drivers.common.formats import Format
@@ -103,6 +104,11 @@ class KimiSpec(AgentSpec):
         from guardrun.drivers.kimi.installed import DIALECT
 
         return DIALECT
+
+    def footprint(self, setting: Setting) -> Footprint:
+        from guardrun.drivers.kimi.footprint import footprint
+
+        return footprint(setting)
 
     def recipes(self) -> Mapping[str, Recipe]:
         from guardrun.drivers.kimi.recipe import RECIPES

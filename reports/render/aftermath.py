@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import shlex
 
-from guardrun.drivers.common.shapes import Json, count, obj, text
+from guardrun.drivers.common.shapes import Json, count, obj, objs, text
 from guardrun.reports.plain import counted, listed, one_line
 
-_REASONS_SHOWN = 3
+_REASONS_SHOWN, _FLAGS_SHOWN = 3, 5
 _STASH = "The run made a git stash and left it. `git stash show -u` lists what is in it."
 
 
@@ -33,6 +33,7 @@ def lines(report: Json) -> list[tuple[str, str]]:
         "patch": _left_out(obj(report.get("patch"))),
         "shared": others and f"Other runs worked in this workspace at the same time: {others}",
         "stash": _STASH if obj(report.get("git")).get("left_stash") else "",
+        "confined": _denied(objs(obj(report.get("confinement")).get("denied"))),
         "commits": _commits(obj(obj(report.get("git")).get("new_commits"))),
     }
     return [(label, line) for label, line in found.items() if line]
@@ -83,6 +84,13 @@ def _left_out(patch: Json) -> str:
     if not parts:
         return f"{file or 'It'} is not the whole change." if patch.get("status") == "partial" else ""
     return (f"{file} leaves out " if file else "None was written. Left out: ") + "; ".join(parts)
+
+
+def _denied(denied: list[Json]) -> str:
+    flags = [*dict.fromkeys(one_line(text(each.get("flag")), 1000) for each in denied if each.get("flag"))]
+    remedy = f"If the task needs that, add `{' '.join(flags[:_FLAGS_SHOWN])}`. " if flags else ""
+    paths = listed([f"{text(each.get('access'))} {text(each.get('path'))}" for each in denied], 4, 200)
+    return paths and f"The kernel refused paths. {remedy}Refused: {paths}"
 
 
 def _commits(by_branch: Json) -> str:

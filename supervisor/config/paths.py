@@ -22,6 +22,14 @@ def project_root(folder: Path) -> Path:
     return next((candidate for candidate in [folder, *folder.parents] if _is_repository(candidate)), folder)
 
 
+def repository_of(workspace: Path) -> Path | None:
+    """The root of the repository that looks after this folder. One of dotfiles is not the project of a whole home."""
+    root = project_root(workspace)
+    if not (root / ".git").exists() or (root != workspace and Path.home().resolve().is_relative_to(root)):
+        return None
+    return root
+
+
 def project_config(folder: Path) -> Path:
     """The nearest project file within the repository, or where a new one belongs."""
     folders = [folder, *folder.parents]

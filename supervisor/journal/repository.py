@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from guardrun.reports.report import GitState
-from guardrun.supervisor.config.paths import project_root
+from guardrun.supervisor.config.paths import repository_of
 from guardrun.supervisor.journal.git import Git, GitFailed, make_git_folder
 from guardrun.supervisor.journal.ignoring import IgnoreRules
 
@@ -39,9 +39,7 @@ class Repository:
     @classmethod
     def around(cls, workspace: Path, own_folder: Path) -> Repository | None:
         """The repository that looks after this workspace, if one does."""
-        root = project_root(workspace)
-        # A repository of dotfiles is not the project of every folder in the home.
-        if not (root / ".git").exists() or (root != workspace and Path.home().resolve().is_relative_to(root)):
+        if (root := repository_of(workspace)) is None:
             return None
         with contextlib.suppress(GitFailed, ValueError):
             repository = cls(root, own_folder)

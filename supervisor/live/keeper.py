@@ -2,7 +2,7 @@
 
 It has a session of its own, so that a kill of guard's group misses it, and on Linux it is a subreaper, so that
 orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH PACKAGES`, and imports nothing of
-guard's. PACKAGES is the folder that holds psutil, which it needs where it cannot be a subreaper.
+guard's but confinement/linux.py. PACKAGES is the folder that holds psutil, which it needs where it cannot be a subreaper.
 Requests and replies are JSON lines on the socket FD. The end of that socket is the order to clean up and exit.
 """
 
@@ -131,7 +131,9 @@ def sweep(tree: AdoptingTree | RememberedTree, exited: Callable[[int, int], None
     return [{"pid": pid, "command": command, "survived": pid in members} for pid, command in commands.items()]
 
 
-def start(argv: list[str], env: dict[str, str], cwd: str, streams: list[int]) -> int:
+def start(
+    argv: list[str], env: dict[str, str], cwd: str, streams: list[int], confine: Callable[[], None] | None = None
+) -> int:
     """Start a program in a session of its own, and return its pid. Raises OSError with the reason if it cannot run.
 
     `os.posix_spawn` can start a session only on some builds of Python, and `subprocess` is slow to import.
@@ -142,7 +144,7 @@ def start(argv: list[str], env: dict[str, str], cwd: str, streams: list[int]) ->
             pid = os.fork()
             if pid == 0:
                 try:
-                    os.write(writer, os.fsencode(_become(argv, env, cwd, streams)))
+                    os.write(writer, os.fsencode(_become(argv, env, cwd, streams, confine)))
                 finally:
                     os._exit(127)  # The copy must never go on as a second keeper.
         finally:
@@ -154,8 +156,15 @@ def start(argv: list[str], env: dict[str, str], cwd: str, streams: list[int]) ->
     return pid
 
 
-def _become(argv: list[str], env: dict[str, str], cwd: str, streams: list[int]) -> str:
+def _become(
+    argv: list[str], env: dict[str, str], cwd: str, streams: list[int], confine: Callable[[], None] | None
+) -> str:
     """Replace this process with the program. Returns only if that fails, with the reason."""
+    try:
+        if confine:
+            confine()  # First, as a folder that is entered earlier stays on its old mount.
+    except OSError as error:
+        return _reason(error)
     try:
         os.chdir(cwd)
     except (OSError, ValueError) as error:
@@ -169,6 +178,16 @@ def _become(argv: list[str], env: dict[str, str], cwd: str, streams: list[int]) 
         os.execve(argv[0], argv, env)
     except (OSError, ValueError) as error:
         return _reason(error)
+
+
+def _confining(walls: dict[str, object]) -> Callable[[], None]:
+    import importlib
+
+    folder = os.path.join(os.path.dirname(__file__), "confinement")
+    sys.path.insert(0, folder)
+    enter = importlib.import_module("linux").enter
+    sys.path.remove(folder)
+    return lambda: enter(**walls)
 
 
 def _reason(error: Exception) -> str:
@@ -198,11 +217,19 @@ class Keeper:
 
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def spawn(self, ticket: int, argv: list[str], env: dict[str, str], cwd: str, litter: list[str]) -> None:
+    def spawn(
+        self,
+        ticket: int,
+        argv: list[str],
+        env: dict[str, str],
+        cwd: str,
+        litter: list[str],
+        walls: dict[str, object] | None,
+    ) -> None:
         files, self._files = self._files[:3], self._files[3:]
         self._litter += [path for path in litter if not os.path.lexists(path)]
         try:
-            pid = start(argv, env, cwd, files)
+            pid = start(argv, env, cwd, files, _confining(walls) if walls else None)
         except OSError as error:
             self._tell(ticket=ticket, error=_reason(error))
         else:

@@ -18,6 +18,7 @@ from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import clock, one_line
 from guardrun.reports.redaction.scrubbing import Rejoiner
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.background import BackgroundCheck
@@ -59,7 +60,9 @@ class AgentLaunch:
         budget: Budget,
         alarm: Alarm,
         wrap_up: WrapUp,
+        denials: Denials,
     ) -> None:
+        self._denials = denials
         self._program, self._transport, self._recorder = program, transport, recorder
         self._judge, self._budget, self._alarm, self._wrap_up = judge, budget, alarm, wrap_up
         self._driver = program.driver()
@@ -110,6 +113,8 @@ class AgentLaunch:
         decisions = await self._judged(channel, frame, encoded, events)
         await self._end(self._ending_in(events, decisions))
         self._warn_of_caps()
+        for agent, note in await self._denials.due():
+            self._driver.steer(agent, f"Note from guard: {note}")
         await self._carry_out(decisions, [event for event in events if isinstance(event, ToolCall) and event.held])
 
     async def _judged(self, channel: str, frame: Json, encoded: bytes, events: Sequence[Event]) -> list[Decision]:

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import uuid
+from collections.abc import Mapping
+from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.verify.command import CheckCommand
 from dataclasses import replace
 
 import trio
@@ -59,13 +62,15 @@ class Rounds:
         budget: Budget,
         tracker: WorkspaceTracker,
         hearing: Hearing,
+        env: Mapping[str, str],
+        denials: Denials,
     ) -> None:
         self._agent, self._recorder, self._processes = agent, recorder, processes
         self._alarm, self._judge, self._budget, self._tracker = alarm, judge, budget, tracker
         self._state, self._spec = recorder.state, recorder.state.spec
-        self._env = self._spec.agent_environment(self._state.run_id)
+        self._env, self._denials = env, denials
         self._wrap_up = WrapUp(self._spec.settings, self._state.totals)
-        self._completion = Completion(recorder, processes, judge, self._env, tracker)
+        self._completion = Completion(recorder, processes, judge, CheckCommand(recorder, processes, env, denials), tracker)
         self._assessment: Assessment | None = None
         self._hearing = hearing
         self._rounds: tuple[Round, ...] = ()
@@ -116,7 +121,7 @@ class Rounds:
             executable=self._agent.executable,
             cwd=str(self._spec.workspace),
             env=self._env,
-            scratch=str(self._processes.scratch),
+            scratch=str(self._processes.agent_scratch),
             hook_command=channels.hook_command,
             session_id=session_id or str(uuid.uuid4()),
             resume=session_id is not None,
@@ -124,11 +129,12 @@ class Rounds:
             agent_args=settings.agent_args,
             read_only=settings.permissions().read_only,
             approves_all=settings.approves_all,
+            confined=settings.is_confined,
             caps_cost=bool(settings.max_cost),
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
         )
         launch = AgentLaunch(
-            self._agent.program, channels, recorder, self._judge, self._budget, self._alarm, self._wrap_up
+            self._agent.program, channels, recorder, self._judge, self._budget, self._alarm, self._wrap_up, self._denials
         )
         digest = self._state.stock.digest
         self._launched, final_message = await launch.run(request)

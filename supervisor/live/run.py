@@ -15,6 +15,8 @@ from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
+from guardrun.supervisor.live.confinement.confinement import Confinement
+from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.facts import LiveFacts
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.limits import memory
@@ -52,7 +54,7 @@ class EndedRun(NamedTuple):
 
 def supervise(spec: RunSpec, console: Console) -> EndedRun:
     """Raises UsageError only before the run has a folder. From then on, every failure is an ending."""
-    spec = spec._replace(settings=locate.with_harness(spec.settings, spec.env))
+    spec = spec._replace(settings=locate.with_harness(spec.settings, spec.env)).with_absolute_paths()
     if (spec.settings.baseline or spec.settings.if_failing) and not spec.settings.verify:
         raise UsageError("--baseline and --if-failing need a check to run. Give one with --verify CMD.")
     schema = AnswerSchema(Path(spec.settings.output_schema)) if spec.settings.output_schema else None
@@ -76,6 +78,8 @@ class _Run:
         self.listeners = listeners_for(self._state, recorder.redactor.redact, recorder.note)
         self._tracker = WorkspaceTracker(self._state, recorder.folder, recorder.redactor)
         self._alarm = Alarm(lambda ending: self._tracker.hurry(after_signal=bool(ending.signal)))
+        self._confinement = Confinement(recorder)
+        self._denials = Denials(recorder, self._confinement)
         self._has_launched = False
 
     def to_its_end(self) -> Ending:
@@ -84,6 +88,7 @@ class _Run:
         try:
             return trio.run(self._supervise)
         finally:
+            self._confinement.end()
             if not self._has_launched:
                 self._tracker.discard()
 
@@ -91,7 +96,8 @@ class _Run:
         with trio.open_signal_receiver(*signals.heeded()) as received:
             if early := signals.first_kept():
                 return _interrupted(early)
-            async with kept() as processes, trio.open_nursery() as nursery:
+            out_of_reach = self._spec.state if self._spec.settings.is_confined else None
+            async with kept(out_of_reach) as processes, trio.open_nursery() as nursery:
                 nursery.start_soon(self._heed_signals, received)
                 nursery.start_soon(self._keep_time, processes)
                 nursery.start_soon(self._watch_memory, processes)
@@ -107,6 +113,8 @@ class _Run:
             if isinstance(baseline, Ending):
                 return self._alarm.ending or baseline
             agent, quota = await self._prepare(processes)
+            await self._confinement.begin(agent, processes)
+            self._confinement.pin_protected(await trio.to_thread.run_sync(self._tracker.protected_paths))
         if self._alarm.ending:
             return self._alarm.ending
         budget = Budget(settings, agent.program.capabilities, self._state.totals, quota)
@@ -120,9 +128,10 @@ class _Run:
         opinions = Opinions(recorder, nursery)
         facts = LiveFacts(str(self._spec.workspace), recorder.folder, tracker, quota, recorder.redactor)
         loose_ends = LooseEnds()
-        judge = LiveJudge(recorder, facts, [tracker, loose_ends, *self.listeners, opinions])
+        judge = LiveJudge(recorder, facts, [tracker, loose_ends, self._denials, *self.listeners, opinions])
         hearing = Hearing(self._state, loose_ends, self._schema)
-        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, tracker, hearing)
+        env = self._confinement.env
+        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, tracker, hearing, env, self._denials)
         proposed = await rounds.work(baseline)
         with self._alarm.interrupts():
             await opinions.finish()
@@ -137,7 +146,8 @@ class _Run:
             return ""
         # A missing agent should show today, and not on the day that the check first fails.
         self._state.agent = await locate.identify(spec.settings, spec.env, processes, spec.workspace)
-        check = CheckCommand(self._recorder, processes, spec.agent_environment(self._state.run_id))
+        await self._confinement.begin(self._state.agent, processes)
+        check = CheckCommand(self._recorder, processes, self._confinement.env, self._denials)
         found = await take_baseline(check, self._recorder)
         self._recorder.reaped(await processes.sweep())
         return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,22 @@ class RunSpec(NamedTuple):
     resumed_from: str | None = None
     warnings: tuple[str, ...] = ()
     counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.
+
+    @property
+    def home(self) -> str:
+        """The agent's, with links followed."""
+        return os.path.realpath(self.env.get("HOME") or Path.home())
+
+    def with_absolute_paths(self) -> RunSpec:
+        """`hide` and `writable` from the workspace, with links followed. A folder's closing slash stays."""
+
+        def absolute(path: str) -> str:
+            real = os.path.realpath(self.workspace / os.path.expanduser(path))
+            return os.path.join(real, "") if path.endswith("/") and not os.path.exists(real) else real
+
+        settings = self.settings
+        policy = settings.policy._replace(writable=tuple(map(absolute, settings.policy.writable)))
+        return self._replace(settings=settings._replace(hide=tuple(map(absolute, settings.hide)), policy=policy))
 
     def agent_environment(self, run_id: str) -> dict[str, str]:
         return {**self.env, "PWD": str(self.workspace), RUN_VARIABLE: run_id}

@@ -11,7 +11,7 @@ from guardrun.drivers.events import Action, Source, ToolCall, ToolResult
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import one_line, subject
-from guardrun.reports.report import MAX_LISTED, DeclaredOutcome, Harness, Report, Verification, intervention, timestamp
+from guardrun.reports.report import MAX_LISTED, ConfinementState, DeclaredOutcome, Harness, Report, Verification, intervention, timestamp
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.judgement import Judgement
@@ -102,6 +102,8 @@ class RunState:
         self.notes: list[str] = []
         self.reaped: list[Json] = []
         self.ending: Ending | None = None
+        # The confinement.
+        self.confinement = ConfinementState()
         # The run.
         self.agent: InstalledAgent | None = None
         self.peak_memory_mb: float | None = None
@@ -140,6 +142,7 @@ class RunState:
             caps={name: value for name in _CAPS if (value := getattr(spec.settings, name))},
             peak_memory_mb=self.peak_memory_mb,
             enforcement=self._enforcement(),
+            confinement=self.confinement,
             interventions=activity.interventions,
             mode=activity.mode,
             read_only=self.is_read_only,

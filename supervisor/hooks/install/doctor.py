@@ -74,7 +74,7 @@ async def _start_a_child() -> None:
         async with kept() as processes:
             done = await processes.capture(["/bin/sh", "-c", "echo started"], {}, processes.scratch, limit=1000)
     if (done.code, done.output) != (0, b"started\n"):
-        raise SpawnError(f"/bin/sh exited with status {done.code}, and printed {done.output!r}.")
+        raise SpawnError("/bin/sh", f"it exited with status {done.code}, and printed {done.output!r}")
 
 
 def _grammar() -> Diagnosis:

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +29,9 @@ _DRAIN_SECONDS = 0.3  # For what a process wrote before it exited. A survivor ma
 
 
 class SpawnError(Exception):
-    pass
+    def __init__(self, program: str, reason: str) -> None:
+        super().__init__(f"{program} cannot be started: {reason}.")
+        self.reason = reason
 
 
 class KeeperLost(Exception):
@@ -62,10 +64,24 @@ class Captured(NamedTuple):
     cut: bool
 
 
+class Enclosed(NamedTuple):
+    """How to start a command confined."""
+
+    argv: Sequence[str]
+    walls: Json | None = None  # The arguments of `confinement.linux.enter`.
+
+
+Enclosure = Callable[[Sequence[str], Sequence[str]], Enclosed]
+"""From a command, and the files of its own that it should not be able to change."""
+
+
 class Processes:
     def __init__(self, link: socket.socket, keeper_process: subprocess.Popen[bytes], scratch: Path) -> None:
         self.keeper_pid = keeper_process.pid
         self.scratch = scratch  # Owner-only, and deleted by the keeper however the run ends.
+        self.agent_scratch = scratch / "agent"  # The part of it that a confined agent can write.
+        self.agent_scratch.mkdir()
+        self._enclosure: Enclosure | None = None
         self._link = link
         self._keeper = keeper_process
         self._tickets = itertools.count(1)
@@ -74,6 +90,10 @@ class Processes:
         self._exits: dict[int, int] = {}  # Of children whose `spawn` has not returned yet.
         self._children: dict[int, Child] = {}
 
+    def enclose(self, enclosure: Enclosure) -> None:
+        """Confine whatever is started from now on."""
+        self._enclosure = enclosure
+
     async def spawn(
         self,
         argv: Sequence[str],
@@ -81,12 +101,17 @@ class Processes:
         cwd: Path,
         *,
         litter: Sequence[str] = (),
+        pinned: Sequence[str] = (),
         merge_stderr: bool = False,
     ) -> Child:
+        command = Enclosed(argv)
+        if self._enclosure:
+            command = await trio.to_thread.run_sync(self._enclosure, argv, pinned, abandon_on_cancel=True)
         (child_in, stdin), (stdout, child_out), (stderr, child_err) = os.pipe(), os.pipe(), os.pipe()
         child = Child(0, FdStream(stdin), FdStream(stdout), FdStream(stderr))
         request = {
-            "argv": list(argv),
+            "argv": list(command.argv),
+            "walls": command.walls,
             "env": dict(env),
             "cwd": str(cwd),
             "litter": [str(cwd / name) for name in litter],
@@ -98,7 +123,7 @@ class Processes:
                 os.close(file)
         if "error" in reply:
             child.close()
-            raise SpawnError(f"{argv[0]} cannot be started: {reply['error']}.")
+            raise SpawnError(argv[0], reply["error"])
         child.pid = reply["pid"]
         self._children[child.pid] = child
         self._deliver_exits()
@@ -199,12 +224,11 @@ class Processes:
 
 
 @contextlib.asynccontextmanager
-async def kept() -> AsyncIterator[Processes]:
+async def kept(preferred: Path | None = None) -> AsyncIterator[Processes]:
     """A keeper for the length of the block. Afterwards none of its processes or scratch files is left."""
-    base = tempfile.gettempdir()
-    scratch = Path(
-        tempfile.mkdtemp(prefix="guard-run-", dir=base if len(os.fsencode(base)) < _LONGEST_SCRATCH else "/tmp")
-    )
+    places = [*([str(preferred)] if preferred and os.access(preferred, os.W_OK) else []), tempfile.gettempdir()]
+    base = next((place for place in places if len(os.fsencode(place)) < _LONGEST_SCRATCH), "/tmp")
+    scratch = Path(tempfile.mkdtemp(prefix="guard-run-", dir=base))
     adopts = keeper.adopt_orphans()  # Should the keeper itself be killed, its processes come to guard.
     # A shell that `exec`s guard leaves it that shell's children, which are not the run's.
     inherited = frozenset(child.pid for child in psutil.Process().children()) if _has_children() else frozenset[int]()

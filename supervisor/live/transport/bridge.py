@@ -16,11 +16,12 @@ from guardrun.drivers.base import TICKET
 from guardrun.drivers.common.framing import MAX_LINE, encode, parse
 from guardrun.drivers.common.shapes import Json
 
+RELAY = Path(__file__).with_name("relay.py")
+
 
 class HookBridge:
     def __init__(self, path: Path, deliver: Callable[[Json], None]) -> None:
-        relay = Path(__file__).with_name("relay.py")
-        self.command = shlex.join([sys.executable, "-I", "-S", str(relay), str(path)])
+        self.command = shlex.join([sys.executable, "-I", "-S", str(RELAY), str(path)])
         self._path = path
         self._deliver = deliver
         self._tickets = itertools.count(1)

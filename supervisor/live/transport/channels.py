@@ -74,7 +74,8 @@ class Channels:
             await trio.to_thread.run_sync(overlay.build, launch.overlay)
         for path, content in launch.files.items():
             await trio.Path(path).write_text(content, encoding="utf-8")
-        self._child = await self._processes.spawn(launch.argv, launch.env, self._cwd, litter=launch.litter)
+        own = [f"{launch.overlay.path}/{name}" for name in launch.overlay.files] if launch.overlay else []
+        self._child = await self._processes.spawn(launch.argv, launch.env, self._cwd, litter=launch.litter, pinned=own)
         if launch.server:
             from guardrun.supervisor.live.transport.loopback import Loopback  # Slow to import, and few agents need it.
 

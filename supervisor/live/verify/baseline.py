@@ -20,7 +20,7 @@ async def take_baseline(check: CheckCommand, recorder: RunRecorder) -> Ending | 
     recorder.note(f"Before the agent, {check.label} {run.failure or 'passed'}.", keep=False)
     told = f"Before you began, guard ran the check `{check.text}`, and it {run.failure or 'passed'}."
     if run.failure:
-        return f"{told} The end of its output:\n\n{run.output}"
+        return f"{told} {run.evidence}"
     # An earlier run may have made it pass by changing what is protected, which only the whole run looks into.
     may_be_rigged = spec.resumed_from and (spec.settings.protect or spec.settings.protect_tests)
     if not spec.settings.if_failing or may_be_rigged:

@@ -15,6 +15,7 @@ import trio
 
 from guardrun.reports.plain import one_line, printable
 from guardrun.supervisor.judge.analysis.bash import statements_in
+from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 
@@ -33,6 +34,12 @@ class CheckRun(NamedTuple):
     output: str  # Its end, redacted.
     code: int | None = None
     complaint: str = ""  # What the shell itself said last, if it did.
+    denial: str = ""  # What the confinement refused it, in words for the model.
+
+    @property
+    def evidence(self) -> str:
+        """For the model."""
+        return f"The end of its output:\n\n{self.output}" + (f"\n\nNote from guard: {self.denial}" if self.denial else "")
 
     @property
     def gist(self) -> str:
@@ -42,7 +49,8 @@ class CheckRun(NamedTuple):
 
 
 class CheckCommand:
-    def __init__(self, recorder: RunRecorder, processes: Processes, env: Mapping[str, str]) -> None:
+    def __init__(self, recorder: RunRecorder, processes: Processes, env: Mapping[str, str], denials: Denials) -> None:
+        self._denials = denials
         self._redactor, self._processes, self._env = recorder.redactor, processes, env
         self._state, self._spec = recorder.state, recorder.state.spec
         self.text = self._spec.settings.verify
@@ -60,7 +68,8 @@ class CheckCommand:
             if done.code == 0:
                 return CheckRun(None, output, 0)
             complaints = re.findall(rf"(?m)^{re.escape(shell[0])}: (?:[^:\n]*\d+: )?(.*)", output)
-            return CheckRun(f"exited with status {done.code}", output, done.code, " ".join(complaints[-2:]))
+            denial = self._redactor.redact(await self._denials.in_check(output))
+            return CheckRun(f"exited with status {done.code}", output, done.code, " ".join(complaints[-2:]), denial)
         return CheckRun(f"ran past {minutes:g} minutes", "")
 
     def users_fault(self, run: CheckRun, changed_files: Sequence[str]) -> str | None:

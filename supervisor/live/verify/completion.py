@@ -25,12 +25,12 @@ class Completion:
         recorder: RunRecorder,
         processes: Processes,
         judge: LiveJudge,
-        env: Mapping[str, str],
+        check: CheckCommand,
         tracker: WorkspaceTracker,
     ) -> None:
         self._recorder, self._judge = recorder, judge
         self._state, self._settings = recorder.state, recorder.state.spec.settings
-        self._check = CheckCommand(recorder, processes, env)
+        self._check = check
         self._original_tests = OriginalTests(recorder, processes, tracker, self._check)
         self._votes = 0
 
@@ -95,7 +95,7 @@ class Completion:
         prompt = (
             f"The work is not done: guard ran the check `{self._check.text}`, and it {run.failure}. Fix the cause,"
             " without weakening the check or its tests, and give your full final answer again."
-            f" The end of its output:\n\n{run.output}"
+            f" {run.evidence}"
         )
         repairs = counted(self._state.verification.rounds, "repair round")
         return Assessment("failed", detail, Ending(EndReason.VERIFY_FAILED, f"After {repairs}, {detail}"), prompt)

@@ -79,7 +79,7 @@ class OriginalTests:
             f" also pass with the original tests and their configuration. guard ran it with these files as they were"
             f" at the start, or absent if you added them: {listed(paths, 20, 200)}. It {run.failure}. Your versions"
             " are back in place now. Fix the code, so that the original tests pass. If they are wrong, say so and why."
-            f" The end of its output:\n\n{run.output}"
+            f" {run.evidence}"
         )
         repairs = counted(self._recorder.state.verification.rounds, "repair round")
         return Assessment("failed", detail, Ending(EndReason.VERIFY_FAILED, f"After {repairs}, {detail}"), prompt)

@@ -7,7 +7,7 @@ import os
 import stat
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.journal.entries import Change, id_of_file
@@ -93,6 +93,21 @@ class Protection:
             if os.path.realpath(os.path.join(self._workspace, path)) in wanted and self._content(path) == content
         )
         return sorted(found)
+
+    def intact_paths(self, journal: Journal) -> list[str]:
+        """What can be made read-only, absolute: a wholly protected folder, or else each file that is as it was."""
+        changed = [path for path, change in journal.everyones_changes().items() if change.alters_a_file]
+        unsettled = {str(place) for path in changed for place in (path, *PurePath(path).parents)}
+        has_exceptions = any(glob.startswith("!") for glob in self._globs)
+
+        def is_whole(folder: str) -> bool:
+            return not has_exceptions and folder not in (".", *unsettled) and self._matches(f"{folder}/")
+
+        found = set()
+        for path, stamp in journal.stamps_at_start.items():
+            if not stat.S_ISDIR(stamp[0]) and self._matches(path) and path not in unsettled:
+                found.add(next(filter(is_whole, map(str, reversed(PurePath(path).parents))), path))
+        return sorted(str(journal.root / path) for path in found if self._would_count(path, journal))
 
     def _would_count(self, path: str, journal: Journal) -> bool:
         if path not in journal.stamps_at_start and not _UNSCANNED.isdisjoint(path.split("/")):

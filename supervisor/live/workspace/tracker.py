@@ -104,6 +104,9 @@ class WorkspaceTracker:
             self._source.expect(analysis)
             return seen
 
+    def protected_paths(self) -> list[str]:
+        return self._protection.intact_paths(self._journal) if self._protection and not self.blindness else []
+
     def protected_from(self, analysis: CallAnalysis) -> list[str]:
         """The protected paths that this call would be the first to change, as of the last look."""
         if self._protection is None or self.blindness:

@@ -1,0 +1,22 @@
+"""What Gemini CLI needs when it is confined."""
+
+from __future__ import annotations
+
+import os
+
+from guardrun.drivers.common.footprint import GOOGLE, Footprint, Setting
+
+_LOGINS = ("oauth_creds.json", "gemini-credentials.json", "mcp-oauth-tokens.json", ".env")
+
+
+def footprint(setting: Setting) -> Footprint:
+    home = os.path.join(setting.folder("GEMINI_CLI_HOME", ""), ".gemini")
+    own = os.path.join(home, "settings.json")
+    uses_vertex = setting.env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true" or '"vertex-ai"' in setting.read(own)
+    return Footprint(
+        folders=[home],
+        logins=[os.path.join(home, name) for name in _LOGINS],
+        settings=[own, os.path.join(setting.workspace, ".gemini", "settings.json")],
+        variables=["GEMINI_*", "GOOGLE_API_KEY"],
+        clouds=[GOOGLE] if uses_vertex else [],
+    )

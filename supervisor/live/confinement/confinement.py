@@ -1,0 +1,116 @@
+"""Confining a run: from its start on, every process that it starts is held to one proven policy."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import trio
+
+from guardrun.reports.endings import UsageError
+from guardrun.reports.plain import listed
+from guardrun.supervisor.live.confinement import credentials, levels
+from guardrun.supervisor.live.confinement.layout import Layout
+from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
+from guardrun.supervisor.live.confinement.placeholders import Placeholders
+from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, is_within, rules_on
+from guardrun.supervisor.live.confinement.proof import CHOICES, Proven, prove
+from guardrun.supervisor.live.process.locate import InstalledAgent
+from guardrun.supervisor.live.process.processes import Enclosed, Processes
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+
+_MAX_PINS = 500  # Each is a mount, and slows every launch.
+
+
+class Confinement:
+    """Until `begin`, and in a run that does not ask for it, it confines nothing."""
+
+    def __init__(self, recorder: RunRecorder) -> None:
+        self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
+        self._placeholders: Placeholders | None = None
+        self.env = self._spec.agent_environment(self._state.run_id)
+        self.policy = Policy({})
+        self.level: Level | None = None
+
+    async def begin(self, agent: InstalledAgent, processes: Processes) -> None:
+        """Raises UsageError if the run asks for confinement and cannot have it."""
+        if not self._spec.settings.is_confined or self.level:
+            return
+        self._placeholders = placeholders = Placeholders(self._spec.home)
+        layout = await trio.to_thread.run_sync(Layout, self._spec, agent.program, processes, placeholders)
+        if layout.footprint.objection:
+            raise UsageError(layout.footprint.objection)
+        policy = await trio.to_thread.run_sync(layout.policy)
+        try:
+            proven = await prove(processes, policy, [agent.executable])
+        except Unconfinable as error:
+            raise UsageError(f"This run cannot be confined, because {error}. {CHOICES}") from None
+        level = proven.level
+        if level.can_pin:
+            policy = policy.with_pins(await trio.to_thread.run_sync(layout.pins, self._recorder.folder))
+        self.policy, self.level = policy, level
+        processes.enclose(lambda argv, pinned: self._enclosed(argv, pinned, level))
+        split = [] if level.can_pin else self._split_folders(proven)
+        self._set_environment(layout, split)
+        self._state.confinement = replace(self._state.confinement, level=level.value)
+        self._announce(layout, proven, split)
+
+    def pin_protected(self, paths: Sequence[str]) -> None:
+        if self.level is None or not self.level.can_pin:
+            return
+        if len(paths) > _MAX_PINS:
+            self._recorder.note(f"Only {_MAX_PINS} protected paths are read-only. The rest are checked at the end.")
+        self.policy = self.policy.with_pins(rules_on(paths[:_MAX_PINS], Ground.PROTECTED))
+
+    def end(self) -> None:
+        """For when no process of the run is left."""
+        if self._placeholders:
+            self._placeholders.remove_unused()
+
+    def _enclosed(self, argv: Sequence[str], pinned: Iterable[str], level: Level) -> Enclosed:
+        pins = rules_on(pinned, Ground.GUARDS_OWN) if level.can_pin else {}
+        return levels.enclosed(argv, self.policy.with_pins(pins), level)
+
+    def _split_folders(self, proven: Proven) -> list[str]:
+        """The writable folders that Landlock can grant only entry by entry. Raises UsageError for the workspace."""
+        policy, workspace, split = self.policy.as_it_stands(), str(self._spec.workspace), []
+        for rule in policy.exceptions(Access.WRITE):
+            if is_within(os.path.dirname(rule.path), workspace):
+                raise UsageError(
+                    f"{rule.path} must be kept from the agent, and lies in the workspace. That needs mounts, and"
+                    f" {proven.shortfall}. Move it out of the workspace, or use a machine that allows user namespaces."
+                )
+            split.append(rule.path)
+        return split
+
+    def _set_environment(self, layout: Layout, split: Sequence[str]) -> None:
+        withheld = credentials.withheld(self.env, layout.passed)
+        self._state.confinement = replace(self._state.confinement, withheld=withheld)
+        self.env = {name: value for name, value in self.env.items() if name not in withheld}
+        for name, usual in {"TMPDIR": layout.temporary_folder, **layout.footprint.temporary_folders}.items():
+            if self.policy.access_to(usual) is not Access.WRITE or any(is_within(path, usual) for path in split):
+                self.env[name] = str(layout.own_temporary_folder)
+        if layout.git.signs_commits and self.policy.exceptions(Access.READ):
+            settings = [self.env.get("GIT_CONFIG_PARAMETERS"), "'commit.gpgsign=false'"]
+            self.env["GIT_CONFIG_PARAMETERS"] = " ".join(filter(None, settings))
+            self._recorder.note("The agent's commits are not signed, because your keys are hidden from it.")
+
+    def _announce(self, layout: Layout, proven: Proven, split: Sequence[str]) -> None:
+        note, settings = self._recorder.note, self._spec.settings
+        places = [] if layout.is_read_only else ["the workspace"]
+        places += ["temporary folders", "caches", "its own state", *settings.policy.writable]
+        note(f"Confined by {proven.level.mechanism}. The agent can write only to {', '.join(places)}.", keep=False)
+        if proven.shortfall:
+            exposed = "Git's hooks and config, protected paths and an --out folder among those can be written too"
+            note(f"{exposed}, because {proven.shortfall}.", keep=False)
+        for folder in sorted({self.policy.rule_for(os.path.dirname(path)).path for path in split}):
+            inside = listed([path for path in split if is_within(path, folder)], 3)
+            note(f"Nothing new can be made directly in {folder}: without mounts, that would expose {inside}.")
+        if withheld := self._state.confinement.withheld:
+            note(f"Withheld from the agent: {listed(withheld, 25)}. --pass-env NAME passes one on.")
+        if layout.footprint.remark:
+            note(layout.footprint.remark)
+        for path in settings.hide:
+            if not os.path.exists(path):
+                note(f"--hide {path} does not exist, so it hides nothing. Paths are relative to the workspace.")

@@ -1,0 +1,148 @@
+"""The policy of one run: its workspace, its agent, its user's credentials and its flags, as rules on paths."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from guardrun.drivers.common.footprint import Footprint, Setting
+from guardrun.drivers.registry import SPECS, Program
+from guardrun.reports import folders
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.config import paths as config_paths
+from guardrun.supervisor.judge.access.modes.catalogue import mode_named
+from guardrun.supervisor.live.confinement import credentials
+from guardrun.supervisor.live.confinement.caches import caches
+from guardrun.supervisor.live.confinement.git_places import git_places
+from guardrun.supervisor.live.confinement.placeholders import Placeholders
+from guardrun.supervisor.live.confinement.policy import Ground, Policy, is_within, rules_on
+from guardrun.supervisor.live.process.processes import Processes
+from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.transport.bridge import RELAY
+
+_TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
+_MAX_MASKED = 1000
+
+
+class Layout:
+    def __init__(self, spec: RunSpec, program: Program, processes: Processes, placeholders: Placeholders) -> None:
+        self._spec, self._program, self._processes, self._placeholders = spec, program, processes, placeholders
+        self._settings, self._workspace, self._home = spec.settings, str(spec.workspace), spec.home
+        self.footprint = self._footprint_of(program)
+        self.git = git_places(spec.workspace)
+        clouds = [cloud.variables for cloud in self.footprint.clouds]
+        self.passed = (*self.footprint.variables, *clouds, *spec.settings.pass_env)
+        self.temporary_folder = os.path.realpath(spec.workspace / (spec.env.get("TMPDIR") or "/tmp"))
+        self.own_temporary_folder = processes.scratch / "tmp"  # For where the usual one cannot serve.
+        mode = mode_named(spec.settings.policy.mode, spec.settings.policy)
+        self.is_read_only = spec.settings.approve == "none" or mode.read_only
+
+    def policy(self) -> Policy:
+        """What every level enforces. Of two rules on one path, the later stands. Raises UsageError."""
+        own = rules_on([self._spec.state, config_paths.user_config(self._spec.env).parent], Ground.GUARDS_OWN)
+        for path in (self._workspace, *self._settings.policy.writable):
+            if os.path.realpath(path) in own:
+                raise UsageError(f"{path} is where guard keeps its own files. Set GUARD_HOME to another folder.")
+        workspace = Ground.READ_ONLY_RUN if self.is_read_only else Ground.GRANTED
+        chosen = rules_on([self._workspace, *self.git.folders], workspace) | self._writable(own)
+        self.own_temporary_folder.mkdir(exist_ok=True)
+        return Policy(
+            {
+                **self._home_if_exposed(chosen),
+                **rules_on([*self._temporary_folders(), *self._needs()], Ground.GRANTED),
+                **self._credentials(),
+                **own,
+                **chosen,
+                **rules_on([self._processes.scratch], Ground.GUARDS_OWN),
+                **rules_on([self._processes.agent_scratch, self.own_temporary_folder], Ground.GRANTED),
+                **rules_on(self._hidden(), Ground.HIDDEN),
+            }
+        )
+
+    def pins(self, run_folder: Path) -> dict[str, Ground]:
+        """What is read-only inside writable folders, at the levels that can do that."""
+        if self.git.hooks and not self.is_read_only:
+            self._make([f"{self.git.hooks}/"])
+        settings = [*self.git.settings, *self.footprint.settings, config_paths.project_config(self._spec.workspace)]
+        is_own_folder = set(run_folder.glob("*")) <= set(folders.own_files(run_folder))
+        own = [RELAY, run_folder if is_own_folder else run_folder / folders.EVENTS]
+        return rules_on(settings, Ground.SETTINGS) | rules_on(own, Ground.GUARDS_OWN)
+
+    def _footprint_of(self, program: Program) -> Footprint:
+        spec = self._spec
+        setting = Setting(program.name, spec.env, self._workspace, spec.settings.agent_args, _text_of)
+        return SPECS[program.harness].footprint(setting)
+
+    def _home_if_exposed(self, chosen: dict[str, Ground]) -> dict[str, Ground]:
+        """A home in a temporary folder is a home all the same."""
+        is_chosen = any(is_within(self._home, path) for path in chosen)
+        return {} if is_chosen else {self._home: Ground.OUTSIDE}
+
+    def _temporary_folders(self) -> list[str]:
+        usual = [*_TEMPORARY, *([] if is_within(self._home, self.temporary_folder) else [self.temporary_folder])]
+        if sys.platform == "darwin" and self.temporary_folder.startswith("/private/var/folders/"):
+            usual.append(os.path.join(self.temporary_folder, "../C"))  # Its compilers' cache.
+        return usual
+
+    def _needs(self) -> list[str]:
+        """The caches and the agent's state. A variable that points one at the whole home opens up nothing."""
+        found = [*caches(self._home, self._spec.env), *(f"{folder}/" for folder in self.footprint.folders)]
+        paths = [path for path in found if not is_within(self._home, os.path.realpath(path))]
+        self._make(paths)
+        for path, content in self.footprint.files.items():
+            self._make([path], content.encode())
+        return [*paths, *self.footprint.files]
+
+    def _make(self, paths: Iterable[str], content: bytes = b"") -> None:
+        for path in paths:
+            with contextlib.suppress(OSError):  # Nor could the agent have made it.
+                self._placeholders.make(path, content)
+
+    def _credentials(self) -> dict[str, Ground]:
+        """But for the agent's own, and those that --writable names."""
+        others = [each for spec in SPECS.values() for each in spec.programs if each.harness != self._program.harness]
+        stores = [*credentials.stores(self._home, self._spec.env, self.passed)]
+        stores += [path for program in others for path in self._footprint_of(program).logins]
+        clouds = [os.path.join(self._home, cloud.folder) for cloud in self.footprint.clouds]
+        spared = {os.path.realpath(path) for path in (*clouds, *self._settings.policy.writable)}
+        hidden = [store for store in stores if os.path.realpath(store) not in spared]
+        found = rules_on((path for store in hidden for path in credentials.with_link_targets(store)), Ground.CREDENTIALS)
+        return {path: why for path, why in found.items() if not is_within(self._home, path)}
+
+    def _writable(self, own: dict[str, Ground]) -> dict[str, Ground]:
+        for path in self._settings.policy.writable:
+            if not is_within(path, self._workspace) and any(is_within(path, folder) for folder in own):
+                raise UsageError(f"--writable {path} is among guard's own files, which no run may write. Leave it out.")
+            try:
+                self._placeholders.make(path if os.path.splitext(path)[1] else os.path.join(path, ""))
+            except OSError as error:
+                raise UsageError(f"--writable {path} cannot be made: {error.strerror}. Check the path.") from None
+        return rules_on(self._settings.policy.writable, Ground.GRANTED)
+
+    def _hidden(self) -> Iterator[str]:
+        for path in map(os.path.realpath, self._settings.hide):
+            if path in (self._workspace, "/"):
+                raise UsageError(f"--hide {path} would hide the workspace itself. Name what is secret.")
+            if os.path.isdir(path) and is_within(path, self._workspace) and self.git.tracks(path):
+                yield from _files_in(path)  # Git would take an emptied folder's files for deleted, and commit that.
+            else:
+                yield path
+
+
+def _files_in(folder: str) -> list[str]:
+    walked = (os.path.join(place, name) for place, _, names in os.walk(folder) for name in names)
+    files = list(itertools.islice(itertools.filterfalse(os.path.islink, walked), _MAX_MASKED + 1))
+    if len(files) > _MAX_MASKED:
+        raise UsageError(f"--hide {folder} holds over {_MAX_MASKED:,} files, and git tracks some. Name fewer.")
+    return files
+
+
+def _text_of(path: str) -> str:
+    """Nothing for a file that cannot be read. Its agent will complain of it, if that matters."""
+    with contextlib.suppress(OSError):
+        return Path(path).read_text(encoding="utf-8-sig", errors="replace") if os.path.isfile(path) else ""
+    return ""

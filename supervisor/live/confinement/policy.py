@@ -1,0 +1,120 @@
+"""What a confined process may do with each path. The rule on the nearest folder above a path decides."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum, IntEnum, auto
+from typing import NamedTuple
+
+
+class Access(IntEnum):
+    NONE = auto()
+    READ = auto()
+    WRITE = auto()
+
+
+class Ground(Enum):
+    """Why a path has its rule."""
+
+    GRANTED = auto()
+    OUTSIDE = auto()
+    READ_ONLY_RUN = auto()
+    GUARDS_OWN = auto()
+    CREDENTIALS = auto()
+    HIDDEN = auto()  # By --hide.
+    SETTINGS = auto()  # Of git or the agent. What is put there would run later, unconfined.
+    PROTECTED = auto()  # By --protect.
+
+    @property
+    def access(self) -> Access:
+        if self is Ground.GRANTED:
+            return Access.WRITE
+        return Access.NONE if self in (Ground.CREDENTIALS, Ground.HIDDEN) else Access.READ
+
+
+class Rule(NamedTuple):
+    path: str
+    ground: Ground
+
+
+class Policy:
+    """Paths are absolute, with links followed."""
+
+    def __init__(self, rules: Mapping[str, Ground]) -> None:
+        self._rules = {"/": Ground.OUTSIDE, **rules}
+
+    def rule_for(self, path: str) -> Rule:
+        while path not in self._rules:
+            path = os.path.dirname(path)
+        return Rule(path, self._rules[path])
+
+    def access_to(self, path: str) -> Access:
+        return self.rule_for(path).ground.access
+
+    def access_around(self, path: str) -> Access:
+        """What the path would have without a rule of its own."""
+        return Access.READ if path == "/" else self.access_to(os.path.dirname(path))
+
+    def with_rules(self, rules: Mapping[str, Ground]) -> Policy:
+        return Policy({**self._rules, **rules})
+
+    def with_pins(self, pins: Mapping[str, Ground]) -> Policy:
+        """Make these read-only where they are writable only for lying in a writable folder."""
+        rules = self._rules
+        return self.with_rules(
+            {path: why for path, why in pins.items() if path not in rules and self.access_to(path) is Access.WRITE}
+        )
+
+    def as_it_stands(self) -> Policy:
+        """Without the rules on paths that are missing, or that have come to lead elsewhere."""
+        return Policy(
+            {path: why for path, why in self._rules.items() if os.path.exists(path) and os.path.realpath(path) == path}
+        )
+
+    def changes(self) -> list[Rule]:
+        """The rules that differ from what is around them, each after those above it."""
+        rules = (Rule(path, self._rules[path]) for path in sorted(self._rules, key=len))
+        return [rule for rule in rules if rule.ground.access is not self.access_around(rule.path)]
+
+    def exceptions(self, access: Access) -> list[Rule]:
+        """The rules that take this access away inside a folder that has it."""
+        return [rule for rule in self.changes() if rule.ground.access < access <= self.access_around(rule.path)]
+
+    def whole_trees(self, access: Access) -> Iterator[str]:
+        """Paths that have this access throughout, and together are all that has it.
+
+        That is for Landlock, which can only allow: it gets each sibling on the way down to an exception. So a folder
+        on that way is left out itself, with whatever is put in it later.
+        """
+        excepted = [rule.path for rule in self.exceptions(access)]
+        split = {folder for path in excepted for folder in folders_above(path)}
+        pending = [path for path, why in self._rules.items() if why.access >= access > self.access_around(path)]
+        if self.access_to("/") >= access and "/" not in pending:
+            pending.append("/")
+        while pending:
+            if (path := pending.pop()) in split:
+                pending += [entry for entry in _entries(path) if entry not in excepted]
+            else:
+                yield path
+
+
+def folders_above(path: str) -> Iterator[str]:
+    while path != "/":
+        yield (path := os.path.dirname(path))
+
+
+def is_within(path: str, folder: str) -> bool:
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+
+
+def rules_on(paths: Iterable[str | os.PathLike[str]], ground: Ground) -> dict[str, Ground]:
+    return {os.path.realpath(path): ground for path in paths}
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry.path for entry in entries if not entry.is_symlink()]
+    except OSError:
+        return []
