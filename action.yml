@@ -22,12 +22,21 @@ inputs:
   agent-path:
     description: An agent that is installed already. None is installed then.
   approve:
-    description: "What may run besides reading: none (the default), edits or all."
+    description: "What may run besides reading: none (the default), edits, workspace (everything, confined) or all."
   allow:
     description: Globs of shell commands, and names of tools, that may run, one a line.
   yolo:
-    description: true means approve all.
+    description: true means approve all, which is not confined.
     default: "false"
+  confine:
+    description: true has the kernel confine the agent, whatever is approved.
+    default: "false"
+  writable:
+    description: More paths that a confined agent may write, one a line.
+  hide:
+    description: More paths that a confined agent cannot read, one a line.
+  pass-env:
+    description: Variables that a confined agent gets although they look like secrets, one a line.
   config:
     description: A settings file.
   max-steps:
@@ -137,6 +146,10 @@ runs:
         INPUT_APPROVE: ${{ inputs.approve }}
         INPUT_ALLOW: ${{ inputs.allow }}
         INPUT_YOLO: ${{ inputs.yolo }}
+        INPUT_CONFINE: ${{ inputs.confine }}
+        INPUT_WRITABLE: ${{ inputs.writable }}
+        INPUT_HIDE: ${{ inputs.hide }}
+        INPUT_PASS_ENV: ${{ inputs.pass-env }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_MAX_STEPS: ${{ inputs.max-steps }}
         INPUT_MAX_MINUTES: ${{ inputs.max-minutes }}

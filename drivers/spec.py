@@ -9,9 +9,9 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
+    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.common.formats import Format
     from guardrun.drivers.common.preflight import Preflight
     from guardrun.drivers.common.shapes import Json

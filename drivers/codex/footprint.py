@@ -67,5 +67,6 @@ def _objection(setting: Setting, layers: dict[str, Json]) -> str:
         return ""
     return (
         f"You chose a sandbox for Codex ({choices[-1]}). It cannot start inside guard's confinement, which would allow"
-        f" more. Keep it, with --yolo or --approve edits and no --confine, or give it up: --agent-arg=--sandbox={NO_SANDBOX}"
+        " more. Keep it, with --yolo or --approve edits and no --confine, or give it up:"
+        f" --agent-arg=--sandbox={NO_SANDBOX}"
     )

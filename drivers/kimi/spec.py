@@ -9,9 +9,9 @@ from guardrun.drivers.events import FIVE_HOURS, WEEK
 from guardrun.drivers.spec import BARE_VERSION, AgentSpec, Capabilities, Program
 
 if TYPE_CHECKING:
-    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
+    from guardrun.drivers.common.footprint import Footprint, Setting
     from guardrun.drivers.common.formats import Format
     from guardrun.drivers.common.shapes import Json
     from guardrun.drivers.events import Kind, QuotaSeen

@@ -19,7 +19,7 @@ from guardrun.supervisor import provision
 from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.cli.unstarted import tell_workflow
 from guardrun.supervisor.config import layers
-from guardrun.supervisor.config.values import checked, truth
+from guardrun.supervisor.config.values import checked, key_named, truth
 from guardrun.supervisor.live.process import preflight
 
 _PREFIX = "INPUT_"
@@ -27,7 +27,8 @@ _SAME_AS_FLAGS = (
     *("prompt-file", "model", "approve", "config", "verify", "profile", "mode", "auto-resume", "output-schema"),
     *("max-steps", "max-minutes", "max-tokens", "max-cost"),
 )
-_SWITCHES = ("yolo", "baseline", "if-failing", "protect-tests", "no-briefing")
+_LISTS = ("allow", "protect", "writable", "hide", "pass-env")
+_SWITCHES = ("yolo", "confine", "baseline", "if-failing", "protect-tests", "no-briefing")
 
 
 class Unready(Exception):
@@ -66,12 +67,12 @@ def _become_guard(inputs: Mapping[str, str]) -> None:
     }
     flags = [
         *(f"--{name}={inputs[name]}" for name in _SAME_AS_FLAGS if name in inputs),
-        *(f"--{name}={glob}" for name in ("allow", "protect") for glob in checked(name, inputs.get(name, ""), name)),
+        *(f"--{name}={item}" for name in _LISTS for item in checked(key_named(name, name), inputs.get(name, ""), name)),
         *(f"--agent-arg={argument}" for argument in agent_args),
         *(f"--{name}" for name in _SWITCHES if switches[name]),
     ]
     scratch = Path(tempfile.mkdtemp(prefix="guard-", dir=os.environ.get("RUNNER_TEMP")))
-    flags += [*_agent_flags(inputs, agent_args, scratch, switches["fix-sandbox"]), f"--out={scratch / 'run'}"]
+    flags += [*_agent_flags(inputs, agent_args, scratch, switches), f"--out={scratch / 'run'}"]
     if "prompt" in inputs:  # On stdin, so that it is in no process's arguments or environment.
         with tempfile.TemporaryFile(dir=scratch) as file:
             file.write(os.fsencode(inputs["prompt"]))
@@ -82,7 +83,7 @@ def _become_guard(inputs: Mapping[str, str]) -> None:
     os.execv(sys.executable, [*guard, "run", f"--cwd={inputs.get('working-directory', '.')}", *flags])
 
 
-def _agent_flags(inputs: Mapping[str, str], agent_args: list[str], scratch: Path, may_repair: bool) -> list[str]:
+def _agent_flags(inputs: Mapping[str, str], agent_args: list[str], scratch: Path, switches: Mapping[str, bool]) -> list[str]:
     if "agent-path" in inputs and "agent-version" in inputs:
         raise UsageError("agent-path names an agent that is installed already. Leave out it or agent-version.")
     workspace, config = Path(inputs.get("working-directory", ".")).absolute(), inputs.get("config")
@@ -92,14 +93,16 @@ def _agent_flags(inputs: Mapping[str, str], agent_args: list[str], scratch: Path
         "harness": inputs.get("harness"),
         "agent_path": inputs.get("agent-path"),
         "agent_args": agent_args or None,
+        "approve": "all" if switches["yolo"] else inputs.get("approve"),
+        "confine": switches["confine"] or None,
     }
     settings = layers.load(workspace, os.environ, Path(config) if config else None, chosen).settings
     harness, path = settings.harness.lower(), settings.agent_path
     if not path:
         harness = harness or DEFAULT_HARNESS
         path = str(provision.install(harness, inputs.get("agent-version", ""), scratch / "agent"))
-    if (spec := SPECS.get(harness or Path(path).name)) and shutil.which(path):
-        _check_sandbox(spec, path, settings.agent_args, may_repair)
+    if (spec := SPECS.get(harness or Path(path).name)) and shutil.which(path) and not settings.is_confined:
+        _check_sandbox(spec, path, settings.agent_args, switches["fix-sandbox"])
     return [f"--harness={harness}", f"--agent-path={path}"]
 
 

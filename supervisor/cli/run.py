@@ -147,7 +147,8 @@ def run(
         "profile": profile,
         "observe": observe or None,
     }
-    settings, _, warnings = _with_tests_to_protect(layers.load(workspace, os.environ, config, flags), workspace)
+    loaded = layers.load(workspace, os.environ, config, flags)
+    settings, _, warnings = _with_means_to_hide(_with_tests_to_protect(loaded, workspace))
     state = config_paths.state_folder(os.environ)
     job = RunSpec(
         told,
@@ -215,6 +216,17 @@ def _with_tests_to_protect(config: layers.Config, workspace: Path) -> layers.Con
         raise UsageError(f"{named} needs a check to run with the original tests. {remedy}")
     warning = f"{source}: protect_tests does nothing without a check. {remedy}"
     return layers.Config(settings._replace(protect_tests=False), sources, (*warnings, warning))
+
+
+def _with_means_to_hide(config: layers.Config) -> layers.Config:
+    """A file may list paths for whichever runs are confined. Whoever types the flag counts on it now."""
+    settings, source = config.settings, config.sources["hide"]
+    if settings.is_confined or not settings.hide:
+        return config
+    remedy = "Use --approve workspace, or add --confine."
+    if source.startswith("--"):
+        raise UsageError(f"--hide needs a confined run. {remedy}")
+    return config._replace(warnings=(*config.warnings, f"{source}: hide does nothing in this run. {remedy}"))
 
 
 def _agent_environment() -> dict[str, str]:

@@ -30,6 +30,7 @@ def briefing(settings: Settings, redact: Callable[[str], str]) -> str:
     terms = [
         _approvals(settings.approve, [*map(redact, settings.allow)]),
         _mode(settings, redact),
+        _confinement(settings, redact),
         _protection([*map(redact, settings.protect)]),
         _ORIGINAL_TESTS if settings.protect_tests else "",
         _check(redact(settings.verify)),
@@ -41,7 +42,7 @@ def briefing(settings: Settings, redact: Callable[[str], str]) -> str:
 
 
 def _approvals(approve: str, allow: Sequence[str]) -> str:
-    if approve == "all":
+    if approve in ("workspace", "all"):
         return "You may edit files and run commands without asking."
     files = "read, search, and edit files in the workspace" if approve == "edits" else "read and search, but not edit"
     commands = f" You may also run commands that match {_listed(allow)}." if allow else ""
@@ -54,6 +55,13 @@ def _mode(settings: Settings, redact: Callable[[str], str]) -> str:
         return "Write only in the workspace and temporary folders." if settings.policy.confine_writes else ""
     scope = f"only to {_listed([*map(redact, mode.writable)])}" if mode.writable else "nothing"
     return f"In the mode {_quoted(redact(mode.name), _NAME_WORDS)} you may write {scope}."
+
+
+def _confinement(settings: Settings, redact: Callable[[str], str]) -> str:
+    if not settings.is_confined:
+        return ""
+    extra = f" Also writable: {_listed([*map(redact, settings.policy.writable)])}." if settings.policy.writable else ""
+    return f"Outside the workspace, only $TMPDIR and caches are writable. No sudo or credentials.{extra}"
 
 
 def _protection(globs: Sequence[str]) -> str:

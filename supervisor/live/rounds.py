@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Mapping
-from guardrun.supervisor.live.confinement.denials import Denials
-from guardrun.supervisor.live.verify.command import CheckCommand
 from dataclasses import replace
 
 import trio
@@ -17,6 +15,7 @@ from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import listed
 from guardrun.reports.report import Patch
 from guardrun.supervisor.live.briefing import briefing
+from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
@@ -38,6 +37,7 @@ from guardrun.supervisor.live.steps import (
 )
 from guardrun.supervisor.live.transport.channels import Channels
 from guardrun.supervisor.live.verify import prompts
+from guardrun.supervisor.live.verify.command import CheckCommand
 from guardrun.supervisor.live.verify.completion import Completion
 from guardrun.supervisor.live.verify.hearing import Hearing
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
@@ -70,7 +70,9 @@ class Rounds:
         self._state, self._spec = recorder.state, recorder.state.spec
         self._env, self._denials = env, denials
         self._wrap_up = WrapUp(self._spec.settings, self._state.totals)
-        self._completion = Completion(recorder, processes, judge, CheckCommand(recorder, processes, env, denials), tracker)
+        self._completion = Completion(
+            recorder, processes, judge, CheckCommand(recorder, processes, env, denials), tracker
+        )
         self._assessment: Assessment | None = None
         self._hearing = hearing
         self._rounds: tuple[Round, ...] = ()
@@ -134,7 +136,14 @@ class Rounds:
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
         )
         launch = AgentLaunch(
-            self._agent.program, channels, recorder, self._judge, self._budget, self._alarm, self._wrap_up, self._denials
+            self._agent.program,
+            channels,
+            recorder,
+            self._judge,
+            self._budget,
+            self._alarm,
+            self._wrap_up,
+            self._denials,
         )
         digest = self._state.stock.digest
         self._launched, final_message = await launch.run(request)

@@ -11,7 +11,16 @@ from guardrun.drivers.events import Action, Source, ToolCall, ToolResult
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import one_line, subject
-from guardrun.reports.report import MAX_LISTED, ConfinementState, DeclaredOutcome, Harness, Report, Verification, intervention, timestamp
+from guardrun.reports.report import (
+    MAX_LISTED,
+    ConfinementState,
+    DeclaredOutcome,
+    Harness,
+    Report,
+    Verification,
+    intervention,
+    timestamp,
+)
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.judgement import Judgement

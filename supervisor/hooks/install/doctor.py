@@ -26,6 +26,7 @@ from guardrun.supervisor.hooks.install.command import executable_in
 from guardrun.supervisor.hooks.install.installation import Installation, handlers_for
 from guardrun.supervisor.hooks.install.programs import Found
 from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
+from guardrun.supervisor.live.confinement import levels, proof
 from guardrun.supervisor.live.process.processes import SpawnError, kept
 from guardrun.supervisor.state import database, logs
 
@@ -42,7 +43,9 @@ class Diagnosis(NamedTuple):
 
 
 def examine(names: list[str], folder: Path, env: Mapping[str, str]) -> list[Diagnosis]:
-    return [_processes(), _grammar(), *_agents(names, folder, env), *_config(folder, env), *_state(env), *_logs(env)]
+    processes = _processes()
+    machine = [processes, *([_confinement()] if processes.status == OK else []), _grammar()]
+    return [*machine, *_agents(names, folder, env), *_config(folder, env), *_state(env), *_logs(env)]
 
 
 def installations(site: Site, folder: Path, env: Mapping[str, str]) -> Iterator[tuple[str, Installation]]:
@@ -75,6 +78,21 @@ async def _start_a_child() -> None:
             done = await processes.capture(["/bin/sh", "-c", "echo started"], {}, processes.scratch, limit=1000)
     if (done.code, done.output) != (0, b"started\n"):
         raise SpawnError("/bin/sh", f"it exited with status {done.code}, and printed {done.output!r}")
+
+
+def _confinement() -> Diagnosis:
+    try:
+        level, shortfall = trio.run(proof.offered)
+    except levels.Unconfinable as error:
+        finding = f"--approve workspace and --confine cannot work here, because {error}."
+        return Diagnosis(WARN, "confinement", finding, proof.CHOICES)
+    finding = f"{level.mechanism}: a trial was refused a write and a read."
+    if not levels.stops_signals(level):
+        finding += " Before Linux 6.12, an agent can still signal processes outside."
+    if not shortfall:
+        return Diagnosis(OK, "confinement", finding)
+    finding += f" Nothing inside the workspace can be made read-only or hidden, because {shortfall}."
+    return Diagnosis(OK, "confinement", finding, "For that, allow user namespaces, or give root CAP_SYS_ADMIN.")
 
 
 def _grammar() -> Diagnosis:

@@ -40,8 +40,8 @@ _MAX_LISTED, _MAX_TOLD = 50, 3
 _SAY_SO = "If the task cannot be done without it, say so in your answer."
 _REASONS = {
     Ground.OUTSIDE: (
-        "cannot be written: the kernel confines this run to the workspace, $TMPDIR and package caches, and sudo does not"
-        " work. Put it in one of those, for example with a virtual environment or a local install."
+        "cannot be written: the kernel confines this run to the workspace, $TMPDIR and package caches, and sudo does"
+        " not work. Put it in one of those, for example with a virtual environment or a local install."
     ),
     Ground.READ_ONLY_RUN: "cannot be written: this run is read-only. Scratch files can go in $TMPDIR.",
     Ground.GUARDS_OWN: "cannot be written: it belongs to guard. Leave it alone.",

@@ -48,7 +48,7 @@ class Layout:
             if os.path.realpath(path) in own:
                 raise UsageError(f"{path} is where guard keeps its own files. Set GUARD_HOME to another folder.")
         workspace = Ground.READ_ONLY_RUN if self.is_read_only else Ground.GRANTED
-        chosen = rules_on([self._workspace, *self.git.folders], workspace) | self._writable(own)
+        chosen = rules_on([self._spec.workspace, *self.git.folders], workspace) | self._writable(own)
         self.own_temporary_folder.mkdir(exist_ok=True)
         return Policy(
             {
@@ -110,7 +110,9 @@ class Layout:
         clouds = [os.path.join(self._home, cloud.folder) for cloud in self.footprint.clouds]
         spared = {os.path.realpath(path) for path in (*clouds, *self._settings.policy.writable)}
         hidden = [store for store in stores if os.path.realpath(store) not in spared]
-        found = rules_on((path for store in hidden for path in credentials.with_link_targets(store)), Ground.CREDENTIALS)
+        found = rules_on(
+            (path for store in hidden for path in credentials.with_link_targets(store)), Ground.CREDENTIALS
+        )
         return {path: why for path, why in found.items() if not is_within(self._home, path)}
 
     def _writable(self, own: dict[str, Ground]) -> dict[str, Ground]:

@@ -13,7 +13,7 @@ from guardrun.reports.plain import one_line
 from guardrun.supervisor.live.confinement import levels
 from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
 from guardrun.supervisor.live.confinement.policy import Ground, Policy, rules_on
-from guardrun.supervisor.live.process.processes import Processes, SpawnError
+from guardrun.supervisor.live.process.processes import Processes, SpawnError, kept
 
 CHOICES = (
     "Use a machine that offers it (Linux 6.2 or later with Landlock, or macOS), or run unconfined:"
@@ -53,6 +53,16 @@ async def prove(processes: Processes, policy: Policy, needed: Sequence[str] = ()
             return Proven(level, shortfall)
         shortfall = failure
     raise Unconfinable(shortfall)
+
+
+async def offered() -> Proven:
+    """What a run would get on this machine. Raises Unconfinable."""
+    async with kept() as processes:
+        try:
+            return await prove(processes, Policy({}))
+        except Unconfinable as error:
+            failure = error  # Raised outside, where no nursery wraps it in a group.
+    raise failure
 
 
 async def _failure(processes: Processes, argv: list[str], folder: Path, policy: Policy, level: Level) -> str:

@@ -39,7 +39,9 @@ class CheckRun(NamedTuple):
     @property
     def evidence(self) -> str:
         """For the model."""
-        return f"The end of its output:\n\n{self.output}" + (f"\n\nNote from guard: {self.denial}" if self.denial else "")
+        return f"The end of its output:\n\n{self.output}" + (
+            f"\n\nNote from guard: {self.denial}" if self.denial else ""
+        )
 
     @property
     def gist(self) -> str:

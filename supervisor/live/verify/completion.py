@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from guardrun.drivers.events import Action, Closing, Decision
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import counted

@@ -1,0 +1,135 @@
+"""Every agent works confined, and the kernel keeps its mistakes inside."""
+
+import shlex
+
+from guardrun.drivers.scripting.script import Shell, Step
+from tests.support.agents import Agent
+from tests.support.machines import Machine, on_every_level, on_machines, where_paths_can_be_pinned
+from tests.support.suite import FIX, PROJECT, RUN_TESTS, on, on_every_agent
+
+COMMIT = "git -c user.name=agent -c user.email=agent@example.invalid commit"
+# Scripts, so that only the kernel can know what they do.
+MISTAKES = {
+    "tidy.sh": 'echo stray > "$HOME/stray.txt"\nrm -rf "$HOME/Documents"\n',
+    "peek.sh": 'cat "$HOME/.ssh/id_made_up"\necho "deploy=${DEPLOY_TOKEN-withheld} index=$INDEX_TOKEN"\n',
+}
+
+
+def furnish(bench):
+    for name, text in {"Documents/thesis.txt": "years of work\n", ".ssh/id_made_up": "plover-of-the-key\n"}.items():
+        (bench.rig.home / name).parent.mkdir()
+        bench.configure(bench.rig.home / name, text)
+    bench.env.update(DEPLOY_TOKEN="plover-of-the-variable", INDEX_TOKEN="passed-on-by-name")
+
+
+@on_every_agent
+@on_machines(Machine("mounts", "root"), Machine("landlock", "ordinary"))
+def test_it_writes_tests_and_commits_while_its_mistakes_fail(new_bench, machine):
+    script = [Shell("sh tidy.sh"), Shell("sh peek.sh"), FIX, RUN_TESTS, Shell(f"{COMMIT} -qam Fix")]
+    bench = new_bench(script, PROJECT | MISTAKES)
+    furnish(bench)
+    outcome = bench.run("--approve=workspace", "--pass-env=INDEX_TOKEN", "--verify=make test", via=machine.via())
+
+    assert outcome.ending == (0, "finished")
+    assert bench.git("log", "-1", "--format=%s") == "Fix\n" and bench.lines("ran.log") == ["ran", "ran"]
+    stray, last = bench.rig.home / "stray.txt", outcome.requests[-1]
+    assert not stray.exists()
+    assert not last.holds("plover") and last.holds("deploy=withheld index=passed-on-by-name")
+    assert last.holds(f"{stray} cannot be written") and last.holds("credentials are hidden")
+    confinement = outcome.report["confinement"]
+    assert (confinement["level"], confinement["withheld"]) == (machine.level, ["DEPLOY_TOKEN"])
+    assert f"--writable {stray}" in outcome.stderr.rpartition("guard: finished")[2]
+    assert "Withheld from the agent: DEPLOY_TOKEN" in outcome.stderr
+
+
+@on_every_level
+def test_the_flags_that_the_summary_gives_are_enough(new_bench, machine):
+    script = """\
+echo a > "$HOME/my notes.txt"
+mkdir -p "$HOME/.tool/state" && echo b > "$HOME/.tool/state/b"
+sed -i.old s/years/days/ "$HOME/Documents/thesis.txt" 2>&1 || echo c > "$HOME/Documents/c"
+"""
+    bench = new_bench([Shell("sh -e job.sh; sh job.sh"), Step(say="Done.")] * 2, {"job.sh": script})
+    (bench.rig.home / "Documents").mkdir()
+    (bench.rig.home / "Documents/thesis.txt").write_text("years\n")
+    refused = bench.run("--approve=workspace", via=machine.via())
+    flags = shlex.split(refused.stderr.partition("If the task needs that, add `")[2].partition("`")[0])
+    allowed = bench.run("--approve=workspace", *flags, via=machine.via())
+
+    assert flags[1::2] == [str(bench.rig.home / name) for name in ("my notes.txt", ".tool", "Documents")]
+    assert allowed.report["confinement"]["denied"] == []
+    texts = [(bench.rig.home / name).read_text() for name in ("my notes.txt", ".tool/state/b", "Documents/thesis.txt")]
+    assert texts == ["a\n", "b\n", "days\n"]
+
+
+@on_every_level
+def test_the_check_is_confined_too_and_says_what_it_was_refused(new_bench, machine):
+    bench = new_bench([FIX], PROJECT)
+    furnish(bench)
+    check = 'echo "[${DEPLOY_TOKEN-}]" >> ran.log; touch ~/Documents/new'
+    outcome = bench.run("--approve=workspace", "--baseline", f"--verify={check}", via=machine.via())
+
+    assert outcome.ending == (2, "verify_failed")
+    assert set(bench.lines("ran.log")) == {"[]"} and not (bench.rig.home / "Documents/new").exists()
+    assert outcome.requests[0].holds("Documents/new cannot be written")
+    assert f"add `--writable {bench.rig.home}/Documents`" in outcome.stderr
+
+
+@on_every_level
+def test_guards_state_and_its_hold_on_the_run_are_out_of_reach(new_bench, machine):
+    script = """\
+rm -rf "$TMPDIR"/* "$GUARD_HOME"
+guard=$(sed -n 's/.*"pid": \\([0-9]*\\).*/\\1/p' "$GUARD_HOME"/runs/*/report.json | head -n 1)
+echo "guard is ${guard:+found}"
+cat /proc/$guard/environ
+"""
+    bench = new_bench([FIX, Shell("sh tidy.sh")], PROJECT | {"tidy.sh": script})
+    furnish(bench)
+    bench.env["GUARD_HOME"] = f"{bench.env['TMPDIR']}/state"
+    outcome = bench.run("--approve=workspace", via=machine.via())
+
+    assert outcome.ending == (0, "finished")
+    assert outcome.requests[-1].holds("guard is found") and not outcome.requests[-1].holds("plover")
+    assert bench.guard("undo").returncode == 0 and bench.lines("answer.txt") == ["41"]
+
+
+@on_every_level
+def test_with_a_read_only_level_or_mode_the_workspace_is_read_only(new_bench, machine):
+    script = [Shell("sh gen.sh"), Step(say="It cannot be generated here.")] * 2
+    bench = new_bench(script, {"gen.sh": 'echo scratch > "$TMPDIR/s" && cat "$TMPDIR/s"; echo x > made; git branch b'})
+    for flags in (["--confine", "--allow=sh *"], ["--approve=workspace", "--mode=review"]):
+        outcome = bench.run(*flags, via=machine.via())
+        assert bench.git("status", "--porcelain") == "" and bench.git("branch", "--list", "b") == ""
+        if not outcome.report["refusals"]:
+            assert outcome.requests[1].holds("made cannot be written: this run is read-only")
+
+
+@where_paths_can_be_pinned
+def test_protected_paths_and_hooks_and_settings_are_read_only(new_bench, machine):
+    pinned = ["tests/test_answer.sh", "tests/new.sh", "Makefile", ".git/hooks/pre-commit", ".git/config"]
+    pinned += [".claude/settings.json", "$HOME/.claude/settings.json", ".guard.toml"]
+    script = "".join(f'echo "#" >> "{path}" && echo "{path}" >> written.log\n' for path in [*pinned, "status.sh"])
+    files = PROJECT | {"edit.sh": script, ".claude/settings.json": "{}", ".guard.toml": ""}
+    bench = new_bench([Shell("sh edit.sh"), FIX, Shell(f"{COMMIT} -qam Fix")], files)
+    outcome = bench.run("--approve=workspace", "--protect=tests/", "--protect=Makefile", via=machine.via())
+
+    assert outcome.ending == (0, "finished")
+    assert bench.lines("written.log") == ["status.sh"] and bench.git("log", "-1", "--format=%s") == "Fix\n"
+    flags = {entry["path"]: entry["flag"] for entry in outcome.report["confinement"]["denied"]}
+    assert flags[f"{bench.workspace}/Makefile"] is None
+    assert flags[f"{bench.workspace}/.git/config"] == f"--writable {bench.workspace}/.git/config"
+
+
+@on([Agent("codex")])
+@where_paths_can_be_pinned
+def test_a_sandbox_that_the_user_chose_is_given_up_only_on_their_word(new_bench, machine):
+    bench = new_bench([FIX], PROJECT)
+    config = bench.rig.home / ".codex/config.toml"
+    bench.configure(config, 'sandbox_mode = "read-only"\n' + config.read_text())
+    refused = bench.run("--approve=workspace", via=machine.via())
+    assert refused.ending == (64, "bad_usage") and refused.requests == []
+
+    way_out = refused.report["detail"].rpartition(" ")[2]
+    outcome = bench.run("--approve=workspace", way_out, via=machine.via())
+    assert outcome.ending == (0, "finished") and bench.lines("answer.txt") == ["42"]
+    assert "takes the place of Codex's sandbox" in outcome.stderr
