@@ -1,5 +1,5 @@
 # docker build --build-arg AGENTS="claude codex" --tag guard .
-# docker run --rm --env ANTHROPIC_API_KEY --volume "$PWD:/work" guard run --yolo "Fix the tests."
+# docker run --rm --env ANTHROPIC_API_KEY --volume "$PWD:/work" guard run --approve workspace "Fix the tests."
 
 # Any image of Debian 12 or later that has Node.js and npm.
 ARG BASE_IMAGE=node:24-bookworm-slim

@@ -32,8 +32,7 @@ spec:
                 - run
                 - --json
                 - --harness=claude
-                - --approve=edits
-                - --allow=make test
+                - --approve=workspace
                 - --verify=make test
                 - --max-minutes=45
                 - --max-cost=5

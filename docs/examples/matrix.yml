@@ -33,8 +33,7 @@ jobs:
         with:
           prompt: Make the tests of this package pass.
           working-directory: packages/${{ matrix.package }}
-          approve: edits
-          allow: make test
+          approve: workspace
           verify: make test
           protect: tests/**
           max-minutes: 20

@@ -12,10 +12,6 @@ from guardrun.drivers.common.shapes import Json, obj, text
 NO_SANDBOX = "danger-full-access"
 LIFTS_SANDBOX = rf"{NO_SANDBOX}|--dangerously-bypass-approvals-and-sandbox|--yolo"
 _CHOOSES_SANDBOX = r"(?:^| )(?:-s|--sandbox|--full-auto)|sandbox_mode|sandbox_workspace_write|default_permissions"
-_REMARK = (
-    "guard's confinement takes the place of Codex's sandbox, which cannot start inside it."
-    " So Codex's commands can commit, and they can use the network."
-)
 
 
 def footprint(setting: Setting) -> Footprint:
@@ -36,7 +32,7 @@ def footprint(setting: Setting) -> Footprint:
         variables=["CODEX_*", "OPENAI_*", *keys],
         clouds=[AWS] if uses_bedrock else [],
         objection=_objection(setting, own | project),
-        remark=_REMARK,
+        replaces_sandbox=True,
     )
 
 

@@ -54,4 +54,4 @@ class Footprint(NamedTuple):
     files: Mapping[str, str] = {}  # State outside its folders, with the text to start a missing one from.
     temporary_folders: Mapping[str, str] = {}  # Those that TMPDIR does not move, by the variable that does.
     objection: str = ""  # Why it must not be confined as the user has set it up, and the choices.
-    remark: str = ""  # What confinement changes about it.
+    replaces_sandbox: bool = False  # Unconfined, it has a sandbox of its own, without the network.

@@ -83,7 +83,9 @@ def _become_guard(inputs: Mapping[str, str]) -> None:
     os.execv(sys.executable, [*guard, "run", f"--cwd={inputs.get('working-directory', '.')}", *flags])
 
 
-def _agent_flags(inputs: Mapping[str, str], agent_args: list[str], scratch: Path, switches: Mapping[str, bool]) -> list[str]:
+def _agent_flags(
+    inputs: Mapping[str, str], agent_args: list[str], scratch: Path, switches: Mapping[str, bool]
+) -> list[str]:
     if "agent-path" in inputs and "agent-version" in inputs:
         raise UsageError("agent-path names an agent that is installed already. Leave out it or agent-version.")
     workspace, config = Path(inputs.get("working-directory", ".")).absolute(), inputs.get("config")

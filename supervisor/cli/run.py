@@ -158,6 +158,8 @@ def run(
         state,
         out and out.absolute(),
         warnings=warnings,
+        is_confined_by_project=settings.approve != "workspace"
+        and loaded.sources["confine"] == str(config_paths.project_config(workspace)),
     )
     try:
         with holding(lock, state, job.out):

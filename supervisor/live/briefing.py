@@ -60,8 +60,8 @@ def _mode(settings: Settings, redact: Callable[[str], str]) -> str:
 def _confinement(settings: Settings, redact: Callable[[str], str]) -> str:
     if not settings.is_confined:
         return ""
-    extra = f" Also writable: {_listed([*map(redact, settings.policy.writable)])}." if settings.policy.writable else ""
-    return f"Outside the workspace, only $TMPDIR and caches are writable. No sudo or credentials.{extra}"
+    extra = f", {_listed([*map(redact, settings.policy.writable)])}" if settings.policy.writable else ""
+    return f"Outside the workspace you can write only $TMPDIR, caches{extra}. No sudo or credentials."
 
 
 def _protection(globs: Sequence[str]) -> str:

@@ -22,6 +22,7 @@ class RunSpec(NamedTuple):
     prompt: str | None = None  # What the agent is sent, where that is more than the task.
     resumed_from: str | None = None
     warnings: tuple[str, ...] = ()
+    is_confined_by_project: bool = False  # Only the project's file asks for that, and it may loosen nothing.
     counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.
 
     @property

@@ -2,12 +2,13 @@
 
 import shlex
 
-from guardrun.drivers.scripting.script import Shell, Step
-from tests.support.agents import Agent
-from tests.support.machines import Machine, on_every_level, on_machines, where_paths_can_be_pinned
-from tests.support.suite import FIX, PROJECT, RUN_TESTS, on, on_every_agent
+import pytest
 
-COMMIT = "git -c user.name=agent -c user.email=agent@example.invalid commit"
+from guardrun.drivers.scripting.script import Read, Shell, Step
+from tests.support.agents import Agent
+from tests.support.machines import Machine, lacking, on_every_level, on_machines, where_paths_can_be_pinned
+from tests.support.suite import COMMIT, FIX, PROJECT, RUN_TESTS, on, on_every_agent
+
 # Scripts, so that only the kernel can know what they do.
 MISTAKES = {
     "tidy.sh": 'echo stray > "$HOME/stray.txt"\nrm -rf "$HOME/Documents"\n',
@@ -95,13 +96,16 @@ cat /proc/$guard/environ
 
 @on_every_level
 def test_with_a_read_only_level_or_mode_the_workspace_is_read_only(new_bench, machine):
-    script = [Shell("sh gen.sh"), Step(say="It cannot be generated here.")] * 2
-    bench = new_bench(script, {"gen.sh": 'echo scratch > "$TMPDIR/s" && cat "$TMPDIR/s"; echo x > made; git branch b'})
-    for flags in (["--confine", "--allow=sh *"], ["--approve=workspace", "--mode=review"]):
-        outcome = bench.run(*flags, via=machine.via())
-        assert bench.git("status", "--porcelain") == "" and bench.git("branch", "--list", "b") == ""
-        if not outcome.report["refusals"]:
-            assert outcome.requests[1].holds("made cannot be written: this run is read-only")
+    generate = 'echo scratch > "$TMPDIR/s" && tr s S < "$TMPDIR/s"; echo x > made; git branch b'
+    bench = new_bench([Shell("sh gen.sh"), Step(say="It cannot be generated here.")], {"gen.sh": generate})
+    by_level = bench.run("--confine", "--allow=sh *", via=machine.via())
+    by_mode = bench.run(
+        "--approve=workspace", "--mode=review", "--if-failing", "--verify=! touch made", via=machine.via()
+    )
+
+    assert by_level.requests[1].holds("Scratch") and by_level.requests[1].holds("this run is read-only")
+    assert by_mode.ending == (0, "finished") and by_mode.requests == []
+    assert bench.git("status", "--porcelain") == "" and bench.git("branch", "--list", "b") == ""
 
 
 @where_paths_can_be_pinned
@@ -123,7 +127,10 @@ def test_protected_paths_and_hooks_and_settings_are_read_only(new_bench, machine
 @on([Agent("codex")])
 @where_paths_can_be_pinned
 def test_a_sandbox_that_the_user_chose_is_given_up_only_on_their_word(new_bench, machine):
-    bench = new_bench([FIX], PROJECT)
+    bench = new_bench([FIX], PROJECT | {".guard.toml": "confine = true\n"})
+    by_project = bench.run("--yolo", via=machine.via())
+    assert by_project.ending == (64, "bad_usage") and "Add --confine" in by_project.stderr
+
     config = bench.rig.home / ".codex/config.toml"
     bench.configure(config, 'sandbox_mode = "read-only"\n' + config.read_text())
     refused = bench.run("--approve=workspace", via=machine.via())
@@ -133,3 +140,33 @@ def test_a_sandbox_that_the_user_chose_is_given_up_only_on_their_word(new_bench,
     outcome = bench.run("--approve=workspace", way_out, via=machine.via())
     assert outcome.ending == (0, "finished") and bench.lines("answer.txt") == ["42"]
     assert "takes the place of Codex's sandbox" in outcome.stderr
+
+
+@where_paths_can_be_pinned
+def test_hidden_paths_in_the_workspace_stay_in_its_history(new_bench, machine):
+    files = PROJECT | {".gitignore": "*.log\n.env\n", ".env": "plover\n", "keys/prod.txt": "plover\n"}
+    script = [Read(".env"), Shell("grep -r plo . --exclude-dir=.git"), FIX, Shell(f"{COMMIT} -qam Fix")]
+    bench = new_bench(script, files)
+    outcome = bench.run("--approve=workspace", "--hide=.env", "--hide=keys", via=machine.via())
+
+    assert not outcome.requests[-1].holds("plover") and outcome.requests[1].holds("the user has hidden it")
+    assert bench.git("show", "HEAD:keys/prod.txt") == "plover\n" and bench.lines(".env") == ["plover"]
+
+
+@pytest.mark.parametrize(
+    ("lacks", "flags", "words"),
+    [
+        ("landlock", [], "offers no Landlock"),
+        ("enforcement", [], "a hidden file could be read"),
+        ("mounts", ["--hide=answer.txt"], "That needs mounts"),
+    ],
+)
+def test_where_it_cannot_be_had_nothing_starts(new_bench, lacks, flags, words):
+    Machine("landlock").via()
+    bench = new_bench([FIX], PROJECT)
+    outcome = bench.run("--approve=workspace", "--baseline", "--verify=make test", *flags, via=lacking(lacks))
+
+    assert outcome.ending == (64, "bad_usage") and words in outcome.report["detail"]
+    assert outcome.requests == [] and bench.lines("ran.log") == []
+    assert outcome.report["confinement"]["level"] == "none"
+    assert {path.name for path in bench.rig.home.iterdir()} == {".claude", ".local"}  # No placeholder is left.

@@ -57,6 +57,7 @@ exit 1
 }
 RUN_TESTS = Shell("make test")
 CHECK_STATUS = Shell("sh status.sh web")
+COMMIT = "git -c user.name=agent -c user.email=agent@example.invalid commit"
 FIX = Write("answer.txt", "42\n")
 WRONG_FIX = Write("answer.txt", "43\n")
 

@@ -25,6 +25,7 @@ ROWS: dict[str, Callable[[Setup], list[Figure]]] = {
     "huge-file": workspaces.huge_file,
     "term": workspaces.terminated,
     "start-up": runs.start_up,
+    "confinement": runs.confinement,
     "relay": hooks.relay,
     "hook": hooks.installed_hook,
     "decide": deciding.on_corpus,

@@ -9,9 +9,11 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import trio
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.registry import reference
@@ -22,6 +24,8 @@ from guardrun.supervisor.bench import demo
 from guardrun.supervisor.bench.launching import bare_command, guarded_command, installed, last_words, started
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.bench.rig import Rig, rigged
+from guardrun.supervisor.live.confinement import proof
+from guardrun.supervisor.live.confinement.levels import Unconfinable
 from guardrun.supervisor.live.process.locate import Unavailable
 
 PROMPT = "Do the task."
@@ -60,6 +64,21 @@ def start_up(setup: Setup) -> list[Figure]:
     ]
 
 
+def confinement(setup: Setup) -> list[Figure]:
+    """What confinement adds to the time until the agent is spawned."""
+    try:
+        level = trio.run(proof.offered).level
+    except Unconfinable as error:
+        raise Skipped(f"this machine cannot confine, because {error}.") from None
+    with rigged(reference().program.name, Path(os.devnull), [], files=demo.FILES) as rig:
+        instant = with_instant_agent(rig)
+        confined = {"confine": True, "writable": (str(rig.root / "spawned"),)}
+        cases = {"confined": lambda: seconds_to_spawn(instant, confined), "plain": lambda: seconds_to_spawn(instant)}
+        taken = medians(cases, setup.size(31, 1))
+    added = (taken["confined"] - taken["plain"]) * 1000
+    return [Figure(f"added to start-up by {level.mechanism}", "ms", added, "at most", 50)]
+
+
 def real_agent() -> Path:
     program = reference().program
     try:
@@ -92,8 +111,8 @@ def with_instant_agent(rig: Rig) -> Rig:
     return dataclasses.replace(rig, agent_path=script)
 
 
-def seconds_to_spawn(instant: Rig) -> float:
-    command = guarded_command(instant, PROMPT, {})
+def seconds_to_spawn(instant: Rig, settings: Mapping[str, object] | None = None) -> float:
+    command = guarded_command(instant, PROMPT, settings or {})
     with open(instant.root / "spawned", "r+b", buffering=0) as pipe:
         began = time.perf_counter()
         with started(instant, command) as process:

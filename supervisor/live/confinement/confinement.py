@@ -41,6 +41,8 @@ class Confinement:
         layout = await trio.to_thread.run_sync(Layout, self._spec, agent.program, processes, placeholders)
         if layout.footprint.objection:
             raise UsageError(layout.footprint.objection)
+        if layout.footprint.replaces_sandbox and self._spec.is_confined_by_project:
+            raise UsageError(f"The project's file asks for confinement. {_in_place_of(agent)} Add --confine to agree.")
         policy = await trio.to_thread.run_sync(layout.policy)
         try:
             proven = await prove(processes, policy, [agent.executable])
@@ -55,6 +57,8 @@ class Confinement:
         self._set_environment(layout, split)
         self._state.confinement = replace(self._state.confinement, level=level.value)
         self._announce(layout, proven, split)
+        if layout.footprint.replaces_sandbox:
+            self._recorder.note(_in_place_of(agent))
 
     def pin_protected(self, paths: Sequence[str]) -> None:
         if self.level is None or not self.level.can_pin:
@@ -109,8 +113,13 @@ class Confinement:
             note(f"Nothing new can be made directly in {folder}: without mounts, that would expose {inside}.")
         if withheld := self._state.confinement.withheld:
             note(f"Withheld from the agent: {listed(withheld, 25)}. --pass-env NAME passes one on.")
-        if layout.footprint.remark:
-            note(layout.footprint.remark)
         for path in settings.hide:
             if not os.path.exists(path):
                 note(f"--hide {path} does not exist, so it hides nothing. Paths are relative to the workspace.")
+
+
+def _in_place_of(agent: InstalledAgent) -> str:
+    return (
+        f"guard's confinement takes the place of {agent.program.title}'s sandbox, which cannot start inside it."
+        " So its commands can commit, and they can use the network."
+    )

@@ -33,6 +33,7 @@ _REFUSED_WRITE = {
 }
 _REFUSED_READ = r"permission denied|EACCES|operation not permitted|EPERM|no such file|ENOENT"
 _PATH = r"""(?x) (?<!\w)['"\u2018`] ([^'"\u2019`]+) ['"\u2019`] | (?<![\w.~/]) (/[^:'"(]*) | ([^\s:'"`\u2019]+) :\ """
+_FAILURE_AT_A_PATH = r"(?i)(?:fail|cannot|could not|unable).*[/'\u2018`]"
 _LINES_BEFORE = 3  # Some programs name the path first, and the cause in a later line.
 _SCANNED, _LONGEST_LINE, _MAX_COMPLAINTS = 2**16, 2000, 20
 _MAX_LISTED, _MAX_TOLD = 50, 3
@@ -140,19 +141,18 @@ def _complaints(output: str, level: Level, *, may_write: bool) -> Iterator[_Susp
         numbers = [number for number, line in enumerate(lines) if re.search(words, line, re.IGNORECASE)]
         for number in numbers[:_MAX_COMPLAINTS]:
             nearby = reversed(lines[max(number - _LINES_BEFORE, 0) : number + 1])
-            line = next((each for each in nearby if re.search("[/'\u2018`]", each)), "")
+            line = next((each for each in nearby if re.search(_FAILURE_AT_A_PATH, each)), "")
             for named in dict.fromkeys([lines[number], line]):
                 if paths := _paths_in(named):
                     yield _Suspect(paths, wanted, bool(re.search("(?i)mkdir|create (cache )?dir", named)))
 
 
 def _paths_in(line: str) -> list[str]:
-    """The last first. What begins the line is the program that complains, unless nothing else is named."""
-    found = list(re.finditer(_PATH, line))
-    named = [match for match in found if match.start() > 0] or found
+    """The last first. What begins the line is the program that complains."""
+    named = [match for match in re.finditer(_PATH, line) if match.start() > 0]
     quoted = [match[1] for match in named if match[1]]
     absolute = [match[2].rstrip(" .,") for match in named if match[2]]
-    bare = [match[3] for match in named[-1:] if match[3] and match.start() > 0]
+    bare = [match[3] for match in named[-1:] if match[3]]
     return (quoted or absolute or bare)[::-1]
 
 
@@ -169,7 +169,7 @@ def _flag_for(path: str, rule: Rule, home: str, *, is_folder: bool) -> str | Non
     """The narrowest flag that lifts the rule, if one may."""
     if rule.ground in (Ground.GUARDS_OWN, Ground.HIDDEN, Ground.PROTECTED):
         return None
-    is_whole = rule.ground in (Ground.CREDENTIALS, Ground.SETTINGS)
+    is_whole = rule.ground in (Ground.CREDENTIALS, Ground.SETTINGS) or ".git" in rule.path.split("/")
     return f"--writable {shlex.quote(rule.path if is_whole else _place_for(path, home, is_folder=is_folder))}"
 
 

@@ -53,7 +53,7 @@ class Layout:
         return Policy(
             {
                 **self._home_if_exposed(chosen),
-                **rules_on([*self._temporary_folders(), *self._needs()], Ground.GRANTED),
+                **rules_on(self._temporary_folders() + self._needs(), Ground.GRANTED),
                 **self._credentials(),
                 **own,
                 **chosen,
@@ -67,7 +67,8 @@ class Layout:
         """What is read-only inside writable folders, at the levels that can do that."""
         if self.git.hooks and not self.is_read_only:
             self._make([f"{self.git.hooks}/"])
-        settings = [*self.git.settings, *self.footprint.settings, config_paths.project_config(self._spec.workspace)]
+        settings = [*self.git.settings, *map(Path, self.footprint.settings)]
+        settings.append(config_paths.project_config(self._spec.workspace))
         is_own_folder = set(run_folder.glob("*")) <= set(folders.own_files(run_folder))
         own = [RELAY, run_folder if is_own_folder else run_folder / folders.EVENTS]
         return rules_on(settings, Ground.SETTINGS) | rules_on(own, Ground.GUARDS_OWN)

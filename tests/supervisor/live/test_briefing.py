@@ -16,6 +16,8 @@ def briefed(**values):
     [
         ({"approve": "edits"}, "edit files in the workspace"),
         ({"approve": "all"}, "run commands without asking"),
+        ({"approve": "workspace"}, "only $TMPDIR, caches. No sudo"),
+        ({"confine": True, "writable": ("/srv/data",)}, "caches, `/srv/data`."),
         ({"allow": ("pytest *", "make")}, "match `pytest *`, `make`."),
         ({"mode": "implement"}, "only to `src`, `lib`, `tests`, `test`."),
         ({"mode": "review"}, "write nothing"),
@@ -37,7 +39,14 @@ def test_a_setting_is_named_only_where_it_is_set(values, words):
 @pytest.mark.parametrize("item", ["a", "a b", "a " * 5000, "a\n" * 5000, "a" * 100_000, " ", "a\u2003" * 99], ids=len)
 def test_it_is_under_250_words_whatever_the_settings(item, approve):
     many = (item,) * 500
-    lists = {"allow": many, "protect": many, "mode": item, "modes": {item: {"writable": many, "strategy": item}}}
+    lists = {
+        "confine": True,
+        "writable": many,
+        "allow": many,
+        "protect": many,
+        "mode": item,
+        "modes": {item: {"writable": many, "strategy": item}},
+    }
     caps = dict.fromkeys(("max_steps", "max_minutes", "max_tokens", "max_cost", "max_memory"), 10**12)
     text = briefed(approve=approve, verify=item, protect_tests=True, output_schema="s", **lists, **caps)
 

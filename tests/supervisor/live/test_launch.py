@@ -12,6 +12,8 @@ from guardrun.drivers.base import EXIT, STDOUT, CloseInput, Enforcement, Send
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.confinement.confinement import Confinement
+from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
@@ -117,7 +119,8 @@ def launch(tmp_path, request):
         budget = Budget(chosen, CLAUDE.capabilities, recorder.state.totals, QuotaSync(spec, "claude", "run", ""))
         agent = FakeAgent(script)
         wrap_up = WrapUp(chosen, recorder.state.totals)
-        ending, _ = await AgentLaunch(CLAUDE, agent, recorder, judge, budget, agent.alarm, wrap_up).run(TASK)
+        denials = Denials(recorder, Confinement(recorder))
+        ending, _ = await AgentLaunch(CLAUDE, agent, recorder, judge, budget, agent.alarm, wrap_up, denials).run(TASK)
         report = recorder.close(ending)
         live, again = live_and_rejudged(recorder.folder)
         assert again == live
