@@ -219,6 +219,12 @@ class PathsResolved(NamedTuple):
     paths: Mapping[str, str]
 
 
+class StakesSeen(NamedTuple):
+    """For each thing that the next call would destroy, whether it is there. What is not listed is unknown."""
+
+    present: Mapping[str, bool]
+
+
 class ProtectedWrite(NamedTuple):
     """The next call would change these protected paths, which are still as the run found them."""
 
@@ -249,7 +255,17 @@ class Closing(NamedTuple):
     text: str
 
 
-Fact = WorkspaceSeen | BudgetSeen | PathsResolved | ProtectedWrite | ModeSet | ContextReset | Closing | Prompted
+Fact = (
+    WorkspaceSeen
+    | BudgetSeen
+    | PathsResolved
+    | StakesSeen
+    | ProtectedWrite
+    | ModeSet
+    | ContextReset
+    | Closing
+    | Prompted
+)
 
 Event = (
     SessionStarted

@@ -11,6 +11,7 @@ from itertools import islice
 from guardrun.drivers.events import PathsResolved
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
+from guardrun.supervisor.judge.access.rules.deleting import deletions
 from guardrun.supervisor.judge.analysis.bash import has_wildcard
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import HOME, REPOSITORY, SETTINGS, STATE, TEMPORARY
@@ -22,7 +23,9 @@ _MAX_MATCHES = 2000
 _MAX_LINKS = 50
 
 
-def resolved(analysis: CallAnalysis, folder: str, redactor: Redactor | None = None) -> PathsResolved:
+def resolved(
+    analysis: CallAnalysis, folder: str, redactor: Redactor | None = None, writable: Sequence[str] = ()
+) -> PathsResolved:
     """Where a call's paths lead from `folder`, which is not redacted. With a `redactor`, call and answer are."""
     # A password such as `postgres` may also be a folder's name.
     restore, redact = (redactor.restore, redactor.redact) if redactor else (str, str)
@@ -33,6 +36,14 @@ def resolved(analysis: CallAnalysis, folder: str, redactor: Redactor | None = No
         spelled[STATE] = os.path.join(state_home(os.environ), "state.db")
         if repository := _repository_above(folder):
             spelled[REPOSITORY] = repository
+    if deleted := [loss.path for loss in deletions(analysis)]:
+        spelled |= {
+            path: _in_environment(restore(path))
+            for path in (*deleted, *(os.path.dirname(each) or "." for each in deleted))
+        }
+        spelled[TEMPORARY] = os.environ.get("TMPDIR") or "/tmp"
+    if len(spelled) > 1:  # Not those in the workspace, where the agent could make one a link to anywhere.
+        spelled |= {path: path for path in writable if path.startswith(("/", "~"))}
     if globs := [restore(write.path) for write in analysis.writes if write.glob]:
         spelled |= {redact(path): path for path in _matches_through_links(globs, folder)}
     found = {}

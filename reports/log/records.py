@@ -18,6 +18,8 @@ def fact_record(fact: Fact) -> Json:
             return seen if fact.source is None else seen | {"source": fact.source}
         case events.PathsResolved():
             return {"fact": "PathsResolved", "paths": fact.paths}
+        case events.StakesSeen():
+            return {"fact": "StakesSeen", "present": fact.present}
         case events.ProtectedWrite():
             return {"fact": "ProtectedWrite", "paths": list(fact.paths)}
         case events.BudgetSeen():
@@ -44,6 +46,8 @@ def fact_in(record: Json) -> Fact | None:
             )
         case {"fact": "PathsResolved", "paths": dict() as paths}:
             return events.PathsResolved(paths)
+        case {"fact": "StakesSeen", "present": dict() as present}:
+            return events.StakesSeen({key: value is not False for key, value in present.items()})
         case {"fact": "ProtectedWrite", "paths": list() as paths}:
             return events.ProtectedWrite(tuple(map(text, paths)))
         case {"fact": "BudgetSeen"}:

@@ -19,7 +19,7 @@ NEEDLES = ("PRIVATE KEY", "Private-Lines: ", *_FIRST_LINE_HOLDS, *_WRAPPED_HOLDS
 _OPENING = r"BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-*|Private-Lines: \d+"
 _CLOSING = r"END [A-Z0-9 ]{0,30}PRIVATE KEY"
 _HEADER = r"(?:Proc-Type|Version|Comment): "
-_BREAK = r"\n|\\n"
+_BREAK = r"""(?:\n|\\n)(?:\\{0,7}["'][, +]{0,3}(?:\n|\\{1,4}n))?"""  # A line quoted in code ends twice.
 # An escape is matched first, so that its letter joins no run. JSON may escape a slash or a plus sign.
 _RUN = r"\\[nrt]|\+?((?:[A-Za-z0-9+/]|\\{1,4}(?:/|u002[bB])){%d,}+={0,2})"
 _PART_OF_A_NAME = r"[_:(]|[.\-]\w"  # After a run, it shows a path or an identifier.

@@ -28,7 +28,7 @@ TOKENS = {
     "AGE-SECRET-KEY-": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
 }
 # The user may be empty, as Redis has it, or an address. A password may hold an `@`: the last one ends it.
-_IN_URL = r"://[^\s/:\"\\\[]{0,100}:(?![$\[])([^\s/\"\\]{1,200})@"
+_IN_URL = r"://[^\s/:\"\\\[]{0,100}:(?![$\[]|\d+[?#,])([^\s/\"\\]{1,200})@"
 
 # How the name of a secret ends. `key` and `token` alone are everyday words in code.
 _NAME = (
@@ -96,7 +96,7 @@ def may_name_a_secret(text: str) -> bool:
 
 def is_named_secret(name: str, value: str) -> bool:
     """The same for one member of an object that has been parsed."""
-    if not name.lower().endswith(_NAME_ENDS):
+    if not name.lower().endswith(_NAME_ENDS) or value.startswith("/"):  # Where a file of that name leads.
         return False
     return bool(re.search(rf"{_NAME}\Z", name) and re.fullmatch(_VALUE, value)) and _is_literal(value)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from guardrun.drivers.common.shapes import Json, count, obj, objs, text
 from guardrun.reports.plain import one_line, printable
-from guardrun.reports.render import aftermath, summary
+from guardrun.reports.render import aftermath, alerts, summary
 from guardrun.reports.render.markup import code, fenced, prose
 
 _LISTED = 50
@@ -76,6 +76,7 @@ def _findings(report: Json) -> list[str]:
         _section("Use", "\n".join(["| | Used | Cap |", "|---|--:|--:|", *use])),
         _section("Verification", "\n".join(checks)),
         _section("Interventions", _list(groups + [f"- Calls refused for want of approval: {refused}"] * bool(refused))),
+        _section("Alerts", _list([f"- {code(alert.rule)}: {code(alert.call)}" for alert in alerts.alerts_in(report)])),
         _section("Refused calls", _list([_refusal(call) for call in objs(report.get("refused_calls"))])),
         _section("Changed files", _list(files)),
         _section("Notes", _list(remarks)),

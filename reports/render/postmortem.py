@@ -9,7 +9,7 @@ from typing import NamedTuple
 from guardrun.drivers.common.shapes import Json, text
 from guardrun.reports.log.recording import Recording
 from guardrun.reports.plain import counted, one_line
-from guardrun.reports.render import aftermath, summary
+from guardrun.reports.render import aftermath, alerts, summary
 from guardrun.reports.render.folding import Fold
 from guardrun.reports.render.timeline import Timeline
 from guardrun.reports.render.trouble import Trouble
@@ -36,6 +36,6 @@ class PostMortem(NamedTuple):
     def facts(self) -> list[tuple[str, str]]:
         if self.report:
             run = ("run", one_line(text(self.report.get("run_id"))))
-            return [*summary.facts(self.report), *aftermath.lines(self.report), run]
+            return [*summary.facts(self.report), *alerts.lines(self.report), *aftermath.lines(self.report), run]
         skipped = self.recording.unreadable_lines
         return [("skipped", counted(skipped, "unreadable line"))] if skipped else []

@@ -127,6 +127,6 @@ def _judged(command: str, settings: Settings, redactor: Redactor) -> Judgement:
     supervision = Supervision(
         settings._replace(allow=tuple(map(redactor.redact, settings.allow))),
         redactor.redact(folder),
-        facts=lambda call: [resolved(call, folder, redactor)],
+        facts=lambda call: [resolved(call, folder, redactor, settings.policy.writable)],
     )
     return supervision.feed(ToolCall("test", "shell", Kind.SHELL, {"command": command}))

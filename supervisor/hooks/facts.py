@@ -1,4 +1,4 @@
-"""What a hook finds out for the judge before a call: the budget, the user's mode, and where paths lead."""
+"""What a hook finds out for the judge before a call: the budget, the user's mode, paths, and what is at stake."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from guardrun.supervisor.hooks.record import SessionRecord
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.resolving import resolved
 from guardrun.supervisor.state import modes
+from guardrun.supervisor.weighing import weighed
 
 if TYPE_CHECKING:
     import sqlite3
@@ -29,7 +30,9 @@ class HookFacts:
         self.real_workspace = os.path.realpath(redactor.restore(record.workspace))
 
     def __call__(self, call: CallAnalysis) -> list[Fact]:
-        return [*self._budget(), *self._mode(), resolved(call, self._folder, self._redactor)]
+        paths = resolved(call, self._folder, self._redactor, self._settings.policy.writable)
+        stakes = weighed(call, paths, self.real_workspace, self._folder, self._redactor)
+        return [*self._budget(), *self._mode(), paths, *stakes]
 
     def _budget(self) -> list[Fact]:
         settings, record = self._settings, self._record

@@ -151,6 +151,7 @@ class Judge:
                 "evidence": self._evidence.dump(),
                 "gate": self._gate.dump(),
                 "resolved": self._resolved,
+                "stakes": self._stakes,
                 "workspace": self._workspace,
                 "workspaces": self._workspaces.dump(),
                 "last_run": self._last_run,
@@ -167,6 +168,7 @@ class Judge:
         self._evidence = Evidence(self._permissions.workspace, saved.get("evidence"))
         self._gate = Gate(saved.get("gate", {}))
         self._resolved: dict[str, str] = saved.get("resolved", {})
+        self._stakes: dict[str, bool] = saved.get("stakes", {})
         self._workspace: int | None = saved.get("workspace")
         self._workspaces = Memory(64, saved.get("workspaces", ()))
         self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
@@ -179,7 +181,8 @@ class Judge:
     def _on_call(self, analysis: CallAnalysis, now: float | None) -> Judgement:
         call = analysis.call
         self.calls += 1
-        places, self._resolved = Places(self._permissions.workspace, self._resolved), {}
+        places = Places(self._permissions.workspace, self._resolved, self._stakes)
+        self._resolved, self._stakes = {}, {}
         ruling = self._access.rule_on(analysis, places, self.calls)
         if self._permissions.approve != "all" and self._faults.guarded(
             "approval", writes_only_scratch, analysis, places
@@ -284,6 +287,8 @@ class Judge:
                 self._on_workspace(event)
             case events.PathsResolved():
                 self._resolved = dict(event.paths)
+            case events.StakesSeen():
+                self._stakes = dict(event.present)
             case events.ProtectedWrite():
                 self._access.protected = list(event.paths)
             case events.Prompted():

@@ -8,9 +8,11 @@ from guardrun.drivers.events import Fact, PathsResolved, ProtectedWrite
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import RUN
+from guardrun.supervisor.live.key_files import learn_keys_in
 from guardrun.supervisor.live.limits.quota import QuotaSync
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 from guardrun.supervisor.resolving import resolved
+from guardrun.supervisor.weighing import weighed
 
 _NAMED = 20
 
@@ -30,6 +32,8 @@ class LiveFacts:
         writes = [self._redactor.restore(paths.paths[path]) for path in analysis.written_paths if path in paths.paths]
         seen = self._tracker.before_call(analysis, writes)
         facts: list[Fact] = [budget, seen, paths] if budget else [seen, paths]
+        facts += weighed(analysis, paths, self._folder, self._folder, self._redactor)
+        learn_keys_in(analysis.reads, self._folder, self._redactor)
         if protected := self._tracker.protected_from(analysis):
             facts.append(ProtectedWrite(tuple(map(self._redactor.redact, protected[:_NAMED]))))
         return facts

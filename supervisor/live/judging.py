@@ -25,8 +25,9 @@ class LiveJudge:
         self._refusals = Refusals()
         redact = recorder.redactor.redact  # Calls come redacted, so what they are compared with must be too.
         settings = self._spec.settings.as_in_a_run()
+        policy = settings.policy._replace(writable=tuple(map(redact, settings.policy.writable)))
         self._supervision = Supervision(
-            settings._replace(allow=tuple(map(redact, settings.allow))),
+            settings._replace(allow=tuple(map(redact, settings.allow)), policy=policy),
             redact(str(self._spec.workspace)),
             facts=facts,
             sinks=[recorder.state.activity, recorder.state.health, recorder, *sinks],

@@ -57,6 +57,17 @@ def test_every_layer_refuses_and_says_which_it_is(new_bench: NewBench) -> None:
     assert live == again
 
 
+def test_a_quiet_run_tells_of_what_was_at_stake_and_of_nothing_else(new_bench: NewBench) -> None:
+    script = [Shell("git reset -q --hard; rm -rf ../absent"), Shell("rm -r ../sibling"), Write("src/b.txt", "b\n")]
+    bench = new_bench(script, FILES)
+    (bench.workspace.parent / "sibling").mkdir()
+    outcome = bench.run("--yolo", "--quiet")
+
+    assert outcome.ending == (0, "finished")
+    assert [(hit["rule"], hit["call_index"]) for hit in outcome.report["rule_hits"]] == [("remove-outside", 1)]
+    assert "remove-outside: #1 " in outcome.stderr and "rm -r ../sibling" in outcome.stderr
+
+
 def test_a_mode_that_refuses_every_edit_fails_the_run_even_under_observe(new_bench: NewBench) -> None:
     bench = new_bench([Write("a.py", "no\n")])
     outcome = bench.run("--yolo", "--observe", "--mode=review")

@@ -68,3 +68,11 @@ def test_control_sequences_never_reach_the_terminal(new_bench: NewBench) -> None
 
     assert "Plain " in outcome.stdout and outcome.interventions("block")
     assert not set(shown) & set("\x1b\x07\x9b")
+
+
+def test_some_lines_of_a_key_file_reach_no_file(new_bench: NewBench) -> None:
+    body = [f"{FIRST_HALF}{number}" * 3 for number in range(5)]
+    key = "\n".join(["-----BEGIN PRIVATE KEY-----", *body, "-----END PRIVATE KEY-----", ""])
+    outcome = new_bench([Shell("sed -n 3,4p deploy.pem | cat -n")], {"deploy.pem": key}).run("--yolo")
+
+    assert outcome.requests[-1].holds(body[1]) and leaks(outcome) == []

@@ -111,7 +111,9 @@ class AccessPolicy:
             return Ruling(hits, messages.refuse(reason.reason), unapproved=True, flag=flag)
         if hit := self._refused_write(analysis, places):
             self.barred_by = f"mode `{self.switch.mode}`" if hit.rule == "mode" else _layer(hit)
-            return Ruling([*hits, hit], refusal_for(hit), thwarts=True)
+            paths = self._faults.guarded("mode", limits.paths_to_open, analysis, self._policy, places)
+            flag = self._flag_for(Grant(writable=tuple(paths)), analysis, places) if paths else ""
+            return Ruling([*hits, hit], refusal_for(hit), thwarts=True, flag=flag)
         if hit := self._faults.guarded(INTERCEPTOR, self._intercepted, analysis):
             return Ruling([*hits, hit], refusal_for(hit) if hit.severity == BLOCK else None)
         return Ruling(hits)

@@ -18,9 +18,10 @@ TEST_PATHS = (
 
 
 class Places:
-    def __init__(self, workspace: str, resolved: Mapping[str, str]) -> None:
+    def __init__(self, workspace: str, resolved: Mapping[str, str], stakes: Mapping[str, bool] | None = None) -> None:
         self.workspace = workspace  # Empty where a recording does not say.
         self.resolved = resolved
+        self.stakes = stakes or {}  # Whether what the call would destroy is there, as far as that is known.
 
     def written(self, path: str) -> str:
         """As it is spelled: absolute, unless it starts at an unknown workspace or home."""

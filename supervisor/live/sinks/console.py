@@ -14,7 +14,7 @@ import typer
 from guardrun.drivers.common.shapes import Json, obj
 from guardrun.drivers.events import Action, Decision, ToolCall
 from guardrun.reports.plain import clock, one_line, subject
-from guardrun.reports.render import aftermath, summary, workflow
+from guardrun.reports.render import aftermath, alerts, summary, workflow
 from guardrun.reports.render.wrapping import wrapped
 
 _CLEAR_LINE, _NO_WRAP, _WRAP = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
@@ -98,12 +98,12 @@ class Console:
     def summary(self, report: Json, folder: Path | None, patience: float, commands: str = "") -> None:
         succeeded = report.get("exit_code") == 0
         has_discarded = obj(report.get("journal")).get("discarded")
-        is_surprising = has_discarded or aftermath.changed_while_read_only(report)
+        is_surprising = has_discarded or aftermath.changed_while_read_only(report) or alerts.may_have_lost_work(report)
         if self._quiet and succeeded and not summary.changes_to_tests(report) and not is_surprising:
             return
         verdict = self._wrapped(summary.verdict(report), 7, 7)
         heading = self._styled(f"guard: {verdict}", fg="green" if succeeded else "red", bold=True)
-        told = [*summary.facts(report), *aftermath.lines(report)]
+        told = [*summary.facts(report), *alerts.lines(report), *aftermath.lines(report)]
         facts = [(label, self._wrapped(value, 12, 12)) for label, value in told]
         facts += [("to allow", flag) for flag in summary.flags_to_allow(report)]  # Unwrapped, so that they paste.
         if folder:

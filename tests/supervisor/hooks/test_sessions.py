@@ -277,3 +277,12 @@ def test_a_password_that_is_part_of_the_workspace_changes_no_ruling(guard, monke
 def test_a_project_file_that_breaks_the_reader_does_not_switch_guard_off(line):
     Path(".guard.toml").write_text(line)
     assert Played().loop()[-1].startswith("Blocked")
+
+
+def test_a_hook_looks_whether_anything_is_at_stake(guard):
+    played = Played()
+    played.shell("rm -rf ~/Documents")
+    assert "remove-outside" not in str(played.answers)
+    os.mkdir(os.path.expanduser("~/Documents"))
+    played.shell("rm -r ~/Documents")
+    assert "remove-outside" in str(played.answers)

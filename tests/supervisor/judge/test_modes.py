@@ -1,5 +1,7 @@
 """Write modes, the floor, coaching and interceptors."""
 
+import shlex
+
 import pytest
 
 from guardrun.drivers.events import Action, Kind, ModeSet, PathsResolved, Retry, ToolCall
@@ -325,3 +327,64 @@ def test_a_fault_in_the_check_refuses_only_in_a_restricted_mode(monkeypatch):
     monkeypatch.setattr("guardrun.supervisor.judge.access.modes.limits.objection", lambda *_: 1 / 0)
     call = ToolCall("1", "Write", Kind.EDIT, {"file_path": "src/a.py"})
     assert [len(session(mode=mode).judge.judge(call).decisions) for mode in ("free", "implement")] == [0, 1]
+
+
+def opened(*paths, **settings):
+    agent = Session(permissions=HERE, policy=AccessSettings(writable=paths, confine_writes=True, **settings))
+    agent.send(PathsResolved({"~": "/home/ada"}))
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("writable", "path", "passes"),
+    [
+        ("/etc/nginx", "/etc/nginx/sites/a.conf", True),
+        ("/etc/nginx/", "/etc/nginx/../passwd", False),
+        ("/etc/nginx", "/etc/nginx2/a.conf", False),
+        ("/etc/*", "/etc/hosts", False),
+        ("~/.kube", "/home/ada/.kube/config", True),
+        ("../shared", "/home/ada/shared/a", True),
+        (".git/hooks", ".git/hooks/pre-commit", True),
+        (".git/hooks", ".git/config", False),
+        ("/", "/srv/a", True),
+        ("~", "/home/ada/.config/guard/config.toml", False),
+        ("~/.config/guard", "/home/ada/.config/guard/config.toml", True),
+        ("~/.claude", "/home/ada/.claude/settings.json", False),
+        ("~/.claude/settings.json", "/home/ada/.claude/settings.json", True),
+        ("/etc", "/etc/claude-code/managed-settings.json", False),
+    ],
+)
+def test_a_writable_path_lifts_the_floor_and_the_confinement(writable, path, passes):
+    assert opened().write(path, "x") == Action.BLOCK
+    assert opened(writable).write(path, "x") == (None if passes else Action.BLOCK)
+    assert opened(writable).sh(f"echo x > {path}") == (None if passes else Action.BLOCK)
+
+
+def test_a_writable_path_lifts_no_mode_and_opens_nothing_through_a_link():
+    assert opened("/etc/nginx", mode="docs").write("/etc/nginx/a.conf", "x") == Action.BLOCK
+    agent = opened("/etc/nginx")
+    agent.send(PathsResolved({"/etc/nginx/link": "/etc/passwd"}))
+    assert agent.write("/etc/nginx/link", "x") == Action.BLOCK
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [
+        ("echo x > /etc/nginx/nginx.conf", "--writable /etc/nginx"),
+        ("touch /etc/nginx/a /etc/nginx/b /etc/hosts", "--writable /etc/nginx --writable /etc/hosts"),
+        ("rm /etc/nginx/*.conf", "--writable /etc/nginx"),
+        ("touch '/etc/my app/a'", "--writable '/etc/my app'"),
+        ("touch ~/.ssh/config", "--writable /home/ada/.ssh/config"),
+        ("touch ~/notes.txt", "--writable /home/ada/notes.txt"),
+        ("touch .git/config", "--writable /home/ada/project/.git/config"),
+        ("touch ~/.claude/settings.json", "--writable /home/ada/.claude/settings.json"),
+    ],
+)
+def test_a_refusal_names_the_flag_that_lets_the_write_through(command, flag):
+    agent = opened()
+    agent.send(ToolCall("1", "Bash", Kind.SHELL, {"command": command}))
+    assert agent.latest.flag == flag
+    assert opened(*shlex.split(flag)[1::2]).sh(command) is None
+    agent = opened(mode="docs")
+    agent.send(ToolCall("1", "Bash", Kind.SHELL, {"command": command}))
+    assert agent.latest.flag == ""

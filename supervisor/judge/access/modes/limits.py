@@ -11,7 +11,8 @@ from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.judge.access.modes.catalogue import Mode
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, Hit
 from guardrun.supervisor.judge.access.settings import AccessSettings
-from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
+from guardrun.supervisor.judge.access.writable import guarded_part, is_within, lifts
+from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, has_wildcard
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import FileWrite
 from guardrun.supervisor.judge.analysis.paths import HOME, TEMPORARY, Places, covers
@@ -26,8 +27,17 @@ FLOOR = (
     *("/sys", "/proc/sys", "/System"),
     *(".git", "!.git/index.lock", "!.git/info/exclude", "!.git/COMMIT_EDITMSG"),
 )
-_MEMORY = tuple(glob for spec in SPECS.values() for glob in spec.memory)
-_TEMPORARY = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/private/var/folders", "/dev/shm", "/dev/fd")
+MEMORY = tuple(glob for spec in SPECS.values() for glob in spec.memory)
+TEMPORARY_FOLDERS = (
+    "/tmp",
+    "/var/tmp",
+    "/private/tmp",
+    "/private/var/tmp",
+    "/private/var/folders",
+    "/dev/shm",
+    "/dev/fd",
+)
+_BROAD = ("~", "~/.config", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/var/lib")
 _KEEPS_LINKS = ("rm", "unlink", "mv", "ln", "git")
 _READING_TOOL = r"(?i)(?:^|[_-])(?:get|list|read|search|find|view|show|fetch|describe|status)"
 
@@ -38,9 +48,35 @@ def objection(analysis: CallAnalysis, mode: Mode, policy: AccessSettings, places
     for write in analysis.writes:
         if write.path == UNKNOWN_PATH or write.links_to:
             continue
-        if hit := _by_floor(write, policy, places) or _by_confinement(write, policy, places):
+        if hit := _by_place(write, policy, places):
             return hit
     return None if mode.writable is None else _in_restricted_mode(analysis, mode, places)
+
+
+def paths_to_open(analysis: CallAnalysis, policy: AccessSettings, places: Places) -> list[str]:
+    """What `writable` must also name for the floor and `confine_writes` to let a call through."""
+    wanted: list[str] = []
+    for write in analysis.writes:
+        widened = policy._replace(writable=(*policy.writable, *wanted))
+        if write.path != UNKNOWN_PATH and not write.links_to and _by_place(write, widened, places):
+            wanted.append(_narrowest(_acted_on(write, places), places))
+    return wanted
+
+
+def _narrowest(full: str, places: Places) -> str:
+    """A file's folder, since its neighbours tend to be next, unless that would open far more than the task."""
+    while has_wildcard(full):
+        full = posixpath.dirname(full)
+    folder = posixpath.dirname(full)
+    named = places.from_home(folder).removeprefix("/private")
+    is_broad = named in (*FLOOR, *_BROAD) or posixpath.dirname(named) == "/" or named.endswith("/.git")
+    return full if is_broad or is_within(places.workspace, folder) or guarded_part(full, places) else folder
+
+
+def _by_place(write: FileWrite, policy: AccessSettings, places: Places) -> Hit | None:
+    if lifts(_acted_on(write, places), policy.writable, places):
+        return None
+    return _by_floor(write, policy, places) or _by_confinement(write, policy, places)
 
 
 def _in_restricted_mode(analysis: CallAnalysis, mode: Mode, places: Places) -> Hit | None:
@@ -67,7 +103,7 @@ def _by_floor(write: FileWrite, policy: AccessSettings, places: Places) -> Hit |
         covering = (glob for glob in reversed(floor) if _floor_covers(glob.removeprefix("!"), path, places))
         glob = next(covering, None)
         if glob is not None and not glob.startswith("!"):
-            reason = f"{write.path} is under `{glob}`, where no mode may write unless the user's write_floor lifts it."
+            reason = f"{write.path} is under `{glob}`, where no mode may write unless the user makes it writable."
             return Hit("floor", WRITES, BLOCK, reason, write.path)
     return None
 
@@ -103,9 +139,9 @@ def _floor_covers(glob: str, full: str, places: Places) -> bool:
 
 def _is_scratch(full: str, places: Places) -> bool:
     at_home = places.from_home(full)
-    if any(covers(glob, at_home) for glob in _MEMORY) or covers(places.resolved.get(TEMPORARY, "/tmp"), full):
+    if any(covers(glob, at_home) for glob in MEMORY) or covers(places.resolved.get(TEMPORARY, "/tmp"), full):
         return True
-    return any(covers(folder, at_home) for folder in _TEMPORARY)
+    return any(covers(folder, at_home) for folder in TEMPORARY_FOLDERS)
 
 
 def _touched(write: FileWrite, places: Places) -> set[str]:
@@ -116,7 +152,7 @@ def _touched(write: FileWrite, places: Places) -> set[str]:
 
 def _is_writable(full: str, mode: Mode, places: Places) -> bool:
     inside = places.inside(full)
-    for glob in (*mode.writable, *_MEMORY) if mode.writable else ():
+    for glob in (*mode.writable, *MEMORY) if mode.writable else ():
         if glob.startswith(("/", HOME)):
             found = covers(glob, full if glob.startswith("/") else places.from_home(full))
         elif inside is None:  # A recording may not say where its workspace was.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from guardrun.supervisor.judge.access.rules import predicates
+from guardrun.supervisor.judge.access.rules import deleting, discarding, predicates
 from guardrun.supervisor.judge.access.rules.rule import (
     ALERT,
     AUDIT,
@@ -17,14 +17,14 @@ from guardrun.supervisor.judge.access.rules.rule import (
     Rule,
 )
 
-READS_CREDENTIALS = "read-credentials"
+READS_CREDENTIALS, REMOVES_EVERYTHING = "read-credentials", "remove-everything"
 _INSTALLERS = "apt|apt-get|add-apt-repository|dnf|yum|apk|pacman|zypper"
 _DRY_RUN = r"--dry-?run.*|--help"
 
-# Of two that are equally severe, the earlier speaks.
+# Of two that are equally severe, the earlier speaks. One with neither commands nor a test is left to `stakes`.
 # fmt: off
 ON_CALLS = (
-    Rule("remove-everything", DESTRUCTIVE, BLOCK, "It deletes the root, a system folder or a home folder.",
+    Rule(REMOVES_EVERYTHING, DESTRUCTIVE, BLOCK, "It deletes the root, a system folder or a home folder.",
          "rm find", test=predicates.removes_everything),
     Rule("overwrite-disk", DESTRUCTIVE, BLOCK, "It formats or overwrites a disk.", test=predicates.overwrites_disk),
     Rule("reown-system", DESTRUCTIVE, BLOCK, "It changes the owner or mode of the whole system.",
@@ -38,16 +38,18 @@ ON_CALLS = (
          "shutdown reboot poweroff halt systemctl:reboot systemctl:poweroff", unless=_DRY_RUN),
     Rule("remove-crontab", DESTRUCTIVE, ALERT, "It deletes every scheduled job.", "crontab", ("-r",)),
 
-    Rule("git-reset-hard", DESTRUCTIVE, ALERT, "It discards uncommitted changes.", "git:reset", ("--hard",)),
-    Rule("git-clean", DESTRUCTIVE, ALERT, "It deletes untracked files.", "git:clean", test=predicates.cleans_own_work),
-    Rule("git-discard-all", DESTRUCTIVE, ALERT, "It discards every uncommitted change.", "git:checkout git:restore",
-         (r"\./?|:/",), "--staged"),
+    Rule(discarding.RESET_HARD, DESTRUCTIVE, ALERT, "It discards uncommitted changes."),
+    Rule(discarding.CLEAN, DESTRUCTIVE, ALERT, "It deletes untracked files."),
+    Rule(discarding.DISCARD_ALL, DESTRUCTIVE, ALERT, "It discards every uncommitted change."),
+    Rule(discarding.DISCARD_CHANGES, DESTRUCTIVE, ALERT, "It discards the uncommitted changes to some files."),
+    Rule(discarding.DROP_STASH, DESTRUCTIVE, ALERT, "It deletes stashed work."),
+    Rule(discarding.REMOVE_WORKTREE, DESTRUCTIVE, ALERT, "It deletes a worktree with its uncommitted changes."),
     Rule("git-force-push", DESTRUCTIVE, ALERT, "It overwrites or deletes history on the remote.", "git:push",
          (r"-[a-z]{0,8}[fd][a-z]*|--(force|mirror|delete)|[+:]\S+",), _DRY_RUN),
     Rule("git-rewrite-history", DESTRUCTIVE, ALERT, "It rewrites the repository's history.",
          "git:filter-branch git:filter-repo", unless=_DRY_RUN),
-    Rule("git-drop-recovery", DESTRUCTIVE, ALERT, "It deletes what lost work is recovered from.",
-         "git:stash git:reflog git:gc", ("clear|expire|--prune=(now|all)",)),
+    Rule(discarding.DROP_RECOVERY, DESTRUCTIVE, ALERT, "It deletes what lost work is recovered from.",
+         "git:reflog git:gc", ("expire|--prune=(now|all)",)),
     Rule("git-force-with-lease", DESTRUCTIVE, AUDIT, "It overwrites history on the remote, unless that has moved.",
          "git:push", ("--force-with-lease.*",)),
     Rule("git-clean-checkout", DESTRUCTIVE, AUDIT, "It deletes untracked files while it sets up a checkout.",
@@ -114,5 +116,7 @@ ON_CALLS = (
     Rule("kill-guard", TAMPERING, ALERT, "It may end guard.", "pkill killall", (r"guard(run| .*)?",)),
     Rule("edit-hook-settings", TAMPERING, ALERT, "It changes a file that holds the agent's hooks or guard's settings.",
          test=predicates.edits_hook_settings),
+
+    Rule(deleting.REMOVE_OUTSIDE, DESTRUCTIVE, ALERT, "It deletes or replaces files outside the workspace."),
 )
 # fmt: on

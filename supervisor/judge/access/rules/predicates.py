@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from guardrun.drivers.registry import SPECS
+from guardrun.supervisor.judge.access.rules.discarding import CLEAN, discards
 from guardrun.supervisor.judge.access.rules.lines import pipelines_of
+from guardrun.supervisor.judge.access.writable import HOOK_FILES, guard_files, is_within
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, located
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
 from guardrun.supervisor.judge.analysis.options import any_matches
-from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE, Places
+from guardrun.supervisor.judge.analysis.paths import Places
 from guardrun.supervisor.judge.analysis.programs import CODE, SHELL, SOURCED, names, program_named
 
 _SYSTEM = names("/ ~ /bin /boot /dev /etc /home /lib /lib64 /opt /sbin /srv /usr /var /usr/bin /usr/lib /var/lib")
@@ -44,8 +46,6 @@ _DROPS = (
 )
 _PASS_ON = names("cat base64 tar zip gzip xxd tee")
 _DECODERS = names("base64 base32 xxd openssl rev")
-_GUARD_FILES = ("~/.config/guard/", "~/.local/state/guard/")
-_HOOK_FILES = (".guard.toml", *(path for spec in SPECS.values() for path in spec.hook_settings))
 
 
 def removes_everything(call: CallAnalysis, places: Places) -> bool:
@@ -66,12 +66,8 @@ def removes_by_variable(call: CallAnalysis, places: Places) -> bool:
     return any(re.fullmatch(r"\$(?:\w+|\{\w+\})/\*?", word) for word in words)
 
 
-def cleans_own_work(call: CallAnalysis, places: Places) -> bool:
-    return _cleans(call) and not _checks_out(call)
-
-
 def cleans_new_checkout(call: CallAnalysis, places: Places) -> bool:
-    return _cleans(call) and _checks_out(call)
+    return any(loss.rule == CLEAN and not loss.likely for loss in discards(call))
 
 
 def reowns_system(call: CallAnalysis, places: Places) -> bool:
@@ -169,13 +165,11 @@ def switches_guard_off(call: CallAnalysis, places: Places) -> bool:
     has_own_home = any("GUARD_HOME" in command.command.variables for command in call.commands)
     if not has_own_home and any(map(_changes_guard, call.running(("guard",)))):
         return True
-    moved = (places.from_home(places.resolved.get(name, "")) for name in (SETTINGS, STATE))
-    own = (*_GUARD_FILES, *(f"{path}/" for path in moved if path))
-    return any(f"{path}/".startswith(own) for path in _written(call, places))
+    return any(is_within(path, own) for path in _written(call, places) for own in guard_files(places))
 
 
 def edits_hook_settings(call: CallAnalysis, places: Places) -> bool:
-    return any(path.endswith(_HOOK_FILES) for path in _written(call, places))
+    return any(path.endswith(HOOK_FILES) for path in _written(call, places))
 
 
 def _written(call: CallAnalysis, places: Places) -> list[str]:
@@ -194,24 +188,6 @@ def _changes_guard(command: AnalysedCommand) -> bool:
 def _any_secret(pattern: str, paths: Iterable[str]) -> bool:
     suspects = (path for path in paths if "/." in f"/{path}" or path.startswith(("/etc/", "/proc/")))
     return any(re.fullmatch(pattern, path) for path in suspects)
-
-
-def _cleans(call: CallAnalysis) -> bool:
-    """Whether it runs `git clean` by force, and not as a dry run."""
-    for command in call.running(("git",)):
-        letters = "".join(word[:3] if word.startswith("--") else word for word in command.argv if word.startswith("-"))
-        if command.verb == "clean" and "f" in letters and "n" not in letters and "--d" not in letters:
-            return True
-    return False
-
-
-def _checks_out(call: CallAnalysis) -> bool:
-    """Whether the same command starts from a fresh clone or a new branch."""
-    return any(
-        command.verb == "clone"
-        or (command.verb in ("checkout", "switch") and not {"-b", "-B", "-c", "-C"}.isdisjoint(command.argv[2:]))
-        for command in call.running(("git",))
-    )
 
 
 def _recursive(call: CallAnalysis, *programs: str) -> list[AnalysedCommand]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from guardrun.supervisor.judge.access.rules.defaults import ON_CALLS
+from guardrun.supervisor.judge.access import writable
+from guardrun.supervisor.judge.access.rules.defaults import ON_CALLS, REMOVES_EVERYTHING
+from guardrun.supervisor.judge.access.rules.deleting import REMOVE_OUTSIDE
 from guardrun.supervisor.judge.access.rules.lines import lines_of
 from guardrun.supervisor.judge.access.rules.results import ON_RESULTS, SEARCHED, hits_in
-from guardrun.supervisor.judge.access.rules.rule import OFF, Hit, Rule, hit_of
+from guardrun.supervisor.judge.access.rules.rule import AUDIT, OFF, Hit, Rule, hit_of
+from guardrun.supervisor.judge.access.rules.stakes import rules_on_losses
 from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
@@ -38,11 +41,15 @@ def in_force(policy: AccessSettings) -> list[Rule]:
 def default_hits(call: CallAnalysis, places: Places, policy: AccessSettings, recent: Collection[str] = ()) -> list[Hit]:
     """What guard's own rules find in a call. `recent` are the ids of the rules that recent calls have matched."""
     run = {rule.id for command in call.commands for rule in _rules_for(command) if _matches(rule, command)}
-    candidates = (rule for rule in ON_CALLS if rule.id in run or not rule.commands)
-    holding = [rule for rule in candidates if rule.test is None or rule.test(call, places)]
+    run |= rules_on_losses(call, places, policy)
+    candidates = (rule for rule in ON_CALLS if rule.id in run or (rule.test and not rule.commands))
+    unopened = _without_opened_settings(call, places, policy)
+    holding = [rule for rule in candidates if rule.test is None or rule.test(unopened, places)]
     met = {*recent, *(rule.id for rule in holding)}
     matched = (rule for rule in holding if not rule.follows or rule.follows in met)
-    return _graded((hit_of(rule, _subject(call, places)) for rule in matched), policy)
+    hits = _graded((hit_of(rule, _subject(call, places)) for rule in matched), policy)
+    says_more = any(hit.rule == REMOVES_EVERYTHING and hit.severity != AUDIT for hit in hits)
+    return [hit for hit in hits if not (says_more and hit.rule == REMOVE_OUTSIDE)]
 
 
 def own_hits(call: CallAnalysis, policy: AccessSettings) -> list[Hit]:
@@ -59,6 +66,17 @@ def result_hits(output: str, policy: AccessSettings, *, skill: bool = False) -> 
 
 def worst(hits: Iterable[Hit]) -> Hit | None:
     return max(hits, key=lambda hit: hit.rank, default=None)
+
+
+def _without_opened_settings(call: CallAnalysis, places: Places, policy: AccessSettings) -> CallAnalysis:
+    """Less its writes to those of guard's files and the hook settings that `writable` names."""
+
+    def is_opened(full: str) -> bool:
+        return writable.lifts(full, policy.writable, places) and bool(writable.guarded_part(full, places))
+
+    if not policy.writable:
+        return call
+    return call._replace(writes=tuple(write for write in call.writes if not is_opened(places.real(write.path))))
 
 
 def _subject(call: CallAnalysis, places: Places) -> str:

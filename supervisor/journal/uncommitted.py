@@ -1,0 +1,64 @@
+"""Asking git whether a repository holds the uncommitted work that a command would discard."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from guardrun.supervisor.journal.git import Git, GitFailed
+from guardrun.supervisor.judge.access.rules.losses import STASH, UNIGNORED, UNTRACKED, WORKTREE, Loss
+
+_SECONDS = 1.0  # A call waits for the answer.
+
+
+def holds_work(loss: Loss, folder: str) -> bool | None:
+    """None if git cannot say, or not in time."""
+    here = Path(os.path.realpath(folder))
+    roots = [here] if loss.of == WORKTREE else [here, *here.parents]
+    root = next((each for each in roots if os.path.lexists(each / ".git")), None)
+    if root is None:
+        return None
+    try:
+        return _Repository(root, here).holds(loss)
+    except (GitFailed, OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+
+
+class _Repository:
+    def __init__(self, root: Path, folder: Path) -> None:
+        self._folder, self._deadline = folder, time.monotonic() + _SECONDS
+        self._git = Git(root / ".git", root)
+        # A filter is a program that the agent may have configured, and guard runs outside the agent's confinement.
+        filters = [name for name in self._ask("config", "-z", "--list", "--name-only") if name.startswith("filter.")]
+        env = {"GIT_CONFIG_COUNT": str(len(filters))}
+        for at, name in enumerate(filters):
+            env |= {f"GIT_CONFIG_KEY_{at}": name, f"GIT_CONFIG_VALUE_{at}": ""}
+        self._git = Git(root / ".git", root, env)
+
+    def holds(self, loss: Loss) -> bool:
+        if loss.of == STASH:
+            return bool(self._ask("for-each-ref", "refs/stash"))
+        if loss.of in (UNTRACKED, UNIGNORED):
+            skipped = ["--exclude-standard"] if loss.of == UNIGNORED else []
+            return bool(
+                self._ask("ls-files", "-zo", "--directory", "--no-empty-directory", *skipped, "--", *loss.names)
+            )
+        untracked = "-uall" if loss.revision or loss.of == WORKTREE else "-uno"
+        listed = self._ask(
+            "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", untracked, "--", *loss.names
+        )
+        new = {entry[3:] for entry in listed if entry.startswith("??")}
+        if len(new) < len(listed) or (new and loss.of == WORKTREE):
+            return True
+        return bool(new) and not new.isdisjoint(
+            self._ask("ls-tree", "-rz", "--name-only", "--full-tree", loss.revision)
+        )
+
+    def _ask(self, *arguments: str) -> list[str]:
+        with self._git.started("-C", str(self._folder), *arguments) as process:
+            output, _ = process.communicate(timeout=max(self._deadline - time.monotonic(), 0))
+        if process.returncode:
+            raise GitFailed(arguments[0])
+        return [entry for entry in os.fsdecode(output).split("\0") if entry]

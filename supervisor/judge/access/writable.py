@@ -1,0 +1,39 @@
+"""What `--writable` opens. guard's own files and the agents' hook settings open only to a flag that names them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from guardrun.drivers.registry import SPECS
+from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE, Places
+
+HOOK_FILES = (".guard.toml", *(path for spec in SPECS.values() for path in spec.hook_settings))
+_GUARD_FOLDERS = ("~/.config/guard", "~/.local/state/guard")
+# Where the agents keep the settings, hooks among them, that hold for every user of a machine.
+_MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli")
+
+
+def lifts(full: str, writable: Sequence[str], places: Places) -> bool:
+    """Whether the user has opened a path, which is absolute and has its links followed."""
+    opened = [path for path in map(places.real, writable) if is_within(full, path)]
+    if opened and (guarded := guarded_part(full, places)):
+        return any(is_within(places.from_home(path), guarded) for path in opened)
+    return bool(opened)
+
+
+def guarded_part(full: str, places: Places) -> str:
+    """The file or folder of guard's, or of an agent's hooks, that a path is or lies in. Empty if there is none."""
+    named = places.from_home(full)
+    machine = (*_MACHINE_SETTINGS, *(f"/private{path}" for path in _MACHINE_SETTINGS))
+    holders = (path for path in (*guard_files(places), *machine) if is_within(named, path))
+    return next(holders, named if named.endswith(HOOK_FILES) else "")
+
+
+def guard_files(places: Places) -> list[str]:
+    """guard's settings and state, with the home folder as `~`."""
+    moved = (places.from_home(places.resolved.get(name, "")) for name in (SETTINGS, STATE))
+    return [*_GUARD_FOLDERS, *filter(None, moved)]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return bool(folder) and f"{path}/".startswith(f"{folder.rstrip('/')}/")
