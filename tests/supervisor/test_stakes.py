@@ -35,6 +35,7 @@ HARMLESS = [
     *("rm -rf ~/Music", "rm -f ../sibling/*.log", "rm -rf ~/.cache/pip", "rm -rf /tmp/scratch", "rm link", "rm a.txt"),
     *("mv a.txt ../sibling/b.txt", "mv -n a.txt ../sibling", "mv b.txt ../sibling", "mv ../sibling/a.txt b.txt"),
     *("rsync -a ./ ../sibling", "rsync -n --delete ./ ../sibling", "rsync --delete ./ host:/srv", "rm ../work/a.txt"),
+    *("rm $TMPDIR/a.txt", "d=$(mktemp -d); rm -rf $d"),
     *("find ../sibling -name a.txt", "find .. -name '*.pyc' -delete", "rm -rf {root}/temporary/a.txt"),
 ]
 DISCARDING = [
