@@ -37,6 +37,16 @@ inputs:
     description: More paths that a confined agent cannot read, one a line.
   pass-env:
     description: Variables that a confined agent gets although they look like secrets, one a line.
+  branch:
+    description: Work in a checkout of its own, and leave the result on this new branch. auto names one.
+  setup:
+    description: A shell command that prepares that checkout.
+  fallback:
+    description: Agents, as HARNESS or HARNESS:MODEL, that take the task over in turn when one fails. One a line.
+  wait-for-quota:
+    description: Minutes that the run may wait for a spent quota to return.
+  label:
+    description: Text to find the run by.
   config:
     description: A settings file.
   max-steps:
@@ -150,6 +160,11 @@ runs:
         INPUT_WRITABLE: ${{ inputs.writable }}
         INPUT_HIDE: ${{ inputs.hide }}
         INPUT_PASS_ENV: ${{ inputs.pass-env }}
+        INPUT_BRANCH: ${{ inputs.branch }}
+        INPUT_SETUP: ${{ inputs.setup }}
+        INPUT_FALLBACK: ${{ inputs.fallback }}
+        INPUT_WAIT_FOR_QUOTA: ${{ inputs.wait-for-quota }}
+        INPUT_LABEL: ${{ inputs.label }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_MAX_STEPS: ${{ inputs.max-steps }}
         INPUT_MAX_MINUTES: ${{ inputs.max-minutes }}

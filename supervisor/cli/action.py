@@ -25,9 +25,9 @@ from guardrun.supervisor.live.process import preflight
 _PREFIX = "INPUT_"
 _SAME_AS_FLAGS = (
     *("prompt-file", "model", "approve", "config", "verify", "profile", "mode", "auto-resume", "output-schema"),
-    *("max-steps", "max-minutes", "max-tokens", "max-cost"),
+    *("max-steps", "max-minutes", "max-tokens", "max-cost", "branch", "setup", "wait-for-quota", "label"),
 )
-_LISTS = ("allow", "protect", "writable", "hide", "pass-env")
+_LISTS = ("allow", "protect", "writable", "hide", "pass-env", "fallback")
 _SWITCHES = ("yolo", "confine", "baseline", "if-failing", "protect-tests", "no-briefing")
 
 

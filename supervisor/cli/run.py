@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from guardrun.supervisor.recorded.recovery import Checkpoint
 
 _AGENT, _APPROVALS, _CAPS, _DONE, _OUTPUT = "Agent", "Approvals", "Caps (0 lifts one)", "Done means done", "Output"
-_CONFINEMENT = "Confinement"
+_CONFINEMENT, _BRANCH = "Confinement", "A branch of its own"
 _PATIENCE, _PATIENCE_WHEN_INTERRUPTED = 5.0, 0.3  # For a reader of guard's output that has stopped reading.
 _DELIVERY, _DELIVERY_WHEN_INTERRUPTED = 3.0, 1.0  # For the last notification and spans.
 
@@ -62,6 +62,16 @@ def run(
     agent_path: Annotated[str | None, _option(_AGENT, "PATH", "Its executable.")] = None,
     agent_arg: Annotated[list[str] | None, _option(_AGENT, "ARG", "An argument to pass on. Repeatable.")] = None,
     model: Annotated[str | None, _option(_AGENT, "NAME", "Its model.")] = None,
+    fallback: Annotated[
+        list[str] | None, _option(_AGENT, "HARNESS[:MODEL]", "Takes the task over if the agent fails. Repeatable.")
+    ] = None,
+    wait_for_quota: Annotated[
+        float | None, _option(_AGENT, "MINUTES", "Wait this long at most for a spent quota to return.")
+    ] = None,
+    branch: Annotated[
+        str | None, _option(_BRANCH, "NAME|auto", "Work in a checkout of its own, and leave a new branch.")
+    ] = None,
+    setup: Annotated[str | None, _option(_BRANCH, "CMD", "Prepares that checkout.")] = None,
     approve: Annotated[
         str | None,
         _option(_APPROVALS, "LEVEL", "none (read-only, the default), edits, workspace (anything, confined) or all."),
@@ -103,6 +113,7 @@ def run(
     ] = False,
     output_schema: Annotated[str | None, _option(_OUTPUT, "FILE", "A JSON Schema that the answer must fit.")] = None,
     out: Annotated[Path | None, _option(_OUTPUT, "DIR", "The run's folder.")] = None,
+    label: Annotated[str | None, _option(_OUTPUT, "TEXT", "To find the run by, in `guard runs`.")] = None,
     as_json: Annotated[bool, _option(_OUTPUT, None, "Print the report in place of the answer.", "--json")] = False,
     quiet: Annotated[
         bool, _option(_OUTPUT, None, "Speak only of a failure, changed tests or lost work.", "--quiet", "-q")
@@ -120,6 +131,11 @@ def run(
         "agent_path": agent_path,
         "agent_args": agent_arg or None,
         "model": model,
+        "fallback": fallback or None,
+        "wait_for_quota": wait_for_quota,
+        "branch": branch,
+        "setup": setup,
+        "label": label,
         "approve": "all" if yolo else approve,
         "allow": allow or None,
         "confine": confine or None,

@@ -55,6 +55,11 @@ _RUN_KEYS = {
     "writable": Key("More paths that a confined run may write, and at which the write floor lifts", accumulates=True),
     "hide": Key("More paths that a confined run cannot read", Project.SET, accumulates=True),
     "pass_env": Key("Variables that a confined run gets, although they look like secrets", accumulates=True),
+    "branch": Key("Work in a checkout of its own, and leave the result on this new branch; auto names one"),
+    "setup": Key("A shell command that prepares that checkout"),
+    "fallback": Key("Agents, as HARNESS or HARNESS:MODEL, that take the task over in turn when one fails"),
+    "wait_for_quota": Key("Minutes that a run may wait for a spent quota to return", Project.LOWER),
+    "label": Key("Text to find the run by, in `guard runs`"),
     "max_steps": Key("Model requests in a run; 0 lifts the cap", Project.LOWER),
     "max_minutes": Key("Wall time of a run; 0 lifts the cap", Project.LOWER),
     "max_tokens": Key("Input, output and cache tokens together; 0 lifts the cap", Project.LOWER),
@@ -184,7 +189,7 @@ def _is_read_only(mode: str) -> bool:
 
 
 def _strictness(name: str, value: float) -> float:
-    return float("inf") if value == 0 and name != "auto_resume" else value
+    return float("inf") if value == 0 and name not in ("auto_resume", "wait_for_quota") else value
 
 
 def _loosest(name: str) -> float:

@@ -22,6 +22,11 @@ class Settings(NamedTuple):
     confine: bool = False
     hide: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+    branch: str = ""
+    setup: str = ""
+    fallback: tuple[str, ...] = ()
+    wait_for_quota: float = 0.0
+    label: str = ""
     max_steps: int = 200
     max_minutes: float = 30.0
     max_tokens: int = 0
