@@ -81,9 +81,11 @@ def url_passwords_in(text: str) -> Iterator[tuple[int, int]]:
 
 def named_secrets_in(text: str) -> Iterator[tuple[int, int]]:
     """Where the values are that a connection string or a JSON object calls a secret."""
-    for at in _ends_of_names(text):
-        found = re.compile(_SETTING if text[at] == "=" else _IN_JSON).match(text, at)
-        if not found or not re.search(rf"(?:{_NAME}|[?&](?:sig|token))\Z", text[max(at - _LONGEST_NAME, 0) : at]):
+    end = 0
+    for at in sorted(_ends_of_names(text)):
+        if at < end or not re.search(rf"(?:{_NAME}|[?&](?:sig|token))\Z", text[max(at - _LONGEST_NAME, 0) : at]):
+            continue
+        if not (found := re.compile(_SETTING if text[at] == "=" else _IN_JSON).match(text, at)):
             continue
         start, end = found.span(found.lastindex or 0)
         if _is_literal(text[start:end]) and (text[at] != "=" or _is_among_settings(text, found)):

@@ -68,6 +68,16 @@ def test_a_quiet_run_tells_of_what_was_at_stake_and_of_nothing_else(new_bench: N
     assert "remove-outside: #1 " in outcome.stderr and "rm -r ../sibling" in outcome.stderr
 
 
+def test_the_flag_that_the_summary_names_lifts_the_floor(new_bench: NewBench) -> None:
+    script = [Shell("mkdir -p .git/stand-ins && touch .git/stand-ins/a"), Write("src/b.txt", "b\n")]
+    refused = new_bench(script, FILES)
+    assert f"--writable {refused.workspace}/.git/stand-ins\n" in refused.run("--yolo").stderr
+
+    opened = new_bench(script, FILES)
+    opened.run("--yolo", "--writable", f"{opened.workspace}/.git/stand-ins")
+    assert (opened.workspace / ".git/stand-ins/a").exists()
+
+
 def test_a_mode_that_refuses_every_edit_fails_the_run_even_under_observe(new_bench: NewBench) -> None:
     bench = new_bench([Write("a.py", "no\n")])
     outcome = bench.run("--yolo", "--observe", "--mode=review")
