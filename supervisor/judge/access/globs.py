@@ -7,9 +7,10 @@ from itertools import takewhile
 
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
 from guardrun.supervisor.judge.analysis.options import from_first_operand
-from guardrun.supervisor.judge.analysis.programs import NONE, Effect, names, program_named
+from guardrun.supervisor.judge.analysis.programs import CODE, COMMAND, NONE, Effect, names, program_named
 
 _PLAIN_WORD = r"[\w@%+=:,./~-]{1,120}"
+_MAX_WORDS = 12
 _VERB = r"[a-z][-a-z\d:_]*"
 _TWO_VERBS = names("gh glab aws gcloud az")
 _GROUPS = names("run run-script exec dlx pip compose stash remote submodule worktree mod")  # A second verb follows.
@@ -36,6 +37,8 @@ def glob_for(command: AnalysedCommand) -> str | None:
     is_runner = bool(command.checks) and program_named(command.forms[-1][0]).checks not in ("", "build")
     argv = command.forms[-1] if is_runner else command.argv
     words = list(takewhile(lambda word: re.fullmatch(_PLAIN_WORD, word), argv[: _naming_words(argv)]))
+    if len(argv) == 1 and words and program_named(argv[0]).runs:  # It takes its code from its input.
+        return argv[0]
     return " ".join([*words, "*"]) if words else None
 
 
@@ -51,6 +54,8 @@ def _naming_words(argv: Sequence[str]) -> int:
     if not rest:
         return 1
     program, before = program_named(argv[0]), len(argv) - len(rest)
+    if program.runs == COMMAND or (program.runs == CODE and argv[before - 1] == "-m"):
+        return before + _naming_words(rest[:_MAX_WORDS])
     if program.runs and not program.tasks.stop:
         is_inline = argv[before - 1] in ("-c", "-e")
         return before if is_inline else before + 1

@@ -12,7 +12,7 @@ from guardrun.supervisor.judge.analysis.temporaries import MADE
 
 _FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
 _GUARDS_OWN = "guard-run-"  # Each live run keeps its socket and the agent's settings in such a folder.
-_MAX_COMMANDS = 200  # Each write is compared with each command.
+_MAX_COMMANDS = 100  # Each write is compared with each command.
 _RECURSIVE = r"-[a-zA-Z]*[rR].*|--r.*"
 _PLAIN_COPY = r"-[afinprvLR]+|--(recursive|force|archive)?"
 

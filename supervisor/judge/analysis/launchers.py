@@ -11,11 +11,21 @@ _MAX_CONTAINER_WORDS = 20
 _PROGRAM_FOLDERS = ("bin", ".bin")
 # What may stand between a launcher and its command. Any other option might run or install something else.
 _PYTHON_OPTIONS = r"(-[bBdEIOPqsSuv]+ |-[WX] ?\S+ )*-[bBdEIOPqsSuv]*m "
-_LAUNCHER_OPTIONS = (
-    r"((run|exec|dlx|x|--|-[aqmrsy]|--(frozen|locked|offline|quiet|silent|yes|active|isolated|dev|branch|recursive)"
-    r"|--(no|all)-[-a-z]+|--auto-servernum|--live-stream|(-p|--python)[ =][\d.]+"
-    r"|(-[CFnw]|--(extra|group|project|directory|prefix|filter|cwd|dir|workspace|name|source))[ =]\S+) )*"
+_SWITCHES = (
+    r"run|exec|dlx|x|--|-[amqry]|--(frozen|locked|offline|quiet|silent|yes|active|isolated|dev|branch|recursive)"
+    r"|--no(-(sync|dev|project|install|cache|progress|capture-output))?|--all-(extras|groups|packages)"
+    r"|--auto-servernum|--live-stream"
 )
+# To another launcher the same option may take no value, and the next word would then be the command.
+_SETTINGS = {
+    "uv": r"--(extra|group|project|directory|package)[ =]\S+|(-p|--python)[ =][\d.]+",
+    "poetry": r"(-C|--directory)[ =]\S+",
+    "conda": r"(-n|-p|--name|--prefix)[ =]\S+",
+    "npm": r"(-w|--workspace|--prefix)[ =]\S+",
+    "pnpm": r"(-C|-F|--dir|--filter)[ =]\S+",
+    "yarn": r"--cwd[ =]\S+",
+    "coverage": r"--source=\S+",
+}
 _ACTIVATION = (
     r"(source|\.) (\S*/)?(bin/activate( \w\S*)?|etc/profile\.d/conda\.sh)|conda activate( \S+)?|(conda )?deactivate"
 )
@@ -50,8 +60,11 @@ def surely_launched_by(argv: Sequence[str]) -> Sequence[str]:
     needs_no_verb = program.runs == TOOL or program_named(inner[0]).checks or program_named(inner[0]).tasks.stop
     if not needs_no_verb and from_first_operand(argv)[0] not in program.launches.split():
         return ()  # `yarn install` is yarn's own verb, and not the program of that name.
-    own = re.sub(rf"(-p|--with|--from|--package)[ =]{re.escape(inner[0])} ", "", own)
-    return inner if re.fullmatch(_LAUNCHER_OPTIONS, own) else ()
+    name = posixpath.basename(argv[0])
+    if name in ("uv", "uvx", "npx"):  # They may be told to fetch the very program that they start.
+        own = re.sub(rf"(--with|--from|--package)[ =]{re.escape(inner[0])} ", "", own)
+    known = f"{_SWITCHES}|{_SETTINGS[name]}" if name in _SETTINGS else _SWITCHES
+    return inner if re.fullmatch(f"(({known}) )*", own) else ()
 
 
 def without_environment(argv: Sequence[str]) -> Sequence[str]:
