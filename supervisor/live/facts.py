@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from guardrun.drivers.events import Fact, PathsResolved, ProtectedWrite
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
@@ -18,10 +16,8 @@ _NAMED = 20
 
 
 class LiveFacts:
-    def __init__(
-        self, folder: str, run_folder: Path, tracker: WorkspaceTracker, quota: QuotaSync, redactor: Redactor
-    ) -> None:
-        self._run_folder = redactor.redact(str(run_folder.resolve()))
+    def __init__(self, folder: str, tracker: WorkspaceTracker, quota: QuotaSync, redactor: Redactor) -> None:
+        self._run_folder = redactor.redact(str(tracker.run_folder.resolve()))
         self._folder, self._tracker, self._quota, self._redactor = folder, tracker, quota, redactor
 
     def __call__(self, analysis: CallAnalysis) -> list[Fact]:

@@ -126,7 +126,7 @@ class _Run:
         processes.keep_touching(tracker.heartbeat)
         nursery.start_soon(tracker.keep_current)
         opinions = Opinions(recorder, nursery)
-        facts = LiveFacts(str(self._spec.workspace), recorder.folder, tracker, quota, recorder.redactor)
+        facts = LiveFacts(str(self._spec.workspace), tracker, quota, recorder.redactor)
         loose_ends = LooseEnds()
         judge = LiveJudge(recorder, facts, [tracker, loose_ends, self._denials, *self.listeners, opinions])
         hearing = Hearing(self._state, loose_ends, self._schema)

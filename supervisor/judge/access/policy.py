@@ -111,8 +111,7 @@ class AccessPolicy:
             return Ruling(hits, messages.refuse(reason.reason), unapproved=True, flag=flag)
         if hit := self._refused_write(analysis, places):
             self.barred_by = f"mode `{self.switch.mode}`" if hit.rule == "mode" else _layer(hit)
-            paths = self._faults.guarded("mode", limits.paths_to_open, analysis, self._policy, places)
-            flag = self._flag_for(Grant(writable=tuple(paths)), analysis, places) if paths else ""
+            flag = self._flag_for(Grant(), analysis, places)
             return Ruling([*hits, hit], refusal_for(hit), thwarts=True, flag=flag)
         if hit := self._faults.guarded(INTERCEPTOR, self._intercepted, analysis):
             return Ruling([*hits, hit], refusal_for(hit) if hit.severity == BLOCK else None)
@@ -145,9 +144,15 @@ class AccessPolicy:
             return None if self._permissions.approve == "all" else approvals.UNTOLD
 
     def _flag_for(self, grant: Grant, analysis: CallAnalysis, places: Places) -> str:
-        """A grant's flags, unless the floor or the mode would refuse the call even then."""
-        policy = self._policy._replace(writable=(*self._policy.writable, *grant.writable))
-        return "" if self._faults.guarded("mode", limits.objection, analysis, self.mode, policy, places) else grant.flag
+        """A grant's flags and those that lift the floor; none if the mode would refuse the call even then."""
+
+        def widened(grant: Grant) -> AccessSettings:
+            return self._policy._replace(writable=(*self._policy.writable, *grant.writable))
+
+        paths = self._faults.guarded("mode", limits.paths_to_open, analysis, widened(grant), places) or []
+        grant = grant._replace(writable=(*grant.writable, *paths))
+        still = self._faults.guarded("mode", limits.objection, analysis, self.mode, widened(grant), places)
+        return "" if still else grant.flag
 
     def _rule_hits(self, analysis: CallAnalysis, places: Places, calls: int) -> list[Hit]:
         """What the rules find. A fault in the user's own leaves guard's in force."""

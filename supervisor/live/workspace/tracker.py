@@ -51,7 +51,7 @@ class WorkspaceTracker:
     _journal: Journal
 
     def __init__(self, state: RunState, run_folder: Path, redactor: Redactor) -> None:
-        self._state, self._spec, self._run_id, self._run_folder = state, state.spec, state.run_id, run_folder
+        self._state, self._spec, self._run_id, self.run_folder = state, state.spec, state.run_id, run_folder
         self._redactor = redactor
         self._protection: Protection | None = None
         self._looking = threading.Lock()
@@ -197,7 +197,7 @@ class WorkspaceTracker:
 
     def finish(self, stock: Stock) -> FinalStock:
         """Make the patch of a complete stock, and seal the journal."""
-        name = folders.patch_in(self._run_folder).name
+        name = folders.patch_in(self.run_folder).name
         stock, patch = completed(
             stock, self._journal, self._redactor, name, self._max_patch, self._spec.settings.verify
         )
@@ -219,7 +219,7 @@ class WorkspaceTracker:
     def _begin_in(self, journals: Path, scratch: Path, notes: list[str]) -> None:
         spec, protection = self._spec, self._protection
         follows_all = protection is not None and protection.may_name_ignored_files
-        boundaries = boundaries_of(spec, self._run_folder, scratch, follows_all_ignored=follows_all)
+        boundaries = boundaries_of(spec, self.run_folder, scratch, follows_all_ignored=follows_all)
         limit = spec.settings.journal_mb * MB
         self._journal = Journal(journals / self._run_id, spec.workspace, boundaries, limit, self._redactor.holds_secret)
         try:

@@ -355,7 +355,7 @@ def test_a_named_edit_tool_stays_in_the_workspace_and_a_named_shell_approves_no_
         ("rm -rf /tmp/build", "--approve workspace"),
         ("./x > '/srv/my data/a'", "--approve workspace --writable '/srv/my data'"),
         ("touch /a", "--approve all"),
-        ("echo a > .git/hooks/pre-commit", ""),
+        ("echo a > .git/hooks/pre-commit", "--approve all --writable /w/.git/hooks"),
     ],
 )
 def test_the_user_is_told_the_narrowest_flag(command: str, wanted: str) -> None:
