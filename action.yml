@@ -131,6 +131,12 @@ outputs:
   session-id:
     description: The agent's own session id.
     value: ${{ steps.guard.outputs.session-id }}
+  branch:
+    description: The local branch that holds the work. Empty without the input branch, or if nothing changed.
+    value: ${{ steps.guard.outputs.branch }}
+  summary-path:
+    description: The path of summary.md, a body for that branch's pull request. Empty without the input branch.
+    value: ${{ steps.guard.outputs.summary-path }}
   report-path:
     description: The path of report.json. Empty if no run started.
     value: ${{ steps.guard.outputs.report-path }}

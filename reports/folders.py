@@ -17,6 +17,7 @@ from guardrun.reports import ownership
 from guardrun.reports.endings import UsageError
 
 REPORT, EVENTS, CHECKPOINT, PATCH = "report.json", "events.jsonl", "checkpoint.md", "changes.patch"
+SUMMARY = "summary.md"
 
 
 def new_run_id() -> str:
@@ -41,7 +42,7 @@ def prepare(folder: Path) -> None:
     try:
         make_private_folder(folder)
         # The report goes last, as the patch is known by it.
-        for path in (patch_in(folder), checkpoint_in(folder), folder / EVENTS, folder / REPORT):
+        for path in (patch_in(folder), checkpoint_in(folder), summary_in(folder), folder / EVENTS, folder / REPORT):
             path.unlink(missing_ok=True)
         if not any(folder.iterdir()):  # A folder that holds other things is not guard's to lock down.
             with contextlib.suppress(PermissionError):
@@ -54,6 +55,11 @@ def checkpoint_in(folder: Path) -> Path:
     """Where guard's own checkpoint is, or goes."""
     own = filter(ownership.is_own_checkpoint, _taken(folder, CHECKPOINT))
     return next(own, None) or _free(folder, CHECKPOINT)
+
+
+def summary_in(folder: Path) -> Path:
+    """The same for the body of a pull request."""
+    return next(filter(ownership.is_own_summary, _taken(folder, SUMMARY)), None) or _free(folder, SUMMARY)
 
 
 def stored_checkpoint(folder: Path) -> Path | None:
@@ -79,7 +85,7 @@ def patch_in(folder: Path) -> Path:
 
 def own_files(folder: Path) -> list[Path]:
     """All that this process may write in a run's folder."""
-    replaced = [folder / REPORT, checkpoint_in(folder), patch_in(folder)]
+    replaced = [folder / REPORT, checkpoint_in(folder), patch_in(folder), summary_in(folder)]
     return [folder / EVENTS, *replaced, *map(temporary_for, replaced)]
 
 

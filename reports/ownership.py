@@ -12,6 +12,7 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json, obj, text
 
 CHECKPOINT_MARK = "<!-- guard checkpoint 1 -->"
+SUMMARY_MARK = "<!-- guard summary 1 -->"
 _LOG_START = b'{"type":"header","format":"guard-events",'
 _REPORT_KEYS = {"schema_version", "run_id", "end_reason", "harness", "interventions"}
 _LONGEST_REPORT = 2**26
@@ -39,6 +40,10 @@ def is_own_log(path: Path) -> bool:
 
 def is_own_checkpoint(path: Path) -> bool:
     return _start_of(path, 100).removeprefix(codecs.BOM_UTF8).startswith(CHECKPOINT_MARK.encode())
+
+
+def is_own_summary(path: Path) -> bool:
+    return _start_of(path, 100).startswith(SUMMARY_MARK.encode())
 
 
 def is_patch_of(path: Path, report: Json) -> bool:

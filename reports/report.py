@@ -75,6 +75,12 @@ class GitState:
 
 
 @dataclass(frozen=True)
+class CheckoutState:
+    branch: str  # The one that was asked for. `GitState` has the one that was left.
+    base: str  # The commit that the first run began on.
+
+
+@dataclass(frozen=True)
 class JournalState:
     kept: bool = False  # `guard diff` and `guard undo` work on this run.
     discarded: list[str] = field(default_factory=list)  # The user's uncommitted work that the run deleted or reset.
@@ -136,6 +142,7 @@ class Report:
     patch: Patch = field(default_factory=Patch)
     last_green_call: int | None = None
     git: GitState = field(default_factory=GitState)
+    checkout: CheckoutState | None = None
     journal: JournalState = field(default_factory=JournalState)
     usage: TokenUsage = field(default_factory=TokenUsage)
     caps: dict[str, float] = field(default_factory=dict)

@@ -80,6 +80,7 @@ def outputs(report: Json, folder: Path | None) -> dict[str, str]:
     cost, answer = number(usage.get("cost_usd")), printable(text(report.get("final_message")))
     structured = report.get("structured_output")
     paths = {"report-path": folders.REPORT, "log-path": folders.EVENTS}
+    paths["summary-path"] = folders.summary_in(folder).name if folder else folders.SUMMARY
     values = {
         "conclusion": "success" if report.get("exit_code") == 0 else "failure",
         "end-reason": report.get("end_reason"),
@@ -91,6 +92,7 @@ def outputs(report: Json, folder: Path | None) -> dict[str, str]:
         "cost-usd": None if cost is None else f"{cost:.6f}",
         "final-message": answer.encode()[:_MAX_OUTPUT].decode(errors="ignore"),
         "structured-output": None if structured is None else json.dumps(structured, separators=(",", ":")),
+        "branch": obj(report.get("git")).get("branch") if report.get("checkout") else None,
         "session-id": report.get("session_id"),
         **{key: folder / name if folder and (folder / name).exists() else None for key, name in paths.items()},
     }

@@ -1,4 +1,4 @@
-"""Running git so that it runs nothing of the user's and writes nothing into their repository."""
+"""Running git so that it runs no hook of the user's, fetches nothing, and writes only what it is told to."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-_SECONDS = 120
 # A file-system monitor would be a daemon that outlives the run, and a partial clone would fetch what it lacks.
 _SETTINGS = ("core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false", "protocol.allow=never")
 WITHOUT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}  # Where filters are defined.
@@ -22,6 +21,8 @@ class GitFailed(Exception):
 
 class Git:
     """Naming the git folder outright also makes git work in a repository of another user's, as in a container."""
+
+    patience = 120  # Seconds, for one command.
 
     def __init__(self, git_folder: Path | str, work_tree: Path | str, env: Mapping[str, str] | None = None) -> None:
         self._command = ["git", f"--git-dir={git_folder}", f"--work-tree={work_tree}"]
@@ -38,7 +39,7 @@ class Git:
     def run(self, *arguments: str, given: bytes = b"", allowed: Sequence[int] = (0,)) -> bytes:
         try:
             with self.started(*arguments, stderr=subprocess.PIPE) as process:
-                output, complaint = process.communicate(given, timeout=_SECONDS)
+                output, complaint = process.communicate(given, timeout=self.patience)
         except OSError as error:
             raise GitFailed(f"git could not be run ({error.strerror})") from None
         except subprocess.TimeoutExpired:
@@ -47,8 +48,8 @@ class Git:
             raise GitFailed(f"git failed ({complaint.decode(errors='replace').strip()[-200:]})")
         return output
 
-    def lines(self, *arguments: str, given: bytes = b"") -> list[str]:
-        return os.fsdecode(self.run(*arguments, given=given)).split("\n")[:-1]
+    def lines(self, *arguments: str, given: bytes = b"", allowed: Sequence[int] = (0,)) -> list[str]:
+        return os.fsdecode(self.run(*arguments, given=given, allowed=allowed)).split("\n")[:-1]
 
     def paths(self, *arguments: str, given: bytes = b"") -> list[str]:
         """For a command that is given `-z`."""

@@ -1,9 +1,10 @@
 """The keeper: a small process that is the parent of everything a run starts, and buries it all when guard goes.
 
 It has a session of its own, so that a kill of guard's group misses it, and on Linux it is a subreaper, so that
-orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH PACKAGES`, and imports nothing of
+orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH PACKAGES [FD...]`, and imports nothing of
 guard's but confinement/linux.py. PACKAGES holds psutil, which it needs where it cannot be a subreaper.
 Requests and replies are JSON lines on the socket FD. The end of that socket is the order to clean up and exit.
+It only holds the other descriptors open, so that their end tells of its own.
 """
 
 from __future__ import annotations
@@ -305,5 +306,6 @@ class Keeper:
 
 if __name__ == "__main__":
     sys.path.append(sys.argv[3])
-    os.set_inheritable(int(sys.argv[1]), False)
+    for descriptor in (sys.argv[1], *sys.argv[4:]):
+        os.set_inheritable(int(descriptor), False)
     Keeper(socket.socket(fileno=int(sys.argv[1])), sys.argv[2]).serve()

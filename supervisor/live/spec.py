@@ -12,6 +12,14 @@ from guardrun.supervisor.config.settings import Settings
 RUN_VARIABLE = "GUARD_RUN"  # Tells installed hooks to stand aside: a session has one judge.
 
 
+class Origin(NamedTuple):
+    """The user's tree, for a run that works in a checkout of it."""
+
+    workspace: Path
+    root: Path  # Of its repository.
+    tree: Path  # The root's counterpart.
+
+
 class RunSpec(NamedTuple):
     task: str
     workspace: Path  # Absolute, with links followed.
@@ -21,6 +29,8 @@ class RunSpec(NamedTuple):
     out: Path | None = None
     prompt: str | None = None  # What the agent is sent, where that is more than the task.
     resumed_from: str | None = None
+    resumed_folder: Path | None = None
+    origin: Origin | None = None
     warnings: tuple[str, ...] = ()
     is_confined_by_project: bool = False  # Only the project's file asks for that, and it may loosen nothing.
     counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.

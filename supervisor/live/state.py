@@ -10,6 +10,7 @@ from guardrun.drivers.common.shapes import Json, remember
 from guardrun.drivers.events import Action, Source, ToolCall, ToolResult
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason
+from guardrun.reports.report import CheckoutState, GitState
 from guardrun.reports.plain import one_line, subject
 from guardrun.reports.report import (
     MAX_LISTED,
@@ -111,6 +112,9 @@ class RunState:
         self.notes: list[str] = []
         self.reaped: list[Json] = []
         self.ending: Ending | None = None
+        # The checkout.
+        self.checkout: CheckoutState | None = None
+        self.branch: GitState | None = None
         # The confinement.
         self.confinement = ConfinementState()
         # The run.
@@ -123,7 +127,7 @@ class RunState:
             run_id=self.run_id,
             pid=os.getpid(),
             task=self.task,
-            workspace=str(spec.workspace),
+            workspace=str(spec.origin.workspace if spec.origin else spec.workspace),
             harness=self.harness,
             model=totals.model,
             session_id=totals.session_id,
@@ -145,7 +149,8 @@ class RunState:
             test_changes=self.stock.test_changes,
             patch=self.stock.patch,
             last_green_call=self.last_green_call,
-            git=self.stock.git,
+            git=self.branch or self.stock.git,
+            checkout=self.checkout,
             journal=self.stock.journal,
             usage=totals.usage,
             caps={name: value for name in _CAPS if (value := getattr(spec.settings, name))},

@@ -224,7 +224,7 @@ class Processes:
 
 
 @contextlib.asynccontextmanager
-async def kept(preferred: Path | None = None) -> AsyncIterator[Processes]:
+async def kept(preferred: Path | None = None, held_open: Sequence[int] = ()) -> AsyncIterator[Processes]:
     """A keeper for the length of the block. Afterwards none of its processes or scratch files is left."""
     places = [*([str(preferred)] if preferred and os.access(preferred, os.W_OK) else []), tempfile.gettempdir()]
     base = next((place for place in places if len(os.fsencode(place)) < _LONGEST_SCRATCH), "/tmp")
@@ -236,12 +236,12 @@ async def kept(preferred: Path | None = None) -> AsyncIterator[Processes]:
     packages = Path(psutil.__file__).parents[1]  # Even without -S, -I would hide a `pip install --user`.
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, str(theirs.fileno()), scratch, packages],
+            [sys.executable, "-I", "-S", keeper.__file__, str(theirs.fileno()), scratch, packages, *map(str, held_open)],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             cwd="/",
-            pass_fds=[theirs.fileno()],
+            pass_fds=[theirs.fileno(), *held_open],
             start_new_session=True,
         )
     ours.settimeout(10)

@@ -28,6 +28,7 @@ from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.scrubbing import Scrubber
 from guardrun.reports.redaction.variables import secrets_in
 from guardrun.reports.render import aftermath
+from guardrun.reports.render.pull_request import pull_request_body
 from guardrun.reports.report import MAX_LISTED
 from guardrun.supervisor.config.keys import without_secrets
 from guardrun.supervisor.judge.judgement import Judgement
@@ -163,6 +164,9 @@ class RunRecorder:
             self._write(folders.checkpoint_in(self.folder).name, self.checkpoint().encode(errors="replace"))
         if self.state.is_read_only and (changed := self.state.stock.changed_files):
             self.note(aftermath.despite_read_only(changed, self.state.run_id, kept=self.state.stock.journal.kept))
+        if self.state.checkout:
+            body = pull_request_body(self.report(), self.redactor.redact(self.state.spec.task))
+            self._write(folders.summary_in(self.folder).name, body.encode(errors="replace"))
         if self.state.health.fault:
             self.note(f"The run's health is unknown: {self.state.health.fault}")
         self._flush()

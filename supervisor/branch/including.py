@@ -1,0 +1,70 @@
+"""`.worktreeinclude`: copying ignored files into a checkout, so that they lead to the checkout and not back."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import stat
+from pathlib import Path
+
+from guardrun.supervisor.branch.record import SlowGit
+from guardrun.supervisor.config.textfile import read_text
+
+FILE = ".worktreeinclude"
+_LONGEST_LIST = _LONGEST_REWRITTEN = 2**20
+
+
+def copy_included(origin: Path, tree: Path) -> list[str]:
+    """Those that the file names, as in `.gitignore`, and that git ignores. Returns their paths."""
+    if not (origin / FILE).is_file():
+        return []
+    git, patterns = SlowGit(origin / ".git", origin), read_text(origin / FILE, _LONGEST_LIST).splitlines()
+    options = [f"--exclude={line.rstrip()}" for line in patterns if line.strip() and not line.startswith("#")]
+    if not options:
+        return []
+    ignored = set(git.paths("ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
+    named = git.paths("ls-files", "-z", "--others", "--ignored", *options)
+    # Compiled files hold the original's paths, and Python makes them again.
+    paths = [path.rstrip("/") for path in named if path in ignored and "__pycache__" not in path.split("/")]
+    copied = [path for path in paths if not os.path.lexists(tree / path) and not tree.is_relative_to(origin / path)]
+    for path in copied:
+        _copy(origin / path, tree / path)
+    for path in copied:
+        _lead_to_the_checkout(path, origin, tree)
+    return copied
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir() and not source.is_symlink():  # Git names a nested repository as a whole.
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _lead_to_the_checkout(path: str, origin: Path, tree: Path) -> None:
+    """An environment names its project by absolute paths: in links, scripts' first lines and editable installs."""
+    file, status = tree / path, (tree / path).lstat()
+    if stat.S_ISLNK(status.st_mode):
+        old = os.readlink(file)
+        destination = Path(os.path.normpath((origin / path).parent / old))
+        is_inside = destination.is_relative_to(origin)
+        if is_inside == os.path.isabs(old):  # Otherwise it leads to the right place already.
+            file.unlink()
+            file.symlink_to(tree / destination.relative_to(origin) if is_inside else destination)
+    elif stat.S_ISREG(status.st_mode) and status.st_size <= _LONGEST_REWRITTEN:
+        content = file.read_bytes()
+        if os.fsencode(origin) in content and b"\0" not in content:
+            file.chmod(status.st_mode | stat.S_IWUSR)
+            file.write_bytes(os.fsencode(relocated(os.fsdecode(content), origin, tree)))
+
+
+def relocated(text: str, origin: Path, tree: Path) -> str:
+    """With each path in the original replaced by its counterpart, where the checkout has one."""
+
+    def counterpart(found: re.Match[str]) -> str:
+        moved = f"{tree}{found[1] or ''}"
+        return moved if os.path.lexists(moved) else found[0]
+
+    return re.sub(rf"""(?<![\w.-]){re.escape(str(origin))}(?![\w.-])(/[^\s'":;,)\]]*)?""", counterpart, text)

@@ -1,0 +1,63 @@
+"""Before a run with --branch: choosing its branch and commit, and claiming a place for its checkout."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+from guardrun.drivers.common.shapes import Json, obj, text
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.branch import names, orphans
+from guardrun.supervisor.branch.names import HEADS, tip_of
+from guardrun.supervisor.branch.record import Record
+from guardrun.supervisor.config.paths import repository_of
+from guardrun.supervisor.journal.git import Git, GitFailed
+
+
+class Claim(NamedTuple):
+    record: Record
+    lock: int
+
+
+def claim_checkout(workspace: Path, state: Path, wanted: str, task: str, earlier: Json) -> Claim:
+    """`earlier` is the report of the run that this one resumes, if any. Raises UsageError."""
+    if (origin := repository_of(workspace)) is None:
+        raise UsageError(f"--branch needs a git repository, and {workspace} is in none. Run `git init` and commit.")
+    try:
+        record = _planned(Git(origin / ".git", origin), origin, wanted.strip(), task, earlier)
+        _require_folder(Git(origin / ".git", origin), record.start, workspace.relative_to(origin))
+    except GitFailed as failure:
+        raise UsageError(f"--branch cannot read the repository in {origin}: {failure}. Check `git status`.") from None
+    folder = orphans.folder_for(state, origin, record.branch)
+    record.folder = str(folder)
+    return Claim(record, orphans.claim(folder, record.branch))
+
+
+def _planned(git: Git, origin: Path, wanted: str, task: str, earlier: Json) -> Record:
+    checkout, left = obj(earlier.get("checkout")), text(obj(earlier.get("git")).get("branch"))
+    if earlier and not checkout:
+        raise UsageError("the run to resume worked in place, so a checkout would lack its changes. Leave out --branch.")
+    own = left or text(checkout.get("branch"))
+    is_same = bool(own) and wanted.lower() in ("", names.AUTO, own.lower(), text(checkout.get("branch")).lower())
+    name = own if is_same else names.made_up(task) if wanted.lower() == names.AUTO else wanted
+    if problem := names.objection(name):
+        raise UsageError(f"--branch {name[:80]!r} cannot be used: {problem}. Choose another, or `auto`.")
+    continues = is_same and bool(left)
+    if continues and (place := names.checked_out_in(git, name)):
+        raise UsageError(f"{name} is checked out in {place}, which a resume would disturb. Switch away from it there.")
+    if not continues and (taken := names.clashing(git, name)):
+        raise UsageError(f"the branch {taken} exists already, and guard overwrites none. Give --branch another name.")
+    start = tip_of(git, HEADS + left if left else "HEAD")
+    if start is None:
+        raise UsageError(
+            f"the branch {left}, which has the earlier run's work, is gone. Bring it back, or start afresh."
+            if left
+            else f"--branch starts from HEAD, and {origin} has no commit yet. Make one."
+        )
+    base = left and tip_of(git, text(checkout.get("base")) or start)
+    return Record("", str(origin), name, base or start, start, continues)
+
+
+def _require_folder(git: Git, commit: str, inside: Path) -> None:
+    if inside.parts and not git.run("ls-tree", "-d", commit, "--", f":(literal){inside}"):
+        raise UsageError(f"--branch starts from a commit, and that has no folder {inside}. Commit it first.")

@@ -1,0 +1,130 @@
+"""A live run's side of its checkout: having it made and prepared, and having its work put on the branch."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import trio
+
+from guardrun.drivers.common.shapes import Json
+from guardrun.reports.endings import Ending, EndReason, UsageError
+from guardrun.reports.plain import listed, one_line
+from guardrun.reports.report import CheckoutState, GitState
+from guardrun.supervisor.branch import custodian
+from guardrun.supervisor.branch.planning import Claim
+from guardrun.supervisor.branch.record import Saved, read_record
+from guardrun.supervisor.branch.saving import Verdict, as_it_was
+from guardrun.supervisor.branch.settling import settle
+from guardrun.supervisor.journal import shelf
+from guardrun.supervisor.journal.generated import is_generated
+from guardrun.supervisor.live.sinks.recorder import RunRecorder
+
+_TITLE_WIDTH = 68
+
+
+class Checkout:
+    def __init__(self, claim: Claim, recorder: RunRecorder) -> None:
+        """Starts the custodian, which begins to make it."""
+        self._record, self._lock, self._recorder, self._state = claim.record, claim.lock, recorder, recorder.state
+        record, state = self._record, self._state
+        record.run_id, record.run_folder = state.run_id, str(recorder.folder)
+        record.journal = str(shelf.journals_in(state.spec.state) / state.run_id)
+        first_line = one_line(recorder.redactor.redact(state.spec.task).strip().partition("\n")[0].lstrip("# "), 1000)
+        record.title = textwrap.shorten(first_line, _TITLE_WIDTH, placeholder="…").strip("…") or first_line[:_TITLE_WIDTH]
+        state.checkout = CheckoutState(record.branch, record.base)
+        self._tell_branch(as_it_was(record))
+        self._custodian = self._started()
+
+    @property
+    def held_open(self) -> list[int]:
+        """For the keeper. While it has these, the checkout's work may still change."""
+        assert self._custodian.stdin
+        return [self._lock, self._custodian.stdin.fileno()]
+
+    async def made(self) -> None:
+        for note in (await self._answer()).get("notes", []):
+            self._recorder.note(note)
+        self._recorder.note(f"The work goes on the branch {self._record.branch}, from {self._record.start[:10]}.", keep=False)
+
+    async def ready(self) -> None:
+        """From now on, what changes is the agent's work."""
+        self._order({"ready": True})
+        await self._answer()
+
+    def close(self, ending: Ending) -> Ending:
+        """For when no process of the run is left. Returns the ending, which is not green unless the work is home."""
+        verdict = Verdict(ending.reason.value, one_line(self._recorder.redactor.redact(ending.detail), 1000))
+        self._order({"verdict": verdict})
+        self._custodian.send_signal(custodian.GIVE_UP)
+        output = self._custodian.communicate()[0]
+        saved = _saved_in(output) or settle(read_record(Path(self._record.folder)) or self._record, verdict)
+        os.close(self._lock)
+        self._tell_branch(saved)
+        for note in (*saved.notes, saved.failure, self._left_out(saved)):
+            if note:
+                self._recorder.note(note)
+        if saved.failure and ending.reason is EndReason.FINISHED:
+            return Ending(EndReason.INCOMPLETE, saved.failure)
+        return ending
+
+    def _started(self) -> subprocess.Popen[bytes]:
+        self._record.store()
+        # It inherits the mask, so the signal cannot end it before it has a handler.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [custodian.GIVE_UP])
+        try:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", custodian.__name__, self._record.folder],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                pass_fds=[self._lock],
+                start_new_session=True,
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def _order(self, message: Json) -> None:
+        assert self._custodian.stdin
+        with contextlib.suppress(OSError):  # Its missing answer tells of that.
+            self._custodian.stdin.write(json.dumps(message).encode() + b"\n")
+
+    async def _answer(self) -> Json:
+        assert self._custodian.stdout
+        await trio.lowlevel.wait_readable(self._custodian.stdout.fileno())
+        line = self._custodian.stdout.readline()
+        answer: Json = json.loads(line) if line else {}
+        if not line or "saved" in answer or "error" in answer:
+            cause = answer.get("error", "its process ended")
+            raise UsageError(f"The checkout could not be made: {cause}. Check the repository and the free space.")
+        return answer
+
+    def _tell_branch(self, saved: Saved) -> None:
+        commits = {saved.branch: saved.commits} if saved.branch and saved.commits else {}
+        self._state.branch = GitState(self._record.base, saved.head, saved.branch, commits)
+
+    def _left_out(self, saved: Saved) -> str:
+        inside = self._state.spec.workspace.relative_to(self._record.tree)
+        carried = set(saved.paths)
+        changed = (Path(os.path.normpath(inside / path)) for path in self._state.stock.changed_files)
+        missing = [str(path) for path in changed if carried.isdisjoint(map(str, [path, *path.parents]))]
+        paths = listed([path for path in missing if not is_generated(path) and "__pycache__" not in path])
+        remedy = f"`guard diff {self._state.run_id}` has them"
+        if saved.failure or not paths:
+            return ""
+        return f"Changed, but not on the branch, as git ignores them: {paths}. {remedy}."
+
+
+def _saved_in(output: bytes) -> Saved | None:
+    """None if the custodian was killed."""
+    with contextlib.suppress(ValueError, KeyError):
+        return Saved(**json.loads(output.strip().rpartition(b"\n")[2])["saved"])
+    return None
