@@ -13,6 +13,8 @@ _STASH = "The run made a git stash and left it. `git stash show -u` lists what i
 
 def lines(report: Json) -> list[tuple[str, str]]:
     """Labelled lines of bounded length, to be shown whole. Commands come before any path, whose name could hide one."""
+    if report.get("checkout"):  # It is gone, and the user's own tree is as it was.
+        return _of_a_branch(report)
     journal = obj(report.get("journal"))
     run = shlex.quote(one_line(text(report.get("run_id"))))
     undo = f"guard undo {run}" if journal.get("kept") else ""
@@ -36,6 +38,26 @@ def lines(report: Json) -> list[tuple[str, str]]:
         "confined": _denied(objs(obj(report.get("confinement")).get("denied"))),
         "commits": _commits(obj(obj(report.get("git")).get("new_commits"))),
     }
+    return [(label, line) for label, line in found.items() if line]
+
+
+def _of_a_branch(report: Json) -> list[tuple[str, str]]:
+    git, run = obj(report.get("git")), shlex.quote(one_line(text(report.get("run_id"))))
+    name, call = one_line(text(git.get("branch")), 400), report.get("last_green_call")
+    is_unfinished = report.get("exit_code") != 0
+    commits = counted(count(obj(git.get("new_commits")).get(name)), "commit")
+    about = f"{name}, {commits}" if git.get("new_commits") else name
+    none = "" if report.get("status") == "running" else "None was left, as there is no change to commit."
+    found = {
+        "branch": name
+        and about + (f". It is unfinished: `guard run --resume {run}` goes on." if is_unfinished else ""),
+        "green": f"A check last passed at call #{call}. `guard diff {run} --to green` has that state."
+        if is_unfinished and isinstance(call, int) and obj(report.get("journal")).get("kept")
+        else "",
+        "patch": _left_out(obj(report.get("patch"))),
+        "confined": _denied(objs(obj(report.get("confinement")).get("denied"))),
+    }
+    found["branch"] = found["branch"] or none
     return [(label, line) for label, line in found.items() if line]
 
 

@@ -52,7 +52,9 @@ def has_work_of_its_own(folder: Path) -> bool:
     """Whether a repository inside the checkout holds anything that its remotes do not."""
     git = Git(folder / ".git", folder)
     try:
-        return bool(git.run("status", "--porcelain") or git.run("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags"))
+        return bool(
+            git.run("status", "--porcelain") or git.run("rev-list", "-1", "HEAD", "--not", "--remotes", "--tags")
+        )
     except GitFailed:
         return True
 

@@ -1,7 +1,7 @@
 """The custodian: a process that makes one checkout, and saves and removes it however its run ends.
 
-It runs as `python -m ...custodian FOLDER` in a session of its own. Orders and answers are JSON lines on its standard streams.
-guard and its keeper both hold its input open, so the end of that means that the run's last process is gone.
+It runs as `python -m ...custodian FOLDER` in a session of its own. Orders and answers are JSON lines on its standard
+streams. guard and its keeper both hold its input open, so the end of that means that the run's last process is gone.
 """
 
 from __future__ import annotations

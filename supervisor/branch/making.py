@@ -67,7 +67,9 @@ def _make_part(record: Record, path: str, commit: str) -> list[str]:
 def _make_repository(original: Git, source: Path, folder: Path, refs: list[str]) -> None:
     names = ("objects", "shallow", "info/exclude", "info/attributes")
     asked = (word for name in names for word in ("--git-path", name))
-    object_format, common, objects, *files = original.lines("rev-parse", "--show-object-format", "--git-common-dir", *asked)
+    object_format, common, objects, *files = original.lines(
+        "rev-parse", "--show-object-format", "--git-common-dir", *asked
+    )
     make_git_folder(folder, object_format)
     (folder / "objects/info/alternates").write_text(f"{(source / objects).resolve()}\n", errors="surrogateescape")
     (folder / "packed-refs").write_text("".join(f"{line}\n" for line in refs), errors="surrogateescape")

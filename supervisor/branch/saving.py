@@ -154,7 +154,9 @@ def _bring_commits_home(git: Git, folder: Path, part: Part) -> dict[str, str]:
     tips |= {f"stash-{number}": commit for number, commit in enumerate(stashes)}
     if wanted := "".join(f"{commit}\n" for commit in set(tips.values()) - {part.start}):
         asked = f"{wanted}^{part.start}\n".encode()
-        git.run("unpack-objects", "-q", given=agents.run("pack-objects", "-q", "--revs", "--local", "--stdout", given=asked))
+        git.run(
+            "unpack-objects", "-q", given=agents.run("pack-objects", "-q", "--revs", "--local", "--stdout", given=asked)
+        )
         git.run("rev-list", "--objects", "--quiet", "--stdin", given=asked)  # Fails unless all of it has arrived.
         _bring_large_files_home(git, folder)
     return tips

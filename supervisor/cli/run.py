@@ -79,6 +79,8 @@ def run(
     try:
         with holding(lock, state, job.out):
             job = _continuing(job, earlier) if earlier else job
+            if flags.get("setup") and not job.settings.branch:
+                raise UsageError("--setup prepares the checkout of a run with --branch. Add that, or run it yourself.")
             report = execute(job, as_json=as_json, quiet=quiet, for_workflow=True)
     except Locked as locked:
         report = unstarted.report_of(Ending(EndReason.LOCKED, str(locked)))
@@ -146,9 +148,11 @@ def _workspace(cwd: Path | None, earlier: Checkpoint | None) -> Path:
 
 def _continuing(job: RunSpec, earlier: Checkpoint) -> RunSpec:
     harness = job.settings.harness or text(obj(earlier.report.get("harness")).get("name"))
+    branch = job.settings.branch or text(obj(earlier.report.get("checkout")).get("branch"))
     return job._replace(
         task=earlier.task + (f"\n\n{job.task}" if job.task else ""),
         prompt=resume_prompt(earlier.markdown, job.task),
-        settings=job.settings._replace(harness=harness),
+        settings=job.settings._replace(harness=harness, branch=branch),
+        resumed_folder=earlier.folder,
         resumed_from=text(earlier.report.get("run_id")) or None,
     )

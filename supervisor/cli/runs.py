@@ -16,6 +16,7 @@ from guardrun.drivers.common.shapes import count, number, obj, seconds, text
 from guardrun.reports import folders
 from guardrun.reports.plain import clock, counted, one_line, short_count
 from guardrun.reports.render import summary
+from guardrun.supervisor.branch import orphans
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, run_index, terminal, warn
 from guardrun.supervisor.config.values import checked
 from guardrun.supervisor.journal import shelf
@@ -65,6 +66,8 @@ def clean(
     """Delete old runs and their journals from the state folder. A folder given with --out is left where it is."""
     keep = load_config().settings.retention_days if days is None else checked("retention_days", days, "--days")
     index, removed = run_index(), 0
+    if not dry_run:
+        orphans.recover(index.root.parent)
     entries = sorted(index.root.iterdir()) if index.root.is_dir() else []
     for entry in entries:
         report = folders.read_report(entry)

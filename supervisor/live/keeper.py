@@ -1,8 +1,8 @@
 """The keeper: a small process that is the parent of everything a run starts, and buries it all when guard goes.
 
 It has a session of its own, so that a kill of guard's group misses it, and on Linux it is a subreaper, so that
-orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH PACKAGES [FD...]`, and imports nothing of
-guard's but confinement/linux.py. PACKAGES holds psutil, which it needs where it cannot be a subreaper.
+orphans come to it and not to init. It runs as `python -I -S keeper.py FD SCRATCH PACKAGES [FD...]`, and imports
+nothing of guard's but confinement/linux.py. PACKAGES holds psutil, which it needs where it cannot be a subreaper.
 Requests and replies are JSON lines on the socket FD. The end of that socket is the order to clean up and exit.
 It only holds the other descriptors open, so that their end tells of its own.
 """

@@ -6,7 +6,7 @@ import signal
 import traceback
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 
@@ -39,6 +39,9 @@ from guardrun.supervisor.live.verify.hearing import Hearing
 from guardrun.supervisor.live.verify.loose_ends import LooseEnds
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
+if TYPE_CHECKING:
+    from guardrun.supervisor.live.checkout.checkout import Checkout
+
 _BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
 _READ_ONLY = (
     "This run is read-only. Use --approve edits to allow edits, --allow GLOB for a command, "
@@ -59,21 +62,29 @@ def supervise(spec: RunSpec, console: Console) -> EndedRun:
         raise UsageError("--baseline and --if-failing need a check to run. Give one with --verify CMD.")
     schema = AnswerSchema(Path(spec.settings.output_schema)) if spec.settings.output_schema else None
     signals.keep_for_later()  # While no event loop is there to answer them.
-    recorder = RunRecorder(spec, console)
-    run = _Run(recorder, schema)
+    recorder, checkout = _opened(spec, console)
+    run = _Run(recorder, schema, checkout)
     try:
         ending = run.to_its_end()
     except Exception as error:
         ending = _ending_for(error, recorder)
-    report = recorder.close(ending)
+    report = recorder.close(checkout.close(ending) if checkout else ending)
     for listener in run.listeners:
         listener.end(report)
     return EndedRun(report, recorder.folder, run.listeners)
 
 
+def _opened(spec: RunSpec, console: Console) -> tuple[RunRecorder, Checkout | None]:
+    if not spec.settings.branch:
+        return RunRecorder(spec, console), None
+    from guardrun.supervisor.live.checkout.checkout import open_checkout  # Runs in place need none of it.
+
+    return open_checkout(spec, console)
+
+
 class _Run:
-    def __init__(self, recorder: RunRecorder, schema: AnswerSchema | None) -> None:
-        self._schema = schema
+    def __init__(self, recorder: RunRecorder, schema: AnswerSchema | None, checkout: Checkout | None) -> None:
+        self._schema, self._checkout = schema, checkout
         self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
         self.listeners = listeners_for(self._state, recorder.redactor.redact, recorder.note)
         self._tracker = WorkspaceTracker(self._state, recorder.folder, recorder.redactor)
@@ -97,7 +108,8 @@ class _Run:
             if early := signals.first_kept():
                 return _interrupted(early)
             out_of_reach = self._spec.state if self._spec.settings.is_confined else None
-            async with kept(out_of_reach) as processes, trio.open_nursery() as nursery:
+            held_open = self._checkout.held_open if self._checkout else []
+            async with kept(out_of_reach, held_open) as processes, trio.open_nursery() as nursery:
                 nursery.start_soon(self._heed_signals, received)
                 nursery.start_soon(self._keep_time, processes)
                 nursery.start_soon(self._watch_memory, processes)
@@ -109,9 +121,15 @@ class _Run:
     async def _work(self, processes: Processes, nursery: trio.Nursery) -> Ending:
         recorder, settings = self._recorder, self._spec.settings
         with self._alarm.interrupts():
+            if self._checkout:
+                await self._checkout.made()
+                await self._confine_early(processes)
+                await self._checkout.prepare(processes, self._confinement, self._denials)
             baseline = await self._baseline(processes)
             if isinstance(baseline, Ending):
                 return self._alarm.ending or baseline
+            if self._checkout:
+                await self._checkout.ready()
             agent, quota = await self._prepare(processes)
             await self._confinement.begin(agent, processes)
             self._confinement.pin_protected(await trio.to_thread.run_sync(self._tracker.protected_paths))
@@ -139,14 +157,18 @@ class _Run:
             recorder.note(f"The workspace is shared with {', '.join(others)}. Only this run's own changes are counted.")
         return conclude(proposed, rounds.standing(), settings)
 
+    async def _confine_early(self, processes: Processes) -> None:
+        """For what runs before the agent. A missing agent should show today, and not when it is first needed."""
+        spec, state = self._spec, self._state
+        state.agent = state.agent or await locate.identify(spec.settings, spec.env, processes, spec.workspace)
+        await self._confinement.begin(state.agent, processes)
+
     async def _baseline(self, processes: Processes) -> Ending | str:
         """It comes before the journal, as what the check leaves behind is not the agent's change."""
         spec = self._spec
         if not (spec.settings.baseline or spec.settings.if_failing):
             return ""
-        # A missing agent should show today, and not on the day that the check first fails.
-        self._state.agent = await locate.identify(spec.settings, spec.env, processes, spec.workspace)
-        await self._confinement.begin(self._state.agent, processes)
+        await self._confine_early(processes)
         check = CheckCommand(self._recorder, processes, self._confinement.env, self._denials)
         found = await take_baseline(check, self._recorder)
         self._recorder.reaped(await processes.sweep())

@@ -51,5 +51,13 @@ class RunSpec(NamedTuple):
         policy = settings.policy._replace(writable=tuple(map(absolute, settings.policy.writable)))
         return self._replace(settings=settings._replace(hide=tuple(map(absolute, settings.hide)), policy=policy))
 
+    def in_checkout(self, command: str) -> str:
+        """A command that names the user's tree would otherwise check that, and not the work."""
+        if self.origin is None:
+            return command
+        from guardrun.supervisor.branch.including import relocated
+
+        return relocated(command, self.origin.root, self.origin.tree)
+
     def agent_environment(self, run_id: str) -> dict[str, str]:
         return {**self.env, "PWD": str(self.workspace), RUN_VARIABLE: run_id}

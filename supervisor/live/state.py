@@ -10,12 +10,13 @@ from guardrun.drivers.common.shapes import Json, remember
 from guardrun.drivers.events import Action, Source, ToolCall, ToolResult
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason
-from guardrun.reports.report import CheckoutState, GitState
 from guardrun.reports.plain import one_line, subject
 from guardrun.reports.report import (
     MAX_LISTED,
+    CheckoutState,
     ConfinementState,
     DeclaredOutcome,
+    GitState,
     Harness,
     Report,
     Verification,

@@ -16,6 +16,7 @@ class Checkpoint(NamedTuple):
     task: str
     markdown: str
     report: Json
+    folder: Path
 
 
 def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
@@ -27,5 +28,5 @@ def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
     if not recap.task:
         raise UsageError(f"the run in {folder} ended before its agent started, so it has no checkpoint. Run it again.")
     if not fresh and (stored := folders.stored_checkpoint(folder)):
-        return Checkpoint(recap.task, stored.read_text(encoding="utf-8-sig", errors="replace"), report)
-    return Checkpoint(recap.task, recap.markdown(report), report)
+        return Checkpoint(recap.task, stored.read_text(encoding="utf-8-sig", errors="replace"), report, folder)
+    return Checkpoint(recap.task, recap.markdown(report), report, folder)

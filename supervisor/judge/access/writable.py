@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from guardrun.drivers.registry import SPECS
@@ -9,6 +10,7 @@ from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE, Places
 
 HOOK_FILES = (".guard.toml", *(path for spec in SPECS.values() for path in spec.hook_settings))
 _GUARD_FOLDERS = ("~/.config/guard", "~/.local/state/guard")
+_LENT_TO_THE_AGENT = r"~/\.local/state/guard/(checkouts/[^/]+/tree/|guard-run-[^/]+/tmp(/|$))"
 # Where the agents keep the settings, hooks among them, that hold for every user of a machine.
 _MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli")
 
@@ -25,14 +27,16 @@ def guarded_part(full: str, places: Places) -> str:
     """The file or folder of guard's, or of an agent's hooks, that a path is or lies in. Empty if there is none."""
     named = places.from_home(full)
     machine = (*_MACHINE_SETTINGS, *(f"/private{path}" for path in _MACHINE_SETTINGS))
-    holders = (path for path in (*guard_files(places), *machine) if is_within(named, path))
-    return next(holders, named if named.endswith(HOOK_FILES) else "")
+    holders = (path for path in machine if is_within(named, path))
+    return guard_file_at(named, places) or next(holders, named if named.endswith(HOOK_FILES) else "")
 
 
-def guard_files(places: Places) -> list[str]:
-    """guard's settings and state, with the home folder as `~`."""
+def guard_file_at(named: str, places: Places) -> str:
+    """The settings or state of guard's that a path is or lies in, if any. Both have the home folder as `~`."""
+    if re.match(_LENT_TO_THE_AGENT, named):
+        return ""
     moved = (places.from_home(places.resolved.get(name, "")) for name in (SETTINGS, STATE))
-    return [*_GUARD_FOLDERS, *filter(None, moved)]
+    return next((own for own in (*_GUARD_FOLDERS, *moved) if is_within(named, own)), "")
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -14,19 +14,42 @@ from pathlib import Path
 import trio
 
 from guardrun.drivers.common.shapes import Json
+from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import listed, one_line
+from guardrun.reports.redaction.redactor import Redactor
+from guardrun.reports.redaction.variables import secrets_in
 from guardrun.reports.report import CheckoutState, GitState
-from guardrun.supervisor.branch import custodian
-from guardrun.supervisor.branch.planning import Claim
+from guardrun.supervisor.branch import custodian, orphans
+from guardrun.supervisor.branch.planning import Claim, claim_checkout
 from guardrun.supervisor.branch.record import Saved, read_record
 from guardrun.supervisor.branch.saving import Verdict, as_it_was
-from guardrun.supervisor.branch.settling import settle
+from guardrun.supervisor.branch.settling import remove, settle
 from guardrun.supervisor.journal import shelf
 from guardrun.supervisor.journal.generated import is_generated
+from guardrun.supervisor.live.checkout import moving, preparing
+from guardrun.supervisor.live.confinement.confinement import Confinement
+from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.process.processes import Processes
+from guardrun.supervisor.live.sinks.console import Console
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.spec import RunSpec
 
 _TITLE_WIDTH = 68
+
+
+def open_checkout(spec: RunSpec, console: Console) -> tuple[RunRecorder, Checkout]:
+    """Raises UsageError, and has then left nothing."""
+    orphans.recover(spec.state)
+    earlier = folders.read_report(spec.resumed_folder) if spec.resumed_folder else {}  # Only now is it complete.
+    task = Redactor(secrets_in(os.environ)).redact(spec.task)
+    claim = claim_checkout(spec.workspace, spec.state, spec.settings.branch, task, earlier)
+    try:
+        recorder = RunRecorder(moving.into_checkout(spec, claim.record), console)
+        return recorder, Checkout(claim, recorder)
+    except (UsageError, OSError):
+        remove(Path(claim.record.folder))
+        raise
 
 
 class Checkout:
@@ -37,7 +60,9 @@ class Checkout:
         record.run_id, record.run_folder = state.run_id, str(recorder.folder)
         record.journal = str(shelf.journals_in(state.spec.state) / state.run_id)
         first_line = one_line(recorder.redactor.redact(state.spec.task).strip().partition("\n")[0].lstrip("# "), 1000)
-        record.title = textwrap.shorten(first_line, _TITLE_WIDTH, placeholder="…").strip("…") or first_line[:_TITLE_WIDTH]
+        record.title = (
+            textwrap.shorten(first_line, _TITLE_WIDTH, placeholder="…").strip("…") or first_line[:_TITLE_WIDTH]
+        )
         state.checkout = CheckoutState(record.branch, record.base)
         self._tell_branch(as_it_was(record))
         self._custodian = self._started()
@@ -51,7 +76,12 @@ class Checkout:
     async def made(self) -> None:
         for note in (await self._answer()).get("notes", []):
             self._recorder.note(note)
-        self._recorder.note(f"The work goes on the branch {self._record.branch}, from {self._record.start[:10]}.", keep=False)
+        self._recorder.note(
+            f"The work goes on the branch {self._record.branch}, from {self._record.start[:10]}.", keep=False
+        )
+
+    async def prepare(self, processes: Processes, confinement: Confinement, denials: Denials) -> None:
+        confinement.set_variables(await preparing.prepare(self._recorder, processes, confinement.env, denials))
 
     async def ready(self) -> None:
         """From now on, what changes is the agent's work."""

@@ -23,7 +23,8 @@ _SECONDS = 20
 # Setuptools keeps some editable installs in a table of its own, and not on the path.
 _WHERE_IT_IMPORTS = """\
 import json, os, sys
-tables = [getattr(module, "MAPPING", {}) for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
+finders = [module for name, module in sys.modules.items() if name.startswith("__editable__")]
+tables = [getattr(finder, "MAPPING", {}) for finder in finders]
 places = sys.path + [os.path.dirname(place) for table in tables for place in table.values()]
 print(json.dumps([os.path.realpath(place) for place in places if place and not place.startswith(sys.prefix + os.sep)]))
 """
@@ -42,7 +43,11 @@ def into_checkout(spec: RunSpec, record: Record) -> RunSpec:
         protect=tuple(map(moved, settings.protect)),
         policy=settings.policy._replace(writable=tuple(map(moved, settings.policy.writable))),
     )
+    prompt = spec.prompt or spec.task
+    if str(root) in spec.task:
+        prompt += f"\n\nNote from guard: leave {root} alone. You work in a checkout of it, at {record.tree}."
     return spec._replace(
+        prompt=prompt,
         workspace=Path(moved(str(spec.workspace))),
         settings=settings,
         env={name: value for name, value in spec.env.items() if name not in _AIM_GIT},
@@ -52,7 +57,11 @@ def into_checkout(spec: RunSpec, record: Record) -> RunSpec:
 
 def moved_variables(env: Mapping[str, str], origin: Origin) -> dict[str, str]:
     """The variables that named a part of the original, and can name the checkout's."""
-    moved = {name: relocated(value, origin.root, origin.tree) for name, value in env.items() if not re.fullmatch(_STAYING, name)}
+    moved = {
+        name: relocated(value, origin.root, origin.tree)
+        for name, value in env.items()
+        if not re.fullmatch(_STAYING, name)
+    }
     folders = env.get("PATH", os.defpath).split(os.pathsep)
     moved["PATH"] = os.pathsep.join(place for folder in folders for place in _with_counterpart(folder, origin))
     return {name: value for name, value in moved.items() if value != env.get(name)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import trio
@@ -59,6 +59,9 @@ class Confinement:
         self._announce(layout, proven, split)
         if layout.footprint.replaces_sandbox:
             self._recorder.note(_in_place_of(agent))
+
+    def set_variables(self, variables: Mapping[str, str]) -> None:
+        self.env = {**self.env, **variables}
 
     def pin_protected(self, paths: Sequence[str]) -> None:
         if self.level is None or not self.level.can_pin:

@@ -45,6 +45,7 @@ _REASONS = {
         " not work. Put it in one of those, for example with a virtual environment or a local install."
     ),
     Ground.READ_ONLY_RUN: "cannot be written: this run is read-only. Scratch files can go in $TMPDIR.",
+    Ground.ORIGINAL: "cannot be written: it is in the user's own tree. Work in your checkout of it.",
     Ground.GUARDS_OWN: "cannot be written: it belongs to guard. Leave it alone.",
     Ground.CREDENTIALS: "cannot be opened: credentials are hidden from this run.",
     Ground.HIDDEN: "cannot be opened: the user has hidden it from this run.",
@@ -167,7 +168,7 @@ def _is_possible_unconfined(path: str, rule: Rule) -> bool:
 
 def _flag_for(path: str, rule: Rule, home: str, *, is_folder: bool) -> str | None:
     """The narrowest flag that lifts the rule, if one may."""
-    if rule.ground in (Ground.GUARDS_OWN, Ground.HIDDEN, Ground.PROTECTED):
+    if rule.ground in (Ground.GUARDS_OWN, Ground.ORIGINAL, Ground.HIDDEN, Ground.PROTECTED):
         return None
     is_whole = rule.ground in (Ground.CREDENTIALS, Ground.SETTINGS) or ".git" in rule.path.split("/")
     return f"--writable {shlex.quote(rule.path if is_whole else _place_for(path, home, is_folder=is_folder))}"

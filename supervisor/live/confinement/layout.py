@@ -54,6 +54,7 @@ class Layout:
             {
                 **self._home_if_exposed(chosen),
                 **rules_on(self._temporary_folders() + self._needs(), Ground.GRANTED),
+                **rules_on([self._spec.origin.root] if self._spec.origin else [], Ground.ORIGINAL),
                 **self._credentials(),
                 **own,
                 **chosen,

@@ -20,6 +20,7 @@ class Ground(Enum):
     GRANTED = auto()
     OUTSIDE = auto()
     READ_ONLY_RUN = auto()
+    ORIGINAL = auto()  # The user's tree, of which the workspace is a checkout.
     GUARDS_OWN = auto()
     CREDENTIALS = auto()
     HIDDEN = auto()  # By --hide.

@@ -236,7 +236,16 @@ async def kept(preferred: Path | None = None, held_open: Sequence[int] = ()) -> 
     packages = Path(psutil.__file__).parents[1]  # Even without -S, -I would hide a `pip install --user`.
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, str(theirs.fileno()), scratch, packages, *map(str, held_open)],
+            [
+                sys.executable,
+                "-I",
+                "-S",
+                keeper.__file__,
+                str(theirs.fileno()),
+                scratch,
+                packages,
+                *map(str, held_open),
+            ],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

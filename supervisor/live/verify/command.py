@@ -51,12 +51,14 @@ class CheckRun(NamedTuple):
 
 
 class CheckCommand:
-    def __init__(self, recorder: RunRecorder, processes: Processes, env: Mapping[str, str], denials: Denials, text: str = "") -> None:
+    def __init__(
+        self, recorder: RunRecorder, processes: Processes, env: Mapping[str, str], denials: Denials, text: str = ""
+    ) -> None:
         """Of the `text`, or else of --verify."""
         self._denials = denials
         self._redactor, self._processes, self._env = recorder.redactor, processes, env
         self._state, self._spec = recorder.state, recorder.state.spec
-        self.text = text or self._spec.settings.verify
+        self.text = text or self._spec.in_checkout(self._spec.settings.verify)
         shown = self._redactor.redact(self.text).strip().replace("\n", " \N{RETURN SYMBOL} ")
         self.label = f"`{one_line(shown)}`"
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.judge.access.rules.discarding import CLEAN, discards
 from guardrun.supervisor.judge.access.rules.lines import pipelines_of
-from guardrun.supervisor.judge.access.writable import HOOK_FILES, guard_files, is_within
+from guardrun.supervisor.judge.access.writable import HOOK_FILES, guard_file_at
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, located
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
@@ -165,7 +165,7 @@ def switches_guard_off(call: CallAnalysis, places: Places) -> bool:
     has_own_home = any("GUARD_HOME" in command.command.variables for command in call.commands)
     if not has_own_home and any(map(_changes_guard, call.running(("guard",)))):
         return True
-    return any(is_within(path, own) for path in _written(call, places) for own in guard_files(places))
+    return any(guard_file_at(path, places) for path in _written(call, places))
 
 
 def edits_hook_settings(call: CallAnalysis, places: Places) -> bool:
