@@ -249,6 +249,12 @@ class ContextReset(NamedTuple):
     """The run goes on in a fresh session, which remembers nothing of the last."""
 
 
+class HandedOver(NamedTuple):
+    """Another agent or model takes the task over. It answers for the work, and not for how the last one behaved."""
+
+    harness: str
+
+
 class Closing(NamedTuple):
     """The agent is done and this is its last word."""
 
@@ -263,6 +269,7 @@ Fact = (
     | ProtectedWrite
     | ModeSet
     | ContextReset
+    | HandedOver
     | Closing
     | Prompted
 )

@@ -109,6 +109,16 @@ class ConfinementState:
 
 
 @dataclass(frozen=True)
+class LaunchEntry:
+    harness: str
+    model: str | None
+    session_id: str | None
+    steps: int
+    end_reason: str | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
 class Report:
     schema_version: int = SCHEMA_VERSION
     run_id: str = ""
@@ -131,6 +141,7 @@ class Report:
     compactions: int = 0
     resumes: int = 0
     resumed_from: str | None = None
+    launches: list[LaunchEntry] = field(default_factory=list)
     final_message: str = ""
     outcome: DeclaredOutcome = field(default_factory=DeclaredOutcome)
     structured_output: object = None

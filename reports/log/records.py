@@ -11,7 +11,7 @@ from guardrun.drivers.events import Action, Decision, Fact
 _ACTIONS = {action.value: action for action in Action}
 
 
-def fact_record(fact: Fact) -> Json:
+def fact_record(fact: Fact) -> Json:  # noqa: C901 - a table
     match fact:
         case events.WorkspaceSeen():
             seen = {"fact": "WorkspaceSeen", "digest": fact.digest} | ({"missed": True} if fact.missed else {})
@@ -28,6 +28,8 @@ def fact_record(fact: Fact) -> Json:
             return {"fact": "ModeSet", "mode": fact.mode, "locked": fact.locked}
         case events.ContextReset():
             return {"fact": "ContextReset"}
+        case events.HandedOver():
+            return {"fact": "HandedOver", "harness": fact.harness}
         case events.Closing():
             return {"fact": "Closing", "text": fact.text}
         case events.Prompted():
@@ -36,7 +38,7 @@ def fact_record(fact: Fact) -> Json:
             assert_never(fact)
 
 
-def fact_in(record: Json) -> Fact | None:
+def fact_in(record: Json) -> Fact | None:  # noqa: C901 - a table
     """The fact that a record holds. None if it is damaged, or of a kind that only a later release knows."""
     match record:
         case {"fact": "WorkspaceSeen", "digest": str() | None as digest}:
@@ -56,6 +58,8 @@ def fact_in(record: Json) -> Fact | None:
             return events.ModeSet(mode, locked=record.get("locked") is True)
         case {"fact": "ContextReset"}:
             return events.ContextReset()
+        case {"fact": "HandedOver", "harness": str() as harness}:
+            return events.HandedOver(harness)
         case {"fact": "Closing", "text": str() as message}:
             return events.Closing(message)
         case {"fact": "Prompted", "text": str() as prompt}:

@@ -76,6 +76,7 @@ def facts(report: Json) -> list[tuple[str, str]]:
     verification = obj(report.get("verification"))
     status = text(verification.get("status"))
     lines = {
+        "launches": launches(report),
         "used": _used(report) if count(report.get("steps")) else "",
         "guard": _interventions(report),
         "checks": ""
@@ -89,6 +90,17 @@ def facts(report: Json) -> list[tuple[str, str]]:
         "resets": text(report.get("resets_at")),
     }
     return [(name, one_line(line, 2000 if name == "tests" else 400)) for name, line in lines.items() if line]
+
+
+def launches(report: Json) -> str:
+    """Nothing for a run with only one."""
+    entries = objs(report.get("launches"))
+    return ", then ".join(map(_launch, entries)) if len(entries) > 1 else ""
+
+
+def _launch(entry: Json) -> str:
+    agent = ":".join(filter(None, [text(entry.get("harness")), text(entry.get("model"))]))
+    return f"{agent} ({text(entry.get('end_reason')) or 'running'}, {counted(count(entry.get('steps')), 'step')})"
 
 
 def changes_to_tests(report: Json) -> str:

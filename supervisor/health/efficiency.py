@@ -40,7 +40,9 @@ class Efficiency:
                 self._output += event.output_tokens
             case events.ContextFill() if event.agent == MAIN:
                 self._fill = event
-            case events.Compacted() | events.ContextReset() if getattr(event, "agent", MAIN) == MAIN:
+            case events.Compacted() | events.ContextReset() | events.HandedOver() if (
+                getattr(event, "agent", MAIN) == MAIN
+            ):
                 self._fill = None
             case events.Prompted():
                 self._calls, self._prompted_at = 0, self._worked

@@ -95,7 +95,7 @@ class HealthScorer:
                 if None not in (event.digest, self._digest) and event.digest != self._digest:
                     self._work.note_edit()
                 self._digest = event.digest
-            case events.Prompted() | events.ContextReset():
+            case events.Prompted() | events.ContextReset() | events.HandedOver():
                 self._conduct.fade(conduct.FRESH_START)
                 self._work.start_turn()
             case events.TurnEnded(outcome=Outcome.FINISHED) | events.Closing():

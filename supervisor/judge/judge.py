@@ -12,6 +12,7 @@ from guardrun.drivers.common.refusals import as_refusal
 from guardrun.drivers.events import MAIN, SOURCES, Action, Decision, Event, Kind, Source, ToolCall, ToolResult
 from guardrun.supervisor.judge import ladder, mcp_tools, messages
 from guardrun.supervisor.judge.access.approvals import Permissions
+from guardrun.supervisor.judge.access.modes.switch import Switch
 from guardrun.supervisor.judge.access.policy import AccessPolicy, Ruling
 from guardrun.supervisor.judge.access.scratch import writes_only_scratch
 from guardrun.supervisor.judge.access.settings import AccessSettings
@@ -291,12 +292,19 @@ class Judge:
                 self._stakes = dict(event.present)
             case events.ProtectedWrite():
                 self._access.protected = list(event.paths)
-            case events.Prompted():
-                self._tracker.take_prompt(event.text, attended=self._permissions.attended)
-                self._gate = Gate({})
-                self._access.switch.detours = 0
+            case events.Prompted() | events.HandedOver():
+                self._on_new_start(event)
         findings = self._kept(self._tracker.find_between_calls(event, agent, now))
         return Judgement(event, now, ladder.decide_without_call(findings), findings=findings)
+
+    def _on_new_start(self, event: events.Prompted | events.HandedOver) -> None:
+        self._gate = Gate({})
+        if isinstance(event, events.Prompted):
+            self._tracker.take_prompt(event.text, attended=self._permissions.attended)
+            self._access.switch.detours = 0
+        else:
+            self._evidence.forget_obstacles()
+            self._access.switch, self._refused = Switch(self._policy, {}), []
 
     def _on_result(self, result: ToolResult, now: float | None) -> Judgement:
         if result.id in self._refused:

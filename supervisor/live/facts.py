@@ -7,7 +7,7 @@ from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import RUN
 from guardrun.supervisor.live.key_files import learn_keys_in
-from guardrun.supervisor.live.limits.quota import QuotaSync
+from guardrun.supervisor.live.limits.quota import Quotas
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 from guardrun.supervisor.resolving import resolved
 from guardrun.supervisor.weighing import weighed
@@ -16,12 +16,12 @@ _NAMED = 20
 
 
 class LiveFacts:
-    def __init__(self, folder: str, tracker: WorkspaceTracker, quota: QuotaSync, redactor: Redactor) -> None:
+    def __init__(self, folder: str, tracker: WorkspaceTracker, quotas: Quotas, redactor: Redactor) -> None:
         self._run_folder = redactor.redact(str(tracker.run_folder.resolve()))
-        self._folder, self._tracker, self._quota, self._redactor = folder, tracker, quota, redactor
+        self._folder, self._tracker, self._quotas, self._redactor = folder, tracker, quotas, redactor
 
     def __call__(self, analysis: CallAnalysis) -> list[Fact]:
-        budget = self._quota.news()
+        budget = self._quotas.current.news()
         paths = resolved(analysis, self._folder, self._redactor)
         if analysis.paths_to_resolve:
             paths = PathsResolved({**paths.paths, RUN: self._run_folder})

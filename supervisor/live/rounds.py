@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
+import time
 import uuid
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import trio
 
 from guardrun.drivers.base import LaunchRequest
-from guardrun.drivers.events import ContextReset, Prompted
+from guardrun.drivers.events import ContextReset, HandedOver, Prompted
 from guardrun.reports.checkpoint import resume_prompt
-from guardrun.reports.endings import Ending, EndReason
-from guardrun.reports.plain import listed
-from guardrun.reports.report import Patch
+from guardrun.reports.endings import Ending, EndReason, UsageError
+from guardrun.reports.plain import clock, listed
+from guardrun.reports.report import Patch, timestamp
 from guardrun.supervisor.live.briefing import briefing
 from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.fallback.lineup import Lineup
+from guardrun.supervisor.live.fallback.prompt import taking_over
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.wrap_up import WrapUp
-from guardrun.supervisor.live.process.locate import InstalledAgent
-from guardrun.supervisor.live.process.processes import Processes
+from guardrun.supervisor.live.process.processes import Processes, SpawnError
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.steps import (
     MAX_FOLLOW_UPS,
@@ -30,9 +32,12 @@ from guardrun.supervisor.live.steps import (
     Assessment,
     End,
     FollowUp,
+    HandOver,
     Resume,
     Round,
     Standing,
+    Timing,
+    Wait,
     next_step,
 )
 from guardrun.supervisor.live.transport.channels import Channels
@@ -45,6 +50,25 @@ from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 _STOCK_SECONDS_AFTER_SIGNAL, _STOCK_SECONDS_AFTER_CAP = 2.5, 15
 _PATCH_SECONDS_AFTER_SIGNAL = 1.0
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
+_AFTER_WAIT = "The quota ran out, and has now returned. Check the current state, then go on with the task."
+
+
+class _Prompt(NamedTuple):
+    text: str
+    session_id: str | None = None  # The session that it goes on in.
+    round: Round | None = None
+
+
+@dataclass
+class _Turn:
+    """What the current agent has had. The next one starts afresh."""
+
+    steps_before: int = 0
+    rounds: tuple[Round, ...] = ()
+    resumes: int = 0
+    waits_in_vain: int = 0
+    has_session: bool = False  # One in which the agent has done nothing yet may not be saved.
+    unanswered: _Prompt | None = None  # The latest prompt, if nothing came of it.
 
 
 class Rounds:
@@ -54,7 +78,7 @@ class Rounds:
 
     def __init__(
         self,
-        agent: InstalledAgent,
+        lineup: Lineup,
         recorder: RunRecorder,
         processes: Processes,
         alarm: Alarm,
@@ -62,25 +86,25 @@ class Rounds:
         budget: Budget,
         tracker: WorkspaceTracker,
         hearing: Hearing,
-        env: Mapping[str, str],
         denials: Denials,
     ) -> None:
-        self._agent, self._recorder, self._processes = agent, recorder, processes
+        self._lineup, self._recorder, self._processes = lineup, recorder, processes
         self._alarm, self._judge, self._budget, self._tracker = alarm, judge, budget, tracker
         self._state, self._spec = recorder.state, recorder.state.spec
-        self._env, self._denials = env, denials
+        self._denials = denials
         self._wrap_up = WrapUp(self._spec.settings, self._state.totals)
-        self._completion = Completion(
-            recorder, processes, judge, CheckCommand(recorder, processes, env, denials), tracker
-        )
+        self._check = CheckCommand(recorder, processes, lineup.env, denials)
+        self._completion = Completion(recorder, processes, judge, self._check, tracker)
         self._assessment: Assessment | None = None
         self._hearing = hearing
-        self._rounds: tuple[Round, ...] = ()
+        self._turn = _Turn()
+        self._waited = 0.0
+        self._objection = ""  # What the latest check held against the work, in words for a model.
 
     async def work(self, baseline: str) -> Ending:
         """The ending that is proposed. By then no process of the run is left. The agent is told of the `baseline`."""
         self._judge.tell(Prompted(self._spec.task), self._recorder.now())
-        await self._launch(self._opening(self._spec.prompt or self._spec.task, baseline), None)
+        await self._set_to_work(self._opening(self._spec.prompt or self._spec.task, baseline))
         while True:
             match next_step(self.standing(), self._spec.settings):
                 case Assess():
@@ -89,12 +113,16 @@ class Rounds:
                     await self._follow_up(round_)
                 case Resume(in_fresh_session):
                     await self._resume(in_fresh_session=in_fresh_session)
+                case Wait(after, seconds):
+                    await self._wait(after, seconds)
+                case HandOver(after):
+                    await self._hand_over(after, baseline)
                 case End(ending):
                     await self._leave_patch()
                     return ending
 
     def standing(self) -> Standing:
-        state = self._state
+        state, turn = self._state, self._turn
         return Standing(
             launch=self._launched,
             stock=state.stock,
@@ -102,33 +130,48 @@ class Rounds:
             alarm=self._alarm.ending,
             exhausted=self._budget.exhausted(),
             hindrance=self._judge.no_work(),
-            steps=state.totals.steps,
-            has_session=bool(state.totals.session_id and state.activity.calls),  # An earlier one may not be saved.
+            steps=state.totals.steps - turn.steps_before,
+            has_session=turn.has_session,
             heard=self._hearing.heard,
-            rounds=self._rounds,
+            rounds=turn.rounds,
             is_wrapping_up=self._wrap_up.has_told,
-            resumes=state.resumes,
+            resumes=turn.resumes,
+            has_fallback=bool(self._lineup.waiting),
+            timing=Timing(time.time(), self._recorder.now(), self._waited, turn.waits_in_vain),
         )
 
-    def _opening(self, task: str, baseline: str = "") -> str:
+    def _opening(self, task: str, baseline: str = "") -> _Prompt:
         """The first prompt of a session."""
-        return "\n\n".join(filter(None, [task, baseline, self._hearing.instruction]))
+        return _Prompt("\n\n".join(filter(None, [task, baseline, self._hearing.instruction])))
 
-    async def _launch(self, prompt: str, session_id: str | None, round_: Round | None = None) -> None:
-        """With a `session_id`, the prompt goes on in that session."""
-        recorder, settings = self._recorder, self._spec.settings
+    async def _set_to_work(self, prompt: _Prompt) -> None:
+        """Begin an entry of the report's `launches`."""
+        self._state.launches.begin(self._lineup.current.agent.program.harness)
+        if refusal := self._alarm.ending or self._budget.exhausted():
+            self._turn.unanswered = prompt
+            await self._not_launched(refusal)
+        else:
+            await self._launch(prompt)
+
+    async def _not_launched(self, why: Ending) -> None:
+        self._launched, self._assessment = why, None
+        await self._take_stock()
+
+    async def _launch(self, prompt: _Prompt) -> None:
+        recorder, settings, current = self._recorder, self._spec.settings, self._lineup.current
+        session_id, round_ = prompt.session_id, prompt.round
         channels = Channels(self._processes, self._spec.workspace, recorder.sent, recorder.redactor.add)
         request = LaunchRequest(
-            prompt=prompt,
-            executable=self._agent.executable,
+            prompt=prompt.text,
+            executable=current.agent.executable,
             cwd=str(self._spec.workspace),
-            env=self._env,
+            env=self._lineup.env,
             scratch=str(self._processes.agent_scratch),
             hook_command=channels.hook_command,
             session_id=session_id or str(uuid.uuid4()),
             resume=session_id is not None,
-            model=settings.model or None,
-            agent_args=settings.agent_args,
+            model=current.model or None,
+            agent_args=current.agent_args,
             read_only=settings.permissions().read_only,
             approves_all=settings.approves_all,
             confined=settings.is_confined,
@@ -136,7 +179,7 @@ class Rounds:
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
         )
         launch = AgentLaunch(
-            self._agent.program,
+            current.agent.program,
             channels,
             recorder,
             self._judge,
@@ -145,14 +188,24 @@ class Rounds:
             self._wrap_up,
             self._denials,
         )
-        digest = self._state.stock.digest
+        digest, calls = self._state.stock.digest, self._state.activity.calls
         self._launched, final_message = await launch.run(request)
         self._assessment = None
+        self._note_answer(prompt, has_called=self._state.activity.calls > calls)
         await self._take_stock()
         is_cut_short = round_ is Round.QUESTION and self._launched.reason is not EndReason.FINISHED
         self._hearing.take(
             None if is_cut_short else final_message, round_, has_changed=self._state.stock.digest != digest
         )
+
+    def _note_answer(self, prompt: _Prompt, *, has_called: bool) -> None:
+        turn, is_finished = self._turn, self._launched.reason is EndReason.FINISHED
+        if not is_finished:
+            self._budget.estimate_unbilled()
+        turn.unanswered = None if has_called or is_finished else prompt
+        turn.has_session = bool(prompt.session_id or (self._state.totals.session_id and not turn.unanswered))
+        if not turn.unanswered:
+            turn.waits_in_vain = 0
 
     async def _assess(self) -> None:
         state = self._state
@@ -163,6 +216,8 @@ class Rounds:
             if self._spec.settings.verify:
                 await trio.to_thread.run_sync(self._tracker.before_verify)
             self._assessment = await self._completion.assess(self._launched, self._hearing.closing)
+        has_failed = self._assessment.status in ("failed", "unverified")
+        self._objection = self._assessment.follow_up or (self._assessment.detail if has_failed else "")
         state.verification = replace(
             state.verification,
             status=self._assessment.status,
@@ -180,11 +235,11 @@ class Rounds:
     async def _follow_up(self, round_: Round) -> None:
         state, calls = self._state, self._state.activity.calls
         launched, assessment, digest = self._launched, self._assessment, state.stock.digest
-        self._rounds += (round_,)
-        state.verification = replace(state.verification, rounds=self._rounds.count(Round.REPAIR))
+        self._turn.rounds += (round_,)
+        state.verification = replace(state.verification, rounds=self._turn.rounds.count(Round.REPAIR))
         why, prompt = self._explained(round_)
         self._recorder.note(why, keep=False)
-        await self._launch(prompt, state.totals.session_id, round_)
+        await self._launch(_Prompt(prompt, state.totals.session_id, round_))
         if calls != state.activity.calls or digest != state.stock.digest or not state.stock.is_complete:
             return  # It went back to work, so nothing from before stands.
         is_unanswered = self._launched.reason not in (EndReason.FINISHED, EndReason.UNGUARDED)
@@ -216,12 +271,59 @@ class Rounds:
     async def _resume(self, *, in_fresh_session: bool) -> None:
         recorder, state, stop = self._recorder, self._state, self._launched
         state.resumes += 1
-        recorder.note(f"Resuming after {stop.reason} ({state.resumes} of {self._spec.settings.auto_resume}).")
-        if not in_fresh_session:
-            await self._launch(_AFTER_STALL, state.totals.session_id)
-            return
+        self._turn.resumes += 1
+        state.launches.end(stop)
+        recorder.note(f"Resuming after {stop.reason} ({self._turn.resumes} of {self._spec.settings.auto_resume}).")
+        await self._set_to_work(
+            self._from_checkpoint(stop) if in_fresh_session else _Prompt(_AFTER_STALL, state.totals.session_id)
+        )
+
+    def _from_checkpoint(self, stop: Ending) -> _Prompt:
+        recorder = self._recorder
         self._judge.tell(ContextReset(), recorder.now())
-        await self._launch(self._opening(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop)))), None)
+        return self._opening(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop))))
+
+    async def _wait(self, after: Ending, seconds: float) -> None:
+        recorder, state, turn = self._recorder, self._state, self._turn
+        state.launches.end(after)
+        self._waited += seconds
+        turn.waits_in_vain += 1
+        quota = f"the quota of {self._lineup.current.title}"
+        recorder.note(f"Waiting {clock(seconds)} for {quota}, which resets at {timestamp(after.resets_at)}.")
+        with self._alarm.interrupts(), trio.move_on_after(seconds) as pause:
+            while True:
+                recorder.console.status(f"waiting for {quota} · {clock(pause.deadline - trio.current_time())} left")
+                await trio.sleep(1)
+        if self._alarm.ending:
+            await self._not_launched(self._alarm.ending)
+            return
+        recorder.note("The wait is over.", keep=False)
+        if turn.unanswered or turn.has_session:
+            await self._set_to_work(turn.unanswered or _Prompt(_AFTER_WAIT, state.totals.session_id))
+        else:
+            await self._set_to_work(self._from_checkpoint(after))
+
+    async def _hand_over(self, after: Ending, baseline: str) -> None:
+        recorder, state, lineup = self._recorder, self._state, self._lineup
+        state.launches.end(after)
+        task = taking_over(self._spec.prompt or self._spec.task, recorder.checkpoint(after), self._objection)
+        recorder.note(
+            f"{lineup.waiting[0].title} takes over from {lineup.current.title}. {after.reason}: {after.detail}"
+        )
+        lineup.advance()
+        harness = lineup.current.agent.program.harness
+        self._judge.tell(HandedOver(harness), recorder.now())
+        self._hearing.start_afresh()
+        self._turn = _Turn(steps_before=state.totals.steps)
+        state.verification = replace(state.verification, rounds=0)
+        state.launches.begin(harness)
+        try:
+            with self._alarm.interrupts():
+                await lineup.prepare(after)
+            self._check.env = lineup.env
+            await self._set_to_work(self._opening(task, "" if self._objection else baseline))
+        except* (UsageError, SpawnError) as errors:  # The work so far must still get its patch, or the next fallback.
+            await self._not_launched(Ending(EndReason.AGENT_UNAVAILABLE, str(errors.exceptions[0])))
 
     async def _take_stock(self) -> None:
         state = self._state

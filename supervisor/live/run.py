@@ -13,16 +13,19 @@ import trio
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock
+from guardrun.supervisor.config.fallbacks import fallback_named
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
 from guardrun.supervisor.live.confinement.confinement import Confinement
 from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.facts import LiveFacts
+from guardrun.supervisor.live.fallback.candidates import Candidate, find_fallbacks
+from guardrun.supervisor.live.fallback.lineup import Lineup
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.limits import memory
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
-from guardrun.supervisor.live.limits.quota import FIRST_LOOK_SECONDS, QuotaSync
+from guardrun.supervisor.live.limits.quota import Quotas
 from guardrun.supervisor.live.process import locate, signals
 from guardrun.supervisor.live.process.processes import KeeperLost, Processes, SpawnError, kept
 from guardrun.supervisor.live.rounds import Rounds
@@ -60,6 +63,8 @@ def supervise(spec: RunSpec, console: Console) -> EndedRun:
     spec = spec._replace(settings=locate.with_harness(spec.settings, spec.env)).with_absolute_paths()
     if (spec.settings.baseline or spec.settings.if_failing) and not spec.settings.verify:
         raise UsageError("--baseline and --if-failing need a check to run. Give one with --verify CMD.")
+    for name in spec.settings.fallback:
+        fallback_named(name)
     schema = AnswerSchema(Path(spec.settings.output_schema)) if spec.settings.output_schema else None
     signals.keep_for_later()  # While no event loop is there to answer them.
     recorder, checkout = _opened(spec, console)
@@ -91,6 +96,7 @@ class _Run:
         self._alarm = Alarm(lambda ending: self._tracker.hurry(after_signal=bool(ending.signal)))
         self._confinement = Confinement(recorder)
         self._denials = Denials(recorder, self._confinement)
+        self._fallbacks: list[Candidate] = []
         self._has_launched = False
 
     def to_its_end(self) -> Ending:
@@ -130,13 +136,14 @@ class _Run:
                 return self._alarm.ending or baseline
             if self._checkout:
                 await self._checkout.ready()
-            agent, quota = await self._prepare(processes)
-            await self._confinement.begin(agent, processes)
+            agent, quotas = await self._prepare(processes)
+            await self._confinement.begin(agent, processes, self._fallbacks)
             self._confinement.pin_protected(await trio.to_thread.run_sync(self._tracker.protected_paths))
         if self._alarm.ending:
             return self._alarm.ending
-        budget = Budget(settings, agent.program.capabilities, self._state.totals, quota)
-        if refused := budget.unenforceable() or budget.exhausted():
+        budget = Budget(settings, agent.program.capabilities, self._state.totals, quotas)
+        may_outlast_quota = settings.fallback or settings.wait_for_quota
+        if refused := budget.unenforceable() or (None if may_outlast_quota else budget.exhausted()):
             return refused
         self._announce(agent)
         tracker, self._has_launched = self._tracker, True
@@ -144,12 +151,12 @@ class _Run:
         processes.keep_touching(tracker.heartbeat)
         nursery.start_soon(tracker.keep_current)
         opinions = Opinions(recorder, nursery)
-        facts = LiveFacts(str(self._spec.workspace), tracker, quota, recorder.redactor)
+        facts = LiveFacts(str(self._spec.workspace), tracker, quotas, recorder.redactor)
         loose_ends = LooseEnds()
         judge = LiveJudge(recorder, facts, [tracker, loose_ends, self._denials, *self.listeners, opinions])
         hearing = Hearing(self._state, loose_ends, self._schema)
-        env = self._confinement.env
-        rounds = Rounds(agent, recorder, processes, self._alarm, judge, budget, tracker, hearing, env, self._denials)
+        lineup = Lineup(self._fallbacks, self._state, processes, self._confinement, budget, quotas)
+        rounds = Rounds(lineup, recorder, processes, self._alarm, judge, budget, tracker, hearing, self._denials)
         proposed = await rounds.work(baseline)
         with self._alarm.interrupts():
             await opinions.finish()
@@ -159,9 +166,8 @@ class _Run:
 
     async def _confine_early(self, processes: Processes) -> None:
         """For what runs before the agent. A missing agent should show today, and not when it is first needed."""
-        spec, state = self._spec, self._state
-        state.agent = state.agent or await locate.identify(spec.settings, spec.env, processes, spec.workspace)
-        await self._confinement.begin(state.agent, processes)
+        agent = await self._identify(processes)
+        await self._confinement.begin(agent, processes, self._fallbacks)
 
     async def _baseline(self, processes: Processes) -> Ending | str:
         """It comes before the journal, as what the check leaves behind is not the agent's change."""
@@ -174,36 +180,39 @@ class _Run:
         self._recorder.reaped(await processes.sweep())
         return found
 
-    async def _prepare(self, processes: Processes) -> tuple[locate.InstalledAgent, QuotaSync]:
+    async def _identify(self, processes: Processes) -> locate.InstalledAgent:
+        spec, state = self._spec, self._state
+        if state.agent is None:
+            state.agent = await locate.identify(spec.settings, spec.env, processes, spec.workspace)
+            self._fallbacks = await find_fallbacks(spec, state.agent, processes)
+        return state.agent
+
+    async def _prepare(self, processes: Processes) -> tuple[locate.InstalledAgent, Quotas]:
         spec, state = self._spec, self._state
         agent: locate.InstalledAgent
-        quota: QuotaSync
+        quotas: Quotas
 
         async def identify() -> None:
-            nonlocal agent, quota
-            state.agent = agent = state.agent or await locate.identify(
-                spec.settings, spec.env, processes, spec.workspace
-            )
-            quota = QuotaSync(spec, agent.program.harness, state.run_id, state.task)
-            self.listeners.append(quota)
+            nonlocal agent, quotas
+            agent = await self._identify(processes)
+            quotas = Quotas(spec, agent.program.harness, state.run_id, state.task)
+            self.listeners.append(quotas)
 
         async with trio.open_nursery() as nursery:  # `--version` can take a second, and so can a large workspace.
             nursery.start_soon(identify)
             for note in await trio.to_thread.run_sync(self._tracker.begin, processes.scratch, abandon_on_cancel=True):
                 self._recorder.note(note)
-        if quota.has_budget:
-            await trio.to_thread.run_sync(quota.looked.wait, FIRST_LOOK_SECONDS, abandon_on_cancel=True)
-        return agent, quota
+        await quotas.first_look()
+        return agent, quotas
 
     def _announce(self, agent: locate.InstalledAgent) -> None:
         recorder, settings, program = self._recorder, self._spec.settings, agent.program
         recorder.console.note(
             f"Running {program.title} {agent.version or '(unknown version)'} in {self._spec.workspace}"
         )
-        if agent.version != program.tested_version:
-            recorder.note(
-                f"This version of {program.title} is untested. guard is tested with {program.tested_version}."
-            )
+        for each, _, version in (agent, *(fallback.agent for fallback in self._fallbacks)):
+            if version != each.tested_version:
+                recorder.note(f"This version of {each.title} is untested. guard is tested with {each.tested_version}.")
         for warning in self._spec.warnings:
             recorder.note(warning)
         if settings.permissions().read_only:

@@ -7,7 +7,7 @@ import time
 
 from guardrun.drivers.base import Enforcement
 from guardrun.drivers.common.shapes import Json, remember
-from guardrun.drivers.events import Action, Source, ToolCall, ToolResult
+from guardrun.drivers.events import Action, HandedOver, Source, ToolCall, ToolResult
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import one_line, subject
@@ -26,6 +26,7 @@ from guardrun.reports.report import (
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.live.launches import Launches
 from guardrun.supervisor.live.limits.budget import Totals
 from guardrun.supervisor.live.process.locate import InstalledAgent
 from guardrun.supervisor.live.spec import RunSpec
@@ -53,6 +54,8 @@ class Activity:
             remember(self._open, judgement.event.id, (self.calls, judgement.event))
             self.calls += 1
             self.could_write = self.could_write or not judgement.read_only
+        elif isinstance(judgement.event, HandedOver):
+            self.has_blocked = False
         self._note_refusal(judgement)
         for decision in judgement.decisions:
             if decision.action is Action.REFUSE:
@@ -99,6 +102,7 @@ class RunState:
         self.health = HealthScorer(spec.settings, str(spec.workspace))
         # The rounds.
         self.resumes = 0
+        self.launches = Launches(self.totals)
         self.verification = Verification(command=spec.settings.verify or None)
         self.stock = Stock()
         # The hearing.
@@ -118,7 +122,7 @@ class RunState:
         self.branch: GitState | None = None
         # The confinement.
         self.confinement = ConfinementState()
-        # The run.
+        # The run, and from a hand-over on the lineup.
         self.agent: InstalledAgent | None = None
         self.peak_memory_mb: float | None = None
 
@@ -141,6 +145,7 @@ class RunState:
             compactions=totals.compactions,
             resumes=self.resumes,
             resumed_from=spec.resumed_from,
+            launches=self.launches.listed(self.ending),
             final_message=self.final_message,
             outcome=self.outcome,
             structured_output=self.structured_output,

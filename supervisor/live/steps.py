@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -12,6 +13,14 @@ from guardrun.supervisor.live.workspace.stock import Stock
 
 MAX_FOLLOW_UPS = 2
 _CAPS_ON_THE_MODEL = (EndReason.MAX_STEPS, EndReason.MAX_TOKENS, EndReason.MAX_COST, EndReason.BUDGET)
+_OUT_OF_QUOTA = (EndReason.RATE_LIMITED, EndReason.BUDGET)
+_AGENTS_OWN_TROUBLE = (
+    *_OUT_OF_QUOTA,
+    *(EndReason.AUTH_FAILED, EndReason.LOOP, EndReason.STALLED, EndReason.AGENT_UNAVAILABLE),
+)
+# A stated time may lack its seconds, and clocks differ. So waits in vain double, and pass a minute in all.
+_SECONDS_PAST_RESET, _SHORTEST_WAIT, _MAX_WAITS_IN_VAIN, _STALE_SECONDS = 1, 5, 4, 90
+_SECONDS_TO_GO_ON = 10  # What must be left of the time cap after a wait.
 _NO_REQUEST = "The agent ended without asking its model anything. Was the prompt a slash command?"
 _NO_CHANGE = "The agent changed no file, and --require-change asks for a change."
 
@@ -24,6 +33,7 @@ class Assessment:
     detail: str
     ending: Ending  # Of the run, if nothing more is done.
     follow_up: str | None = None  # A prompt that may get the agent to mend it.
+    is_agents_fault: bool = True  # If it is a failure. Otherwise no agent could make the check pass.
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,17 @@ class Round(Enum):
 
 
 @dataclass(frozen=True)
+class Timing:
+    now: float = 0  # Unix time.
+    elapsed: float = 0  # Seconds, of the run.
+    waited: float = 0  # Those spent waiting for a quota.
+    waits_in_vain: int = 0  # Since the agent last got anything done.
+
+
+@dataclass(frozen=True)
 class Standing:
+    """Steps, rounds and resumes are those of the current agent."""
+
     launch: Ending  # How the latest launch ended.
     stock: Stock  # Of the workspace, once every process so far had ended.
     assessment: Assessment | None = None  # Of that launch's work.
@@ -68,6 +88,8 @@ class Standing:
     rounds: tuple[Round, ...] = ()  # So far.
     is_wrapping_up: bool = False  # It was told that a cap is near.
     resumes: int = 0
+    has_fallback: bool = False
+    timing: Timing = Timing()
 
 
 @dataclass(frozen=True)
@@ -90,18 +112,64 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class Wait:
+    """Launch the agent again, once its quota has returned."""
+
+    after: Ending
+    seconds: float
+
+
+@dataclass(frozen=True)
+class HandOver:
+    """Give the task to the next fallback."""
+
+    after: Ending
+
+
+@dataclass(frozen=True)
 class End:
     """Start nothing more. The ending is only a proposal until it has passed `conclude`."""
 
     ending: Ending
 
 
-NextStep = Assess | FollowUp | Resume | End
+NextStep = Assess | FollowUp | Resume | Wait | HandOver | End
 
 
 def next_step(standing: Standing, settings: Settings) -> NextStep:
     if standing.alarm:
         return End(standing.alarm if standing.alarm.signal and standing.assessment else standing.launch)
+    step = _for_this_agent(standing, settings)
+    is_capped = standing.exhausted and standing.exhausted.reason is not EndReason.BUDGET  # That is one agent's.
+    if not isinstance(step, End) or is_capped or standing.stock.protected_changes:
+        return step
+    if seconds := _seconds_to_wait(step.ending, standing.timing, settings):
+        return Wait(step.ending, seconds)
+    failure = _failure_to_hand_over(step.ending, standing) if standing.has_fallback else None
+    return HandOver(failure) if failure else step
+
+
+def _seconds_to_wait(ending: Ending, timing: Timing, settings: Settings) -> float | None:
+    if ending.reason not in _OUT_OF_QUOTA or ending.resets_at is None or timing.waits_in_vain >= _MAX_WAITS_IN_VAIN:
+        return None
+    until_reset = ending.resets_at - timing.now
+    seconds = max(until_reset + _SECONDS_PAST_RESET, _SHORTEST_WAIT * 2.0**timing.waits_in_vain)
+    allowed = settings.wait_for_quota * 60 - timing.waited
+    under_cap = (settings.max_minutes * 60 or math.inf) - timing.elapsed - _SECONDS_TO_GO_ON
+    return seconds if until_reset > -_STALE_SECONDS and seconds <= min(allowed, under_cap) else None
+
+
+def _failure_to_hand_over(ending: Ending, standing: Standing) -> Ending | None:
+    if ending.reason in _AGENTS_OWN_TROUBLE:
+        return ending
+    assessment = standing.assessment
+    if standing.launch.reason is not EndReason.FINISHED or assessment is None or standing.heard.declared == BLOCKED:
+        return None
+    has_failed = assessment.ending.reason is not EndReason.FINISHED and assessment.is_agents_fault
+    return assessment.ending if has_failed else None
+
+
+def _for_this_agent(standing: Standing, settings: Settings) -> NextStep:
     if standing.stock.protected_changes:
         is_agents_doing = standing.launch.reason is EndReason.FINISHED and standing.assessment is None
         return _once(Round.RESTORE, standing) if is_agents_doing else End(standing.launch)
@@ -197,7 +265,7 @@ def _by_its_own_word(heard: Heard) -> Ending | None:
 
 def _after_stop(standing: Standing, settings: Settings) -> NextStep:
     reason = standing.launch.reason
-    if reason in _CAPS_ON_THE_MODEL and settings.verify and standing.assessment is None:
+    if reason in _CAPS_ON_THE_MODEL and settings.verify and standing.steps and standing.assessment is None:
         return Assess()  # It costs no request, and the work may well hold.
     may_resume = standing.resumes < settings.auto_resume and not standing.exhausted
     if not may_resume or reason not in (EndReason.LOOP, EndReason.STALLED):

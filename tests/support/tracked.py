@@ -13,7 +13,7 @@ from guardrun.supervisor.config.paths import state_folder
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.journal import shelf
 from guardrun.supervisor.live.facts import LiveFacts
-from guardrun.supervisor.live.limits.quota import QuotaSync
+from guardrun.supervisor.live.limits.quota import Quotas
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.state import RunState
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
@@ -54,7 +54,7 @@ class TrackedRun:
         self.journal = shelf.journals_in(state) / self.id
         self.tracker = WorkspaceTracker(self.state, scratch, redactor)
         self.notes = self.tracker.begin(scratch)
-        facts = LiveFacts(str(self.workspace), self.tracker, QuotaSync(spec, "claude", self.id, ""), redactor)
+        facts = LiveFacts(str(self.workspace), self.tracker, Quotas(spec, "claude", self.id, ""), redactor)
         self.supervision = Supervision(chosen, str(self.workspace), facts=facts, sinks=[self.tracker])
         self.supervision.feed(Prompted(task))
 

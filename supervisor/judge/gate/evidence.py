@@ -111,6 +111,10 @@ class Evidence:
         """Why the agent could do nothing. `barred_by` is what last refused an edit, if that was not an approval."""
         return None if self.changed_files else self._obstacles.explanation(barred_by)
 
+    def forget_obstacles(self) -> None:
+        """What stood in one agent's way says nothing of the next."""
+        self._obstacles = Obstacles({})
+
     def note_call(self, analysis: CallAnalysis, *, unapproved: bool, blocked: bool, scratch: bool = False) -> None:
         call, shell = analysis.call, analysis.call.kind == Kind.SHELL
         opened = _OpenCall(analysis.identity.label, analysis.effect, shell, {}, self._changes.state)

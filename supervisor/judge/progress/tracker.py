@@ -125,6 +125,8 @@ class ProgressTracker:
             case events.ContextReset():
                 self._agents.clear()
                 self.subagents.depths, self.subagents.asked = {}, {}
+            case events.HandedOver():
+                self._agents, self.subagents = {}, SubagentTree({})
 
     def take_prompt(self, prompt: str, *, attended: bool) -> None:
         self.task = followed_up(self.task, prompt) if attended else self.task or kept_task(prompt)

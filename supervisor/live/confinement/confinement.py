@@ -16,6 +16,7 @@ from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
 from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, is_within, rules_on
 from guardrun.supervisor.live.confinement.proof import CHOICES, Proven, prove
+from guardrun.supervisor.live.fallback.candidates import Candidate
 from guardrun.supervisor.live.process.locate import InstalledAgent
 from guardrun.supervisor.live.process.processes import Enclosed, Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
@@ -29,20 +30,45 @@ class Confinement:
     def __init__(self, recorder: RunRecorder) -> None:
         self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
         self._placeholders: Placeholders | None = None
+        self._layouts: dict[str, Layout] = {}  # By harness. They are drawn up before any agent can change a thing.
+        self._protected: Sequence[str] = ()
         self.env = self._spec.agent_environment(self._state.run_id)
         self.policy = Policy({})
         self.level: Level | None = None
 
-    async def begin(self, agent: InstalledAgent, processes: Processes) -> None:
+    async def begin(self, agent: InstalledAgent, processes: Processes, fallbacks: Sequence[Candidate] = ()) -> None:
         """Raises UsageError if the run asks for confinement and cannot have it."""
         if not self._spec.settings.is_confined or self.level:
             return
-        self._placeholders = placeholders = Placeholders(self._spec.home)
-        layout = await trio.to_thread.run_sync(Layout, self._spec, agent.program, processes, placeholders)
+        self._placeholders = Placeholders(self._spec.home)
+        await self._lay_out(agent, self._spec.settings.agent_args, processes)
+        for fallback in fallbacks:
+            try:
+                await self._lay_out(fallback.agent, fallback.agent_args, processes)
+            except UsageError as error:
+                remark = "--agent-arg reaches only the first agent, so change this one's own settings."
+                raise UsageError(f"--fallback {fallback.agent.program.harness}: {error} ({remark})") from None
+        await self._confine(agent, processes)
+
+    async def turn_to(self, agent: InstalledAgent, processes: Processes) -> None:
+        """Confine afresh for a fallback: it gets its own state and login, and no other agent's. Raises UsageError."""
+        if self.level:
+            self.env = self._spec.agent_environment(self._state.run_id)
+            await self._confine(agent, processes)
+            self.pin_protected(self._protected)
+
+    async def _lay_out(self, agent: InstalledAgent, agent_args: tuple[str, ...], processes: Processes) -> None:
+        assert self._placeholders
+        spec = self._spec._replace(settings=self._spec.settings._replace(agent_args=agent_args))
+        layout = await trio.to_thread.run_sync(Layout, spec, agent.program, processes, self._placeholders)
         if layout.footprint.objection:
             raise UsageError(layout.footprint.objection)
         if layout.footprint.replaces_sandbox and self._spec.is_confined_by_project:
             raise UsageError(f"The project's file asks for confinement. {_in_place_of(agent)} Add --confine to agree.")
+        self._layouts[agent.program.harness] = layout
+
+    async def _confine(self, agent: InstalledAgent, processes: Processes) -> None:
+        layout = self._layouts[agent.program.harness]
         policy = await trio.to_thread.run_sync(layout.policy)
         try:
             proven = await prove(processes, policy, [agent.executable])
@@ -64,6 +90,7 @@ class Confinement:
         self.env = {**self.env, **variables}
 
     def pin_protected(self, paths: Sequence[str]) -> None:
+        self._protected = paths
         if self.level is None or not self.level.can_pin:
             return
         if len(paths) > _MAX_PINS:

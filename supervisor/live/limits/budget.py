@@ -11,7 +11,7 @@ from guardrun.reports.plain import counted, dollars
 from guardrun.reports.report import TokenUsage
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.live.limits import prices
-from guardrun.supervisor.live.limits.quota import QuotaSync
+from guardrun.supervisor.live.limits.quota import Quotas
 
 
 @dataclass
@@ -28,21 +28,28 @@ class Totals:
 
 
 class Budget:
-    def __init__(self, settings: Settings, capabilities: Capabilities, totals: Totals, quota: QuotaSync) -> None:
+    def __init__(self, settings: Settings, capabilities: Capabilities, totals: Totals, quotas: Quotas) -> None:
         self._settings = settings
         self._capabilities = capabilities
         self._totals = totals
-        self._quota = quota
-        self._unpriced = False
+        self._quotas = quotas
+        self._unpriced: str | None = None  # Why the cost is unknown, from then on.
+        self._unbilled: list[Usage] = []  # What an agent that reports its cost has used since it last did.
+
+    def turn_to(self, capabilities: Capabilities, model: str) -> None:
+        """Go on counting, for another agent."""
+        self._capabilities, self._unbilled = capabilities, []
+        self._totals.model, self._totals.session_id = model or None, None
+
+    def estimate_unbilled(self) -> None:
+        """An agent that was stopped may not have said what its last requests cost, and they were not free."""
+        while self._unbilled:
+            self._estimate(self._unbilled.pop())
 
     def unenforceable(self) -> Ending | None:
         """Why the cost cap cannot be held, as far as is known yet."""
-        model = self._totals.model
-        if not self._settings.max_cost or self._capabilities.reports_cost or prices.is_priced(model):
+        if not self._settings.max_cost or not (cause := why_cost_is_unknown(self._capabilities, self._totals.model)):
             return None
-        if model is None and self._capabilities.names_model:
-            return None
-        cause = f"the model {model!r} has no known price" if model else "it does not say which model it uses"
         remedy = "Name a priced model with --model, or use --max-tokens."
         return Ending(
             EndReason.BAD_USAGE, f"--max-cost cannot be enforced: this agent reports no cost, and {cause}. {remedy}"
@@ -67,6 +74,7 @@ class Budget:
             case Usage():
                 return self._add(event)
             case Cost():
+                self._unbilled.clear()
                 self._charge(event.usd)
             case Retry():
                 totals.retries += 1
@@ -80,14 +88,14 @@ class Budget:
             return Ending(
                 EndReason.MAX_STEPS, f"The run used its {counted(self._settings.max_steps, 'step')} (--max-steps)."
             )
-        return self._spent() or self._quota.spent()
+        return self._spent() or self._quotas.current.spent()
 
     def _step(self, step: StepStarted, *, stopping: bool) -> Ending | None:
         ending = self.exhausted()
         is_never_sent = step.held and (ending is not None or stopping)
         if not is_never_sent:
             self._totals.steps += 1
-            self._quota.count_step()
+            self._quotas.current.count_step()
         return ending
 
     def _spent(self) -> Ending | None:
@@ -97,6 +105,8 @@ class Budget:
                 EndReason.MAX_TOKENS,
                 f"The run used {self._totals.tokens:,} tokens, against a cap of {tokens:,} (--max-tokens).",
             )
+        if cost and self._unpriced:
+            return Ending(EndReason.MAX_COST, self._unpriced)
         if 0 < cost <= (spent := self._totals.usage.cost_usd or 0):
             return Ending(
                 EndReason.MAX_COST, f"The run cost {dollars(spent)}, against a cap of {dollars(cost)} (--max-cost)."
@@ -113,21 +123,35 @@ class Budget:
             cache_read_tokens=(before.cache_read_tokens or 0) + usage.cache_read_tokens,
             cache_write_tokens=(before.cache_write_tokens or 0) + usage.cache_write_tokens,
         )
-        if self._capabilities.reports_cost or self._unpriced:
+        if not self._capabilities.reports_cost:
+            return self._estimate(usage)
+        if self._settings.fallback:
+            self._unbilled.append(usage)
+        return None
+
+    def _estimate(self, usage: Usage) -> Ending | None:
+        if self._unpriced:
             return None
+        totals = self._totals
         model = usage.model or self._totals.model
         if (usd := prices.estimate(usage, model)) is not None:
             totals.usage = replace(totals.usage, cost_estimated=True)
             self._charge(usd)
             return None
-        self._unpriced = True
+        self._unpriced = f"The agent used the model {model!r}, which has no known price (--max-cost)."
         totals.usage = replace(totals.usage, cost_usd=None, cost_estimated=False)  # A part of the cost would mislead.
-        if self._settings.max_cost:
-            return Ending(
-                EndReason.MAX_COST, f"The agent used the model {model!r}, which has no known price (--max-cost)."
-            )
-        return None
+        return Ending(EndReason.MAX_COST, self._unpriced) if self._settings.max_cost else None
 
     def _charge(self, usd: float) -> None:
         usage = self._totals.usage
-        self._totals.usage = replace(usage, cost_usd=round((usage.cost_usd or 0) + usd, 10))
+        if not self._unpriced:
+            self._totals.usage = replace(usage, cost_usd=round((usage.cost_usd or 0) + usd, 10))
+
+
+def why_cost_is_unknown(capabilities: Capabilities, model: str | None) -> str | None:
+    """None also where the agent has yet to name its model."""
+    if capabilities.reports_cost or prices.is_priced(model):
+        return None
+    if model:
+        return f"the model {model!r} has no known price"
+    return None if capabilities.names_model else "it does not say which model it uses"

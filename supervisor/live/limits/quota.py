@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import deque
+
+import trio
 
 from guardrun.drivers.common.shapes import Json, text
 from guardrun.drivers.events import Action, BudgetSeen, Decision, QuotaSeen, ToolCall
@@ -17,9 +20,37 @@ from guardrun.supervisor.state import budget, database, usage_endpoint
 from guardrun.supervisor.state.budget import Window
 from guardrun.supervisor.state.sessions import SUPERVISED, SessionRows
 
-FIRST_LOOK_SECONDS = 4.0
+_FIRST_LOOK_SECONDS = 4.0
 _SYNC_SECONDS = 2.0
 _LAST_SYNC_SECONDS = 1.5
+
+
+class Quotas:
+    """A listener. Each agent has a budget of its own, and only that of the current one holds."""
+
+    def __init__(self, spec: RunSpec, harness: str, run_id: str, task: str) -> None:
+        self._spec, self._run_id, self._task = spec, run_id, task
+        self.current = QuotaSync(spec, harness, run_id, task)
+
+    async def first_look(self) -> None:
+        if self.current.has_budget:
+            await trio.to_thread.run_sync(self.current.looked.wait, _FIRST_LOOK_SECONDS, abandon_on_cancel=True)
+
+    async def turn_to(self, harness: str, after: Ending) -> None:
+        """The last agent's requests are stored first, since the next may share its budget."""
+        self.current.end({"end_reason": after.reason.value})
+        await trio.to_thread.run_sync(self.current.wait, math.inf, abandon_on_cancel=True)
+        self.current = QuotaSync(self._spec, harness, self._run_id, self._task)
+        await self.first_look()
+
+    def hear(self, judgement: Judgement) -> None:
+        self.current.hear(judgement)
+
+    def end(self, report: Json) -> None:
+        self.current.end(report)
+
+    def wait(self, deadline: float) -> list[str]:
+        return self.current.wait(deadline)
 
 
 class QuotaSync:
@@ -89,9 +120,10 @@ class QuotaSync:
         for window in stored:
             reading, at, steps_then = self._readings.get(window.minutes, (None, 0.0, 0))
             current = window.plus(steps - included)
-            found.append(
-                current.with_reading(reading, at, steps - steps_then) if reading and at > window.read_at else current
-            )
+            if reading and at > window.read_at:
+                current = current.with_reading(reading, at, steps - steps_then)
+            has_reset = current.reading and (current.reading.resets_at or math.inf) <= time.time()
+            found.append(current._replace(reading=None) if has_reset else current)
         return found
 
     def _keep_in_step(self) -> None:

@@ -41,9 +41,15 @@ def with_harness(settings: Settings, env: Mapping[str, str]) -> Settings:
     return settings._replace(harness=harness)
 
 
-async def identify(settings: Settings, env: Mapping[str, str], processes: Processes, cwd: Path) -> InstalledAgent:
+async def identify(
+    settings: Settings,
+    env: Mapping[str, str],
+    processes: Processes,
+    cwd: Path,
+    remedy: str = "Give its place with --agent-path",
+) -> InstalledAgent:
     candidates = [program for program in PROGRAMS.values() if settings.harness in ("", program.harness)]
-    executable = await trio.to_thread.run_sync(_locate, settings, env, candidates)
+    executable = await trio.to_thread.run_sync(_locate, settings, env, candidates, remedy)
     matches, output = await trio.to_thread.run_sync(_npm_versions, executable, env, candidates), ""
     if not matches:
         quick = {name: value for program in candidates for name, value in program.version_env.items()}
@@ -75,7 +81,7 @@ def _npm_versions(executable: str, env: Mapping[str, str], candidates: list[Prog
     return [(program, version) for program in candidates if (version := installed_version(program, executable))]
 
 
-def _locate(settings: Settings, env: Mapping[str, str], candidates: list[Program]) -> str:
+def _locate(settings: Settings, env: Mapping[str, str], candidates: list[Program], remedy: str) -> str:
     name = os.path.expanduser(settings.agent_path) or settings.harness
     if name and (found := shutil.which(name, path=_path(env))):
         return os.path.abspath(found)
@@ -83,10 +89,7 @@ def _locate(settings: Settings, env: Mapping[str, str], candidates: list[Program
         problem = "is not an executable file" if os.path.exists(name) else "does not exist"
         raise Unavailable(f"{name} {problem}. Correct --agent-path.")
     wanted = f"`{name}` was not found" if name else f"None of {', '.join(HARNESSES)} was found"
-    raise Unavailable(
-        f"{wanted} on PATH ({_path(env)})."
-        f" Give its place with --agent-path, or install it: {_install_commands(candidates)}."
-    )
+    raise Unavailable(f"{wanted} on PATH ({_path(env)}). {remedy}, or install it: {_install_commands(candidates)}.")
 
 
 async def _version_output(

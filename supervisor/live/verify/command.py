@@ -56,7 +56,7 @@ class CheckCommand:
     ) -> None:
         """Of the `text`, or else of --verify."""
         self._denials = denials
-        self._redactor, self._processes, self._env = recorder.redactor, processes, env
+        self._redactor, self._processes, self.env = recorder.redactor, processes, env
         self._state, self._spec = recorder.state, recorder.state.spec
         self.text = text or self._spec.in_checkout(self._spec.settings.verify)
         shown = self._redactor.redact(self.text).strip().replace("\n", " \N{RETURN SYMBOL} ")
@@ -68,7 +68,7 @@ class CheckCommand:
         shell = [bash, "-o", "pipefail"] if bash else ["/bin/sh"]  # So that `pytest | tail` fails when pytest does.
         argv, minutes = [*shell, *script_arguments(self.text)], self._spec.settings.tool_minutes
         with trio.move_on_after(minutes * 60 or math.inf):
-            done = await self._processes.capture(argv, self._env, self._spec.workspace, limit=2**16)
+            done = await self._processes.capture(argv, self.env, self._spec.workspace, limit=2**16)
             output = printable(self._redactor.redact(done.output.decode(errors="replace")))[-TAIL:]
             if done.code == 0:
                 return CheckRun(None, output, 0)

@@ -88,7 +88,7 @@ class Completion:
             return Assessment("passed", f"{command} passed.", ending)
         recorder.mark("verify", detail=run.failure, output=run.output)
         if fault := self._check.users_fault(run, self._state.stock.changed_files):
-            return Assessment("failed", fault, Ending(EndReason.VERIFY_FAILED, fault))
+            return Assessment("failed", fault, Ending(EndReason.VERIFY_FAILED, fault), is_agents_fault=False)
         detail = f"{command} {run.failure}" + (f": {run.gist}" if run.gist else ".")
         prompt = (
             f"The work is not done: guard ran the check `{self._check.text}`, and it {run.failure}. Fix the cause,"

@@ -31,6 +31,7 @@ class Doubts:
         self._may_write = not state.spec.settings.permissions().read_only
         self._has_spoken = self._had_wake_up = False
         self._last_answer = ""
+        self._refused_earlier = len(state.activity.refused_calls)  # Those were another agent's calls.
 
     def about(self, said: Outcome, *, is_reply: bool, has_called: bool) -> Doubt | None:
         """Call it once for each answer. `is_reply` is whether it answers guard's question."""
@@ -85,7 +86,7 @@ class Doubts:
         """What may be why nothing has changed."""
         if self._state.stock.has_work:
             return None
-        if refused := self._state.activity.refused_calls:
+        if refused := self._state.activity.refused_calls[self._refused_earlier :]:
             return f"Your call {refused[0]['tool']} `{refused[0]['subject']}` was refused, and no file has changed."
         return (
             "Every edit of yours failed, and no file has changed." if self._loose_ends.has_every_edit_failed else None

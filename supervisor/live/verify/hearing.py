@@ -18,10 +18,17 @@ class Hearing:
     """It writes the run's `final_message`, `outcome` and `structured_output`."""
 
     def __init__(self, state: RunState, loose_ends: LooseEnds, schema: AnswerSchema | None) -> None:
-        self._state, self._doubts, self._schema = state, Doubts(state, loose_ends), schema
+        self._state, self._loose_ends, self._schema = state, loose_ends, schema
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Nothing that an earlier agent said stands for the next."""
+        state = self._state
+        state.final_message, state.outcome, state.structured_output = "", DeclaredOutcome(), None
+        self._doubts = Doubts(state, self._loose_ends)
         self.heard = Heard()
         self.closing = ""  # What the gate is to weigh.
-        self._calls = 0
+        self._calls = state.activity.calls
         self._fits = False
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guardrun.drivers.common.shapes import remember
-from guardrun.drivers.events import Kind, SubagentFailed, SubagentStarted, ToolCall, ToolResult
+from guardrun.drivers.events import HandedOver, Kind, SubagentFailed, SubagentStarted, ToolCall, ToolResult
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.judgement import Judgement
 
@@ -35,6 +35,9 @@ class LooseEnds:
     def hear(self, judgement: Judgement) -> None:
         event, analysis = judgement.event, judgement.analysis
         match event:
+            case HandedOver():  # A stash is still there. The rest went with the last agent.
+                self._dead, self._edits = {}, {}
+                self._has_wake_up = self._edit_has_failed = self._edit_may_have_landed = False
             case SubagentFailed():
                 remember(self._dead, event.agent, event)
             case SubagentStarted():

@@ -36,7 +36,7 @@ class OriginalTests:
             run = await self._run_during(swap)
         except SwapFailed as failure:
             detail = f"{label} passed, but whether it does with the original tests is unknown, because {failure}."
-            return Assessment("unverified", detail, Ending(EndReason.UNVERIFIED, detail))
+            return Assessment("unverified", detail, Ending(EndReason.UNVERIFIED, detail), is_agents_fault=False)
         return None if run.failure is None else self._failed(run, paths)
 
     def _planned(self) -> tuple[Swap, list[str]]:

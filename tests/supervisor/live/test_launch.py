@@ -18,7 +18,7 @@ from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
-from guardrun.supervisor.live.limits.quota import QuotaSync
+from guardrun.supervisor.live.limits.quota import Quotas
 from guardrun.supervisor.live.limits.wrap_up import WrapUp
 from guardrun.supervisor.live.sinks.console import Console
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
@@ -116,7 +116,7 @@ def launch(tmp_path, request):
         recorder = RunRecorder(spec, Console({}, quiet=True), trio.current_time)
         judge = SlowJudge(recorder, None)
         judge.seconds = finding_out
-        budget = Budget(chosen, CLAUDE.capabilities, recorder.state.totals, QuotaSync(spec, "claude", "run", ""))
+        budget = Budget(chosen, CLAUDE.capabilities, recorder.state.totals, Quotas(spec, "claude", "run", ""))
         agent = FakeAgent(script)
         wrap_up = WrapUp(chosen, recorder.state.totals)
         denials = Denials(recorder, Confinement(recorder))

@@ -1,0 +1,49 @@
+"""Finding the agents that may take a task over, before any model is asked."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.config.fallbacks import Fallback, fallback_named
+from guardrun.supervisor.live.limits.budget import why_cost_is_unknown
+from guardrun.supervisor.live.process import locate
+from guardrun.supervisor.live.process.locate import InstalledAgent
+from guardrun.supervisor.live.process.processes import Processes
+from guardrun.supervisor.live.spec import RunSpec
+
+
+class Candidate(NamedTuple):
+    """An agent, and how it is to be started."""
+
+    agent: InstalledAgent
+    model: str
+    agent_args: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        return self.agent.program.title + (f" with {self.model}" if self.model else "")
+
+
+async def find_fallbacks(spec: RunSpec, first: InstalledAgent, processes: Processes) -> list[Candidate]:
+    """Raises UsageError or Unavailable for one that could not work."""
+    agents, found = {first.program.harness: first}, []
+    for fallback in map(fallback_named, spec.settings.fallback):
+        if fallback.harness not in agents:
+            agents[fallback.harness] = await _identify(fallback, spec, processes)
+        agent = agents[fallback.harness]
+        if spec.settings.max_cost and (cause := why_cost_is_unknown(agent.program.capabilities, fallback.model)):
+            raise UsageError(
+                f"--max-cost cannot be enforced on --fallback {fallback}: this agent reports no cost, and {cause}."
+                f" Name a priced model, as in --fallback {fallback.harness}:MODEL, or use --max-tokens."
+            )
+        found.append(Candidate(agent, fallback.model, spec.settings.agent_args if agent is first else ()))
+    return found
+
+
+async def _identify(fallback: Fallback, spec: RunSpec, processes: Processes) -> InstalledAgent:
+    settings = spec.settings._replace(harness=fallback.harness, agent_path="")
+    try:
+        return await locate.identify(settings, spec.env, processes, spec.workspace, remedy="Put it on PATH")
+    except locate.Unavailable as error:
+        raise locate.Unavailable(f"--fallback {fallback}: {error}") from None
