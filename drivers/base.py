@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
+from guardrun.drivers.common.delivery import Mailbox
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Event
 
@@ -170,6 +171,10 @@ class Driver(Protocol):
 
     @property
     def enforcement(self) -> Enforcement: ...
+
+    @property
+    def mailbox(self) -> Mailbox:
+        """Whatever leaves it is in the next request that its agent makes of the model."""
 
     def launch(self, task: LaunchRequest) -> Launch: ...
 

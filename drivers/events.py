@@ -255,6 +255,12 @@ class HandedOver(NamedTuple):
     harness: str
 
 
+class UserSaid(NamedTuple):
+    """The model has been given what the user said to a run that was under way."""
+
+    text: str
+
+
 class Closing(NamedTuple):
     """The agent is done and this is its last word."""
 
@@ -272,6 +278,7 @@ Fact = (
     | HandedOver
     | Closing
     | Prompted
+    | UserSaid
 )
 
 Event = (

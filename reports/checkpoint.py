@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable
 
 from guardrun.drivers.common.shapes import Json, remember, text
 from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolCall, ToolResult
-from guardrun.reports.log.reader import Note
+from guardrun.reports.log.reader import Note, UserSteered
 from guardrun.reports.ownership import CHECKPOINT_MARK
 from guardrun.reports.plain import one_line, printable, subject
 from guardrun.reports.render import aftermath
@@ -21,6 +22,7 @@ _SECTIONS = {
     Kind.WEB: "Searches",
     Kind.SUBAGENT: "Subagents",
 }
+_FROM_USER = "## What the user said during the run"
 _FAILED, _ADVICE = "What failed", "What guard said"
 
 
@@ -33,11 +35,19 @@ class Recap:
         self._open: dict[str, ToolCall] = {}
         self._last_words = ""
         self._speaking = False
+        self._users_words: deque[str] = deque(maxlen=_LISTED)
+
+    @property
+    def steered_task(self) -> str:
+        """The task, with what the user has said since."""
+        return "\n\n".join([self.task, *self._users_words])
 
     def add(self, item: Event | Decision | Note) -> None:
         match item:
             case Prompted():
                 self.task = self.task or item.text
+            case UserSteered():
+                self._users_words.append(item.text)
             case Text(thinking=False, agent=""):
                 self._last_words = ((self._last_words if self._speaking else "") + item.text)[-1500:]
                 self._speaking = True
@@ -61,6 +71,7 @@ class Recap:
             f"{CHECKPOINT_MARK}\n# Checkpoint of run {text(report.get('run_id'))}".rstrip(),
             f"## Why it stopped\n\n{reason}: {text(report.get('detail')) or 'no ending was recorded.'}",
             f"## Task\n\n{fenced(self.task)}",
+            "\n\n".join([_FROM_USER, *map(fenced, self._users_words)]) if self._users_words else "",
             _section("Files changed", map(code, map(text, changed[:200] if isinstance(changed, list) else []))),
             *(_section(title, map(_with_count, entries.items())) for title, entries in self._lists.items()),
             _section("Subagents that did not finish", unfinished),

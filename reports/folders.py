@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from guardrun.drivers.common.shapes import Json, obj, text
+from guardrun.drivers.common.shapes import Json, obj
 from guardrun.reports import ownership
 from guardrun.reports.endings import UsageError
 
@@ -135,12 +135,20 @@ def is_live(folder: Path) -> bool:
 
 def read_report(folder: Path) -> Json:
     """The stored report, or {} if there is none. Its status is `died` if it says `running` and nothing is."""
-    live = is_live(folder)
+    report = _stored_report(folder)
+    if report.get("status") != "running" or is_live(folder):
+        return report
+    latest = _stored_report(folder)  # It may have ended just now.
+    has_died = latest.get("status") == "running" and latest.get("run_id") == report.get("run_id")
+    return latest | {"status": "died"} if has_died else latest
+
+
+def _stored_report(folder: Path) -> Json:
     try:
-        report = obj(json.loads((folder / REPORT).read_bytes()))
+        with open(os.path.join(folder, REPORT), "rb", buffering=0) as file:
+            return obj(json.loads(file.read()))
     except (OSError, ValueError, RecursionError):
         return {}
-    return report | {"status": "died"} if report.get("status") == "running" and not live else report
 
 
 class RunIndex:
@@ -154,12 +162,15 @@ class RunIndex:
             make_private_folder(self.root)
             (self.root / run_id).symlink_to(folder)
 
-    def newest_first(self) -> Iterator[tuple[Path, Json]]:
-        entries = sorted(self.root.iterdir(), key=_started, reverse=True) if self.root.is_dir() else []
-        for entry in entries:
-            report = read_report(entry)
+    def newest_first(self, part_of_id: str = "") -> Iterator[tuple[Path, Json]]:
+        if not self.root.is_dir():
+            return
+        root = self.root.resolve()
+        entries = [entry for entry in os.scandir(root) if part_of_id in entry.name]
+        for entry in sorted(entries, key=_started, reverse=True):
+            report = read_report(folder := root / entry.name)
             if report.get("run_id") == entry.name:  # A later run may have reused an `--out` folder.
-                yield entry.resolve(), report
+                yield folder.resolve() if entry.is_symlink() else folder, report
 
     def find(self, name: str | None) -> Path:
         """The folder of the latest run, or of the one named by a path, its id or an unambiguous part of its id."""
@@ -169,15 +180,15 @@ class RunIndex:
             for folder, _ in self.newest_first():
                 return folder
             raise UsageError(f"no runs yet in {self.root}. Start one with `guard run`, or try `guard demo`.")
-        found = [folder for folder, report in self.newest_first() if name in text(report.get("run_id"))]
+        found = [folder for folder, _ in self.newest_first(name)]
         if len(found) != 1:
             problem = f"{len(found)} runs match {name!r}" if found else f"no run, run folder or file named {name!r}"
             raise UsageError(f"{problem}. `guard runs` lists the runs.")
         return found[0]
 
 
-def _started(entry: Path) -> tuple[str, float]:
+def _started(entry: os.DirEntry[str]) -> tuple[str, float]:
     try:
-        return entry.name[:15], entry.lstat().st_mtime
+        return entry.name[:15], entry.stat(follow_symlinks=False).st_mtime
     except OSError:
         return entry.name[:15], 0.0

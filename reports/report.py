@@ -124,10 +124,12 @@ class Report:
     run_id: str = ""
     status: str = "running"
     pid: int | None = None
+    control_socket: str | None = None
     end_reason: str | None = None
     exit_code: int | None = None
     detail: str = ""
     task: str = ""
+    label: str | None = None
     workspace: str = ""
     harness: Harness = field(default_factory=Harness)
     model: str | None = None

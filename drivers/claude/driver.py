@@ -61,7 +61,7 @@ class ClaudeDriver:
     def __init__(self) -> None:
         self._conversation = Conversation(hooked=True)
         self._status = Status()
-        self._mailbox = Mailbox()
+        self.mailbox = Mailbox()
         self._briefing = Briefing()
         self._output_files: dict[str, str] = {}  # Of the calls that went into the background.
         self._request: Json | None = None  # Waits for `respond`.
@@ -131,7 +131,7 @@ class ClaudeDriver:
         return self._answer(frame, refusal)
 
     def steer(self, agent: str, advice: str) -> None:
-        self._mailbox.add(agent, advice)
+        self.mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
@@ -179,7 +179,7 @@ class ClaudeDriver:
             return [_reply(frame, hook_output(event, deny=refusal))]
         if self._cancelled:
             return [_reply(frame, {"continue": False})]
-        advice = self._mailbox.take(agent_of(payload)) if event in _HOOKS else ""
+        advice = self.mailbox.take(agent_of(payload)) if event in _HOOKS else ""
         briefing = self._briefing.take(payload) if event in ("UserPromptSubmit", "SessionStart") else ""
         return [*self._questions(), _reply(frame, hook_output(event, context=paragraphs(briefing, advice)))]
 

@@ -60,7 +60,7 @@ class CodexDriver:
     def __init__(self) -> None:
         self._stream = records.Stream()
         self._calls = CodexCalls()
-        self._mailbox = Mailbox()
+        self.mailbox = Mailbox()
         self._briefing = Briefing()
         self._hook: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
@@ -106,7 +106,7 @@ class CodexDriver:
         return self._answer(frame, refusal)
 
     def steer(self, agent: str, advice: str) -> None:
-        self._mailbox.add(agent, advice)
+        self.mailbox.add(agent, advice)
 
     def _answer(self, frame: Json, reason: str | None) -> list[Command]:
         event = hook_event(frame)
@@ -119,7 +119,7 @@ class CodexDriver:
             reason = UNREADABLE_CALL
         elif event == "PreToolUse" and self._cancelled:
             reason = reason or RUN_IS_OVER
-        advice = self._mailbox.take(agent) if event in ("PreToolUse", "PostToolUse", "SessionStart") else ""
+        advice = self.mailbox.take(agent) if event in ("PreToolUse", "PostToolUse", "SessionStart") else ""
         briefing = self._briefing.take(frame) if event == "SessionStart" else ""
         # In code mode a refusal is an exception that the model's script may swallow, so it goes in as context too.
         output = hook_output(event, deny=reason, context=paragraphs(briefing, advice, reason))

@@ -7,7 +7,7 @@ from collections import deque
 from typing import Generic, TypeVar
 
 from guardrun.drivers.common.shapes import REMEMBERED, Json, remember, text
-from guardrun.drivers.events import Event, ToolCall
+from guardrun.drivers.events import MAIN, Event, ToolCall
 
 UNREADABLE_CALL = "guard could not read this request, because it is too large or malformed. Send a smaller one."
 RUN_IS_OVER = "The run is over."
@@ -42,16 +42,34 @@ def has_call(events: list[Event]) -> bool:
 
 
 class Mailbox:
-    """Advice that waits for an answer that can carry it."""
+    """Advice, and the user's words to the main agent, that wait for an answer that can carry them."""
 
     def __init__(self) -> None:
         self._advice: dict[str, list[str]] = {}
+        self._users_words: list[str] = []  # Unlike advice, they never go stale.
+        self._last_taken: list[str] = []
+
+    @property
+    def users_words_waiting(self) -> int:
+        return len(self._users_words)
+
+    def add_users_words(self, words: str) -> None:
+        self._users_words.append(words)
 
     def add(self, agent: str, advice: str) -> None:
         remember(self._advice, agent, [*self._advice.get(agent, []), advice][-_KEPT:])
 
     def take(self, agent: str) -> str:
-        return "\n\n".join(self._advice.pop(agent, []))
+        advice = self._advice.pop(agent, [])
+        if agent != MAIN:
+            return paragraphs(*advice)
+        words, self._users_words = self._users_words, []
+        self._last_taken = words or self._last_taken
+        return paragraphs(*advice, *words)
+
+    def put_back(self) -> None:
+        """The agent would not accept the user's words that were taken last."""
+        self._users_words, self._last_taken = self._last_taken + self._users_words, []
 
 
 class Briefing:

@@ -47,7 +47,7 @@ _SILENT = (
 class GeminiDriver:
     def __init__(self) -> None:
         self._session = GeminiSession()
-        self._mailbox = Mailbox()
+        self.mailbox = Mailbox()
         self._hook: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._hooks_heard = self._request_heard = self._cancelled = False
@@ -87,7 +87,7 @@ class GeminiDriver:
         return [self._answer(frame, call.agent, refusal)]
 
     def steer(self, agent: str, advice: str) -> None:
-        self._mailbox.add(agent, advice)
+        self.mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
@@ -125,7 +125,7 @@ class GeminiDriver:
             return {"continue": False, "stopReason": reason or RUN_IS_OVER}
         if not reason and event != "AfterTool":
             return {}
-        advice = self._mailbox.take(agent)
+        advice = self.mailbox.take(agent)
         if reason:  # A refused call has no AfterTool to carry the advice.
             return {"decision": "deny", "reason": f"{reason}\n\n{advice}".strip()}
         return hook_output(event, context=advice)

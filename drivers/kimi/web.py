@@ -51,7 +51,7 @@ class WebDriver:
 
     def __init__(self) -> None:
         self._events = WebEvents()
-        self._mailbox = Mailbox()
+        self.mailbox = Mailbox()
         self._latest: tuple[str, Json] = ("", {})  # Waits for `respond`.
         self._held = HeldCalls[int]()  # With its hook's ticket.
         self._delayed: dict[int, Answer] = {}  # Hooks that wait for a steer or an abort to land.
@@ -90,7 +90,7 @@ class WebDriver:
         return self._answer_hook(ticket, call.agent, refusal)
 
     def steer(self, agent: str, advice: str) -> None:
-        self._mailbox.add(agent, advice)
+        self.mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
@@ -196,6 +196,8 @@ class WebDriver:
                 path = self._path(f"/prompts/{quote(prompt_id)}:steer")
                 return [_request({"request": "steer", "ticket": ticket}, path, {})]
             case "queue" | "steer" if ticket in self._delayed:
+                if request == "queue" and reply.get("from_user"):
+                    self.mailbox.put_back()
                 return [self._delayed.pop(ticket)]
         return []
 
@@ -204,8 +206,9 @@ class WebDriver:
         if self._cancelled:  # A refusal before the abort has landed would start another request.
             return self._refuse_delayed() if self._aborted else []
         # While the main agent's call is held its turn cannot end, so a steer is sure to join the next request.
-        if caller == MAIN and (advice := self._mailbox.take(MAIN)):
-            return [self._submit({"request": "queue", "ticket": ticket}, advice)]
+        from_user = {"from_user": True} if self.mailbox.users_words_waiting else {}
+        if caller == MAIN and (advice := self.mailbox.take(MAIN)):
+            return [self._submit({"request": "queue", "ticket": ticket, **from_user}, advice)]
         return [self._delayed.pop(ticket)]
 
     def _refuse_delayed(self) -> list[Command]:

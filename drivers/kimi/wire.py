@@ -39,7 +39,7 @@ _NO_MODEL, _LOGIN_EXPIRED = -32001, -32004
 class WireDriver:
     def __init__(self) -> None:
         self._events = WireEvents(hooked=True)
-        self._mailbox = Mailbox()
+        self.mailbox = Mailbox()
         self._request: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._prompt: str | None = None  # Sent only once the hook is known to be in place.
@@ -69,7 +69,7 @@ class WireDriver:
         match frame.get("method"):
             case "event":
                 if params.get("type") == "CompactionEnd" and self._briefing:
-                    self._mailbox.add(MAIN, self._briefing)
+                    self.mailbox.add(MAIN, self._briefing)
                 return self._events.read(params)
             case "request" if params.get("type") == "HookRequest":
                 call = self._events.asked(obj(obj(params.get("payload")).get("input_data")))
@@ -110,7 +110,7 @@ class WireDriver:
         return self._answer_hook(frame, refusal)
 
     def steer(self, agent: str, advice: str) -> None:
-        self._mailbox.add(agent, advice)
+        self.mailbox.add(agent, advice)
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
@@ -146,7 +146,7 @@ class WireDriver:
     def _answer_hook(self, frame: Json, refusal: str | None) -> list[Command]:
         reply = _reply(frame, {"action": "block", "reason": refusal} if refusal else {"action": "allow"})
         # A steer during the final answer would add a step. While a call is held, it joins the next one.
-        advice = self._mailbox.take(MAIN)
+        advice = self.mailbox.take(MAIN)
         return [_call("steer", {"user_input": advice}), reply] if advice else [reply]
 
     def _replied(self, frame: Json) -> list[Event]:

@@ -18,6 +18,17 @@ class Note(NamedTuple):
     text: str
 
 
+class UserSteered(Note):
+    """What the user said to the run, as it arrived. `UserSaid` follows once the model has it."""
+
+
+class UserStopped(Note):
+    """Who stopped the run."""
+
+
+_NOTES = {"note": Note, "steer": UserSteered, "stop": UserStopped}
+
+
 class Entry(NamedTuple):
     time: float | None
     item: Event | Decision | Note
@@ -54,8 +65,8 @@ class LogReader:
                 return [Entry(time, decision)]
             case "briefing":  # Line by line, since a row is cut to the screen.
                 return [Entry(time, Note(line)) for line in f"Briefing: {text(record.get('text'))}".split("\n")]
-            case "note":
-                return [Entry(time, Note(text(record.get("text"))))]
+            case str(kind) if kind in _NOTES:
+                return [Entry(time, _NOTES[kind](text(record.get("text"))))]
         return []
 
     def _as_replayed(self, event: Event) -> Event:

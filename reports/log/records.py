@@ -34,6 +34,8 @@ def fact_record(fact: Fact) -> Json:  # noqa: C901 - a table
             return {"fact": "Closing", "text": fact.text}
         case events.Prompted():
             return {"fact": "Prompted", "text": fact.text}
+        case events.UserSaid():
+            return {"fact": "UserSaid", "text": fact.text}
         case _:
             assert_never(fact)
 
@@ -64,6 +66,8 @@ def fact_in(record: Json) -> Fact | None:  # noqa: C901 - a table
             return events.Closing(message)
         case {"fact": "Prompted", "text": str() as prompt}:
             return events.Prompted(prompt)
+        case {"fact": "UserSaid", "text": str() as words}:
+            return events.UserSaid(words)
     return None
 
 

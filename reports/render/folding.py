@@ -25,7 +25,7 @@ class Filter(NamedTuple):
             row.agent == MAIN if name.lower() == "main" else name.lower() in row.agent.lower() for name in self.agents
         ):
             return False
-        return not self.interventions or bool(row.decisions)
+        return not self.interventions or bool(row.decisions) or row.kind == "user"
 
 
 class Fold(NamedTuple):

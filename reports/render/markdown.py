@@ -21,7 +21,9 @@ def job_summary(report: Json) -> str:
     )
 
 
-def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str], *, rejudged: bool) -> str:
+def incident_note(
+    report: Json, name: str, trouble: str, excerpt: Sequence[str], from_user: Sequence[str] = (), *, rejudged: bool
+) -> str:
     """`excerpt` is the timeline around the trouble. A recording that guard did not make has only a `name`."""
     task = one_line(text(report.get("task")), 500)
     where = [
@@ -33,6 +35,7 @@ def incident_note(report: Json, name: str, trouble: str, excerpt: Sequence[str],
         _verdict(report) if report else f"## guard: {code(name)}",
         _workspace(report),
         _section("Task", task and fenced(task)),
+        _section("From the user", fenced("\n".join(from_user)) if from_user else ""),
         _section("Where it went wrong" if trouble else "How it ended", "\n\n".join(filter(None, where))),
         *(_findings(report) if report else []),
     )

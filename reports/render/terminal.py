@@ -60,7 +60,9 @@ class Screen:
                 yield " " * _GUTTER + self._rail(shown[0]) + self._styled(f"↻ the same{since}, {extent}", "bold cyan")
 
     def row(self, row: Row, repeats: str = "", unfinished: str = "no result") -> Iterator[str]:
-        if row.kind != "guard":
+        if row.kind == "user":
+            yield from self._users_words(row, repeats)
+        elif row.kind != "guard":
             tool = f"{one_line(row.tool, 40)} " if row.tool else ""
             status = row.status or unfinished if row.kind == "call" else ""
             tail = [(status, _STATUS_STYLES.get(status, "dim")), (repeats, "bold cyan")]
@@ -87,6 +89,13 @@ class Screen:
             first, *rest = self._wrapped(f"{label} {summary.said(decision)}".rstrip(), indent)
             yield margin + self._styled(first[: len(label)], _ACTION_STYLES[decision.action]) + first[len(label) :]
             yield from (f"{margin}  {line}" for line in rest)
+
+    def _users_words(self, row: Row, repeats: str) -> Iterator[str]:
+        """In full, as they explain what follows."""
+        margin = self._styled(f"{clock(row.time or 0):>6}  {row.kind:<6} ", "dim")
+        for line in self._wrapped(f"{one_line(row.text, len(row.text))}  {repeats}".rstrip(), _GUTTER):
+            yield margin + self._styled(line, "bold green")
+            margin = " " * _GUTTER
 
     def _rail(self, row: Row) -> str:
         return self._styled("│ " * min(row.depth, _MAX_DEPTH), "dim")

@@ -28,9 +28,10 @@ from guardrun.drivers.events import (
     TurnEnded,
     Unguarded,
     Usage,
+    UserSaid,
 )
-from guardrun.reports.log.reader import Entry, Note
-from guardrun.reports.plain import subject
+from guardrun.reports.log.reader import Entry, Note, UserSteered, UserStopped
+from guardrun.reports.plain import one_line, subject
 from guardrun.reports.report import intervention
 
 _KEPT = 2000  # Characters of a message or an output.
@@ -39,7 +40,7 @@ _KEPT = 2000  # Characters of a message or an output.
 @dataclass(slots=True)
 class Row:
     time: float | None
-    kind: str  # task, say, think, call, note or guard
+    kind: str  # task, user, say, think, call, note or guard
     text: str
     agent: str = MAIN
     tool: str | None = None
@@ -96,8 +97,8 @@ class Timeline:
             case StepStarted():
                 self._speaking.pop(item.agent, None)
                 self._deciding = None
-            case Prompted():
-                self._append(Row(time, "task", _shortened(item.text)))
+            case Prompted() | UserSteered() | UserStopped():
+                self._append(_users_row(time, item))
             case Usage() if time is not None:
                 self.tokens.append(ChartPoint(time, (self.tokens[-1].tokens if self.tokens else 0) + sum(item[:4])))
             case ContextFill(agent="") if time is not None:
@@ -164,6 +165,10 @@ class Timeline:
         row.text += said.text[: _KEPT - len(row.text)]
 
 
+def _users_row(time: float | None, item: Prompted | Note) -> Row:
+    return Row(time, "task", _shortened(item.text)) if isinstance(item, Prompted) else Row(time, "user", item.text)
+
+
 def _note(item: Event | Note) -> str | None:
     match item:
         case Note():
@@ -172,6 +177,8 @@ def _note(item: Event | Note) -> str | None:
             return f"Model request failed, retrying: {item.detail}"
         case QuotaSpent() | Unguarded():
             return item.detail
+        case UserSaid():
+            return f"Delivered to the model: {one_line(item.text, 60)}"
         case Compacted():
             return "Context compacted."
         case ContextReset():

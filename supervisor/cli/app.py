@@ -17,6 +17,7 @@ _HELP = ["-h", "--help"]
 # Each is `module.function` in this folder. A `module.app` is a group of commands, named after its module.
 _PANELS = {
     "Run an agent": "run.run demo.demo",
+    "Step into a live run": "control.steer control.stop",
     "See what is happening": "watch.watch watch.ps menubar.menubar",
     "See what happened": "replay.replay runs.runs check.check stats.stats",
     "Recover": "undo.diff undo.undo recovery.checkpoint recovery.resume runs.clean",
@@ -121,7 +122,7 @@ def _usage_message(problem: str, path: str) -> str:
     problem = problem.partition(", unable to parse")[0].rstrip(".")
     if not problem.endswith("?"):
         problem += "."
-    if "extra argument" in problem and path in ("guard run", "guard rules test"):
+    if "extra argument" in problem and path in ("guard run", "guard steer", "guard rules test"):
         problem += " Put the whole text in quotes."
     return f"{problem} See `{path} --help`."
 

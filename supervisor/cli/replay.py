@@ -164,7 +164,11 @@ def _print_note(post: PostMortem) -> None:
     around, rest = folds[max(place - _BEFORE, 0) : place + _AFTER], folds[place + _AFTER :]
     gap = ["     …"] if len(rest) > _AT_END else []
     excerpt = [*screen.folds(around), *gap, *screen.folds(rest[-_AT_END:])]
-    print(incident_note(post.report, post.headline, str(trouble or ""), excerpt, rejudged=post.rejudged), end="")
+    from_user = [line for row in post.timeline.rows if row.kind == "user" for line in screen.row(row)]
+    print(
+        incident_note(post.report, post.headline, str(trouble or ""), excerpt, from_user, rejudged=post.rejudged),
+        end="",
+    )
 
 
 def _write_page(post: PostMortem, path: Path) -> None:

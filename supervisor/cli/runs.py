@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import shutil
+import sys
 import time
 from datetime import datetime
 from pathlib import Path
@@ -12,51 +13,69 @@ from typing import Annotated
 
 import typer
 
-from guardrun.drivers.common.shapes import count, number, obj, seconds, text
+from guardrun.drivers.common.shapes import Json, obj, seconds
 from guardrun.reports import folders
-from guardrun.reports.plain import clock, counted, one_line, short_count
-from guardrun.reports.render import summary
+from guardrun.reports.endings import UsageError
+from guardrun.reports.plain import counted
+from guardrun.reports.render.listing import run_table, table_row
 from guardrun.supervisor.branch import orphans
 from guardrun.supervisor.cli.common import AsJson, load_config, print_json, run_index, terminal, warn
+from guardrun.supervisor.cli.stored import days_ago
 from guardrun.supervisor.config.values import checked
+from guardrun.supervisor.dashboard.wording import home_relative
 from guardrun.supervisor.journal import shelf
+from guardrun.supervisor.recorded.selection import STATUSES, RunFilter
 
-_LISTED = ("run_id", "status", "end_reason", "exit_code", "started_at", "duration_s", "steps", "harness", "task")
+_LISTED = (
+    *("run_id", "status", "end_reason", "exit_code", "started_at", "duration_s", "steps", "harness", "task"),
+    *("label", "workspace"),
+)
 
 
 def runs(
     limit: Annotated[int, typer.Option("--limit", "-n", min=0, metavar="N", help="How many; 0 means all.")] = 20,
+    label: Annotated[str | None, typer.Option(metavar="GLOB", help="Only runs with this --label.")] = None,
+    branch: Annotated[str | None, typer.Option(metavar="GLOB", help="Only runs on this branch.")] = None,
+    workspace: Annotated[str | None, typer.Option(metavar="DIR", help="Only runs in or under this folder.")] = None,
+    harness: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's runs.")] = None,
+    status: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="running, ended, died, failed or an end reason. Repeatable."),
+    ] = None,
+    days: Annotated[float | None, typer.Option(metavar="D", help="Only runs that started in the last D days.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    found = list(itertools.islice(run_index().newest_first(), limit or None))
+    if unknown := [name for name in status or () if name not in STATUSES]:
+        raise UsageError(f"--status: no run is {unknown[0]!r}. Choose from {', '.join(STATUSES)}.")
+    wanted = RunFilter(
+        label=label,
+        branch=branch,
+        workspace=workspace and os.path.realpath(os.path.expanduser(workspace)),
+        harness=harness,
+        statuses=status or (),
+        since=None if days is None else days_ago(days),
+    )
+    passing = ((folder, report) for folder, report in run_index().newest_first() if wanted.passes(report))
+    found = itertools.islice(passing, limit or None)
     if as_json:
-        print_json([{key: report.get(key) for key in _LISTED} | {"folder": str(folder)} for folder, report in found])
-        return
-    if not found:
+        print_json([_listed(folder, report) for folder, report in found])
+    elif rows := [table_row(report, home_relative) for _, report in found]:
+        console = terminal()
+        width = console.width if sys.stdout.isatty() else None
+        print("\n".join(run_table(rows, width, coloured=bool(console.color_system) and not console.no_color)))
+    elif wanted == RunFilter():
         print("No runs yet. Start one with `guard run`, or try `guard demo`.")
-        return
-    from rich.table import Column, Table
-    from rich.text import Text
+    else:
+        print("No run matches. `guard runs` lists them all.")
 
-    console = terminal()
-    fixed = [
-        Column(title, no_wrap=True, min_width=width) for title, width in (("RUN", 22), ("AGENT", 6), ("ENDED", 10))
-    ]
-    figures = [Column(title, justify="right", no_wrap=True, min_width=5) for title in ("STEPS", "TOKENS", "TIME")]
-    table = Table(*fixed, *figures, Column("TASK", no_wrap=True, ratio=1), box=None, pad_edge=False, expand=True)
-    for _, report in found:
-        tokens, outcome = summary.total_tokens(report), summary.outcome(report)
-        table.add_row(
-            one_line(text(report.get("run_id"))),
-            one_line(text(obj(report.get("harness")).get("name"))),
-            Text(outcome, {"finished": "green", "running": "cyan"}.get(outcome, "red")),
-            str(count(report.get("steps"))),
-            "-" if tokens is None else short_count(tokens),
-            clock(number(report.get("duration_s")) or 0),
-            one_line(text(report.get("task"))),
-        )
-    console.print(table)
+
+def _listed(folder: Path, report: Json) -> Json:
+    return {key: report.get(key) for key in _LISTED} | {
+        "cost_usd": obj(report.get("usage")).get("cost_usd"),
+        "branch": obj(report.get("git")).get("branch"),
+        "folder": str(folder),
+    }
 
 
 def clean(

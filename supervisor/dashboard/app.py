@@ -17,13 +17,15 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted, one_line
 from guardrun.supervisor.dashboard import tables
 from guardrun.supervisor.dashboard.board import Board
-from guardrun.supervisor.dashboard.screens import Confirm, SessionScreen
+from guardrun.supervisor.dashboard.screens import Ask, Confirm, SessionScreen
 from guardrun.supervisor.dashboard.view import Item, Line, View
 from guardrun.supervisor.dashboard.wording import home_relative
 from guardrun.supervisor.health.score import STATUSES
+from guardrun.supervisor.live.control.client import NotTaken
 from guardrun.supervisor.state.database import StateError
 
 _LOOK_SECONDS = 1.0
+_DELIVERY_SECONDS = 3600
 _BUDGET_STYLES = {"warn": "yellow", "reserve": "bold red"}
 _EMPTY = """\
 No agent is running, and none has run in the last hour.
@@ -47,6 +49,7 @@ class Dashboard(App[None]):
     AUTO_FOCUS = "#sessions"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f", "mark", "False positive"),
+        Binding("t", "steer", "Tell agent"),
         Binding("s", "stop", "Stop run"),
         Binding("q,ctrl+c", "quit", "Quit", key_display="q"),
     ]
@@ -60,7 +63,9 @@ class Dashboard(App[None]):
     Rows:focus > .datatable--cursor { background: $primary 40%; text-style: bold; }
     #budgets { height: auto; max-height: 4; background: $panel; }
     #facts { height: auto; max-height: 50%; background: $panel; text-wrap: nowrap; text-overflow: ellipsis; }
-    Confirm { align: center middle; }
+    Confirm, Ask { align: center middle; }
+    Ask Vertical { width: 76; height: auto; border: round $primary; padding: 1 2; background: $surface; }
+    Ask Input { margin: 1 0; }
     Confirm Static { width: 60; border: round $warning; padding: 1 2; background: $surface; }
     """
 
@@ -96,7 +101,7 @@ class Dashboard(App[None]):
         self._draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("mark", "stop") or not isinstance(self.screen, Confirm)
+        return action not in ("mark", "steer", "stop") or not isinstance(self.screen, Ask | Confirm)
 
     def on_data_table_row_selected(self, _: DataTable.RowSelected) -> None:
         if len(self.screen_stack) == 1 and (line := self._line()):
@@ -114,6 +119,27 @@ class Dashboard(App[None]):
         else:
             self._attempt(lambda: self._board.mark(block), f"Marked {item.what} as a false positive.")
 
+    def action_steer(self) -> None:
+        if (line := self._line()) is None or not line.stoppable:
+            self._tell("Only a supervised run that is still going can be steered from here.")
+            return
+
+        def answered(words: str | None) -> None:
+            if words:  # Not a worker, as quitting would wait for the delivery.
+                threading.Thread(target=self._steer, args=(line.name, words), daemon=True).start()
+
+        self.push_screen(Ask(one_line(f"Tell the agent of {line.name} in {home_relative(line.folder)}:")), answered)
+
+    def _steer(self, run_id: str, words: str) -> None:
+        def say_queued() -> None:
+            self._tell("Queued for the agent's next model request.")
+
+        try:
+            if self._board.remote(run_id).steer(words, _DELIVERY_SECONDS, say_queued):
+                self._tell(f"Delivered: {one_line(words, 60)}")
+        except (NotTaken, UsageError) as why:
+            self._tell(f"Not delivered. {why}")
+
     def action_stop(self) -> None:
         if (line := self._line()) is None or not line.stoppable:
             self._tell("Only a supervised run that is still going can be stopped from here.")
@@ -121,7 +147,9 @@ class Dashboard(App[None]):
 
         def answered(yes: bool | None) -> None:
             if yes:
-                self._attempt(lambda: self._board.stop(line.name), "The run is stopping, and leaves a checkpoint.")
+                self._attempt(
+                    lambda: self._board.remote(line.name).stop(), "The run is stopping, and leaves a checkpoint."
+                )
 
         self.push_screen(Confirm(one_line(f"Stop run {line.name} in {home_relative(line.folder)}?")), answered)
 
@@ -140,7 +168,7 @@ class Dashboard(App[None]):
             try:
                 work()
                 self._tell(done)
-            except (UsageError, StateError) as error:
+            except (UsageError, StateError, NotTaken) as error:
                 self._tell(str(error))
             self._wake.set()
 

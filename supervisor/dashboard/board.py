@@ -19,7 +19,6 @@ from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.dashboard import detail, feed
 from guardrun.supervisor.dashboard.following import JudgedTranscript, RunLog
-from guardrun.supervisor.dashboard.stopping import stop_run
 from guardrun.supervisor.dashboard.stored import recalled
 from guardrun.supervisor.dashboard.view import Item, Line, View
 from guardrun.supervisor.dashboard.wording import budget_line
@@ -28,6 +27,7 @@ from guardrun.supervisor.discovery.agents import HOOKS, RUN, RunningAgent, ident
 from guardrun.supervisor.discovery.processes import Scanner
 from guardrun.supervisor.discovery.transcripts import transcripts
 from guardrun.supervisor.health.score import status_of
+from guardrun.supervisor.live.control.client import RemoteRun
 from guardrun.supervisor.state import database, statistics
 from guardrun.supervisor.state.outlook import outlook
 
@@ -44,7 +44,7 @@ class _Recalled(NamedTuple):
 class Board:
     """Gathers what the dashboard shows.
 
-    `look` belongs to one thread. `opened`, `mark` and `stop` may be used from another.
+    `look` belongs to one thread. `opened`, `mark` and `remote` may be used from another.
     """
 
     def __init__(self, settings: Settings, env: Mapping[str, str]) -> None:
@@ -90,8 +90,8 @@ class Board:
         with database.writing(self._state) as db:
             statistics.give_verdict(db, block, statistics.FALSE_POSITIVE)
 
-    def stop(self, run_id: str) -> None:
-        stop_run(self._runs.root / run_id, run_id)
+    def remote(self, run_id: str) -> RemoteRun:
+        return RemoteRun(self._runs.root / run_id, run_id, "guard watch")
 
     def _is_due(self, chore: str, every: float) -> bool:
         if due := time.monotonic() - self._done.get(chore, -every) >= every:

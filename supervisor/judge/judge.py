@@ -292,12 +292,15 @@ class Judge:
                 self._stakes = dict(event.present)
             case events.ProtectedWrite():
                 self._access.protected = list(event.paths)
-            case events.Prompted() | events.HandedOver():
+            case events.Prompted() | events.HandedOver() | events.UserSaid():
                 self._on_new_start(event)
         findings = self._kept(self._tracker.find_between_calls(event, agent, now))
         return Judgement(event, now, ladder.decide_without_call(findings), findings=findings)
 
-    def _on_new_start(self, event: events.Prompted | events.HandedOver) -> None:
+    def _on_new_start(self, event: events.Prompted | events.HandedOver | events.UserSaid) -> None:
+        if isinstance(event, events.UserSaid):
+            self._tracker.take_addition(event.text)
+            return
         self._gate = Gate({})
         if isinstance(event, events.Prompted):
             self._tracker.take_prompt(event.text, attended=self._permissions.attended)

@@ -10,9 +10,22 @@ from typing import NamedTuple
 import trio
 
 from guardrun.drivers.base import EXIT, STDOUT, Command, Follow, FollowFolder, LaunchRequest
+from guardrun.drivers.common.delivery import paragraphs
 from guardrun.drivers.common.resets import reset_time
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import MAIN, Action, Decision, Event, Fact, SubagentFailed, ToolCall, ToolResult, TurnEnded
+from guardrun.drivers.events import (
+    MAIN,
+    Action,
+    Decision,
+    Event,
+    Fact,
+    StepStarted,
+    SubagentFailed,
+    ToolCall,
+    ToolResult,
+    TurnEnded,
+    UserSaid,
+)
 from guardrun.drivers.registry import Program
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import clock, one_line
@@ -74,7 +87,8 @@ class AgentLaunch:
         self._stopping, self._turn_over, self._gone = trio.Event(), trio.Event(), trio.Event()
 
     async def run(self, request: LaunchRequest) -> LaunchResult:
-        launch = self._driver.launch(request)
+        from_user = self._recorder.state.inbox.start_launch(request, self._driver.mailbox)
+        launch = self._driver.launch(request._replace(prompt=paragraphs(request.prompt, *from_user)))
         self._recorder.mark("launch", program=self._program.name)
         if not request.resume:
             self._wrap_up.start_session()
@@ -112,6 +126,7 @@ class AgentLaunch:
         events = self._judge.marked(self._driver.receive(channel, frame))
         decisions = await self._judged(channel, frame, encoded, events)
         await self._end(self._ending_in(events, decisions))
+        self._confirm_users_words(events)
         self._warn_of_caps()
         for agent, note in await self._denials.due():
             self._driver.steer(agent, f"Note from guard: {note}")
@@ -166,6 +181,12 @@ class AgentLaunch:
             if isinstance(command, Follow | FollowFolder):  # The driver had the path from a redacted frame.
                 command = command._replace(path=self._recorder.redactor.restore(command.path))
             await self._transport.perform(command)
+
+    def _confirm_users_words(self, events: Sequence[Event]) -> None:
+        """Handing them to the agent is not enough: a long call, or a stop, may still come before its next request."""
+        if not self._is_stopping() and any(isinstance(each, StepStarted) and each.agent == MAIN for each in events):
+            for message in self._recorder.state.inbox.confirm():
+                self._judge.tell(UserSaid(message.text), self._recorder.now())
 
     def _note_setbacks(self, events: Sequence[Event]) -> None:
         """The agent tells only its model, and the user would take the missing work for guard's doing."""

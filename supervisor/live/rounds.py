@@ -134,6 +134,7 @@ class Rounds:
             has_session=turn.has_session,
             heard=self._hearing.heard,
             rounds=turn.rounds,
+            has_users_words=state.inbox.needs_launch,
             is_wrapping_up=self._wrap_up.has_told,
             resumes=turn.resumes,
             has_fallback=bool(self._lineup.waiting),
@@ -264,6 +265,8 @@ class Rounds:
                 return f'Asking whether the work is done: "{about}"', prompts.asking(about)
             case Round.FINISH:
                 return "The work is only partly done. Asking to finish it.", prompts.finishing(heard.reason, repair)
+            case Round.STEER:
+                return "The agent had answered before it had the user's words, so it goes on.", prompts.HEEDING
             case Round.SCHEMA:
                 misfit, instruction = heard.misfit or "", self._hearing.instruction
                 return f"The answer does not fit the schema: {misfit}.", prompts.refitting(misfit, instruction)

@@ -18,6 +18,7 @@ from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
 from guardrun.supervisor.live.confinement.confinement import Confinement
 from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.control.server import ControlServer
 from guardrun.supervisor.live.facts import LiveFacts
 from guardrun.supervisor.live.fallback.candidates import Candidate, find_fallbacks
 from guardrun.supervisor.live.fallback.lineup import Lineup
@@ -120,6 +121,8 @@ class _Run:
                 nursery.start_soon(self._keep_time, processes)
                 nursery.start_soon(self._watch_memory, processes)
                 nursery.start_soon(self._recorder.keep_current)
+                control = ControlServer(self._recorder, self._alarm, processes.scratch, processes.keeper_pid)
+                await nursery.start(control.serve)
                 ending = await self._work(processes, nursery)
                 nursery.cancel_scope.cancel()
         return ending

@@ -26,6 +26,7 @@ from guardrun.reports.report import (
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.live.control.inbox import Inbox
 from guardrun.supervisor.live.launches import Launches
 from guardrun.supervisor.live.limits.budget import Totals
 from guardrun.supervisor.live.process.locate import InstalledAgent
@@ -120,6 +121,9 @@ class RunState:
         # The checkout.
         self.checkout: CheckoutState | None = None
         self.branch: GitState | None = None
+        # The control server. A launch takes from the inbox.
+        self.control_socket: str | None = None
+        self.inbox = Inbox()
         # The confinement.
         self.confinement = ConfinementState()
         # The run, and from a hand-over on the lineup.
@@ -131,7 +135,9 @@ class RunState:
         report = Report(
             run_id=self.run_id,
             pid=os.getpid(),
+            control_socket=self.control_socket,
             task=self.task,
+            label=spec.settings.label or None,
             workspace=str(spec.origin.workspace if spec.origin else spec.workspace),
             harness=self.harness,
             model=totals.model,

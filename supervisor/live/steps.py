@@ -55,13 +55,14 @@ class Heard:
 
 
 class Round(Enum):
-    """Why the agent is launched again. All but a repair happen once at most."""
+    """Why the agent is launched again. All but a repair and a steer happen once at most."""
 
     REPAIR = auto()
     RESTORE = auto()
     QUESTION = auto()
     FINISH = auto()
     SCHEMA = auto()
+    STEER = auto()
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Standing:
     has_session: bool = False  # The agent has saved one that can go on.
     heard: Heard = Heard()
     rounds: tuple[Round, ...] = ()  # So far.
+    has_users_words: bool = False  # They came too late for the latest launch.
     is_wrapping_up: bool = False  # It was told that a cap is near.
     resumes: int = 0
     has_fallback: bool = False
@@ -175,6 +177,8 @@ def _for_this_agent(standing: Standing, settings: Settings) -> NextStep:
         return _once(Round.RESTORE, standing) if is_agents_doing else End(standing.launch)
     if standing.launch.reason is not EndReason.FINISHED:
         return _after_stop(standing, settings)
+    if standing.has_users_words and standing.steps and not standing.exhausted:
+        return FollowUp(Round.STEER)
     if standing.assessment is None:
         return _before_assessment(standing, settings)
     return _after_assessment(standing, standing.assessment, settings)

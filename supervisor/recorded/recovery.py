@@ -28,5 +28,5 @@ def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
     if not recap.task:
         raise UsageError(f"the run in {folder} ended before its agent started, so it has no checkpoint. Run it again.")
     if not fresh and (stored := folders.stored_checkpoint(folder)):
-        return Checkpoint(recap.task, stored.read_text(encoding="utf-8-sig", errors="replace"), report, folder)
-    return Checkpoint(recap.task, recap.markdown(report), report, folder)
+        return Checkpoint(recap.steered_task, stored.read_text(encoding="utf-8-sig", errors="replace"), report, folder)
+    return Checkpoint(recap.steered_task, recap.markdown(report), report, folder)

@@ -122,7 +122,7 @@ function filter() {
   const passes = (row) => {
     const parts = [row.number, row.tool, row.text, row.status, row.args, row.output, row.marks, row.diff?.files, row.diff?.left_out];
     row.haystack ??= parts.join("\n").toLowerCase();
-    return row.haystack.includes(query) && (row.marks || !byId("marked").checked);
+    return row.haystack.includes(query) && (row.marks || row.kind === "user" || !byId("marked").checked);
   };
   show(folds.flatMap((fold) => (fold.rows.every(passes) ? [fold] : fold.rows.filter(passes).map(alone))));
 }

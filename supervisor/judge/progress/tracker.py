@@ -133,6 +133,11 @@ class ProgressTracker:
         self._agents.pop(MAIN, None)
         self.subagents.calls = self.subagents.starts = 0
 
+    def take_addition(self, words: str) -> None:
+        """The user's words during a run may change its task, or ask for something to be done again."""
+        self.task = kept_task(f"{self.task}\n\nLater: {words}")
+        self._agents.pop(MAIN, None)
+
     def settle(self, result: ToolResult, calls: int) -> CallRecord | None:
         """The call that this result answers."""
         # Some agents do not say whose result it is.

@@ -22,6 +22,7 @@ from guardrun.drivers.events import Fact, Source, ToolCall
 from guardrun.reports import folders
 from guardrun.reports.checkpoint import Recap
 from guardrun.reports.endings import Ending, EndReason
+from guardrun.reports.log.reader import UserSteered
 from guardrun.reports.log.writer import EventLog
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.redactor import Redactor
@@ -121,6 +122,13 @@ class RunRecorder:
             notes.append(message)
         self.mark("note", text=message)
         self.console.note(message)
+
+    def steered(self, words: str, sender: str) -> None:
+        """The user's words are in the log and the checkpoint from their arrival, whatever becomes of them."""
+        words = self.redactor.redact(words)
+        self.mark("steer", text=words, by=self.redactor.redact(sender))
+        self._recap.add(UserSteered(words))
+        self.console.note(f"The user says: {one_line(words, 600)}")
 
     def show_status(self, call: ToolCall | None) -> None:
         self.console.status(status_line(self.state, self.now(), call))

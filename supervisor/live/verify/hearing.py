@@ -40,7 +40,7 @@ class Hearing:
         """Take in a launch's last message, if it had one, once the stock has been taken."""
         state, said = self._state, outcome_in(message or "")
         has_called, self._calls = state.activity.calls > self._calls, state.activity.calls
-        only_adds = after is Round.RESTORE or (after is Round.QUESTION and not has_changed)
+        only_adds = after is Round.RESTORE or (after in (Round.QUESTION, Round.STEER) and not has_changed)
         if said.declared or (has_called and self._may_lapse(after, has_changed=has_changed)):
             state.outcome = DeclaredOutcome(said.declared, one_line(said.reason, 1000))
         if message is None:
@@ -57,7 +57,9 @@ class Hearing:
         """Whether the declared outcome is outdated by a round of work that declared none."""
         if self._state.outcome.declared in (None, DONE):
             return True
-        return after is Round.FINISH and (has_changed or self._state.spec.settings.permissions().read_only)
+        return after in (Round.FINISH, Round.STEER) and (
+            has_changed or self._state.spec.settings.permissions().read_only
+        )
 
     def _fit(self, answer: str, *, may_stand: bool) -> str | None:
         """Why the answer does not fit the schema. One that did fit `may_stand`, if it cannot be outdated."""

@@ -10,6 +10,7 @@ _STATUS = (
     "End with one of these lines:\n"
     "GUARD-STATUS: done\nGUARD-STATUS: partial: what is left\nGUARD-STATUS: blocked: what stops you"
 )
+HEEDING = "Note from guard: the user has more to say. Act on it, then give your full final answer."
 
 
 def asking(doubt: str) -> str:

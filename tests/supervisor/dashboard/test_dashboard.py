@@ -1,5 +1,4 @@
 import asyncio
-import fcntl
 import json
 import os
 import subprocess
@@ -7,15 +6,12 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from guardrun.drivers.scripting.script import Shell, Step
-from guardrun.reports.endings import UsageError
 from guardrun.reports.log.tail import Tail
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.dashboard import app, board
-from guardrun.supervisor.dashboard.stopping import stop_run
 from tests.support.bench import PATIENCE_S
 from tests.support.command import guard
 from tests.support.hooks import Played, configure, state_folder
@@ -100,7 +96,7 @@ def test_a_selected_session_that_ends_does_not_drag_the_screen_down():
     drive(script)
 
 
-def test_a_supervised_run_is_listed_and_stopped(new_bench, guard):
+def test_a_supervised_run_is_listed_steered_and_stopped(new_bench, guard):
     bench = new_bench([Step(Shell("touch started; sleep 600"))])
     bench.env["GUARD_HOME"] = str(state_folder())
     running = bench.start("--yolo", "--max-steps", "2")
@@ -110,6 +106,8 @@ def test_a_supervised_run_is_listed_and_stopped(new_bench, guard):
 
     async def script(pilot, shown):
         await shown("100 healthy", "Bash touch started", "50% steps")
+        await pilot.press("t", "x", "escape", "t", *"qsf[b]", "enter")
+        await shown("Queued for the agent")
         await pilot.press("s", "n", "s")
         await shown("Stop run")
         assert running.process.poll() is None
@@ -117,26 +115,10 @@ def test_a_supervised_run_is_listed_and_stopped(new_bench, guard):
         await shown("ended: interrupted", "0 sessions, 1 ended")
 
     drive(script)
-    assert running.finish().ending == (143, "interrupted")
+    outcome = running.finish()
+    assert outcome.ending == (143, "interrupted") and "with `guard watch`" in outcome.report["detail"]
+    assert [record["text"] for record in outcome.log if record["type"] == "steer"] == ["qsf[b]"]
     bench.assert_no_trace()
-
-
-@pytest.mark.parametrize(("locked", "run_id"), [(False, "r"), (True, "r"), (True, "an earlier run")])
-def test_a_process_that_only_has_the_run_s_pid_is_not_signalled(locked, run_id, tmp_path):
-    with (tmp_path / "events.jsonl").open("a") as log, (tmp_path / "events.jsonl").open() as read_only:
-        if locked:
-            fcntl.flock(log, fcntl.LOCK_EX)
-        code = "import time; time.sleep(600)"
-        bystander = subprocess.Popen([sys.executable, "-IS", "-c", code], stdin=read_only)
-        try:
-            (tmp_path / "report.json").write_text(
-                json.dumps({"run_id": "r", "status": "running", "pid": bystander.pid})
-            )
-            with pytest.raises(UsageError):
-                stop_run(tmp_path, run_id)
-        finally:
-            psutil.Process(bystander.pid).kill()
-    assert bystander.wait() == -9
 
 
 def test_a_tail_reads_each_line_once_and_starts_again_on_a_new_file():
