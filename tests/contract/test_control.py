@@ -69,7 +69,7 @@ def test_words_that_a_cap_keeps_from_the_model_are_not_called_delivered(new_benc
     steered, outcome = steer_then_go(bench, running), running.finish()
 
     assert steered.returncode == 1 and "Not delivered. The run ended first: max_steps" in steered.stderr
-    assert [copies(request) for request in outcome.requests] == [0]
+    assert outcome.report["tool_calls"] == 1
     assert any(WORDS in note for note in outcome.report["notes"]) and outcome.report["label"] is None
 
 

@@ -50,7 +50,7 @@ class ControlServer:
                 self._state.control_socket = None
                 for message in self._state.inbox.undelivered:
                     words = one_line(self._recorder.redactor.redact(message.text))
-                    self._recorder.note(f"The run ended before the model had the user's words: {words}")
+                    self._recorder.note(f"The run ended before the agent could act on the user's words: {words}")
 
     async def _accept(self, listener: trio.SocketListener) -> None:
         async with trio.open_nursery() as nursery:
