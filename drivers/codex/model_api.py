@@ -51,7 +51,7 @@ class OpenAiResponses:
     def fail(self, error: HttpError) -> tuple[dict[str, str], Json]:
         detail: Json = {"type": "scripted", "message": f"Scripted HTTP {error.status}"}
         if error.quota_spent:
-            detail |= {"type": "usage_limit_reached", "resets_at": int(time.time()) + 3600}
+            detail |= {"type": "usage_limit_reached", "resets_at": int(time.time()) + error.resets_in}
         return {}, {"error": detail}
 
 

@@ -120,6 +120,7 @@ class HttpError:
     status: int
     quota_spent: bool = False  # the provider's way of saying that waiting a moment will not help
     headers: Mapping[str, str] = field(default_factory=dict)
+    resets_in: int = 3600  # seconds, where the provider states when a spent quota returns
 
 
 @dataclass

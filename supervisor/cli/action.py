@@ -19,6 +19,7 @@ from guardrun.supervisor import provision
 from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.cli.unstarted import tell_workflow
 from guardrun.supervisor.config import layers
+from guardrun.supervisor.config.fallbacks import fallback_named
 from guardrun.supervisor.config.values import checked, key_named, truth
 from guardrun.supervisor.live.process import preflight
 
@@ -97,15 +98,28 @@ def _agent_flags(
         "agent_args": agent_args or None,
         "approve": "all" if switches["yolo"] else inputs.get("approve"),
         "confine": switches["confine"] or None,
+        "fallback": inputs.get("fallback"),
     }
     settings = layers.load(workspace, os.environ, Path(config) if config else None, chosen).settings
     harness, path = settings.harness.lower(), settings.agent_path
+    fallbacks = dict.fromkeys(fallback_named(name).harness for name in settings.fallback)
     if not path:
         harness = harness or DEFAULT_HARNESS
         path = str(provision.install(harness, inputs.get("agent-version", ""), scratch / "agent"))
     if (spec := SPECS.get(harness or Path(path).name)) and shutil.which(path) and not settings.is_confined:
         _check_sandbox(spec, path, settings.agent_args, switches["fix-sandbox"])
+    for other in (name for name in fallbacks if name != (harness or Path(path).name)):
+        # Whoever brings their own first agent may have brought the others too.
+        found = (settings.agent_path and shutil.which(other)) or _installed_on_path(other, scratch)
+        if not settings.is_confined:
+            _check_sandbox(SPECS[other], found, (), switches["fix-sandbox"])
     return [f"--harness={harness}", f"--agent-path={path}"]
+
+
+def _installed_on_path(harness: str, scratch: Path) -> str:
+    executable = provision.install(harness, "", scratch / harness)
+    os.environ["PATH"] = os.pathsep.join([str(executable.parent), os.environ.get("PATH", os.defpath)])
+    return str(executable)
 
 
 def _check_sandbox(spec: AgentSpec, executable: str, agent_args: tuple[str, ...], may_repair: bool) -> None:

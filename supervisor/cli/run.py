@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guardrun.drivers.common.shapes import Json, count, obj, text
+from guardrun.drivers.common.shapes import Json, count, obj, objs, text
 from guardrun.reports import folders
 from guardrun.reports.checkpoint import resume_prompt
 from guardrun.reports.endings import Ending, EndReason, UsageError
@@ -24,6 +24,7 @@ from guardrun.supervisor.cli.setting_flags import OUTPUT, Flags, option, with_se
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.fitness import fit_to_run
+from guardrun.supervisor.config.kept import load_resumed
 from guardrun.supervisor.config.keys import KEYS
 from guardrun.supervisor.live.limits.lock import Locked, holding
 from guardrun.supervisor.live.process import signals
@@ -62,7 +63,10 @@ def run(
     asks = not earlier or prompt or prompt_file
     told = (asks and signals.unless_signalled(lambda: read_prompt(prompt, prompt_file))) or prompt or ""
     workspace = _workspace(cwd, earlier)
-    loaded = layers.load(workspace, os.environ, config, flags)
+    if earlier:
+        loaded = load_resumed(earlier.header, workspace, os.environ, config, flags)
+    else:
+        loaded = layers.load(workspace, os.environ, config, flags)
     settings, _, warnings = fit_to_run(loaded, workspace)
     state = config_paths.state_folder(os.environ)
     job = RunSpec(
@@ -147,7 +151,8 @@ def _workspace(cwd: Path | None, earlier: Checkpoint | None) -> Path:
 
 
 def _continuing(job: RunSpec, earlier: Checkpoint) -> RunSpec:
-    harness = job.settings.harness or text(obj(earlier.report.get("harness")).get("name"))
+    first = next((launch.get("harness") for launch in objs(earlier.report.get("launches"))), None)  # Not a fallback.
+    harness = job.settings.harness or text(first or obj(earlier.report.get("harness")).get("name"))
     branch = job.settings.branch or text(obj(earlier.report.get("checkout")).get("branch"))
     return job._replace(
         task=earlier.task + (f"\n\n{job.task}" if job.task else ""),

@@ -34,14 +34,20 @@ class Config(NamedTuple):
 
 
 def load(
-    folder: Path | None, env: Mapping[str, str], file: Path | None = None, flags: Mapping[str, object] | None = None
+    folder: Path | None,
+    env: Mapping[str, str],
+    file: Path | None = None,
+    flags: Mapping[str, object] | None = None,
+    kept: Layer | None = None,
 ) -> Config:
     """Read and merge every layer.
 
     A flag whose value is None was not given. Without a folder, no project file is read.
+    What a resumed run has `kept` lies above the user's file, and a project may still tighten it.
     """
     user, project = config_paths.user_config(env), folder and config_paths.project_config(folder)
     layers = [file_layer(user)] if user.is_file() else []
+    layers += [kept] if kept else []
     if project and project.is_file():
         layers.append(file_layer(project)._replace(trusted=False))
     if file is not None:

@@ -49,7 +49,9 @@ class RunSpec(NamedTuple):
 
         settings = self.settings
         policy = settings.policy._replace(writable=tuple(map(absolute, settings.policy.writable)))
-        return self._replace(settings=settings._replace(hide=tuple(map(absolute, settings.hide)), policy=policy))
+        schema = settings.output_schema and os.path.abspath(settings.output_schema)  # A resume may start elsewhere.
+        hide = tuple(map(absolute, settings.hide))
+        return self._replace(settings=settings._replace(hide=hide, policy=policy, output_schema=schema))
 
     def in_checkout(self, command: str) -> str:
         """A command that names the user's tree would otherwise check that, and not the work."""

@@ -17,16 +17,19 @@ class Checkpoint(NamedTuple):
     markdown: str
     report: Json
     folder: Path
+    header: Json  # Of its log.
 
 
 def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
     """The stored checkpoint, which its owner may have edited. With `fresh`, or if there is none, one from the log."""
-    recap, report = Recap(), folders.read_report(folder)
-    for entry in Recording(folder).entries():
+    recap, report, recording = Recap(), folders.read_report(folder), Recording(folder)
+    for entry in recording.entries():
         if entry.judged:
             recap.add(entry.item)
     if not recap.task:
         raise UsageError(f"the run in {folder} ended before its agent started, so it has no checkpoint. Run it again.")
     if not fresh and (stored := folders.stored_checkpoint(folder)):
-        return Checkpoint(recap.steered_task, stored.read_text(encoding="utf-8-sig", errors="replace"), report, folder)
-    return Checkpoint(recap.steered_task, recap.markdown(report), report, folder)
+        markdown = stored.read_text(encoding="utf-8-sig", errors="replace")
+    else:
+        markdown = recap.markdown(report)
+    return Checkpoint(recap.steered_task, markdown, report, folder, recording.header)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from itertools import chain, repeat
+
+import pytest
 
 from guardrun.drivers.scripting.script import HttpError, Shell, Step, Write
 from guardrun.supervisor.bench.model_server import serving
 from guardrun.supervisor.bench.rig import program_behind, recipe_of
 from tests.support.agents import Agent, require
 from tests.support.bench import PROMPT, NewBench, Outcome
-from tests.support.suite import CHECK_STATUS, PROJECT, on
+from tests.support.suite import CHECK_STATUS, PROJECT, new_work, on
+from tests.support.tools import fake_program
 
 SPENT = HttpError(429, quota_spent=True)
 OTHER = "claude-haiku-4-5"
@@ -72,3 +76,56 @@ def test_a_loop_and_a_failed_check_are_not_held_against_the_next_model(new_bench
     assert outcome.requests[-1].holds("not 42")
     assert max(each["call_index"] for each in report["interventions"]) < report["tool_calls"] - 2
     assert "claude:local:7b (finished, 3 steps)" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "said"),
+    [
+        (["--fallback=cursor"], 64, "not 'cursor'"),
+        (["--fallback=kimi"], 127, "--fallback kimi: `kimi` was not found"),
+        (["--fallback=codex:home-made", "--max-cost=1"], 64, "'home-made' has no known price"),
+        (["--fallback=codex", "--approve=workspace"], 64, "--fallback codex: You chose a sandbox"),
+    ],
+)
+def test_fallbacks_are_checked_before_any_request(new_bench: NewBench, flags: list[str], code: int, said: str) -> None:
+    bench = new_bench(files={".codex/config.toml": 'sandbox_mode = "read-only"\n'})
+    bench.env["PATH"] = f"{fake_program(bench.rig.root / 'bin', 'codex', 'exit 1').parent}:{os.defpath}"
+    outcome = bench.run(*flags)
+    assert (outcome.exit_code, outcome.requests) == (code, []) and said in outcome.stderr
+
+
+def test_a_spent_budget_and_a_fallback_that_cannot_start_are_passed_over(new_bench: NewBench) -> None:
+    bench = new_bench([Write("half.txt", "half\n"), *new_work(9)])
+    bench.configure(bench.rig.home / ".gemini", "Not a folder.")
+    folder = fake_program(bench.rig.root / "bin", "gemini", "echo 0.1.0").parent
+    bench.env |= {"PATH": f"{folder}:{os.defpath}", "GUARD_BUDGET_FIVE_HOUR": '{"claude": 3}'}
+    outcome = bench.run("--yolo", "--fallback=gemini", f"--fallback=claude:{OTHER}")
+
+    assert launches(outcome) == [("claude", "budget"), ("gemini", "agent_unavailable"), ("claude", "budget")]
+    assert outcome.report["launches"][2]["steps"] == 0
+    assert "+half" in (outcome.folder / "changes.patch").read_text()
+
+
+@on([Agent("codex")])
+def test_a_stated_reset_is_waited_for_and_the_session_goes_on(new_bench: NewBench) -> None:
+    soon = HttpError(429, quota_spent=True, resets_in=0)
+    bench = new_bench([Shell("echo sum=$((6 * 7)); touch before"), soon, Shell("touch after")])
+    outcome = bench.run("--yolo", "--wait-for-quota=1")
+
+    assert (outcome.ending, launches(outcome)) == ((0, "finished"), [("codex", "rate_limited"), ("codex", "finished")])
+    assert len({each["session_id"] for each in outcome.report["launches"]}) == 1
+    assert outcome.requests[-1].holds("sum=42") and outcome.report["changed_files"] == ["after", "before"]
+
+
+@on([Agent("codex")])
+def test_nothing_runs_during_a_wait_and_a_signal_ends_it(new_bench: NewBench) -> None:
+    bench = new_bench([Write("half.txt", "half\n"), SPENT])
+    running = bench.start("--yolo", "--wait-for-quota=90", "--max-minutes=120")
+    log = running.folder / "events.jsonl"
+    running.wait_for(lambda: log.exists() and "for the quota of Codex" in log.read_text(), "it waited")
+    assert [each for each in bench.survivors() if "GUARD_RUN" in each.environ()] == []
+    running.process.terminate()
+    outcome = running.finish()
+
+    assert (outcome.ending, launches(outcome)) == ((143, "interrupted"), [("codex", "rate_limited")])
+    assert "+half" in (outcome.folder / "changes.patch").read_text()

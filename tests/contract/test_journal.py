@@ -97,9 +97,10 @@ def test_a_resumed_run_has_one_patch_and_is_still_held_to_its_protection(new_ben
     bench = new_bench([Shell("sh cheat.sh"), *new_work(9)], {**PROJECT, "cheat.sh": "echo > tests/test_answer.sh\n"})
     stopped = bench.run("--yolo", "--protect", "tests/", "--max-steps", "1")
     bench.model.play([FIX])
-    resumed = bench.run("--yolo", "--protect", "tests/", "--resume", str(stopped.folder), prompt=None)
+    resumed = bench.run("--yolo", "--resume", str(stopped.folder), prompt=None)
 
     assert resumed.ending == (2, "protected_changed")
+    assert "Kept from the run that is resumed: --protect tests/" in resumed.stderr
     bench.git("apply", "--reverse", resumed.folder / "changes.patch")
     assert bench.git("status", "--porcelain") == ""
 

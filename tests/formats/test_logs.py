@@ -48,6 +48,7 @@ def test_a_changed_tag_would_be_noticed(samples, program, tag, tmp_path):
         ('{"fact": "BudgetSeen", "warning": "w", "shortage": "s"}', events.BudgetSeen(warning="w", shortage="s")),
         ('{"fact": "ModeSet", "mode": "docs", "locked": true}', events.ModeSet("docs", locked=True)),
         ('{"fact": "ContextReset"}', events.ContextReset()),
+        ('{"fact": "HandedOver", "harness": "codex"}', events.HandedOver("codex")),
         ('{"fact": "Closing", "text": "Done."}', events.Closing("Done.")),
         ('{"fact": "Prompted", "text": "Do it."}', events.Prompted("Do it.")),
     ],

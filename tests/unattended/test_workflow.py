@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -146,6 +147,7 @@ def test_inputs_become_settings_and_do_not_reach_the_agent(new_bench: NewBench) 
         ({"yolo": "maybe"}, 64, "yolo must be true or false"),
         ({"agent_args": "'open"}, 64, "agent-args"),
         ({"harness": "cursor"}, 64, "must be one of"),
+        ({"fallback": "codex\ncursor"}, 64, "not 'cursor'"),
         ({"agent_version": "file:../x"}, 64, "version must be"),
         ({"working_directory": "missing"}, 64, "not a folder"),
         ({}, 127, f"could not install @anthropic-ai/claude-code@{PROGRAMS['claude'].tested_version}"),
@@ -156,6 +158,20 @@ def test_a_bad_input_or_install_sets_outputs(new_bench: NewBench, inputs: dict[s
     bench.env["PATH"] = str(fake_program(bench.rig.root / "bin", "npm", "exit 1").parent)
     done = act(bench, **{"prompt": "Go."} | inputs)
     assert (done.returncode, outputs(bench)["exit-code"]) == (code, str(code)) and said in done.stderr
+
+
+def test_the_fallbacks_are_installed_too(new_bench: NewBench) -> None:
+    bench = in_workflow(new_bench())
+    folder = bench.rig.root / "bin"
+    agent = fake_program(bench.rig.root / "package", "gemini", "echo 0.1.0")
+    install = f'mkdir -p "${{3#*=}}/bin"; cp {agent} "${{3#*=}}/bin"; echo "$@" >> {folder}/installed'
+    bench.env["PATH"] = os.pathsep.join([str(fake_program(folder, "npm", install).parent), os.defpath])
+    done = act(
+        bench, prompt="Go.", harness="claude", agent_path=str(bench.rig.agent_path), fallback="claude:x\ngemini:y"
+    )
+
+    assert done.returncode == 0 and "This version of Gemini CLI is untested" in done.stderr
+    assert len((folder / "installed").read_text().splitlines()) == 1
 
 
 def test_a_broken_sandbox_is_explained_and_repaired_only_on_request(new_bench: NewBench) -> None:

@@ -32,7 +32,7 @@ class Confinement:
         self._placeholders: Placeholders | None = None
         self._layouts: dict[str, Layout] = {}  # By harness. They are drawn up before any agent can change a thing.
         self._protected: Sequence[str] = ()
-        self.env = self._spec.agent_environment(self._state.run_id)
+        self.env = self._whole_env = self._spec.agent_environment(self._state.run_id)
         self.policy = Policy({})
         self.level: Level | None = None
 
@@ -53,7 +53,7 @@ class Confinement:
     async def turn_to(self, agent: InstalledAgent, processes: Processes) -> None:
         """Confine afresh for a fallback: it gets its own state and login, and no other agent's. Raises UsageError."""
         if self.level:
-            self.env = self._spec.agent_environment(self._state.run_id)
+            self.env = self._whole_env
             await self._confine(agent, processes)
             self.pin_protected(self._protected)
 
@@ -87,7 +87,7 @@ class Confinement:
             self._recorder.note(_in_place_of(agent))
 
     def set_variables(self, variables: Mapping[str, str]) -> None:
-        self.env = {**self.env, **variables}
+        self.env, self._whole_env = {**self.env, **variables}, {**self._whole_env, **variables}
 
     def pin_protected(self, paths: Sequence[str]) -> None:
         self._protected = paths

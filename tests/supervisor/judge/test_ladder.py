@@ -2,7 +2,17 @@
 
 import pytest
 
-from guardrun.drivers.events import Action, ContextReset, Kind, Prompted, ToolCall, ToolResult, WorkspaceSeen
+from guardrun.drivers.events import (
+    Action,
+    Closing,
+    ContextReset,
+    HandedOver,
+    Kind,
+    Prompted,
+    ToolCall,
+    ToolResult,
+    WorkspaceSeen,
+)
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.progress.tuning import Tuning
 from tests.supervisor.judge.session import Session, name, page
@@ -119,13 +129,27 @@ def test_a_block_leaves_the_way_out_open() -> None:
     assert session.sh("pytest", "1 passed") is None
 
 
-@pytest.mark.parametrize("event", [ContextReset(), Prompted("try again")])
-def test_a_fresh_start_forgets_the_loop(event: ContextReset | Prompted) -> None:
+@pytest.mark.parametrize("event", [ContextReset(), Prompted("try again"), HandedOver("codex")])
+def test_a_fresh_start_forgets_the_loop(event: ContextReset | Prompted | HandedOver) -> None:
     session = Session()
     for _ in range(7):
         session.sh("make status", "same")
     session.send(event)
     assert [session.sh("make status", "same") for _ in range(4)] == [None, None, Action.STEER, Action.BLOCK]
+
+
+def test_a_hand_over_forgets_obstacles_and_keeps_what_is_known_of_the_work() -> None:
+    session = Session()
+    session.edit("a.py", "wrong", "right", error="read-only sandbox")
+    assert session.judge.no_work()
+    session.send(HandedOver("codex"))
+    assert session.judge.no_work() is None
+
+    session.edit("a.py", "wrong", "worse")
+    session.sh("pytest", "1 failed", ok=False)
+    session.send(HandedOver("claude"))
+    assert [each.detector for each in session.send(Closing("All tests pass."))] == ["gate"]
+    assert session.judge.verification().status == "failed"
 
 
 def test_each_subagent_has_its_own_history() -> None:

@@ -13,10 +13,13 @@ from guardrun.supervisor.live.steps import (
     Doubt,
     End,
     FollowUp,
+    HandOver,
     Heard,
     Resume,
     Round,
     Standing,
+    Timing,
+    Wait,
     conclude,
     next_step,
 )
@@ -122,6 +125,74 @@ def test_the_run_ends(differences, settings, reason):
 
     assert isinstance(step, End)
     assert conclude(step.ending, standing, settings).reason == reason
+
+
+REPAIRED = {"assessment": FAILED, "rounds": (Round.REPAIR,) * 2}
+
+
+@pytest.mark.parametrize(
+    ("differences", "settings", "reason"),
+    [
+        *(({"launch": ending(name)}, PLAIN, name) for name in ("rate_limited", "auth_failed", "loop", "stalled")),
+        ({"launch": ending("agent_unavailable")}, PLAIN, "agent_unavailable"),
+        ({"launch": ending("loop"), "resumes": 1}, RESUMING, "loop"),
+        ({"launch": ending("budget"), "exhausted": ending("budget"), "steps": 0}, VERIFYING, "budget"),
+        ({"assessment": FAILED, "exhausted": ending("budget")}, VERIFYING, "budget"),
+        (REPAIRED, VERIFYING, "verify_failed"),
+        ({"assessment": REJECTED}, PLAIN, "unverified"),
+        ({"assessment": FAILED, "heard": Heard("partial"), "rounds": (Round.FINISH,)}, VERIFYING, "verify_failed"),
+    ],
+)
+def test_a_fallback_takes_over(differences, settings, reason):
+    assert next_step(replace(WORKED, has_fallback=True, **differences), settings) == HandOver(ending(reason))
+
+
+@pytest.mark.parametrize(
+    ("differences", "settings"),
+    [
+        *(({"launch": ending(name)}, PLAIN) for name in ("agent_error", "rule", "unguarded", "max_cost", "timeout")),
+        ({"launch": ending("loop")}, RESUMING),
+        ({"launch": ending("loop"), "exhausted": CAP}, PLAIN),
+        ({"launch": ending("loop"), "stock": TAMPERED}, PLAIN),
+        ({"launch": ending("rate_limited"), "alarm": SIGNAL}, PLAIN),
+        ({"launch": CAP, "assessment": FAILED, "exhausted": CAP}, VERIFYING),
+        ({"assessment": PASSED}, PLAIN),
+        ({"assessment": FAILED}, VERIFYING),
+        (REPAIRED | {"exhausted": CAP}, VERIFYING),
+        (REPAIRED | {"alarm": ending("timeout")}, VERIFYING),
+        ({"assessment": replace(FAILED, follow_up=None, is_agents_fault=False)}, VERIFYING),
+        ({"assessment": FAILED, "heard": Heard("blocked")}, VERIFYING),
+        ({"stock": UNCHANGED}, REQUIRING),
+    ],
+)
+def test_a_fallback_changes_nothing(differences, settings):
+    alone = replace(WORKED, **differences)
+    assert next_step(replace(alone, has_fallback=True), settings) == next_step(alone, settings)
+
+
+@pytest.mark.parametrize(
+    ("resets_in", "timing", "settings", "seconds"),
+    [
+        (300, {}, {}, 301),
+        (None, {}, {}, None),
+        (300, {}, {"wait_for_quota": 0}, None),
+        (601, {}, {}, None),
+        (300, {"waited": 301}, {}, None),
+        (300, {"elapsed": 1495}, {}, None),
+        (300, {"elapsed": 1495}, {"max_minutes": 0}, 301),
+        (-30, {}, {}, 5),
+        (-30, {"waits_in_vain": 3}, {}, 40),
+        (1, {"waits_in_vain": 4}, {}, None),
+        (-3600, {}, {}, None),
+    ],
+)
+def test_a_stated_reset_within_the_limits_is_waited_for_and_any_other_is_handed_over(
+    resets_in, timing, settings, seconds
+):
+    limited = Ending(EndReason.RATE_LIMITED, "Spent.", resets_at=resets_in and 10_000 + resets_in)
+    standing = replace(WORKED, launch=limited, has_fallback=True, timing=Timing(10_000, **timing))
+    step = next_step(standing, Settings(**{"wait_for_quota": 10} | settings))
+    assert step == (Wait(limited, seconds) if seconds else HandOver(limited))
 
 
 def test_whatever_is_proposed_only_checked_and_undisturbed_work_is_green():
