@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 if TYPE_CHECKING:
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
-    from guardrun.drivers.common.footprint import Footprint, Setting
+    from guardrun.drivers.common.footprint import Footprint, Surroundings
     from guardrun.drivers.common.formats import Format
     from guardrun.drivers.common.preflight import Preflight
     from guardrun.drivers.common.shapes import Json
@@ -100,7 +100,7 @@ class AgentSpec:
         """What to try before an unattended run."""
         return None
 
-    def footprint(self, setting: "Setting") -> "Footprint":
+    def footprint(self, surroundings: "Surroundings") -> "Footprint":
         """What one of its programs needs in order to run confined."""
         raise NotImplementedError
 

@@ -99,6 +99,7 @@ class DeniedPath:
     path: str
     access: str  # read or write.
     flag: str | None  # What would allow it, quoted for a shell.
+    is_risky: bool = False  # That flag opens credentials, or the whole home.
 
 
 @dataclass(frozen=True)

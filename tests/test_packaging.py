@@ -121,3 +121,9 @@ def test_the_lock_covers_the_project_and_names_no_host() -> None:
     for requirement in map(Requirement, [*PROJECT["project"]["dependencies"], *PROJECT["dependency-groups"]["dev"]]):
         assert requirement.name in pins and pins[requirement.name] in requirement.specifier, "run `make lock`"
     assert "/" not in lock
+
+
+def test_every_package_is_in_the_wheel():
+    listed = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    files = [path for top in ("drivers", "reports", "supervisor") for path in (CHECKOUT / top).rglob("*.py")]
+    assert {".".join(["guardrun", *path.parent.relative_to(CHECKOUT).parts]) for path in files} <= set(listed)

@@ -5,19 +5,21 @@ from __future__ import annotations
 import os
 import re
 
-from guardrun.drivers.common.footprint import AWS, AZURE, GOOGLE, Footprint, Setting
+from guardrun.drivers.common.footprint import AWS, AZURE, GOOGLE, Footprint, Surroundings
 from guardrun.drivers.common.shapes import obj
 
 _CLOUDS = {"CLAUDE_CODE_USE_BEDROCK": AWS, "CLAUDE_CODE_USE_VERTEX": GOOGLE, "CLAUDE_CODE_USE_FOUNDRY": AZURE}
 _WITHOUT_SANDBOX = """--agent-arg='--settings={"sandbox":{"enabled":false}}'"""
 
 
-def footprint(setting: Setting) -> Footprint:
-    home = setting.folder("CLAUDE_CONFIG_DIR", ".claude")
-    state = os.path.join(home if setting.env.get("CLAUDE_CONFIG_DIR") else setting.in_home(), ".claude.json")
+def footprint(surroundings: Surroundings) -> Footprint:
+    home = surroundings.folder("CLAUDE_CONFIG_DIR", ".claude")
+    state = os.path.join(home if surroundings.env.get("CLAUDE_CONFIG_DIR") else surroundings.in_home(), ".claude.json")
     own = os.path.join(home, "settings.json")
-    project = [os.path.join(setting.workspace, ".claude", name) for name in ("settings.json", "settings.local.json")]
-    env = {**setting.env, **obj(setting.table(own).get("env"))}
+    project = [
+        os.path.join(surroundings.workspace, ".claude", name) for name in ("settings.json", "settings.local.json")
+    ]
+    env = {**surroundings.env, **obj(surroundings.table(own).get("env"))}
     return Footprint(
         folders=[home],
         files={state: "{}"},
@@ -25,16 +27,16 @@ def footprint(setting: Setting) -> Footprint:
         settings=[own, os.path.join(home, "settings.local.json"), os.path.join(home, "hooks"), *project],
         variables=["ANTHROPIC_*", "CLAUDE_*"],
         clouds=[cloud for name, cloud in _CLOUDS.items() if str(env.get(name, "")).lower() not in ("", "0", "false")],
-        temporary_folders={"CLAUDE_CODE_TMPDIR": setting.env.get("CLAUDE_CODE_TMPDIR") or "/tmp"},
-        objection=_objection(setting, [own, *project]),
+        temporary_folders={"CLAUDE_CODE_TMPDIR": surroundings.env.get("CLAUDE_CODE_TMPDIR") or "/tmp"},
+        objection=_objection(surroundings, [own, *project]),
     )
 
 
-def _objection(setting: Setting, files: list[str]) -> str:
-    if re.search(r'"sandbox"\s*:\s*\{\s*"enabled"\s*:\s*false', " ".join(setting.agent_args)):
+def _objection(surroundings: Surroundings, files: list[str]) -> str:
+    if re.search(r'"sandbox"\s*:\s*\{\s*"enabled"\s*:\s*false', " ".join(surroundings.agent_args)):
         return ""
     for path in reversed(files):
-        if (enabled := obj(setting.table(path).get("sandbox")).get("enabled")) is not None:
+        if (enabled := obj(surroundings.table(path).get("sandbox")).get("enabled")) is not None:
             return (
                 f"{path} turns on Claude Code's own sandbox, which cannot start inside guard's confinement."
                 f" Keep it, with --yolo or --approve edits and no --confine, or give it up: {_WITHOUT_SANDBOX}"

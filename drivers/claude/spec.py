@@ -10,7 +10,7 @@ from guardrun.drivers.spec import AgentSpec, Capabilities, Program
 if TYPE_CHECKING:
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
-    from guardrun.drivers.common.footprint import Footprint, Setting
+    from guardrun.drivers.common.footprint import Footprint, Surroundings
     from guardrun.drivers.common.formats import Format
     from guardrun.drivers.events import Kind
     from guardrun.drivers.scripting.recipe import Recipe
@@ -73,10 +73,10 @@ class ClaudeSpec(AgentSpec):
 
         return DIALECT
 
-    def footprint(self, setting: Setting) -> Footprint:
+    def footprint(self, surroundings: Surroundings) -> Footprint:
         from guardrun.drivers.claude.footprint import footprint
 
-        return footprint(setting)
+        return footprint(surroundings)
 
     def recipes(self) -> Mapping[str, Recipe]:
         from guardrun.drivers.claude.recipe import RECIPES

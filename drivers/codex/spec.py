@@ -10,7 +10,7 @@ from guardrun.drivers.spec import AgentSpec, Capabilities, Program
 if TYPE_CHECKING:
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
-    from guardrun.drivers.common.footprint import Footprint, Setting
+    from guardrun.drivers.common.footprint import Footprint, Surroundings
     from guardrun.drivers.common.formats import Format
     from guardrun.drivers.common.preflight import Preflight
     from guardrun.drivers.events import Kind
@@ -72,10 +72,10 @@ class CodexSpec(AgentSpec):
 
         return DIALECT
 
-    def footprint(self, setting: Setting) -> Footprint:
+    def footprint(self, surroundings: Surroundings) -> Footprint:
         from guardrun.drivers.codex.footprint import footprint
 
-        return footprint(setting)
+        return footprint(surroundings)
 
     def recipes(self) -> Mapping[str, Recipe]:
         from guardrun.drivers.codex.recipe import RECIPES

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from guardrun.drivers.common.shapes import Json, obj
 
 
-class Setting(NamedTuple):
+class Surroundings(NamedTuple):
     """Where an agent is about to run."""
 
     program: str

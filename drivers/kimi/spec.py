@@ -11,7 +11,7 @@ from guardrun.drivers.spec import BARE_VERSION, AgentSpec, Capabilities, Program
 if TYPE_CHECKING:
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.dialect import Dialect
-    from guardrun.drivers.common.footprint import Footprint, Setting
+    from guardrun.drivers.common.footprint import Footprint, Surroundings
     from guardrun.drivers.common.formats import Format
     from guardrun.drivers.common.shapes import Json
     from guardrun.drivers.events import Kind, QuotaSeen
@@ -105,10 +105,10 @@ class KimiSpec(AgentSpec):
 
         return DIALECT
 
-    def footprint(self, setting: Setting) -> Footprint:
+    def footprint(self, surroundings: Surroundings) -> Footprint:
         from guardrun.drivers.kimi.footprint import footprint
 
-        return footprint(setting)
+        return footprint(surroundings)
 
     def recipes(self) -> Mapping[str, Recipe]:
         from guardrun.drivers.kimi.recipe import RECIPES

@@ -109,10 +109,20 @@ def _left_out(patch: Json) -> str:
 
 
 def _denied(denied: list[Json]) -> str:
-    flags = [*dict.fromkeys(one_line(text(each.get("flag")), 1000) for each in denied if each.get("flag"))]
-    remedy = f"If the task needs that, add `{' '.join(flags[:_FLAGS_SHOWN])}`. " if flags else ""
+    plain = _flags([each for each in denied if not each.get("is_risky")])
+    risky = _flags([each for each in denied if each.get("is_risky")])
     paths = listed([f"{text(each.get('access'))} {text(each.get('path'))}" for each in denied], 4, 200)
-    return paths and f"The kernel refused paths. {remedy}Refused: {paths}"
+    parts = [
+        plain and f"If the task needs what was refused, add `{plain}`.",
+        risky and f"Think twice about `{risky}`, which would open credentials or your home.",
+        f"Refused: {paths}",
+    ]
+    return paths and " ".join(filter(None, parts))
+
+
+def _flags(denied: list[Json]) -> str:
+    flags = dict.fromkeys(one_line(text(each.get("flag")), 1000) for each in denied if each.get("flag"))
+    return " ".join([*flags][:_FLAGS_SHOWN])
 
 
 def _commits(by_branch: Json) -> str:

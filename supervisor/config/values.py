@@ -79,6 +79,8 @@ def _text(name: str, value: object, where: str) -> str:
         raise UsageError(f"{where} must be a string.") if KEYS[name].secret else _wrong(where, "a string", value)
     if name.endswith("_url"):
         value = value.strip()  # A secret is often stored with its newline.
+    if name in ("writable", "hide", "pass_env") and not value.strip():  # As an unset shell variable gives.
+        raise UsageError(f"{where} has an empty value. Give one, or leave it out.")
     if name == "mode":
         return value.strip().lower()
     if name == "write_floor":

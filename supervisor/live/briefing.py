@@ -45,7 +45,7 @@ def _approvals(approve: str, allow: Sequence[str]) -> str:
     if approve in ("workspace", "all"):
         return "You may edit files and run commands without asking."
     files = "read, search, and edit files in the workspace" if approve == "edits" else "read and search, but not edit"
-    commands = f" You may also run commands that match {_listed(allow)}." if allow else ""
+    commands = f" You may also use commands and tools that match {_listed(allow)}." if allow else ""
     return f"You may {files}.{commands} Other commands are refused."
 
 
@@ -61,7 +61,7 @@ def _confinement(settings: Settings, redact: Callable[[str], str]) -> str:
     if not settings.is_confined:
         return ""
     extra = f", {_listed([*map(redact, settings.policy.writable)])}" if settings.policy.writable else ""
-    return f"Outside the workspace you can write only $TMPDIR, caches{extra}. No sudo or credentials."
+    return f"Writes outside the workspace fail, except to $TMPDIR{extra} and caches. No sudo or credentials."
 
 
 def _protection(globs: Sequence[str]) -> str:

@@ -34,5 +34,9 @@ def find(state: Path, folder: Path) -> Json | None:
     return obj(note.get("status")) if note.get("version") == VERSION else None
 
 
+def folder_in(state: Path) -> Path:
+    return state / "mcp"
+
+
 def _path(state: Path, workspace: str) -> Path:
-    return state / "mcp" / f"{digest(os.path.realpath(workspace)):x}.json"
+    return folder_in(state) / f"{digest(os.path.realpath(workspace)):x}.json"

@@ -54,7 +54,7 @@ sed -i.old s/years/days/ "$HOME/Documents/thesis.txt" 2>&1 || echo c > "$HOME/Do
     (bench.rig.home / "Documents").mkdir()
     (bench.rig.home / "Documents/thesis.txt").write_text("years\n")
     refused = bench.run("--approve=workspace", via=machine.via())
-    flags = shlex.split(refused.stderr.partition("If the task needs that, add `")[2].partition("`")[0])
+    flags = shlex.split(refused.stderr.partition("If the task needs what was refused, add `")[2].partition("`")[0])
     allowed = bench.run("--approve=workspace", *flags, via=machine.via())
 
     assert flags[1::2] == [str(bench.rig.home / name) for name in ("my notes.txt", ".tool", "Documents")]
@@ -80,8 +80,9 @@ def test_the_check_is_confined_too_and_says_what_it_was_refused(new_bench, machi
 def test_guards_state_and_its_hold_on_the_run_are_out_of_reach(new_bench, machine):
     script = """\
 rm -rf "$TMPDIR"/* "$GUARD_HOME"
-guard=$(sed -n 's/.*"pid": \\([0-9]*\\).*/\\1/p' "$GUARD_HOME"/runs/*/report.json | head -n 1)
-echo "guard is ${guard:+found}"
+parent() { sed -n 's/^PPid:[^0-9]*//p' /proc/$1/status; }
+guard=$$; while [ $guard != 0 ] && ! grep -qa -e --approve /proc/$guard/cmdline; do guard=$(parent $guard); done
+[ $guard != 0 ] && echo "guard is" found
 cat /proc/$guard/environ
 """
     bench = new_bench([FIX, Shell("sh tidy.sh")], PROJECT | {"tidy.sh": script})
@@ -111,9 +112,9 @@ def test_with_a_read_only_level_or_mode_the_workspace_is_read_only(new_bench, ma
 @where_paths_can_be_pinned
 def test_protected_paths_and_hooks_and_settings_are_read_only(new_bench, machine):
     pinned = ["tests/test_answer.sh", "tests/new.sh", "Makefile", ".git/hooks/pre-commit", ".git/config"]
-    pinned += [".claude/settings.json", "$HOME/.claude/settings.json", ".guard.toml"]
+    pinned += [".claude/settings.json", "$HOME/.claude/settings.json"]
     script = "".join(f'echo "#" >> "{path}" && echo "{path}" >> written.log\n' for path in [*pinned, "status.sh"])
-    files = PROJECT | {"edit.sh": script, ".claude/settings.json": "{}", ".guard.toml": ""}
+    files = PROJECT | {"edit.sh": script, ".claude/settings.json": "{}"}
     bench = new_bench([Shell("sh edit.sh"), FIX, Shell(f"{COMMIT} -qam Fix")], files)
     outcome = bench.run("--approve=workspace", "--protect=tests/", "--protect=Makefile", via=machine.via())
 
@@ -145,7 +146,7 @@ def test_a_sandbox_that_the_user_chose_is_given_up_only_on_their_word(new_bench,
 @where_paths_can_be_pinned
 def test_hidden_paths_in_the_workspace_stay_in_its_history(new_bench, machine):
     files = PROJECT | {".gitignore": "*.log\n.env\n", ".env": "plover\n", "keys/prod.txt": "plover\n"}
-    script = [Read(".env"), Shell("grep -r plo . --exclude-dir=.git"), FIX, Shell(f"{COMMIT} -qam Fix")]
+    script = [Read(".env"), Shell("grep -ra plo . ~ --exclude-dir=.git"), FIX, Shell(f"{COMMIT} -qam Fix")]
     bench = new_bench(script, files)
     outcome = bench.run("--approve=workspace", "--hide=.env", "--hide=keys", via=machine.via())
 
@@ -170,3 +171,36 @@ def test_where_it_cannot_be_had_nothing_starts(new_bench, lacks, flags, words):
     assert outcome.requests == [] and bench.lines("ran.log") == []
     assert outcome.report["confinement"]["level"] == "none"
     assert {path.name for path in bench.rig.home.iterdir()} == {".claude", ".local"}  # No placeholder is left.
+
+
+@where_paths_can_be_pinned
+def test_git_is_not_tripped_by_untracked_files_that_are_hidden_or_read_only(new_bench, machine):
+    work = "git stash -qu && git stash pop -q && git add -A && git diff --cached --name-only > ran.log"
+    bench = new_bench([FIX, Shell(work)], PROJECT | {".claude/kept": ""})
+    for name in ("local [1].cfg", ".claude/settings.local.json", "mine.tmp"):
+        (bench.workspace / name).write_text("{}")
+    (bench.rig.home / "ignore").write_text("*.tmp")
+    bench.git("config", "--global", "core.excludesFile", "~/ignore")
+    bench.env.update({f"GIT_{role}_{part}": "a@b" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")})
+    bench.start("--approve=workspace", "--hide=local [1].cfg", "--out=out", via=machine.via()).finish()
+    assert bench.lines("ran.log") == ["answer.txt"]
+
+
+@on_every_level
+def test_refusals_in_other_folders_are_explained_and_mere_failures_are_not(new_bench, machine):
+    script = [
+        Shell("test -e nothing && echo a > ~/never.txt"),
+        Shell("cd ~/Documents && touch new"),
+        Shell("git checkout -- ../answer.txt"),
+        Shell('echo a > "$HOME/../beside.log"'),
+    ]
+    bench = new_bench(script, PROJECT)
+    furnish(bench)
+    (bench.workspace / "answer.txt").write_text("mine\n")
+    outcome = bench.run("--approve=workspace", "--cwd=tests", via=machine.via())
+
+    refused = [f"{bench.rig.home}/Documents/new", f"{bench.workspace}/answer.txt"]
+    if machine.level == "landlock":  # The home lies in a temporary folder.
+        refused.append(f"{bench.rig.root}/beside.log")
+    assert [entry["path"] for entry in outcome.report["confinement"]["denied"]] == refused
+    assert outcome.requests[3].holds("Git stopped halfway") and "stopped halfway" in str(outcome.report["notes"])

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import trio
 
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import listed
-from guardrun.supervisor.live.confinement import credentials, levels
+from guardrun.supervisor.live.confinement import credentials, git_settings, levels
 from guardrun.supervisor.live.confinement.layout import Layout
 from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, is_within, rules_on
+from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, Rule, folders_above, is_within, rules_on
 from guardrun.supervisor.live.confinement.proof import CHOICES, Proven, prove
 from guardrun.supervisor.live.fallback.candidates import Candidate
 from guardrun.supervisor.live.process.locate import InstalledAgent
@@ -35,12 +38,13 @@ class Confinement:
         self.env = self._whole_env = self._spec.agent_environment(self._state.run_id)
         self.policy = Policy({})
         self.level: Level | None = None
+        self._excepted: list[str] = []  # What makes Landlock split the folders above it.
 
     async def begin(self, agent: InstalledAgent, processes: Processes, fallbacks: Sequence[Candidate] = ()) -> None:
         """Raises UsageError if the run asks for confinement and cannot have it."""
         if not self._spec.settings.is_confined or self.level:
             return
-        self._placeholders = Placeholders(self._spec.home)
+        self._placeholders = await trio.to_thread.run_sync(Placeholders, self._spec.state)
         await self._lay_out(agent, self._spec.settings.agent_args, processes)
         for fallback in fallbacks:
             try:
@@ -73,14 +77,15 @@ class Confinement:
         try:
             proven = await prove(processes, policy, [agent.executable])
         except Unconfinable as error:
-            raise UsageError(f"This run cannot be confined, because {error}. {CHOICES}") from None
+            remedy = "Check --hide, and that the agent can be read." if error.is_of_the_policy else CHOICES
+            raise UsageError(f"This run cannot be confined, because {error}. {remedy}") from None
         level = proven.level
         if level.can_pin:
             policy = policy.with_pins(await trio.to_thread.run_sync(layout.pins, self._recorder.folder))
         self.policy, self.level = policy, level
         processes.enclose(lambda argv, pinned: self._enclosed(argv, pinned, level))
-        split = [] if level.can_pin else self._split_folders(proven)
-        self._set_environment(layout, split)
+        self._excepted = split = [] if level.can_pin else self._split_folders(proven)
+        await trio.to_thread.run_sync(self._set_environment, layout, split)
         self._state.confinement = replace(self._state.confinement, level=level.value)
         self._announce(layout, proven, split)
         if layout.footprint.replaces_sandbox:
@@ -88,6 +93,13 @@ class Confinement:
 
     def set_variables(self, variables: Mapping[str, str]) -> None:
         self.env, self._whole_env = {**self.env, **variables}, {**self._whole_env, **variables}
+
+    def rule_for(self, path: str) -> Rule:
+        """The one that the kernel holds to."""
+        rule = self.policy.rule_for(path)
+        nearest = next(filter(os.path.exists, [path, *folders_above(path)]))
+        is_split = rule.ground is Ground.GRANTED and any(is_within(other, nearest) for other in self._excepted)
+        return Rule(nearest, Ground.SPLIT) if is_split else rule
 
     def pin_protected(self, paths: Sequence[str]) -> None:
         self._protected = paths
@@ -125,10 +137,7 @@ class Confinement:
         for name, usual in {"TMPDIR": layout.temporary_folder, **layout.footprint.temporary_folders}.items():
             if self.policy.access_to(usual) is not Access.WRITE or any(is_within(path, usual) for path in split):
                 self.env[name] = str(layout.own_temporary_folder)
-        if layout.git.signs_commits and self.policy.exceptions(Access.READ):
-            settings = [self.env.get("GIT_CONFIG_PARAMETERS"), "'commit.gpgsign=false'"]
-            self.env["GIT_CONFIG_PARAMETERS"] = " ".join(filter(None, settings))
-            self._recorder.note("The agent's commits are not signed, because your keys are hidden from it.")
+        self.env |= git_settings.git_variable(layout.git, self.policy, self._spec.home, self.env, layout.scratch)
 
     def _announce(self, layout: Layout, proven: Proven, split: Sequence[str]) -> None:
         note, settings = self._recorder.note, self._spec.settings
@@ -143,9 +152,29 @@ class Confinement:
             note(f"Nothing new can be made directly in {folder}: without mounts, that would expose {inside}.")
         if withheld := self._state.confinement.withheld:
             note(f"Withheld from the agent: {listed(withheld, 25)}. --pass-env NAME passes one on.")
-        for path in settings.hide:
-            if not os.path.exists(path):
-                note(f"--hide {path} does not exist, so it hides nothing. Paths are relative to the workspace.")
+        for warning in self._limits(layout, proven.level):
+            note(warning)
+
+    def _limits(self, layout: Layout, level: Level) -> Iterator[str]:
+        """What will not be as the user may expect."""
+        spec, git = self._spec, layout.git
+        for path in spec.settings.hide:
+            if not os.path.exists(path) and spec.origin is None:
+                yield f"--hide {path} does not exist, so it hides nothing. Paths are relative to the workspace."
+            elif level is not Level.MOUNTS and Path(path).is_socket():
+                yield f"--hide {path} is a socket, and only mounts can keep the agent from connecting to it."
+        for name in spec.settings.pass_env:
+            if not fnmatch.filter(spec.env, name):
+                yield f"--pass-env {name.partition('=')[0]} passes nothing: it takes the name of a set variable."
+        if git_settings.cannot_sign(git, self.policy, spec.home):
+            yield "The agent's commits are not signed, because your keys are hidden from it."
+        if git.fault:
+            yield f"Git's hooks and config are not read-only, and a commit may be refused, because {git.fault}."
+        if git.root and not layout.is_read_only and self.policy.access_to(str(git.root)) is not Access.WRITE:
+            yield (
+                "The rest of the repository is read-only, so a git stash or switch that changes it stops halfway."
+                f" --writable {shlex.quote(str(git.root))} allows that."
+            )
 
 
 def _in_place_of(agent: InstalledAgent) -> str:

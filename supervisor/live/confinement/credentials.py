@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pwd
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -38,9 +39,11 @@ def withheld(env: Mapping[str, str], passed: Sequence[str]) -> list[str]:
 
 def stores(home: str, env: Mapping[str, str], passed: Sequence[str]) -> Iterator[str]:
     """The files and folders that may hold credentials. To pass a variable is to allow the file that it names."""
-    for name in _IN_HOME:
-        yield os.path.join(home, name)
-    for folder in {os.path.join(home, ".config"), env.get("XDG_CONFIG_HOME", "")}:
+    homes = {home, *_home_of_this_account()}
+    yield from (os.path.join(place, name) for place in homes for name in _IN_HOME)
+    if os.path.isabs(env.get("DOCKER_CONFIG", "")) and not _is_among("DOCKER_CONFIG", passed):
+        yield os.path.join(env["DOCKER_CONFIG"], "config.json")
+    for folder in {*(os.path.join(place, ".config") for place in homes), env.get("XDG_CONFIG_HOME", "")}:
         if os.path.isabs(folder):
             yield from (os.path.join(folder, name) for name in _IN_CONFIG)
     for name in _PLACES:
@@ -54,6 +57,13 @@ def with_link_targets(store: str) -> list[str]:
     with contextlib.suppress(OSError), os.scandir(store) as entries:
         paths += [entry.path for entry in entries if entry.is_symlink() and entry.is_file()]
     return [path for path in paths if os.path.isfile(path) or os.path.isdir(path)]
+
+
+def _home_of_this_account() -> list[str]:
+    """ssh goes by this and not by HOME, which a container's job may have moved."""
+    with contextlib.suppress(KeyError):
+        return [pwd.getpwuid(os.getuid()).pw_dir]
+    return []
 
 
 def _is_among(name: str, globs: Sequence[str]) -> bool:

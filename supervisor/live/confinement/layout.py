@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from guardrun.drivers.common.footprint import Footprint, Setting
+from guardrun.drivers.common.footprint import Footprint, Surroundings
 from guardrun.drivers.registry import SPECS, Program
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
@@ -23,6 +24,7 @@ from guardrun.supervisor.live.confinement.policy import Ground, Policy, is_withi
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.transport.bridge import RELAY
+from guardrun.supervisor.mcp import status as mcp_status
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 _MAX_MASKED = 1000
@@ -32,52 +34,57 @@ class Layout:
     def __init__(self, spec: RunSpec, program: Program, processes: Processes, placeholders: Placeholders) -> None:
         self._spec, self._program, self._processes, self._placeholders = spec, program, processes, placeholders
         self._settings, self._workspace, self._home = spec.settings, str(spec.workspace), spec.home
-        self.footprint = self._footprint_of(program)
+        self.footprint = self._footprint_of(program, spec.env)
         self.git = git_places(spec.workspace)
         clouds = [cloud.variables for cloud in self.footprint.clouds]
         self.passed = (*self.footprint.variables, *clouds, *spec.settings.pass_env)
         self.temporary_folder = os.path.realpath(spec.workspace / (spec.env.get("TMPDIR") or "/tmp"))
+        self.scratch = processes.scratch
         self.own_temporary_folder = processes.scratch / "tmp"  # For where the usual one cannot serve.
         mode = mode_named(spec.settings.policy.mode, spec.settings.policy)
         self.is_read_only = spec.settings.approve == "none" or mode.read_only
 
     def policy(self) -> Policy:
         """What every level enforces. Of two rules on one path, the later stands. Raises UsageError."""
-        own = rules_on([self._spec.state, config_paths.user_config(self._spec.env).parent], Ground.GUARDS_OWN)
+        config = config_paths.user_config(self._spec.env)
+        own = rules_on([config.parent], Ground.GUARDS_OWN) | rules_on([self._spec.state], Ground.GUARDS_PRIVATE)
         for path in (self._workspace, *self._settings.policy.writable):
             if os.path.realpath(path) in own:
                 raise UsageError(f"{path} is where guard keeps its own files. Set GUARD_HOME to another folder.")
         workspace = Ground.READ_ONLY_RUN if self.is_read_only else Ground.GRANTED
         chosen = rules_on([self._spec.workspace, *self.git.folders], workspace) | self._writable(own)
         self.own_temporary_folder.mkdir(exist_ok=True)
+        status = mcp_status.folder_in(self._spec.state)
+        self._make([f"{status}/"])
         return Policy(
             {
                 **self._home_if_exposed(chosen),
                 **rules_on(self._temporary_folders() + self._needs(), Ground.GRANTED),
                 **rules_on([self._spec.origin.root] if self._spec.origin else [], Ground.ORIGINAL),
-                **self._credentials(),
+                **self._masked(self._credentials()),
                 **own,
+                **rules_on([config] if self._settings.webhook_url else [], Ground.GUARDS_PRIVATE),
+                **rules_on([status], Ground.GUARDS_OWN),
                 **chosen,
                 **rules_on([self._processes.scratch], Ground.GUARDS_OWN),
                 **rules_on([self._processes.agent_scratch, self.own_temporary_folder], Ground.GRANTED),
-                **rules_on(self._hidden(), Ground.HIDDEN),
+                **self._masked(rules_on(self._hidden(), Ground.HIDDEN)),
             }
         )
 
     def pins(self, run_folder: Path) -> dict[str, Ground]:
         """What is read-only inside writable folders, at the levels that can do that."""
-        if self.git.hooks and not self.is_read_only:
-            self._make([f"{self.git.hooks}/"])
-        settings = [*self.git.settings, *map(Path, self.footprint.settings)]
-        settings.append(config_paths.project_config(self._spec.workspace))
+        settings = [*map(Path, self.footprint.settings)]
+        if self._spec.origin is None:  # A checkout's hooks and config go with it, and its --setup may need them.
+            self._make([f"{self.git.hooks}/"] if self.git.hooks and not self.is_read_only else [])
+            settings += self.git.settings
         is_own_folder = set(run_folder.glob("*")) <= set(folders.own_files(run_folder))
         own = [RELAY, run_folder if is_own_folder else run_folder / folders.EVENTS]
         return rules_on(settings, Ground.SETTINGS) | rules_on(own, Ground.GUARDS_OWN)
 
-    def _footprint_of(self, program: Program) -> Footprint:
-        spec = self._spec
-        setting = Setting(program.name, spec.env, self._workspace, spec.settings.agent_args, _text_of)
-        return SPECS[program.harness].footprint(setting)
+    def _footprint_of(self, program: Program, env: Mapping[str, str]) -> Footprint:
+        surroundings = Surroundings(program.name, env, self._workspace, self._settings.agent_args, text_of)
+        return SPECS[program.harness].footprint(surroundings)
 
     def _home_if_exposed(self, chosen: dict[str, Ground]) -> dict[str, Ground]:
         """A home in a temporary folder is a home all the same."""
@@ -108,7 +115,8 @@ class Layout:
         """But for the agent's own, and those that --writable names."""
         others = [each for spec in SPECS.values() for each in spec.programs if each.harness != self._program.harness]
         stores = [*credentials.stores(self._home, self._spec.env, self.passed)]
-        stores += [path for program in others for path in self._footprint_of(program).logins]
+        for env in (self._spec.env, {"HOME": self._home}):  # Where a variable moves a login, the usual one is left too.
+            stores += [path for program in others for path in self._footprint_of(program, env).logins]
         clouds = [os.path.join(self._home, cloud.folder) for cloud in self.footprint.clouds]
         spared = {os.path.realpath(path) for path in (*clouds, *self._settings.policy.writable)}
         hidden = [store for store in stores if os.path.realpath(store) not in spared]
@@ -121,6 +129,8 @@ class Layout:
         for path in self._settings.policy.writable:
             if not is_within(path, self._workspace) and any(is_within(path, folder) for folder in own):
                 raise UsageError(f"--writable {path} is among guard's own files, which no run may write. Leave it out.")
+            if re.search(r"[*?]|/~", path) and not os.path.exists(path):
+                raise UsageError(f"--writable {path} does not exist. It takes a path, not a glob. Check it.")
             try:
                 self._placeholders.make(path if os.path.splitext(path)[1] else os.path.join(path, ""))
             except OSError as error:
@@ -131,22 +141,28 @@ class Layout:
         for path in map(os.path.realpath, self._settings.hide):
             if path in (self._workspace, "/"):
                 raise UsageError(f"--hide {path} would hide the workspace itself. Name what is secret.")
-            if os.path.isdir(path) and is_within(path, self._workspace) and self.git.tracks(path):
-                yield from _files_in(path)  # Git would take an emptied folder's files for deleted, and commit that.
-            else:
-                yield path
+            yield path
+
+    def _masked(self, hidden: dict[str, Ground]) -> dict[str, Ground]:
+        """A tracked folder is hidden file by file, or git would take its files for deleted, and commit that."""
+        rules: dict[str, Ground] = {}
+        for path, why in hidden.items():
+            is_inside = self.git.root is not None and is_within(path, str(self.git.root))
+            is_tracked = is_inside and os.path.isdir(path) and self.git.tracks(path)
+            rules |= dict.fromkeys(_files_in(path) if is_tracked else [path], why)
+        return rules
 
 
 def _files_in(folder: str) -> list[str]:
     walked = (os.path.join(place, name) for place, _, names in os.walk(folder) for name in names)
     files = list(itertools.islice(itertools.filterfalse(os.path.islink, walked), _MAX_MASKED + 1))
     if len(files) > _MAX_MASKED:
-        raise UsageError(f"--hide {folder} holds over {_MAX_MASKED:,} files, and git tracks some. Name fewer.")
+        raise UsageError(f"{folder} cannot be hidden: it holds over {_MAX_MASKED:,} files, and git tracks some.")
     return files
 
 
-def _text_of(path: str) -> str:
-    """Nothing for a file that cannot be read. Its agent will complain of it, if that matters."""
+def text_of(path: str) -> str:
+    """Nothing for a file that cannot be read. Whatever needs it will complain of that."""
     with contextlib.suppress(OSError):
         return Path(path).read_text(encoding="utf-8-sig", errors="replace") if os.path.isfile(path) else ""
     return ""

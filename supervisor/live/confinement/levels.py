@@ -32,6 +32,8 @@ class Level(StrEnum):
 class Unconfinable(Exception):
     """Why a level cannot be had, as a clause."""
 
+    is_of_the_policy = False  # The machine could confine, but not with these rules.
+
 
 def candidates() -> list[Level]:
     """The levels that are worth trying here, the best first. Raises Unconfinable if there is none."""

@@ -73,7 +73,9 @@ def _mount_all(mounts: list[list[str]]) -> None:
     covers = []
     for path, how in mounts:
         if how == "hide" and os.path.isdir(path):
-            _checked(_libc.mount(b"tmpfs", os.fsencode(path), b"tmpfs", 0, b"mode=0111"), f"hiding {path}")
+            # Bundlers list each folder above a project, so one on the way to an open path can be listed.
+            mode = b"mode=0555" if any(other.startswith(f"{path}/") for other in originals) else b"mode=0111"
+            _checked(_libc.mount(b"tmpfs", os.fsencode(path), b"tmpfs", 0, mode), f"hiding {path}")
             covers.append(os.open(path, os.O_PATH))
         elif how == "hide":  # Not even root can open a device on a mount without devices.
             _attach(_copy_of(os.devnull), path, _READ_ONLY | _NO_DEVICES)

@@ -21,7 +21,9 @@ class Ground(Enum):
     OUTSIDE = auto()
     READ_ONLY_RUN = auto()
     ORIGINAL = auto()  # The user's tree, of which the workspace is a checkout.
+    SPLIT = auto()  # A writable folder that Landlock could grant only entry by entry.
     GUARDS_OWN = auto()
+    GUARDS_PRIVATE = auto()  # Its journals hold copies of hidden files, and other runs hold other agents' logins.
     CREDENTIALS = auto()
     HIDDEN = auto()  # By --hide.
     SETTINGS = auto()  # Of git or the agent. What is put there would run later, unconfined.
@@ -31,7 +33,7 @@ class Ground(Enum):
     def access(self) -> Access:
         if self is Ground.GRANTED:
             return Access.WRITE
-        return Access.NONE if self in (Ground.CREDENTIALS, Ground.HIDDEN) else Access.READ
+        return Access.NONE if self in (Ground.CREDENTIALS, Ground.HIDDEN, Ground.GUARDS_PRIVATE) else Access.READ
 
 
 class Rule(NamedTuple):
@@ -88,16 +90,17 @@ class Policy:
         That is for Landlock, which can only allow: it gets each sibling on the way down to an exception. So a folder
         on that way is left out itself, with whatever is put in it later.
         """
-        excepted = [rule.path for rule in self.exceptions(access)]
+        excepted = {rule.path for rule in self.exceptions(access)}
         split = {folder for path in excepted for folder in folders_above(path)}
-        pending = [path for path, why in self._rules.items() if why.access >= access > self.access_around(path)]
-        if self.access_to("/") >= access and "/" not in pending:
-            pending.append("/")
+        known = {place for path in self._rules for place in (path, *folders_above(path))} - {"/"}
+        granting = [path for path, why in self._rules.items() if why.access >= access]
+        pending = [path for path in granting if path == "/" or self.access_around(path) < access]
         while pending:
-            if (path := pending.pop()) in split:
-                pending += [entry for entry in _entries(path) if entry not in excepted]
-            else:
+            if (path := pending.pop()) not in split:
                 yield path
+                continue
+            on_the_way = {place for place in known if os.path.dirname(place) == path}  # A folder may not list.
+            pending += (on_the_way | set(_entries(path))) - excepted
 
 
 def folders_above(path: str) -> Iterator[str]:

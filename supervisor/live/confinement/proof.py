@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,7 +53,15 @@ async def prove(processes: Processes, policy: Policy, needed: Sequence[str] = ()
         if not (failure := await _failure(processes, argv, folder, policy, level)):
             return Proven(level, shortfall)
         shortfall = failure
-    raise Unconfinable(shortfall)
+    error = Unconfinable(shortfall)
+    error.is_of_the_policy = bool(needed) and await _works_bare(processes)
+    raise error
+
+
+async def _works_bare(processes: Processes) -> bool:
+    with contextlib.suppress(Unconfinable):
+        return bool(await prove(processes, Policy({})))
+    return False
 
 
 async def offered() -> Proven:

@@ -24,6 +24,7 @@ from guardrun.drivers.common.shapes import Json, objs
 from guardrun.supervisor.live import keeper
 
 _LONGEST_SCRATCH = 70  # A unix socket's whole path may be about 100 bytes.
+_AGENTS_PART = "agent"
 _EXIT_SECONDS = 2
 _DRAIN_SECONDS = 0.3  # For what a process wrote before it exited. A survivor may hold the pipe open for ever.
 
@@ -79,8 +80,7 @@ class Processes:
     def __init__(self, link: socket.socket, keeper_process: subprocess.Popen[bytes], scratch: Path) -> None:
         self.keeper_pid = keeper_process.pid
         self.scratch = scratch  # Owner-only, and deleted by the keeper however the run ends.
-        self.agent_scratch = scratch / "agent"  # The part of it that a confined agent can write.
-        self.agent_scratch.mkdir()
+        self.agent_scratch = scratch / _AGENTS_PART  # The part of it that a confined agent can write.
         self._enclosure: Enclosure | None = None
         self._link = link
         self._keeper = keeper_process
@@ -229,6 +229,7 @@ async def kept(preferred: Path | None = None, held_open: Sequence[int] = ()) -> 
     places = [*([str(preferred)] if preferred and os.access(preferred, os.W_OK) else []), tempfile.gettempdir()]
     base = next((place for place in places if len(os.fsencode(place)) < _LONGEST_SCRATCH), "/tmp")
     scratch = Path(tempfile.mkdtemp(prefix="guard-run-", dir=base))
+    (scratch / _AGENTS_PART).mkdir()
     adopts = keeper.adopt_orphans()  # Should the keeper itself be killed, its processes come to guard.
     # A shell that `exec`s guard leaves it that shell's children, which are not the run's.
     inherited = frozenset(child.pid for child in psutil.Process().children()) if _has_children() else frozenset[int]()

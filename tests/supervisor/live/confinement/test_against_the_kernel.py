@@ -41,3 +41,8 @@ async def try_policies(root, level, chance):
             assert done.output.decode().splitlines() == [f for f in files if policy.access_to(f) >= Access.READ], rules
             changed = [file for file in files if "changed" in Path(file).read_text()]
             assert changed == [file for file in files if policy.access_to(file) is Access.WRITE], rules
+
+
+def test_a_folder_that_cannot_be_listed_still_leads_to_the_workspace():
+    policy = Policy({"/unlisted/me/.ssh": Ground.CREDENTIALS, "/unlisted/me/project": Ground.GRANTED})
+    assert "/unlisted/me/project" in set(policy.whole_trees(Access.READ))

@@ -29,6 +29,10 @@ from guardrun.supervisor.live.spec import RunSpec
         ("\x1b[31mjava.io.FileNotFoundException: ~/data/out.csv (Read-only file system)\x1b[0m", "~/data"),
         ("touch: cannot touch '~/conf.d/a': Read-only file system", "~/conf.d/"),
         ("cat: ~/.ssh/id: No such file or directory", "~/.ssh"),
+        ("Error: [Errno 30] Read-only file system: '~/venv'", "~/venv"),
+        ("Error: ENOENT: no such file or directory, mkdir '~/.tool/x'", "~/.tool"),
+        ("touch: cannot touch '~/stray': Read-only file system", "~"),
+        ("error: could not lock config file ~/.gitconfig: Read-only file system", "~"),
         ("cat: ~/data/missing: No such file or directory", None),
         ("bash: ~/data/run.sh: Permission denied", None),
         ("OSError: [Errno 30] Read-only file system: 'in/the/workspace'", None),
@@ -40,6 +44,7 @@ async def test_the_flag_for_a_complaint(tmp_path, output, place):
     home = tmp_path.resolve() / "home"
     for name in ("data", "project", ".ssh"):
         (home / name).mkdir(parents=True)
+    (home / ".gitconfig").touch()
     spec = RunSpec("", home / "project", Settings(), {"HOME": str(home)}, tmp_path / "state", counts=False)
     recorder = RunRecorder(spec, Console({}, quiet=True))
     confinement = Confinement(recorder)
@@ -48,4 +53,5 @@ async def test_the_flag_for_a_complaint(tmp_path, output, place):
     told = await Denials(recorder, confinement).in_check(output.replace("~", str(home)))
 
     flags = [denied.flag.replace(str(home), "~") for denied in recorder.state.confinement.denied]
+    assert [denied.is_risky for denied in recorder.state.confinement.denied] == [place in ("~", "~/.ssh")] * len(flags)
     assert flags == ([f"--writable {place}"] if place else []) and bool(told) is bool(place)

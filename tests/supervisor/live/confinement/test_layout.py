@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -43,7 +44,7 @@ def lay_out(home):
         scratch = home / "state/scratch"
         scratch.mkdir(parents=True, exist_ok=True)
         processes = SimpleNamespace(scratch=scratch, agent_scratch=scratch / "agent")
-        return Layout(spec, PROGRAMS[program], processes, Placeholders(str(home)))
+        return Layout(spec, PROGRAMS[program], processes, Placeholders(home / "state"))
 
     return build
 
@@ -70,7 +71,9 @@ def test_an_agent_has_its_own_login_and_no_other_agents(lay_out, home, program):
         ),
         (".aws/credentials", {"writable": ("../.aws",)}, WRITE),
         (".aws/credentials", {"writable": ("..",)}, NONE),
-        ("state/journals/x", {"writable": ("..",)}, READ),
+        ("state/journals/x", {"writable": ("..",)}, NONE),
+        (".codex/auth.json", {"env": {"CODEX_HOME": "~/elsewhere"}}, NONE),
+        ("docker/config.json", {"env": {"DOCKER_CONFIG": "~/docker"}}, NONE),
         ("clusters/prod", {"env": {"KUBECONFIG": "/nowhere:~/clusters/prod"}}, NONE),
         ("clusters/prod", {"env": {"KUBECONFIG": "~/clusters/prod"}, "pass_env": ("KUBECONFIG",)}, READ),
         ("Documents/x", {"env": {"TMPDIR": "~", "XDG_CACHE_HOME": "~", "CLAUDE_CONFIG_DIR": "~"}}, READ),
@@ -93,7 +96,10 @@ def test_a_key_is_hidden_where_its_link_leads(lay_out, home):
     assert lay_out(files={"dotfiles/id": ""}).policy().access_to(str(home / "dotfiles/id")) is NONE
 
 
-@pytest.mark.parametrize("values", [{"writable": ("../state",)}, {"writable": ("../state/runs",)}, {"hide": (".",)}])
+@pytest.mark.parametrize(
+    "values",
+    [{"writable": ("../state",)}, {"writable": ("../state/runs",)}, {"hide": (".",)}, {"writable": ("../d*",)}],
+)
 def test_flags_that_cannot_be_honoured_are_refused(lay_out, values):
     with pytest.raises(UsageError):
         lay_out(**values).policy()
@@ -125,6 +131,7 @@ def test_of_the_secret_variables_an_agent_gets_only_its_own(lay_out, program, fi
         ("codex", {".codex/config.toml": 'profile = "p"\n[profiles.p]\nsandbox_mode = "read-only"'}, (), True),
         ("codex", {".codex/p.config.toml": 'sandbox_mode = "read-only"'}, ("--profile", "p"), True),
         ("codex", {".codex/p.config.toml": 'sandbox_mode = "read-only"'}, (), False),
+        ("codex", {".codex/config.toml": "[sandbox_workspace_write]\nnetwork_access = false"}, (), True),
         ("codex", {}, ("-s", "read-only"), True),
         ("codex", {".codex/config.toml": 'sandbox_mode = "danger-full-access"'}, (), False),
         ("claude", {".claude/settings.json": json.dumps({"sandbox": {"enabled": True}})}, (), True),
@@ -140,15 +147,29 @@ def test_a_sandbox_that_the_user_chose_is_not_replaced(lay_out, program, files, 
     assert bool(lay_out(program, files, agent_args=arguments).footprint.objection) is objects
 
 
-def test_placeholders_go_unless_they_were_used_or_another_run_may_need_them(home):
-    alone = Placeholders(str(home))
+def test_the_last_run_out_removes_the_placeholders_that_nothing_used(home, tmp_path):
+    first, second = Placeholders(tmp_path / "state"), Placeholders(tmp_path / "state")
     for name in ("unused/deep/", "unused.json", "used/", "used.json"):
-        alone.make(f"{home}/{name}", b"{}")
+        first.make(f"{home}/{name}", b"{}")
     (home / "used/wheel").touch()
-    (home / "used.json").write_text('{"a": 1}')
-    alone.remove_unused()
-    first, second = Placeholders(str(home)), Placeholders(str(home))
-    first.make(f"{home}/shared/")
+    (home / "used.json").touch()
     first.remove_unused()
+    assert (home / "unused/deep").exists()
     second.remove_unused()
-    assert {path.name for path in home.iterdir()} == {"project", "used", "used.json", "shared"}
+    assert {path.name for path in home.iterdir()} == {"project", "used", "used.json"}
+
+
+def test_git_folders_of_submodules_are_pinned_at_any_depth(lay_out, home, tmp_path):
+    subprocess.run(["git", "init", "-q", home / "project"], check=True)
+    inner = "project/.git/modules/libs/one/modules/two"
+    layout = lay_out(files={f"{inner}/HEAD": "", f"{inner}/config": ""})
+    assert str(home / inner / "config") in layout.pins(tmp_path / "out")
+
+
+def test_a_tracked_folder_of_credentials_is_hidden_file_by_file(lay_out, home):
+    (home / ".config").mkdir()
+    (home / ".config/gh").symlink_to(home / "project/gh")
+    lay_out(files={"project/gh/hosts.yml": ""})
+    subprocess.run("git init -q && git add .", shell=True, cwd=home / "project", check=True)
+    policy = lay_out().policy()
+    assert [policy.access_to(str(home / "project" / name)) for name in ("gh", "gh/hosts.yml")] == [WRITE, NONE]

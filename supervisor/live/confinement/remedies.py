@@ -1,0 +1,47 @@
+"""The narrowest flag that would allow what the confinement refused."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import NamedTuple
+
+from guardrun.supervisor.live.confinement.levels import Level
+from guardrun.supervisor.live.confinement.policy import Ground, Rule, folders_above, is_within
+
+_FOR_GOOD = (Ground.GUARDS_OWN, Ground.GUARDS_PRIVATE, Ground.ORIGINAL, Ground.HIDDEN, Ground.PROTECTED)
+
+
+class Remedy(NamedTuple):
+    flag: str | None = None
+    is_risky: bool = False  # It opens credentials or the whole home, so it is not to be pasted unread.
+
+
+def remedy_for(path: str, rule: Rule, home: str, level: Level, *, is_file: bool) -> Remedy:
+    if rule.ground in _FOR_GOOD:
+        return Remedy()
+    if rule.ground in (Ground.CREDENTIALS, Ground.SETTINGS) or ".git" in rule.path.split("/"):
+        return Remedy(_flag(rule.path), is_risky=rule.ground is Ground.CREDENTIALS)
+    place = _place_for(path, home, is_file=is_file, stands_alone=rule.ground is Ground.SPLIT)
+    if rule.ground is Ground.SPLIT and place == rule.path:
+        return Remedy()
+    if is_within(home, place):
+        return Remedy(_flag(place), is_risky=True) if place == home and level.can_pin else Remedy()
+    return Remedy(_flag(place))
+
+
+def _flag(path: str) -> str:
+    return f"--writable {shlex.quote(path)}"
+
+
+def _place_for(path: str, home: str, *, is_file: bool, stands_alone: bool) -> str:
+    """A file is often replaced and not rewritten, which needs its folder. But a whole home is too much to ask."""
+    missing = [place for place in [path, *folders_above(path)] if not os.path.exists(place)]
+    has_extension, folder = bool(os.path.splitext(path)[1]), os.path.dirname(path)
+    if len(missing) > 1 or (missing and not is_file and not has_extension):
+        return missing[-1] + ("/" if os.path.splitext(missing[-1])[1] else "")
+    if os.path.isdir(path):
+        return path
+    # guard makes a missing file only if it has an extension. Git replaces its config through a lock beside it.
+    can_be_named = has_extension if missing else not path.endswith("config")
+    return path if can_be_named and (stands_alone or is_within(home, folder)) else folder
