@@ -18,6 +18,7 @@ class Origin(NamedTuple):
     workspace: Path
     root: Path  # Of its repository.
     tree: Path  # The root's counterpart.
+    base: str  # The commit that the first run began on.
 
 
 class RunSpec(NamedTuple):

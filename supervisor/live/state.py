@@ -119,7 +119,6 @@ class RunState:
         self.reaped: list[Json] = []
         self.ending: Ending | None = None
         # The checkout.
-        self.checkout: CheckoutState | None = None
         self.branch: GitState | None = None
         # The control server. A launch takes from the inbox.
         self.control_socket: str | None = None
@@ -162,7 +161,7 @@ class RunState:
             patch=self.stock.patch,
             last_green_call=self.last_green_call,
             git=self.branch or self.stock.git,
-            checkout=self.checkout,
+            checkout=CheckoutState(spec.settings.branch, spec.origin.base) if spec.origin else None,
             journal=self.stock.journal,
             usage=totals.usage,
             caps={name: value for name in _CAPS if (value := getattr(spec.settings, name))},

@@ -78,7 +78,8 @@ def test_the_action_installs_runs_reports_and_uploads(new_bench: NewBench, find_
 def test_actionlint_passes_the_workflows_and_their_use_of_the_action(find_tool: FindTool, tmp_path: Path) -> None:
     actionlint, workflows = find_tool("actionlint"), tmp_path / ".github" / "workflows"
     shutil.copytree(CHECKOUT / ".github" / "workflows", workflows)
-    shutil.copy(CHECKOUT / "docs" / "examples" / "matrix.yml", workflows)
+    for example in (CHECKOUT / "docs" / "examples").glob("*.yml"):
+        shutil.copy(example, workflows)
     for folder in (".git", ".github/guard"):
         (tmp_path / folder).mkdir()
     shutil.copy(CHECKOUT / "action.yml", tmp_path / ".github" / "guard")

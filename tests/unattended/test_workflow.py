@@ -20,7 +20,7 @@ from guardrun.reports.render.markdown import job_summary
 from guardrun.reports.report import Report
 from tests.support.agents import CHECKOUT
 from tests.support.bench import PATIENCE_S, Bench, NewBench
-from tests.support.suite import CHECK_STATUS, PROJECT
+from tests.support.suite import CHECK_STATUS, FIX, PROJECT
 from tests.support.tools import fake_program
 
 ACTION = yaml.safe_load((CHECKOUT / "action.yml").read_text())
@@ -198,3 +198,22 @@ def test_every_input_travels_by_environment_and_no_script_holds_an_expression() 
     assert steps[0]["env"] == expected
     assert not any("${{" in step.get("run", "") for step in steps)
     assert all(step["uses"].startswith("./") for step in steps if "uses" in step), "act must need no network"
+
+
+def test_the_example_opens_a_pull_request_from_the_actions_outputs(new_bench):
+    bench = in_workflow(new_bench([FIX], PROJECT))
+    (job,) = yaml.safe_load((CHECKOUT / "docs/examples/pull-request.yml").read_text())["jobs"].values()
+    _, agent, opening = job["steps"]
+    inputs = {name.replace("-", "_"): str(value) for name, value in agent["with"].items()}
+    done = act(bench, **inputs | {"approve": "all"}, harness="claude", agent_path=str(bench.rig.agent_path))
+    assert done.returncode == 0, done.stderr
+
+    remote, found = bench.rig.root / "remote", outputs(bench)
+    bench.git("init", "--bare", remote)
+    bench.git("remote", "add", "origin", remote)
+    gh = fake_program(bench.rig.root / "bin", "gh", 'echo "$@"; cat "$8"')
+    env = {"BRANCH": found["branch"], "BODY": found["summary-path"], "DRAFT": "false"}
+    env |= {"PATH": f"{gh.parent}:{bench.env['PATH']}"}
+    said = subprocess.check_output(["bash", "-ec", opening["run"]], cwd=bench.workspace, env=bench.env | env, text=True)
+    assert f"--head {found['branch']} --title Make the tests pass." in said and "`make test` passed" in said
+    assert bench.git("--git-dir", remote, "show", f"{found['branch']}:answer.txt") == "42\n"

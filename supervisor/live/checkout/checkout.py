@@ -19,7 +19,7 @@ from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import listed, one_line
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.variables import secrets_in
-from guardrun.reports.report import CheckoutState, GitState
+from guardrun.reports.report import GitState
 from guardrun.supervisor.branch import custodian, orphans
 from guardrun.supervisor.branch.planning import Claim, claim_checkout
 from guardrun.supervisor.branch.record import Saved, read_record
@@ -63,7 +63,6 @@ class Checkout:
         record.title = (
             textwrap.shorten(first_line, _TITLE_WIDTH, placeholder="…").strip("…") or first_line[:_TITLE_WIDTH]
         )
-        state.checkout = CheckoutState(record.branch, record.base)
         self._tell_branch(as_it_was(record))
         self._custodian = self._started()
 

@@ -51,7 +51,7 @@ def into_checkout(spec: RunSpec, record: Record) -> RunSpec:
         workspace=Path(moved(str(spec.workspace))),
         settings=settings,
         env={name: value for name, value in spec.env.items() if name not in _AIM_GIT},
-        origin=Origin(spec.workspace, root, record.tree),
+        origin=Origin(spec.workspace, root, record.tree, record.base),
     )
 
 

@@ -29,6 +29,7 @@ _QUOTED, _ABSOLUTE, _BARE = (
 )
 _FAILURE_AT_A_PATH = r"(?i)(?:fail|cannot|could not|unable).*[/'\u2018`]"
 _ABOUT_A_FILE = r"(?i)touch|cannot create [/.]|sh: (line )?\d*:? ?/|\bopen\b|(config|temporary|regular) file"
+_ABOUT_A_FOLDER = r"(?i)mkdir|create (\w+ ){0,2}dir"
 _BY_GIT_IN_THE_TREE = r"^(error|warning): unable to (unlink|create file)"  # It names those from the repository's root.
 _LINES_BEFORE = 3  # Some programs name the path first, and the cause in a later line.
 _SCANNED, _LONGEST_LINE, _MAX_COMPLAINTS, _MAX_FOLDERS = 2**16, 2000, 20, 5
@@ -37,7 +38,7 @@ _SCANNED, _LONGEST_LINE, _MAX_COMPLAINTS, _MAX_FOLDERS = 2**16, 2000, 20, 5
 class Suspect(NamedTuple):
     paths: list[str]  # At most one of them was refused. The likeliest is first.
     wanted: Access
-    is_file: bool = False
+    is_folder: bool | None = None  # None if the complaint does not say.
     stopped_git: bool = False  # Git was changing the working tree, and has left it half changed.
 
 
@@ -49,7 +50,7 @@ def suspects_in(call: CallAnalysis, result: ToolResult, level: Level) -> list[Su
         named = [(path, Access.READ) for path in call.reads] + [(path, Access.WRITE) for path in call.written_paths]
         for path, wanted in named[:_MAX_COMPLAINTS]:
             if posixpath.basename(path.rstrip("/")) in said or (wanted is Access.READ and not call.commands):
-                suspects.append(Suspect([path], wanted, is_file=not call.running(("mkdir",))))
+                suspects.append(Suspect([path], wanted, is_folder=bool(call.running(("mkdir",)))))
     elif result.ok is False:
         suspects += [Suspect([path], Access.READ) for path in call.reads[:_MAX_COMPLAINTS] if not call.commands]
     return suspects
@@ -67,7 +68,13 @@ def complaints(
             named = _paths_in(line)
             paths = named if stopped_git else [posixpath.join(folder, path) for path in named for folder in folders]
             if paths:
-                yield Suspect(paths, wanted, stopped_git or bool(re.search(_ABOUT_A_FILE, line)), stopped_git)
+                yield Suspect(paths, wanted, False if stopped_git else _is_about_a_folder(line), stopped_git)
+
+
+def _is_about_a_folder(line: str) -> bool | None:
+    if re.search(_ABOUT_A_FOLDER, line):
+        return True
+    return False if re.search(_ABOUT_A_FILE, line) else None
 
 
 def _lines_about(words: str, text: str) -> Iterator[str]:

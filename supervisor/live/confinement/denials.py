@@ -118,7 +118,7 @@ class Denials:
                 path = os.path.realpath(base / printable(written))
                 rule = self._confinement.rule_for(path)
                 if rule.ground.access < suspect.wanted and _is_possible_unconfined(path, rule):
-                    remedy = remedy_for(path, rule, spec.home, level, is_file=suspect.is_file)
+                    remedy = remedy_for(path, rule, spec.home, level, is_folder=suspect.is_folder)
                     found.setdefault(path, _Refusal(rule.ground, remedy, suspect.stopped_git))
                     break
         return found

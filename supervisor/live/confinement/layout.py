@@ -58,7 +58,7 @@ class Layout:
         self._make([f"{status}/"])
         return Policy(
             {
-                **self._home_if_exposed(chosen),
+                **self._never_temporary(chosen),
                 **rules_on(self._temporary_folders() + self._needs(), Ground.GRANTED),
                 **rules_on([self._spec.origin.root] if self._spec.origin else [], Ground.ORIGINAL),
                 **self._masked(self._credentials()),
@@ -86,10 +86,11 @@ class Layout:
         surroundings = Surroundings(program.name, env, self._workspace, self._settings.agent_args, text_of)
         return SPECS[program.harness].footprint(surroundings)
 
-    def _home_if_exposed(self, chosen: dict[str, Ground]) -> dict[str, Ground]:
-        """A home in a temporary folder is a home all the same."""
-        is_chosen = any(is_within(self._home, path) for path in chosen)
-        return {} if is_chosen else {self._home: Ground.OUTSIDE}
+    def _never_temporary(self, chosen: dict[str, Ground]) -> dict[str, Ground]:
+        """The home and the rest of the repository are the user's, even in a temporary folder."""
+        trees = [self.git.root, *(folder.parent for folder in self.git.folders if folder.name == ".git")]
+        places = [self._home, *(str(tree) for tree in trees if tree)]
+        return {place: Ground.OUTSIDE for place in places if not any(is_within(place, path) for path in chosen)}
 
     def _temporary_folders(self) -> list[str]:
         usual = [*_TEMPORARY, *([] if is_within(self._home, self.temporary_folder) else [self.temporary_folder])]

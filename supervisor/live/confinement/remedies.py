@@ -17,12 +17,12 @@ class Remedy(NamedTuple):
     is_risky: bool = False  # It opens credentials or the whole home, so it is not to be pasted unread.
 
 
-def remedy_for(path: str, rule: Rule, home: str, level: Level, *, is_file: bool) -> Remedy:
+def remedy_for(path: str, rule: Rule, home: str, level: Level, *, is_folder: bool | None) -> Remedy:
     if rule.ground in _FOR_GOOD:
         return Remedy()
     if rule.ground in (Ground.CREDENTIALS, Ground.SETTINGS) or ".git" in rule.path.split("/"):
         return Remedy(_flag(rule.path), is_risky=rule.ground is Ground.CREDENTIALS)
-    place = _place_for(path, home, is_file=is_file, stands_alone=rule.ground is Ground.SPLIT)
+    place = _place_for(path, home, is_folder=is_folder, is_split=rule.ground is Ground.SPLIT)
     if rule.ground is Ground.SPLIT and place == rule.path:
         return Remedy()
     if is_within(home, place):
@@ -34,14 +34,16 @@ def _flag(path: str) -> str:
     return f"--writable {shlex.quote(path)}"
 
 
-def _place_for(path: str, home: str, *, is_file: bool, stands_alone: bool) -> str:
+def _place_for(path: str, home: str, *, is_folder: bool | None, is_split: bool) -> str:
     """A file is often replaced and not rewritten, which needs its folder. But a whole home is too much to ask."""
     missing = [place for place in [path, *folders_above(path)] if not os.path.exists(place)]
-    has_extension, folder = bool(os.path.splitext(path)[1]), os.path.dirname(path)
-    if len(missing) > 1 or (missing and not is_file and not has_extension):
+    if len(missing) > 1 or (missing and is_folder):
         return missing[-1] + ("/" if os.path.splitext(missing[-1])[1] else "")
     if os.path.isdir(path):
         return path
-    # guard makes a missing file only if it has an extension. Git replaces its config through a lock beside it.
-    can_be_named = has_extension if missing else not path.endswith("config")
-    return path if can_be_named and (stands_alone or is_within(home, folder)) else folder
+    folder = os.path.dirname(path)
+    if not is_split and not is_within(home, folder):
+        return folder
+    if missing:  # guard would make it a file if it has an extension, and otherwise a folder.
+        return path if os.path.splitext(path)[1] or is_folder is None else folder
+    return folder if path.endswith("config") else path  # Git replaces its config through a lock beside it.

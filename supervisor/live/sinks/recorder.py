@@ -172,7 +172,7 @@ class RunRecorder:
             self._write(folders.checkpoint_in(self.folder).name, self.checkpoint().encode(errors="replace"))
         if self.state.is_read_only and (changed := self.state.stock.changed_files):
             self.note(aftermath.despite_read_only(changed, self.state.run_id, kept=self.state.stock.journal.kept))
-        if self.state.checkout:
+        if self.state.spec.origin:
             body = pull_request_body(self.report(), self.redactor.redact(self.state.spec.task))
             self._write(folders.summary_in(self.folder).name, body.encode(errors="replace"))
         if self.state.health.fault:
