@@ -103,6 +103,8 @@ def test_the_user_can_stop_a_run_and_its_agent_cannot(new_bench: NewBench, tmp_p
 
 def test_a_killed_run_leaves_no_socket_and_keeps_the_words_for_a_resume(new_bench: NewBench) -> None:
     bench = new_bench([Shell(UNTIL_GO)])
+    (too_long_for_a_socket := Path(bench.env["TMPDIR"], "x" * 120)).mkdir()
+    bench.env["TMPDIR"] = str(too_long_for_a_socket)
     running = bench.start("--yolo")
     running.wait_for_file("started")
     assert bench.guard("steer", running.folder, WORDS, "--wait", "0").returncode == 3

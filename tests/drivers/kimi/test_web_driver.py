@@ -80,6 +80,14 @@ def test_a_call_is_held_until_its_steer_has_landed_or_failed(replies, kimi):
     assert commands == [Answer(5)]
 
 
+@pytest.mark.parametrize(("reply", "waiting"), [({"error": "reset"}, 1), ({"data.prompt_id": "p"}, 0)])
+def test_the_users_words_wait_again_if_the_server_did_not_take_them(reply, waiting, kimi):
+    kimi.driver.mailbox.add_users_words("Hello.")
+    (queue,) = kimi.hook("PreToolUse")
+    kimi.feed(HTTP, queue.tag | reply)
+    assert kimi.driver.mailbox.users_words_waiting == waiting
+
+
 def test_after_a_cancel_calls_are_refused_once_the_abort_has_landed(kimi):
     (abort,) = kimi.driver.cancel()
     assert kimi.hook("PreToolUse", ticket=5) == []
