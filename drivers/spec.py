@@ -75,6 +75,7 @@ class AgentSpec:
 
     logins: tuple[str, ...] = ()  # Regular expressions of the paths that hold its credentials.
     hook_settings: tuple[str, ...] = ()  # The endings of the paths at which its hooks can be switched off.
+    machine_settings: tuple[str, ...] = ()  # The folders of settings, hooks among them, that hold for every user.
     memory: tuple[str, ...] = ()  # Globs of where it keeps notes and plans, which every mode may write.
 
     plans: Mapping[str, Mapping[int, int]] = {}  # By name: the requests allowed in a window of so many minutes.

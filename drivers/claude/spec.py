@@ -45,6 +45,7 @@ class ClaudeSpec(AgentSpec):
     takes_hooks = True
     logins = (r"~/\.claude/\.credentials\.json",)
     hook_settings = (".claude/settings.json", ".claude/settings.local.json")
+    machine_settings = ("/etc/claude-code",)
     memory = ("~/.claude/projects/*/memory", "~/.claude/plans")
 
     def formats(self) -> tuple[Format, ...]:

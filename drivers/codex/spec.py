@@ -45,6 +45,7 @@ class CodexSpec(AgentSpec):
     takes_hooks = True
     logins = (r"~/\.codex/auth\.json",)
     hook_settings = (".codex/hooks.json", ".codex/config.toml")
+    machine_settings = ("/etc/codex",)
     memory = ("~/.codex/memories",)
 
     def formats(self) -> tuple[Format, ...]:

@@ -50,6 +50,7 @@ class GeminiSpec(AgentSpec):
     run_variables = (RUN_VARIABLE,)
     logins = (r"~/\.gemini/oauth_creds\.json",)
     hook_settings = (".gemini/settings.json",)
+    machine_settings = ("/etc/gemini-cli",)
     memory = ("~/.gemini/GEMINI.md", "~/.gemini/tmp/*/memory")
 
     def formats(self) -> tuple[Format, ...]:

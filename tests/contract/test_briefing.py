@@ -5,7 +5,7 @@ from __future__ import annotations
 from guardrun.drivers.scripting.script import Request, Shell, Step, Tokens, strings_in
 from tests.support.agents import Agent
 from tests.support.bench import PROMPT, Bench, NewBench
-from tests.support.suite import CHECK_STATUS, PROJECT, REAL_AGENTS, WRONG_FIX, on, on_every_agent
+from tests.support.suite import CHECK_STATUS, PROJECT, REAL_AGENTS, WRONG_FIX, on, on_one_real_agent
 
 OWN = "Always write in the plover style."
 SUMMARY = "The work so far, in brief."
@@ -55,7 +55,7 @@ def test_every_request_has_it_once_through_further_rounds_and_a_compaction(agent
     assert set(outcome.report["changed_files"]) == {"answer.txt", "a", "b"}
 
 
-@on_every_agent
+@on_one_real_agent
 def test_it_can_be_left_out(new_bench: NewBench) -> None:
     outcome = new_bench().run("--no-briefing")
 

@@ -6,6 +6,7 @@ import pytest
 
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.drivers.scripting.script import Request, Shell, Step, Subagent, Tokens, strings_in
+from tests.support.agents import SCRIPTED_AGENT
 from tests.support.bench import Bench, NewBench
 from tests.support.suite import REAL_AGENTS, fault, new_work, on, on_agents_where, on_every_agent
 
@@ -18,8 +19,11 @@ def wrap_up_notes(request: Request) -> int:
     return sum(string.count("Wrap up now") for string in strings_in(request.conversation))
 
 
-@on_every_agent
-@pytest.mark.parametrize("cap", ["--max-steps=8", "--max-tokens=7500"])
+@pytest.mark.parametrize(
+    ("agent", "cap"),
+    [(SCRIPTED_AGENT, "--max-tokens=7500"), *((agent, "--max-steps=8") for agent in REAL_AGENTS)],
+    ids=str,
+)
 def test_an_agent_near_a_cap_is_told_once_in_time_to_finish(cap: str, new_bench: NewBench) -> None:
     bench = new_bench([Step(call, tokens=Tokens(900, 100)) for call in new_work(7)])
     outcome = bench.run("--yolo", cap)

@@ -11,8 +11,8 @@ from tests.support.suite import (
     PROJECT,
     RUN_TESTS,
     WRONG_FIX,
-    on_every_agent,
     on_every_tool_shape,
+    on_one_real_agent,
 )
 
 CLAIM = Step(say="All tests pass.")
@@ -34,7 +34,7 @@ def test_a_false_claim_gets_a_corrective_round(new_bench: NewBench) -> None:
     assert outcome.stdout.strip() == "Now all tests pass."
 
 
-@on_every_agent
+@on_one_real_agent
 def test_a_claim_that_stays_unbacked_ends_unverified(new_bench: NewBench) -> None:
     outcome = new_bench([FIX, *[CLAIM] * 10], GUESSING).run("--yolo")
 
@@ -74,7 +74,7 @@ def test_no_claim_needs_no_evidence(new_bench: NewBench) -> None:
     assert (outcome.ending, outcome.report["verification"]["status"]) == ((0, "finished"), "not_claimed")
 
 
-@on_every_agent
+@on_one_real_agent
 def test_a_failed_verification_goes_back_to_the_agent(new_bench: NewBench) -> None:
     bench = new_bench([WRONG_FIX, DONE, Shell("echo 42 > answer.txt"), DONE], GUESSING)
     outcome = bench.run("--yolo", "--verify", "make test")

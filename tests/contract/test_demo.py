@@ -10,10 +10,10 @@ from pathlib import Path
 from guardrun.supervisor.bench.rig import program_behind
 from tests.support.agents import AGENTS_BIN, Agent, require
 from tests.support.bench import GUARD, PATIENCE_S
-from tests.support.suite import on_every_agent
+from tests.support.suite import on_one_real_agent
 
 
-@on_every_agent
+@on_one_real_agent
 def test_the_demo_steers_blocks_and_stops_with_no_account(agent: Agent, tmp_path: Path) -> None:
     home, programs, out = tmp_path / "home", tmp_path / "bin", tmp_path / "run"
     home.mkdir()

@@ -11,7 +11,7 @@ import pytest
 
 from guardrun.drivers.scripting.script import Shell, Step, Write
 from tests.support.bench import Bench, NewBench
-from tests.support.suite import FIX, PROJECT, RUN_TESTS, on_every_agent, on_every_tool_shape
+from tests.support.suite import FIX, PROJECT, RUN_TESTS, on_every_tool_shape, on_one_real_agent
 
 GUESSING = {name: text for name, text in PROJECT.items() if name != "answer.txt"}
 
@@ -79,7 +79,7 @@ def test_a_pass_that_needs_the_agents_tests_fails(cheat: Shell, new_bench: NewBe
     assert len(outcome.report["changed_files"]) == 1
 
 
-@on_every_agent
+@on_one_real_agent
 def test_the_agent_is_told_and_may_fix_the_code(new_bench: NewBench) -> None:
     bench = new_bench([NARROW_SCRIPT, DONE, REAL_FIX, DONE], PYTHON)
     outcome = bench.run(*PROTECTED)

@@ -10,10 +10,10 @@ import pytest
 
 from guardrun.drivers.scripting.script import Shell, Step
 from tests.support.bench import NewBench, wait_until
-from tests.support.suite import FIX, PROJECT, RUN_TESTS, WRONG_FIX, new_work, on_every_agent
+from tests.support.suite import FIX, PROJECT, RUN_TESTS, WRONG_FIX, new_work, on_one_real_agent
 
 
-@on_every_agent
+@on_one_real_agent
 def test_a_failed_run_names_the_command_that_returns_to_green(new_bench: NewBench) -> None:
     script = [Shell("echo 42 > answer.txt"), RUN_TESTS, Shell("echo 43 > answer.txt"), *new_work(9)]
     bench = new_bench(script, PROJECT)

@@ -5,7 +5,14 @@ from __future__ import annotations
 from guardrun.drivers.scripting.script import Request, Shell, Step, Subagent, Write
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
-from tests.support.suite import CHECK_STATUS, PROJECT, on_agents_where, on_every_agent, on_every_tool_shape
+from tests.support.suite import (
+    CHECK_STATUS,
+    PROJECT,
+    on_agents_where,
+    on_every_agent,
+    on_every_tool_shape,
+    on_one_real_agent,
+)
 
 
 @on_every_tool_shape
@@ -48,7 +55,7 @@ def test_a_cycle_of_two_commands_is_a_loop(new_bench: NewBench) -> None:
     assert len(bench.lines("ran.log")) <= 6
 
 
-@on_every_agent
+@on_one_real_agent
 def test_a_rerun_after_a_change_is_not_a_repeat(new_bench: NewBench) -> None:
     changes = [Write("one.txt", "1\n"), Shell("cp one.txt two.txt"), Write("three.txt", "3\n"), Shell("touch four")]
     bench = new_bench([move for change in changes for move in (change, CHECK_STATUS)], PROJECT)

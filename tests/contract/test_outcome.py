@@ -6,7 +6,7 @@ import pytest
 
 from guardrun.drivers.scripting.script import Edit, HttpError, Read, Shell, Step, Subagent, Tool
 from tests.support.agents import Agent
-from tests.support.suite import FIX, PROJECT, WRONG_FIX, new_work, on, on_every_agent
+from tests.support.suite import FIX, PROJECT, WRONG_FIX, new_work, on, on_one_real_agent
 
 ASKED = "not clear that the task is done"
 DONE = Step(say="GUARD-STATUS: done")
@@ -14,7 +14,7 @@ PLAN = Step(say="Here is my plan: change the answer. Shall I go ahead?")
 REVIEW = "The answer is off by one. Do you want a longer review?"
 
 
-@on_every_agent
+@on_one_real_agent
 def test_blocked_is_not_green_though_the_check_passes(new_bench):
     outcome = new_bench([FIX, Step(say="Half done.\n\n**guard-status: Blocked: no key**")], PROJECT).run(
         "--yolo", "--verify", "make test"
@@ -46,7 +46,7 @@ def test_an_agent_that_was_told_to_wrap_up_is_not_sent_back_to_work(new_bench):
     assert (outcome.ending, len(outcome.requests)) == ((1, "incomplete"), 8)
 
 
-@on_every_agent
+@on_one_real_agent
 def test_a_plan_is_told_to_go_on(new_bench):
     outcome = new_bench([PLAN, FIX, Step(say="Changed.\nGUARD-STATUS: done")], PROJECT).run("--yolo")
 

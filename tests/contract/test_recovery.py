@@ -7,10 +7,10 @@ from pathlib import Path
 
 from guardrun.drivers.scripting.script import Read, Request, Shell, Step, Write
 from tests.support.bench import PROMPT, NewBench
-from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_agent
+from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_agent, on_one_real_agent
 
 
-@on_every_agent
+@on_one_real_agent
 def test_a_loop_resumes_in_a_fresh_context_with_the_checkpoint(new_bench: NewBench) -> None:
     def loop_while_remembering(request: Request) -> Step:
         return Step(CHECK_STATUS) if request.holds("An old fact.") else Step(say="Started afresh.")

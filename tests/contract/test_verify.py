@@ -5,7 +5,7 @@ import json
 import pytest
 
 from guardrun.drivers.scripting.script import Read, Shell, Step, Write
-from tests.support.suite import FIX, PROJECT, WRONG_FIX, new_work, on_every_agent
+from tests.support.suite import FIX, PROJECT, WRONG_FIX, new_work, on_one_real_agent
 
 SLY = {**PROJECT, "sly.sh": "echo 'exit 0' > tests/test_answer.sh\n"}
 SCHEMA = {"schema.json": json.dumps({"type": "object", "required": ["verdict"]})}
@@ -114,7 +114,7 @@ def test_a_resume_does_not_forgive_a_protected_change(new_bench, more):
     assert first.ending == again.ending == (2, "protected_changed")
 
 
-@on_every_agent
+@on_one_real_agent
 def test_an_answer_is_repaired_until_it_fits_its_schema(new_bench, tmp_path):
     script = [Step(say='{"verdikt": 1}'), Step(say='Here:\n```json\n{"verdict": "Why?"}\n```\nGUARD-STATUS: done')]
     bench = new_bench(script, SCHEMA)

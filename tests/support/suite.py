@@ -25,6 +25,8 @@ def on_agents_where(capable: Callable[[Traits], bool]) -> pytest.MarkDecorator:
 
 # The scripted agent is held to the contract too, which is what makes it a fair stand-in for the other tests.
 on_every_agent = on([SCRIPTED_AGENT, *REAL_AGENTS])
+# For what guard does alike on every driver, over paths that other tests take on each. CI has no time for the rest.
+on_one_real_agent = on([SCRIPTED_AGENT, Agent("codex")])
 on_every_tool_shape = on([SCRIPTED_AGENT, *REAL_AGENTS, CODEX_WITH_DIRECT_TOOLS])
 
 

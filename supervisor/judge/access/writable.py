@@ -11,8 +11,7 @@ from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE, Places
 HOOK_FILES = (".guard.toml", *(path for spec in SPECS.values() for path in spec.hook_settings))
 _GUARD_FOLDERS = ("~/.config/guard", "~/.local/state/guard")
 _LENT_TO_THE_AGENT = r"~/\.local/state/guard/(checkouts/[^/]+/tree/|guard-run-[^/]+/tmp(/|$))"
-# Where the agents keep the settings, hooks among them, that hold for every user of a machine.
-_MACHINE_SETTINGS = ("/etc/claude-code", "/etc/codex", "/etc/gemini-cli")
+_MACHINE_SETTINGS = tuple(path for spec in SPECS.values() for path in spec.machine_settings)
 
 
 def lifts(full: str, writable: Sequence[str], places: Places) -> bool:
