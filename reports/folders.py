@@ -84,8 +84,8 @@ def patch_in(folder: Path) -> Path:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """All that this process may write in a run's folder."""
-    replaced = [folder / REPORT, checkpoint_in(folder), patch_in(folder), summary_in(folder)]
+    """All that a run in place may write in its folder."""
+    replaced = [folder / REPORT, checkpoint_in(folder), patch_in(folder)]
     return [folder / EVENTS, *replaced, *map(temporary_for, replaced)]
 
 
