@@ -24,6 +24,7 @@ def pull_request_body(report: Json, task: str) -> str:
         "Changed tests": prose(facts.get("tests", "No existing test was changed or deleted.")),
         "Changed files": _list([code(one_line(path)) for path in report["changed_files"]], _FILES_SHOWN),
         "Notes": _list([prose(one_line(note, 400)) for note in report["notes"]], _NOTES_SHOWN),
+        "Launches": prose(facts.get("launches", "")),
         "Cost": prose(facts.get("used", "No model request was made.")),
     }
     parts = [

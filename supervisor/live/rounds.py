@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 import uuid
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import trio
 
@@ -41,6 +40,7 @@ from guardrun.supervisor.live.steps import (
     next_step,
 )
 from guardrun.supervisor.live.transport.channels import Channels
+from guardrun.supervisor.live.turn import Prompt, Turn
 from guardrun.supervisor.live.verify import prompts
 from guardrun.supervisor.live.verify.command import CheckCommand
 from guardrun.supervisor.live.verify.completion import Completion
@@ -51,24 +51,6 @@ _STOCK_SECONDS_AFTER_SIGNAL, _STOCK_SECONDS_AFTER_CAP = 2.5, 15
 _PATCH_SECONDS_AFTER_SIGNAL = 1.0
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
 _AFTER_WAIT = "The quota ran out, and has now returned. Check the current state, then go on with the task."
-
-
-class _Prompt(NamedTuple):
-    text: str
-    session_id: str | None = None  # The session that it goes on in.
-    round: Round | None = None
-
-
-@dataclass
-class _Turn:
-    """What the current agent has had. The next one starts afresh."""
-
-    steps_before: int = 0
-    rounds: tuple[Round, ...] = ()
-    resumes: int = 0
-    waits_in_vain: int = 0
-    has_session: bool = False  # One in which the agent has done nothing yet may not be saved.
-    unanswered: _Prompt | None = None  # The latest prompt, if nothing came of it.
 
 
 class Rounds:
@@ -97,7 +79,7 @@ class Rounds:
         self._completion = Completion(recorder, processes, judge, self._check, tracker)
         self._assessment: Assessment | None = None
         self._hearing = hearing
-        self._turn = _Turn()
+        self._turn = Turn()
         self._waited = 0.0
         self._objection = ""  # What the latest check held against the work, in words for a model.
 
@@ -141,11 +123,11 @@ class Rounds:
             timing=Timing(time.time(), self._recorder.now(), self._waited, turn.waits_in_vain),
         )
 
-    def _opening(self, task: str, baseline: str = "") -> _Prompt:
+    def _opening(self, task: str, baseline: str = "") -> Prompt:
         """The first prompt of a session."""
-        return _Prompt("\n\n".join(filter(None, [task, baseline, self._hearing.instruction])))
+        return Prompt("\n\n".join(filter(None, [task, baseline, self._hearing.instruction])))
 
-    async def _set_to_work(self, prompt: _Prompt) -> None:
+    async def _set_to_work(self, prompt: Prompt) -> None:
         """Begin an entry of the report's `launches`."""
         self._state.launches.begin(self._lineup.current.agent.program.harness)
         if refusal := self._alarm.ending or self._budget.exhausted():
@@ -158,7 +140,7 @@ class Rounds:
         self._launched, self._assessment = why, None
         await self._take_stock()
 
-    async def _launch(self, prompt: _Prompt) -> None:
+    async def _launch(self, prompt: Prompt) -> None:
         recorder, settings, current = self._recorder, self._spec.settings, self._lineup.current
         session_id, round_ = prompt.session_id, prompt.round
         channels = Channels(self._processes, self._spec.workspace, recorder.sent, recorder.redactor.add)
@@ -192,21 +174,16 @@ class Rounds:
         digest, calls = self._state.stock.digest, self._state.activity.calls
         self._launched, final_message = await launch.run(request)
         self._assessment = None
-        self._note_answer(prompt, has_called=self._state.activity.calls > calls)
+        is_finished = self._launched.reason is EndReason.FINISHED
+        has_acted = is_finished or self._state.activity.calls > calls
+        self._turn.note_launch(prompt, self._state.totals.session_id, has_acted=has_acted)
+        if not is_finished:
+            self._budget.estimate_unbilled()
         await self._take_stock()
-        is_cut_short = round_ is Round.QUESTION and self._launched.reason is not EndReason.FINISHED
+        is_cut_short = round_ is Round.QUESTION and not is_finished
         self._hearing.take(
             None if is_cut_short else final_message, round_, has_changed=self._state.stock.digest != digest
         )
-
-    def _note_answer(self, prompt: _Prompt, *, has_called: bool) -> None:
-        turn, is_finished = self._turn, self._launched.reason is EndReason.FINISHED
-        if not is_finished:
-            self._budget.estimate_unbilled()
-        turn.unanswered = None if has_called or is_finished else prompt
-        turn.has_session = bool(prompt.session_id or (self._state.totals.session_id and not turn.unanswered))
-        if not turn.unanswered:
-            turn.waits_in_vain = 0
 
     async def _assess(self) -> None:
         state = self._state
@@ -240,7 +217,7 @@ class Rounds:
         state.verification = replace(state.verification, rounds=self._turn.rounds.count(Round.REPAIR))
         why, prompt = self._explained(round_)
         self._recorder.note(why, keep=False)
-        await self._launch(_Prompt(prompt, state.totals.session_id, round_))
+        await self._launch(Prompt(prompt, state.totals.session_id, round_))
         if calls != state.activity.calls or digest != state.stock.digest or not state.stock.is_complete:
             return  # It went back to work, so nothing from before stands.
         is_unanswered = self._launched.reason not in (EndReason.FINISHED, EndReason.UNGUARDED)
@@ -278,10 +255,10 @@ class Rounds:
         state.launches.end(stop)
         recorder.note(f"Resuming after {stop.reason} ({self._turn.resumes} of {self._spec.settings.auto_resume}).")
         await self._set_to_work(
-            self._from_checkpoint(stop) if in_fresh_session else _Prompt(_AFTER_STALL, state.totals.session_id)
+            self._from_checkpoint(stop) if in_fresh_session else Prompt(_AFTER_STALL, state.totals.session_id)
         )
 
-    def _from_checkpoint(self, stop: Ending) -> _Prompt:
+    def _from_checkpoint(self, stop: Ending) -> Prompt:
         recorder = self._recorder
         self._judge.tell(ContextReset(), recorder.now())
         return self._opening(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop))))
@@ -302,7 +279,7 @@ class Rounds:
             return
         recorder.note("The wait is over.", keep=False)
         if turn.unanswered or turn.has_session:
-            await self._set_to_work(turn.unanswered or _Prompt(_AFTER_WAIT, state.totals.session_id))
+            await self._set_to_work(turn.unanswered or Prompt(_AFTER_WAIT, state.totals.session_id))
         else:
             await self._set_to_work(self._from_checkpoint(after))
 
@@ -317,7 +294,7 @@ class Rounds:
         harness = lineup.current.agent.program.harness
         self._judge.tell(HandedOver(harness), recorder.now())
         self._hearing.start_afresh()
-        self._turn = _Turn(steps_before=state.totals.steps)
+        self._turn = Turn(steps_before=state.totals.steps)
         state.verification = replace(state.verification, rounds=0)
         state.launches.begin(harness)
         try:
