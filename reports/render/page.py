@@ -21,7 +21,7 @@ MAX_DIFF = 500_000  # Bytes shown. A browser lays out all of them.
 
 
 def html(post: PostMortem) -> str:
-    report, script = post.report, _asset("page.js")
+    report, script = post.report, asset("page.js")
     places = {id(row): index for index, row in enumerate(post.timeline.rows)}
     calls = {row.call_index for fold in post.folds for row in fold.calls if row.call_index is not None}
     changes = diffs.of_calls(post.call_diffs, calls)
@@ -34,8 +34,8 @@ def html(post: PostMortem) -> str:
     patch_name, patch = _patch(post)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.from_string(_asset("page.html")).render(
-        style=_asset("page.css"),
+    return environment.from_string(asset("page.html")).render(
+        style=asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         outcome=summary.outcome(report) if report else one_line(post.recording.path.name),
@@ -57,7 +57,7 @@ def html(post: PostMortem) -> str:
     )
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (resources.files("guardrun.reports.render") / "assets" / name).read_text(encoding="utf-8")
 
 

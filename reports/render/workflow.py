@@ -63,15 +63,19 @@ def publish(report: Json, folder: Path | None, env: Mapping[str, str]) -> str:
         return ""
     from guardrun.reports.render.markdown import job_summary
 
-    commands = _annotations(report)
-    files = {"GITHUB_OUTPUT": _assignments(outputs(report, folder)), "GITHUB_STEP_SUMMARY": job_summary(report) + "\n"}
+    return write_step_files(outputs(report, folder), job_summary(report), _annotations(report), env)
+
+
+def write_step_files(values: Mapping[str, str], markdown: str, commands: list[str], env: Mapping[str, str]) -> str:
+    """Returns the commands to print, after a warning for each file that cannot be written."""
+    files = {"GITHUB_OUTPUT": _assignments(values), "GITHUB_STEP_SUMMARY": markdown + "\n"}
     for variable, content in files.items():
         try:
             if env.get(variable):
                 with open(env[variable], "a", encoding="utf-8", errors="replace") as file:
                     file.write(content)
         except OSError as error:
-            commands.insert(0, _command("warning", "guard", f"{variable} cannot be written: {error.strerror}."))
+            commands.insert(0, command("warning", "guard", f"{variable} cannot be written: {error.strerror}."))
     return "".join(commands)
 
 
@@ -105,14 +109,14 @@ def _assignments(values: Mapping[str, str]) -> str:
 
 
 def _annotations(report: Json) -> list[str]:
-    failure = _command("error", f"guard: {summary.outcome(report)}", summary.detail(report))
+    failure = command("error", f"guard: {summary.outcome(report)}", summary.detail(report))
     return [failure] * (report.get("exit_code") != 0) + [
-        _command("warning" if group.refused else "notice", f"guard: {group.detector} ({group.counts})", group.message)
+        command("warning" if group.refused else "notice", f"guard: {group.detector} ({group.counts})", group.message)
         for group in summary.by_detector(report)[:_MAX_ANNOTATIONS]
     ]
 
 
-def _command(level: str, title: str, message: str) -> str:
+def command(level: str, title: str, message: str) -> str:
     def escaped(content: str, marks: str) -> str:
         return re.sub(f"[{marks}]", lambda found: f"%{ord(found[0]):02X}", content.replace("##[", "## ["))
 

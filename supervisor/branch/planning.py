@@ -19,12 +19,12 @@ class Claim(NamedTuple):
     lock: int
 
 
-def claim_checkout(workspace: Path, state: Path, wanted: str, task: str, earlier: Json) -> Claim:
+def claim_checkout(workspace: Path, state: Path, wanted: str, task: str, earlier: Json, head: str = "HEAD") -> Claim:
     """`earlier` is the report of the run that this one resumes, if any. Raises UsageError."""
     if (origin := repository_of(workspace)) is None:
         raise UsageError(f"--branch needs a git repository, and {workspace} is in none. Run `git init` and commit.")
     try:
-        record = _planned(Git(origin / ".git", origin), origin, wanted.strip(), task, earlier)
+        record = _planned(Git(origin / ".git", origin), origin, wanted.strip(), task, earlier, head)
         _require_folder(Git(origin / ".git", origin), record.start, workspace.relative_to(origin))
     except GitFailed as failure:
         raise UsageError(f"--branch cannot read the repository in {origin}: {failure}. Check `git status`.") from None
@@ -33,7 +33,7 @@ def claim_checkout(workspace: Path, state: Path, wanted: str, task: str, earlier
     return Claim(record, orphans.claim(folder, record.branch))
 
 
-def _planned(git: Git, origin: Path, wanted: str, task: str, earlier: Json) -> Record:
+def _planned(git: Git, origin: Path, wanted: str, task: str, earlier: Json, head: str) -> Record:
     checkout, left = obj(earlier.get("checkout")), text(obj(earlier.get("git")).get("branch"))
     if earlier and not checkout:
         raise UsageError("the run to resume worked in place, so a checkout would lack its changes. Leave out --branch.")
@@ -47,7 +47,7 @@ def _planned(git: Git, origin: Path, wanted: str, task: str, earlier: Json) -> R
         raise UsageError(f"{name} is checked out in {place}, which a resume would disturb. Switch away from it there.")
     if not continues and (taken := names.clashing(git, name)):
         raise UsageError(f"the branch {taken} exists already, and guard overwrites none. Give --branch another name.")
-    start = tip_of(git, HEADS + left if left else "HEAD")
+    start = tip_of(git, HEADS + left if left else head)
     if start is None:
         raise UsageError(
             f"the branch {left}, which has the earlier run's work, is gone. Bring it back, or start afresh."

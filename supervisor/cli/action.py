@@ -17,11 +17,11 @@ from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.render import workflow
 from guardrun.supervisor import provision
 from guardrun.supervisor.cli.common import warn
-from guardrun.supervisor.cli.unstarted import tell_workflow
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.fallbacks import fallback_named
 from guardrun.supervisor.config.values import checked, key_named, truth
 from guardrun.supervisor.live.process import preflight
+from guardrun.supervisor.live.unstarted import tell_workflow
 
 _PREFIX = "INPUT_"
 _SAME_AS_FLAGS = (

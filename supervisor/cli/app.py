@@ -11,12 +11,12 @@ import typer
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import one_line
 from guardrun.reports.render import workflow
-from guardrun.supervisor.cli.unstarted import tell_workflow
+from guardrun.supervisor.live.unstarted import tell_workflow
 
 _HELP = ["-h", "--help"]
 # Each is `module.function` in this folder. A `module.app` is a group of commands, named after its module.
 _PANELS = {
-    "Run an agent": "run.run demo.demo",
+    "Run an agent": "run.run batch.batch batch.batch_merge demo.demo",
     "Step into a live run": "control.steer control.stop",
     "See what is happening": "watch.watch watch.ps menubar.menubar",
     "See what happened": "replay.replay runs.runs check.check stats.stats",
@@ -43,7 +43,7 @@ def app_for(first_argument: str) -> typer.Typer:
         context_settings={"help_option_names": _HELP},
     )
     commands = {
-        module if attribute == "app" else attribute: (panel, module, attribute)
+        module if attribute == "app" else attribute.replace("_", "-"): (panel, module, attribute)
         for panel, entries in _PANELS.items()
         for module, attribute in (entry.split(".") for entry in entries.split())
     }
@@ -86,7 +86,7 @@ def invoke(arguments: list[str]) -> int:
             _show_flags_without_a_value(command)
         return int(command(arguments, prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:
-        return _fail(Ending(EndReason.BAD_USAGE, str(error)), arguments)
+        return _fail(Ending(EndReason.BAD_USAGE, str(error)), arguments, *getattr(error, "__notes__", ()))
     except typer.Abort:
         raise KeyboardInterrupt from None
     except BrokenPipeError:
@@ -127,8 +127,9 @@ def _usage_message(problem: str, path: str) -> str:
     return f"{problem} See `{path} --help`."
 
 
-def _fail(ending: Ending, arguments: list[str]) -> int:
-    print(f"guard: {one_line(ending.detail, 4000)}", file=sys.stderr)
+def _fail(ending: Ending, arguments: list[str], *further_problems: str) -> int:
+    for line in (ending.detail, *further_problems):
+        print(f"guard: {one_line(line, 4000)}", file=sys.stderr)
     if arguments[:1] == ["run"]:
         tell_workflow(ending)
     return ending.exit_code

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from guardrun.drivers.common.shapes import text
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, run_index, warn
@@ -55,6 +54,7 @@ def replay(
     """Show a run's verdict, where it went wrong, and its timeline."""
     from guardrun.reports.log.recording import Recording
     from guardrun.reports.render.folding import Filter
+    from guardrun.supervisor.recorded.post_mortem import post_mortem
 
     if markdown and as_json:
         raise UsageError("--markdown and --json both print to stdout. Give one of them.")
@@ -70,7 +70,7 @@ def replay(
     if recording.header and not rejudge and (profile or config):
         raise UsageError("--profile and --config change nothing in a replay. Add --rejudge.")
     rejudge = rejudge or not recording.header
-    post = _post_mortem(recording, _read(recording, rejudge, profile, config), wanted, not no_fold, rejudge)
+    post = post_mortem(recording, _read(recording, rejudge, profile, config), wanted, not no_fold, rejudge)
     if html:
         _write_page(post, html)
     if as_json:
@@ -94,18 +94,6 @@ def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path
     return Timeline(rejudging.judged(recording, rejudging.supervision_of(recording, settings)), recording.workspace)
 
 
-def _post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: bool) -> PostMortem:
-    from guardrun.reports.render.folding import folded, nested, unfolded
-    from guardrun.reports.render.postmortem import PostMortem
-    from guardrun.reports.render.trouble import trouble_in
-
-    report = folders.read_report(recording.path.parent) if recording.header else {}
-    report = report if report.get("run_id") == recording.header.get("run_id") else {}
-    rows = list(filter(wanted.passes, nested(timeline.rows)))
-    folds = folded(rows) if fold else unfolded(rows)
-    return PostMortem(recording, report, timeline, folds, trouble_in(timeline.rows, report), rejudged)
-
-
 def _screen() -> Screen:
     from guardrun.reports.render.terminal import Screen
 
@@ -119,6 +107,7 @@ def _follow(path: Path, wanted: Filter) -> None:
     from guardrun.reports.log.recording import Recording
     from guardrun.reports.render.terminal import Follower
     from guardrun.reports.render.timeline import Timeline
+    from guardrun.supervisor.recorded.post_mortem import post_mortem
 
     screen, timeline, was_live = _screen(), Timeline(), True
     follower = Follower(screen, timeline.rows, wanted)
@@ -137,7 +126,7 @@ def _follow(path: Path, wanted: Filter) -> None:
     timeline.workspace = recording.workspace
     for entry in recording.entries():
         timeline.add(entry)
-    post = _post_mortem(recording, timeline, wanted, fold=False, rejudged=False)
+    post = post_mortem(recording, timeline, wanted, fold=False, rejudged=False)
     _print_now([*follower.news(final=True), "", *screen.opening(post)])
 
 
@@ -172,15 +161,12 @@ def _print_note(post: PostMortem) -> None:
 
 
 def _write_page(post: PostMortem, path: Path) -> None:
-    from guardrun.reports.render.page import html
-    from guardrun.supervisor.recorded.call_diffs import call_diffs
+    from guardrun.supervisor.recorded.post_mortem import as_page
 
     log, target = post.recording.path.resolve(), path.resolve()
     if target in (log, log.with_name(folders.REPORT), folders.patch_in(log.parent)):
         raise UsageError(f"--html: {path} is part of the recording. Name another file.")
-    if run_id := text(post.report.get("run_id")):
-        post = post._replace(call_diffs=call_diffs(run_index().root.parent, run_id))
-    content = html(post).encode(errors="replace")
+    content = as_page(post, run_index().root.parent)
     try:
         if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
             path.write_bytes(content)

@@ -17,7 +17,6 @@ from guardrun.reports.checkpoint import resume_prompt
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import printable
 from guardrun.reports.render import workflow
-from guardrun.supervisor.cli import unstarted
 from guardrun.supervisor.cli.common import ConfigFile, run_index
 from guardrun.supervisor.cli.prompts import read_prompt
 from guardrun.supervisor.cli.setting_flags import OUTPUT, Flags, option, with_setting_flags
@@ -26,6 +25,7 @@ from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.fitness import fit_to_run
 from guardrun.supervisor.config.kept import load_resumed
 from guardrun.supervisor.config.keys import KEYS
+from guardrun.supervisor.live import membership, unstarted
 from guardrun.supervisor.live.limits.lock import Locked, holding
 from guardrun.supervisor.live.process import signals
 from guardrun.supervisor.live.sinks.console import Console, Outlet
@@ -59,6 +59,7 @@ def run(
     ] = False,
 ) -> int:
     """Run an agent on a task, under supervision."""
+    batch = membership.join()
     earlier = _checkpoint(resume) if resume else None
     asks = not earlier or prompt or prompt_file
     told = (asks and signals.unless_signalled(lambda: read_prompt(prompt, prompt_file))) or prompt or ""
@@ -79,13 +80,14 @@ def run(
         warnings=warnings,
         is_confined_by_project=settings.approve != "workspace"
         and loaded.sources["confine"] == str(config_paths.project_config(workspace)),
+        batch=batch,
     )
     try:
         with holding(lock, state, job.out):
             job = _continuing(job, earlier) if earlier else job
             if flags.get("setup") and not job.settings.branch:
                 raise UsageError("--setup prepares the checkout of a run with --branch. Add that, or run it yourself.")
-            report = execute(job, as_json=as_json, quiet=quiet, for_workflow=True)
+            report = execute(job, as_json=as_json, quiet=quiet, for_workflow=not batch)
     except Locked as locked:
         report = unstarted.report_of(Ending(EndReason.LOCKED, str(locked)))
         folder = unstarted.store(report, job.out) if job.out and locked.may_use_out else None

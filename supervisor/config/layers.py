@@ -45,20 +45,39 @@ def load(
     A flag whose value is None was not given. Without a folder, no project file is read.
     What a resumed run has `kept` lies above the user's file, and a project may still tighten it.
     """
+    named = [file_layer(file)] if file is not None else []
+    return merge([*stored_layers(folder, env), *named, *given_layers(env, flags)])
+
+
+def stored_layers(folder: Path | None, env: Mapping[str, str]) -> list[Layer]:
+    """The user's file and the project's."""
     user, project = config_paths.user_config(env), folder and config_paths.project_config(folder)
     layers = [file_layer(user)] if user.is_file() else []
     layers += [kept] if kept else []
     if project and project.is_file():
         layers.append(file_layer(project)._replace(trusted=False))
-    if file is not None:
-        layers.append(file_layer(file))
+    return layers
+
+
+def given_layers(env: Mapping[str, str], flags: Mapping[str, object] | None) -> list[Layer]:
+    """The variables and the flags."""
+    layers = []
     for name in KEYS:
         if value := env.get(variable := f"GUARD_{name.upper()}"):
             layers.append(Layer(variable, {name: checked(name, value, variable)}))
     for name, given in (flags or {}).items():
         if given is not None:
             layers.append(Layer(flag := f"--{name.replace('_', '-')}", {name: checked(name, given, flag)}))
-    return merge(layers)
+    return layers
+
+
+def flattened(layers: list[Layer]) -> dict[str, Any]:
+    """The values of one layer that does what all these trusted ones do."""
+    values: dict[str, Any] = {}
+    for layer in layers:
+        for name, value in layer.values.items():
+            values[name] = _combined(name, values[name], value) if name in values else value
+    return values
 
 
 def merge(layers: list[Layer]) -> Config:
@@ -110,19 +129,25 @@ def file_layer(path: Path) -> Layer:
 
 
 def text_layer(content: str, source: str) -> Layer:
+    return table_layer(toml_table(content, source, "max_steps = 100"), source)
+
+
+def toml_table(content: str, source: str, example: str) -> dict[str, Any]:
+    """A file's keys, but for its `version`, which is checked. `example` is a line that would be right."""
     import tomllib  # Slow to import, and most runs have no file.
 
     try:
         table = tomllib.loads(content)
     except (ValueError, RecursionError) as error:  # A number of thousands of digits is no TOMLDecodeError.
-        raise UsageError(f"{source} is not valid TOML: {error}. {_toml_advice(content, str(error))}") from None
+        advice = _toml_advice(content, str(error)) or f"Lines look like: {example}"
+        raise UsageError(f"{source} is not valid TOML: {error}. {advice}") from None
     version = next((table.pop(key) for key in list(table) if key.lower() == "version"), FILE_VERSION)
     if str(version) != str(FILE_VERSION):
         raise UsageError(f"{source} has version {version!r}, and this guard reads {FILE_VERSION}. Upgrade guard.")
-    return table_layer(table, source)
+    return table
 
 
-def _toml_advice(content: str, error: str) -> str:
+def _toml_advice(content: str, error: str) -> str | None:
     """What to do about a TOML error.
 
     What a web page or a word processor leaves in copied text looks right, so it is named.
@@ -133,13 +158,13 @@ def _toml_advice(content: str, error: str) -> str:
         return "That is a no-break or other special space. Type a plain one."
     if found and found in "\u2018\u2019\u201c\u201d":
         return 'That is a curly quote. Type a straight one: "'
-    return "Lines look like: max_steps = 100"
+    return None
 
 
-def table_layer(table: Mapping[str, object], source: str) -> Layer:
+def table_layer(table: Mapping[str, object], source: str, also: tuple[str, ...] = ()) -> Layer:
     values: dict[str, Any] = {}
     for spelling, value in table.items():
-        name = key_named(spelling, source)
+        name = key_named(spelling, source, also)
         if name in values:
             raise UsageError(f"{source}: {name} is set twice, once as {spelling!r}. Remove one.")
         values[name] = checked(name, value, f"{source}: {spelling}")

@@ -15,11 +15,16 @@ from guardrun.supervisor.config.keys import DEFAULTS, KEYS
 _BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
-def key_named(spelling: str, source: str) -> str:
-    """The key that a spelling names. `maxRepeats`, `max-repeats` and `MAX_REPEATS` all name `max_repeats`."""
-    name = re.sub(r"[-\s]", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", spelling.strip())).lower()
+def snake_case(spelling: str) -> str:
+    """`maxRepeats`, `max-repeats` and `MAX_REPEATS` all name `max_repeats`."""
+    return re.sub(r"[-\s]", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", spelling.strip())).lower()
+
+
+def key_named(spelling: str, source: str, also: Iterable[str] = ()) -> str:
+    """The key that a spelling names. `also` are other words that a misspelling may have meant."""
+    name = snake_case(spelling)
     if name not in KEYS:
-        hint = _suggestion(name, KEYS) or "`guard config show` lists the keys."
+        hint = suggestion(name, [*KEYS, *also]) or "`guard config show` lists the keys."
         raise UsageError(f"{source}: unknown key {spelling!r}. {hint}")
     return name
 
@@ -100,7 +105,7 @@ def _text(name: str, value: object, where: str) -> str:
 def _one_of(choices: tuple[str, ...], value: str, where: str) -> str:
     choice = value.strip().lower().replace("-", "_")
     if choice not in choices:
-        raise _wrong(where, "one of " + ", ".join(choices), value, _suggestion(choice, choices))
+        raise _wrong(where, "one of " + ", ".join(choices), value, suggestion(choice, choices))
     return choice
 
 
@@ -116,7 +121,7 @@ def _wrong(where: str, expected: str, value: object, hint: str = "") -> UsageErr
     return UsageError(f"{where} must be {expected}, not {shown}. {hint}".strip())
 
 
-def _suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str]) -> str:
     import difflib  # Only a mistake pays for it.
 
     close = difflib.get_close_matches(word, list(known), n=1)

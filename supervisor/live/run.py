@@ -144,7 +144,7 @@ class _Run:
             self._confinement.pin_protected(await trio.to_thread.run_sync(self._tracker.protected_paths))
         if self._alarm.ending:
             return self._alarm.ending
-        budget = Budget(settings, agent.program.capabilities, self._state.totals, quotas)
+        budget = Budget(settings, agent.program.capabilities, self._state.totals, quotas, self._spec.batch)
         may_outlast_quota = settings.fallback or settings.wait_for_quota
         if refused := budget.unenforceable() or (None if may_outlast_quota else budget.exhausted()):
             return refused

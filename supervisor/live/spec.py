@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.membership import Membership
 
 RUN_VARIABLE = "GUARD_RUN"  # Tells installed hooks to stand aside: a session has one judge.
 
@@ -32,6 +33,7 @@ class RunSpec(NamedTuple):
     resumed_from: str | None = None
     resumed_folder: Path | None = None
     origin: Origin | None = None
+    batch: Membership | None = None
     warnings: tuple[str, ...] = ()
     is_confined_by_project: bool = False  # Only the project's file asks for that, and it may loosen nothing.
     counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.

@@ -43,7 +43,8 @@ def open_checkout(spec: RunSpec, console: Console) -> tuple[RunRecorder, Checkou
     orphans.recover(spec.state)
     earlier = folders.read_report(spec.resumed_folder) if spec.resumed_folder else {}  # Only now is it complete.
     task = Redactor(secrets_in(os.environ)).redact(spec.task)
-    claim = claim_checkout(spec.workspace, spec.state, spec.settings.branch, task, earlier)
+    head = spec.batch.base if spec.batch else "HEAD"
+    claim = claim_checkout(spec.workspace, spec.state, spec.settings.branch, task, earlier, head)
     try:
         recorder = RunRecorder(moving.into_checkout(spec, claim.record), console)
         return recorder, Checkout(claim, recorder)

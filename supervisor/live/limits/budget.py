@@ -11,7 +11,9 @@ from guardrun.reports.plain import counted, dollars
 from guardrun.reports.report import TokenUsage
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.live.limits import prices
+from guardrun.supervisor.live.limits.ledger import Ledger, SharedTotal
 from guardrun.supervisor.live.limits.quota import Quotas
+from guardrun.supervisor.live.membership import Membership
 
 
 @dataclass
@@ -28,7 +30,15 @@ class Totals:
 
 
 class Budget:
-    def __init__(self, settings: Settings, capabilities: Capabilities, totals: Totals, quotas: Quotas) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        capabilities: Capabilities,
+        totals: Totals,
+        quotas: Quotas,
+        batch: Membership | None = None,
+    ) -> None:
+        self._shared = SharedTotal(Ledger(batch.ledger, batch.offset), batch.run, batch.left) if batch else None
         self._settings = settings
         self._capabilities = capabilities
         self._totals = totals
@@ -99,6 +109,8 @@ class Budget:
         return ending
 
     def _spent(self) -> Ending | None:
+        if self._shared and (ending := self._shared.spent()):
+            return ending
         tokens, cost = self._settings.max_tokens, self._settings.max_cost
         if 0 < tokens <= self._totals.tokens:
             return Ending(
@@ -123,6 +135,7 @@ class Budget:
             cache_read_tokens=(before.cache_read_tokens or 0) + usage.cache_read_tokens,
             cache_write_tokens=(before.cache_write_tokens or 0) + usage.cache_write_tokens,
         )
+        self._share()
         if not self._capabilities.reports_cost:
             return self._estimate(usage)
         if self._settings.fallback:
@@ -146,6 +159,11 @@ class Budget:
         usage = self._totals.usage
         if not self._unpriced:
             self._totals.usage = replace(usage, cost_usd=round((usage.cost_usd or 0) + usd, 10))
+            self._share()
+
+    def _share(self) -> None:
+        if self._shared:
+            self._shared.record(self._totals.usage)
 
 
 def why_cost_is_unknown(capabilities: Capabilities, model: str | None) -> str | None:

@@ -49,7 +49,7 @@ async def identify(
     remedy: str = "Give its place with --agent-path",
 ) -> InstalledAgent:
     candidates = [program for program in PROGRAMS.values() if settings.harness in ("", program.harness)]
-    executable = await trio.to_thread.run_sync(_locate, settings, env, candidates, remedy)
+    executable = await trio.to_thread.run_sync(executable_of, settings, env, candidates, remedy)
     matches, output = await trio.to_thread.run_sync(_npm_versions, executable, env, candidates), ""
     if not matches:
         quick = {name: value for program in candidates for name, value in program.version_env.items()}
@@ -81,7 +81,7 @@ def _npm_versions(executable: str, env: Mapping[str, str], candidates: list[Prog
     return [(program, version) for program in candidates if (version := installed_version(program, executable))]
 
 
-def _locate(settings: Settings, env: Mapping[str, str], candidates: list[Program], remedy: str) -> str:
+def executable_of(settings: Settings, env: Mapping[str, str], candidates: list[Program], remedy: str) -> str:
     name = os.path.expanduser(settings.agent_path) or settings.harness
     if name and (found := shutil.which(name, path=_path(env))):
         return os.path.abspath(found)

@@ -23,7 +23,7 @@ class Listener(Sink, Protocol):
 def listeners_for(state: RunState, redact: Callable[[str], str], note: Callable[[str], None]) -> list[Listener]:
     settings = state.spec.settings
     listeners: list[Listener] = []
-    if settings.webhook_url or settings.desktop_notifications:
+    if (settings.webhook_url or settings.desktop_notifications) and not state.spec.batch:  # That sends one for all.
         from guardrun.supervisor.live.sinks.notifier import Notifier
         from guardrun.supervisor.notify import senders
 

@@ -1,0 +1,82 @@
+"""Where each task starts: from the batch's commit, or from what an earlier attempt left."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from guardrun.reports.endings import UsageError
+from guardrun.supervisor.batch.attempts import Attempt
+from guardrun.supervisor.batch.branch_names import BranchNames
+from guardrun.supervisor.batch.folder import BatchFolder
+from guardrun.supervisor.batch.plan import Task
+from guardrun.supervisor.batch.problems import Problems
+from guardrun.supervisor.branch.names import HEADS, tip_of
+from guardrun.supervisor.journal.git import Git, GitFailed
+from guardrun.supervisor.recorded.recovery import checkpoint_of
+
+
+class Start(NamedTuple):
+    task: Task
+    resumes: Attempt | None = None
+
+
+class Repository:
+    def __init__(self, root: Path, recorded_base: str | None) -> None:
+        self._git = git = Git(root / ".git", root)
+        try:
+            self.branches = BranchNames(git.lines("for-each-ref", "--format=%(refname:lstrip=2)", HEADS))
+            self.head = tip_of(git, "HEAD")
+            base = (recorded_base and tip_of(git, recorded_base)) or self.head
+        except GitFailed as failure:
+            raise UsageError(f"cannot read the repository in {root}: {failure}. Check `git status`.") from None
+        if not base:
+            raise UsageError(f"tasks start from HEAD, and {root} has no commit yet. Make one.")
+        self.base = base
+
+    def has_folder(self, inside: Path) -> bool:
+        return not inside.parts or bool(self._git.run("ls-tree", "-d", self.base, "--", f":(literal){inside}"))
+
+
+def repositories_of(tasks: Sequence[Task], folder: BatchFolder) -> dict[Path, Repository]:
+    return {root: Repository(root, folder.bases.get(str(root))) for root in {task.repository for task in tasks}}
+
+
+def is_done(task: Task, attempts: Sequence[Attempt]) -> bool:
+    """A task whose prompt has been rewritten since is not."""
+    return bool(attempts) and attempts[-1].has_finished and attempts[-1].digest == task.digest
+
+
+def starts_of(tasks: Sequence[Task], folder: BatchFolder, repositories: dict[Path, Repository]) -> list[Start]:
+    """Raises UsageError. Those with the fewest attempts come first, so that a failing task starves no other."""
+    starts = []
+    with Problems() as problems:
+        for task in {task.workspace: task for task in tasks}.values():
+            if not repositories[task.repository].has_folder(inside := task.workspace.relative_to(task.repository)):
+                problems.add(f"cwd: the commit that tasks start from has no folder {inside}. Commit it.", task.where)
+        for task in tasks:
+            with problems.noting(task.where):
+                starts.append(_start(task, folder.attempts[task.id], repositories[task.repository].branches))
+    return sorted(starts, key=lambda start: len(folder.attempts[start.task.id]))
+
+
+def latest_to_resume(attempts: Sequence[Attempt]) -> Attempt | None:
+    for attempt in reversed(attempts):
+        with contextlib.suppress(UsageError, OSError):
+            if attempt.has_worked and checkpoint_of(attempt.folder):
+                return attempt
+    return None
+
+
+def _start(task: Task, attempts: Sequence[Attempt], existing: BranchNames) -> Start:
+    earlier = latest_to_resume(attempts)
+    if earlier and earlier.branch and not existing.has(earlier.branch):
+        earlier = None  # To delete a branch is to ask for a fresh start.
+    if (taken := existing.clashing(task.branch)) and not (earlier and earlier.branch):
+        raise UsageError(
+            f"the branch {taken} exists already, and guard overwrites none. Change the task's id or branch, delete"
+            " that branch, or give the --out folder of the batch that made it."
+        )
+    return Start(task, earlier)

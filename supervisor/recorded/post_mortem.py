@@ -1,0 +1,37 @@
+"""Making the post-mortem of a recording."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from guardrun.drivers.common.shapes import text
+from guardrun.reports import folders
+from guardrun.reports.log.recording import Recording
+from guardrun.reports.render.folding import Filter, folded, nested, unfolded
+from guardrun.reports.render.postmortem import PostMortem
+from guardrun.reports.render.timeline import Timeline
+from guardrun.reports.render.trouble import trouble_in
+
+
+def post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: bool) -> PostMortem:
+    report = folders.read_report(recording.path.parent) if recording.header else {}
+    report = report if report.get("run_id") == recording.header.get("run_id") else {}
+    rows = list(filter(wanted.passes, nested(timeline.rows)))
+    folds = folded(rows) if fold else unfolded(rows)
+    return PostMortem(recording, report, timeline, folds, trouble_in(timeline.rows, report), rejudged)
+
+
+def as_page(post: PostMortem, state: Path) -> bytes:
+    """With each call's changes, if the run's journal is in that state folder."""
+    from guardrun.reports.render.page import html  # Only a page pays for these.
+    from guardrun.supervisor.recorded.call_diffs import call_diffs
+
+    if run_id := text(post.report.get("run_id")):
+        post = post._replace(call_diffs=call_diffs(state, run_id))
+    return html(post).encode(errors="replace")
+
+
+def page_of_run(folder: Path, state: Path) -> bytes:
+    recording = Recording(folder / folders.EVENTS)
+    timeline = Timeline(recording.entries(), recording.workspace)
+    return as_page(post_mortem(recording, timeline, Filter((), (), False), fold=True, rejudged=False), state)
