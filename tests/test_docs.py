@@ -8,6 +8,7 @@ import pytest
 import typer.main
 
 from guardrun.reports.endings import EXIT_CODES
+from guardrun.supervisor.batch import taskfile
 from guardrun.supervisor.cli.app import app_for
 from guardrun.supervisor.config import layers
 
@@ -64,7 +65,11 @@ def test_every_command_and_ending_is_in_the_manual():
 
 
 @pytest.mark.parametrize("example", blocks("toml"))
-def test_settings_examples_load(example):
+def test_settings_examples_load(example, tmp_path):
+    if "[[tasks]]" in example:
+        (tmp_path / "tasks.toml").write_text(example)
+        assert taskfile.read(tmp_path / "tasks.toml").entries
+        return
     layer = layers.text_layer(example, "the example")
     assert layer.values and layers.merge([layer]).warnings == ()
 

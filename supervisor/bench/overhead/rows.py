@@ -15,7 +15,7 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.bench.columns import aligned
-from guardrun.supervisor.bench.overhead import checking, deciding, footprint, hooks, runs, streams, workspaces
+from guardrun.supervisor.bench.overhead import batches, checking, deciding, footprint, hooks, runs, streams, workspaces
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped
 
 SCHEMA_VERSION = 1
@@ -33,6 +33,7 @@ ROWS: dict[str, Callable[[Setup], list[Figure]]] = {
     "stream": streams.framing,
     "check": checking.long_transcript,
     "memory": footprint.live_run,
+    "batch": batches.many_tasks,
 }
 
 
