@@ -64,7 +64,7 @@ def run(
     asks = not earlier or prompt or prompt_file
     told = (asks and signals.unless_signalled(lambda: read_prompt(prompt, prompt_file))) or prompt or ""
     workspace = _workspace(cwd, earlier)
-    if earlier:
+    if earlier and not batch:  # A batch gives every setting again, and its file may have dropped one.
         loaded = load_resumed(earlier.header, workspace, os.environ, config, flags)
     else:
         loaded = layers.load(workspace, os.environ, config, flags)

@@ -46,10 +46,10 @@ def load(
     What a resumed run has `kept` lies above the user's file, and a project may still tighten it.
     """
     named = [file_layer(file)] if file is not None else []
-    return merge([*stored_layers(folder, env), *named, *given_layers(env, flags)])
+    return merge([*stored_layers(folder, env, kept), *named, *given_layers(env, flags)])
 
 
-def stored_layers(folder: Path | None, env: Mapping[str, str]) -> list[Layer]:
+def stored_layers(folder: Path | None, env: Mapping[str, str], kept: Layer | None = None) -> list[Layer]:
     """The user's file and the project's."""
     user, project = config_paths.user_config(env), folder and config_paths.project_config(folder)
     layers = [file_layer(user)] if user.is_file() else []
