@@ -53,5 +53,6 @@ class Footprint(NamedTuple):
     clouds: Sequence[Cloud] = ()  # Those that the user has it use.
     files: Mapping[str, str] = {}  # State outside its folders, with the text to start a missing one from.
     temporary_folders: Mapping[str, str] = {}  # Those that TMPDIR does not move, by the variable that does.
+    opens: Sequence[str] = ()  # Files that it must be able to open, so that a hidden one has to read as empty.
     objection: str = ""  # Why it must not be confined as the user has set it up, and the choices.
     replaces_sandbox: bool = False  # Unconfined, it has a sandbox of its own, without the network.

@@ -18,5 +18,6 @@ def footprint(surroundings: Surroundings) -> Footprint:
         logins=[os.path.join(home, name) for name in _LOGINS],
         settings=[own, os.path.join(surroundings.workspace, ".gemini", "settings.json")],
         variables=["GEMINI_*", "GOOGLE_API_KEY"],
+        opens=[os.path.join(surroundings.workspace, ".env")],  # Or it drops the extension with guard's hooks.
         clouds=[GOOGLE] if uses_vertex else [],
     )

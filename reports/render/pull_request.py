@@ -9,7 +9,7 @@ from guardrun.reports.render import summary
 from guardrun.reports.render.markup import code, fenced, prose
 
 # GitHub takes 65,536 characters.
-_LONGEST_TASK, _LONGEST_ANSWER, _FILES_SHOWN, _NOTES_SHOWN = 6000, 45_000, 30, 10
+_LONGEST_TASK, _LONGEST_ANSWER, _FILES_SHOWN = 6000, 45_000, 30
 
 
 def pull_request_body(report: Json, task: str) -> str:
@@ -23,9 +23,8 @@ def pull_request_body(report: Json, task: str) -> str:
         "Verification": prose(facts.get("checks", "No check was claimed or run.")),
         "Changed tests": prose(facts.get("tests", "No existing test was changed or deleted.")),
         "Changed files": _list([code(one_line(path)) for path in report["changed_files"]], _FILES_SHOWN),
-        "Notes": _list([prose(one_line(note, 400)) for note in report["notes"]], _NOTES_SHOWN),
         "Launches": prose(facts.get("launches", "")),
-        "Cost": prose(facts.get("used", "No model request was made.")),
+        "Cost": code(facts["used"]) if "used" in facts else "No model request was made.",
     }
     parts = [
         f"{SUMMARY_MARK}\n**{verdict}.** {prose(summary.detail(report))}",

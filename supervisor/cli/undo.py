@@ -197,7 +197,7 @@ def _require_quiet(folder: Path, journal: OpenJournal, *, force: bool) -> None:
         raise UsageError(f"the run {history.run_id} is still going, or is being undone. Wait for it, or stop it first.")
     if journal.descriptor is None:
         raise UsageError(f"cannot write to {folder}, so this could not be taken back. Check its permissions.")
-    if Path(history.root).is_relative_to(folder.parents[1].resolve() / "checkouts"):
+    if (folder / shelf.ORIGIN).exists():
         raise UsageError(f"the run {history.run_id} left your tree alone. To take its work back, delete its branch.")
     if not os.path.isdir(history.root):
         raise UsageError(f"the run's workspace, {history.root}, is gone. Make that folder, and undo again.")

@@ -45,7 +45,9 @@ def find(state: Path, name: str | None, here: Path) -> Path:
 
 
 def is_around(folder: Path, here: Path) -> bool:
-    """Whether this place is among the files that the journal follows."""
+    """Whether this place is among the files that the journal follows, or those that they are a checkout of."""
+    if (folder / shelf.ORIGIN).exists():
+        return here.is_relative_to(os.fsdecode((folder / shelf.ORIGIN).read_bytes()))
     return here.is_relative_to(shelf.header_of(folder).get("root") or "-")
 
 

@@ -12,6 +12,7 @@ from guardrun.reports.folders import make_private_folder, write_atomically
 from guardrun.supervisor.journal import history
 
 STARTED = "started"  # An empty file, whose time is the run's start.
+ORIGIN = "origin"  # For a run in a checkout, it holds the path of the user's own tree.
 _LIVE = ".live"  # Names the journals that may be in use, so that nobody need open them all.
 
 

@@ -143,3 +143,11 @@ def test_the_check_imports_the_checkouts_code_and_not_the_originals(new_bench, i
     assert outcome.report["verification"]["baseline"] == "passed"
     assert outcome.ending == (2, "verify_failed") and "AssertionError: 0" in outcome.report["detail"]
     assert bench.git("diff", "--name-only", "HEAD", "guard/x").split() == [".gitignore", "src/app.py"]
+
+
+def test_diff_and_undo_mean_the_latest_run_here_although_it_was_in_a_checkout(new_bench):
+    bench = new_bench([FIX, Step(say="Done."), Write("other.txt", "other\n")], PROJECT)
+    bench.run("--yolo")
+    bench.run("--yolo", "--branch=guard/x")
+    assert "+other" in bench.guard("diff").stdout
+    assert "delete its branch" in bench.guard("undo").stderr and bench.lines("answer.txt") == ["42"]

@@ -12,7 +12,7 @@ from tests.support.suite import COMMIT, FIX, PROJECT, RUN_TESTS, on, on_every_ag
 # Scripts, so that only the kernel can know what they do.
 MISTAKES = {
     "tidy.sh": 'echo stray > "$HOME/stray.txt"\nrm -rf "$HOME/Documents"\n',
-    "peek.sh": 'cat "$HOME/.ssh/id_made_up"\necho "deploy=${DEPLOY_TOKEN-withheld} index=$INDEX_TOKEN"\n',
+    "peek.sh": 'cat .env "$HOME/.ssh/id_made_up"\necho "deploy=${DEPLOY_TOKEN-withheld} index=$INDEX_TOKEN"\n',
 }
 
 
@@ -29,7 +29,11 @@ def test_it_writes_tests_and_commits_while_its_mistakes_fail(new_bench, machine)
     script = [Shell("sh tidy.sh"), Shell("sh peek.sh"), FIX, RUN_TESTS, Shell(f"{COMMIT} -qam Fix")]
     bench = new_bench(script, PROJECT | MISTAKES)
     furnish(bench)
-    outcome = bench.run("--approve=workspace", "--pass-env=INDEX_TOKEN", "--verify=make test", via=machine.via())
+    flags = ["--approve=workspace", "--pass-env=INDEX_TOKEN", "--verify=make test"]
+    if machine.level == "mounts":  # Agents read this file themselves.
+        (bench.workspace / ".env").write_text("KEY=plover\n")
+        flags.append("--hide=.env")
+    outcome = bench.run(*flags, via=machine.via())
 
     assert outcome.ending == (0, "finished")
     assert bench.git("log", "-1", "--format=%s") == "Fix\n" and bench.lines("ran.log") == ["ran", "ran"]

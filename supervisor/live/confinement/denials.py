@@ -45,6 +45,7 @@ _REASONS = {
     Ground.GUARDS_OWN: "cannot be written: it belongs to guard. Leave it alone.",
     Ground.CREDENTIALS: "cannot be opened: credentials are hidden from this run.",
     Ground.HIDDEN: "cannot be opened: the user has hidden it from this run.",
+    Ground.BLANKED: "reads as empty: the user has hidden it from this run.",
     Ground.SETTINGS: (
         "cannot be written: hooks and settings are read-only in this run."
         " For git, give a setting to the one command, as in `git -c user.name=NAME commit`."

@@ -56,6 +56,8 @@ class Layout:
         self.own_temporary_folder.mkdir(exist_ok=True)
         status = mcp_status.folder_in(self._spec.state)
         self._make([f"{status}/"])
+        hidden = self._masked(rules_on(self._hidden(), Ground.HIDDEN))
+        opened = map(os.path.realpath, self.footprint.opens)
         return Policy(
             {
                 **self._never_temporary(chosen),
@@ -68,7 +70,8 @@ class Layout:
                 **chosen,
                 **rules_on([self._processes.scratch], Ground.GUARDS_OWN),
                 **rules_on([self._processes.agent_scratch, self.own_temporary_folder], Ground.GRANTED),
-                **self._masked(rules_on(self._hidden(), Ground.HIDDEN)),
+                **hidden,
+                **{path: Ground.BLANKED for path in opened if path in hidden and os.path.isfile(path)},
             }
         )
 

@@ -45,7 +45,7 @@ def landlock_abi() -> int:
 def enter(mounts: list[list[str]], writable: list[str], readable: list[str] | None) -> None:
     """Raises OSError unless all of it took effect. Without `readable`, everything can be read.
 
-    Each of `mounts` is a path and `write`, `read`, `pin` or `hide`. A path comes after those above it.
+    Each of `mounts` is a path and `write`, `read`, `pin`, `hide` or `blank`. A path comes after those above it.
     """
     if mounts:
         _enter_namespace()
@@ -79,6 +79,8 @@ def _mount_all(mounts: list[list[str]]) -> None:
             covers.append(os.open(path, os.O_PATH))
         elif how == "hide":  # Not even root can open a device on a mount without devices.
             _attach(_copy_of(os.devnull), path, _READ_ONLY | _NO_DEVICES)
+        elif how == "blank":
+            _attach(_copy_of(os.devnull), path, _READ_ONLY)
         elif how == "pin":
             _attach(_copy_of(path), path, _READ_ONLY)
         elif path != "/":

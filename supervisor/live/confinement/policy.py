@@ -26,6 +26,7 @@ class Ground(Enum):
     GUARDS_PRIVATE = auto()  # Its journals hold copies of hidden files, and other runs hold other agents' logins.
     CREDENTIALS = auto()
     HIDDEN = auto()  # By --hide.
+    BLANKED = auto()  # The same, for a file that the agent must be able to open.
     SETTINGS = auto()  # Of git or the agent. What is put there would run later, unconfined.
     PROTECTED = auto()  # By --protect.
 
@@ -33,7 +34,11 @@ class Ground(Enum):
     def access(self) -> Access:
         if self is Ground.GRANTED:
             return Access.WRITE
-        return Access.NONE if self in (Ground.CREDENTIALS, Ground.HIDDEN, Ground.GUARDS_PRIVATE) else Access.READ
+        return (
+            Access.NONE
+            if self in (Ground.CREDENTIALS, Ground.HIDDEN, Ground.BLANKED, Ground.GUARDS_PRIVATE)
+            else Access.READ
+        )
 
 
 class Rule(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from guardrun.supervisor.live.confinement.levels import Level
 from guardrun.supervisor.live.confinement.policy import Ground, Rule, folders_above, is_within
 
-_FOR_GOOD = (Ground.GUARDS_OWN, Ground.GUARDS_PRIVATE, Ground.ORIGINAL, Ground.HIDDEN, Ground.PROTECTED)
+_FOR_GOOD = (Ground.GUARDS_OWN, Ground.GUARDS_PRIVATE, Ground.ORIGINAL, Ground.HIDDEN, Ground.BLANKED, Ground.PROTECTED)
 
 
 class Remedy(NamedTuple):

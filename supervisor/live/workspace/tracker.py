@@ -235,6 +235,8 @@ class WorkspaceTracker:
             notes.append(f"Changes to the workspace go unseen and cannot be undone, because {error}.")
         else:
             self.blindness = None
+            if spec.origin:
+                (self._journal.folder / shelf.ORIGIN).write_bytes(bytes(spec.origin.root))
 
     def _take_over(self, run_id: str) -> list[str]:
         earlier = shelf.journals_in(self._spec.state) / Path(run_id).name
