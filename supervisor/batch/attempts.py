@@ -25,7 +25,8 @@ class Attempt(NamedTuple):
     end_reason: str
     exit_code: int | None
     detail: str
-    branch: str | None
+    asked_for: str  # The branch, if it came as far as a checkout.
+    branch: str | None  # The one that it left.
     has_worked: bool
     duration_s: float
     usage: Json  # Empty if the model served it nothing.
@@ -55,6 +56,7 @@ def attempt_of(folder: Path, digest: str, report: Json, told: Json) -> Attempt:
         end_reason=summary.outcome(report) if has_ended else DIED,
         exit_code=count(report.get("exit_code")) if has_ended else None,
         detail=one_line(detail, 500) + (tests and f" Tests: {one_line(tests)}."),
+        asked_for=text(obj(report.get("checkout")).get("branch")),
         branch=branch or None,
         has_worked=bool(branch or count(report.get("tool_calls"))),
         duration_s=number(report.get("duration_s")) or 0.0,

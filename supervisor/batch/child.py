@@ -22,7 +22,6 @@ from guardrun.supervisor.live.membership import Membership
 _GUARD_RUN = (sys.executable, "-P", "-m", "guardrun.supervisor.cli.main", "run")
 # A run gets its settings in a file, and the step's outputs and summary are the batch's.
 _WITHHELD = {*(f"GUARD_{name.upper()}" for name in KEYS), "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"}
-_REWRITTEN = "The task has been rewritten since. Where the two differ, this one holds:\n\n"
 
 
 class Child:
@@ -82,12 +81,12 @@ class Child:
 
 def _asking(start: Start) -> tuple[list[str], str]:
     """The arguments that give a run its task, and its stdin."""
-    task, earlier = start
+    task, earlier, preface = start
     if earlier is None:
         return ["--prompt-file=-"], task.prompt
-    if earlier.digest == task.digest:
+    if not preface:
         return [f"--resume={earlier.folder}"], ""
-    return [f"--resume={earlier.folder}", "--prompt-file=-"], _REWRITTEN + task.prompt
+    return [f"--resume={earlier.folder}", "--prompt-file=-"], preface + task.prompt
 
 
 def _nameless(content: str) -> IO[bytes]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -53,7 +54,8 @@ class Progress:
             self._event(task, f"{self._styled(attempt.end_reason, 'green')}, {attempt.branch or 'no change'}")
         else:
             self._unfinished += 1
-            self._event(task, f"{self._styled(attempt.end_reason, 'red')}: {one_line(attempt.detail, 300)}")
+            room = _size().columns - len(task.id) - len(attempt.end_reason) - 13 if self._live else 300
+            self._event(task, f"{self._styled(attempt.end_reason, 'red')}: {one_line(attempt.detail, max(room, 20))}")
 
     def show(self, running: Sequence[Child], waiting: int, left: Amounts) -> None:
         if not self._live or (now := time.monotonic()) < self._due:
@@ -62,7 +64,7 @@ class Progress:
         counts = {"finished": self._finished, "not finished": self._unfinished, "running": len(running)}
         parts = [f"{tasks} {name}" for name, tasks in (counts | {"waiting": waiting}).items() if tasks]
         parts += [f"{amount(name, max(rest, 0))} left" for name, rest in left.items()]
-        shown = running[: _rows() - 3]
+        shown = running[: max(_size().lines - 3, 1)]
         width = max((len(child.task.id) for child in shown), default=0)
         lines = [f"{clock(now - child.started):>6}  {child.task.id:<{width}}  {_use_of(child)}" for child in shown]
         self._draw(["", self._styled(f"{clock(now - self._began):>6}  {' · '.join(parts)}", "cyan"), *lines])
@@ -95,8 +97,8 @@ def _use_of(child: Child) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _rows() -> int:
-    try:
-        return max(os.get_terminal_size(2).lines or 24, 4)
-    except OSError:  # The terminal has hung up.
-        return 24
+def _size() -> os.terminal_size:
+    with contextlib.suppress(OSError):  # The terminal has hung up.
+        if all(size := os.get_terminal_size(2)):
+            return size
+    return os.terminal_size((80, 24))

@@ -60,7 +60,8 @@ class Purse:
         for name in self.left:
             usual = self._need(name, {})
             has_had_plenty = name not in account.caps and 0 < _GREEDY * usual < account.spent.get(name, 0)
-            if waiting and has_had_plenty and self._free(name) < usual * (waiting + 1):
+            is_needed = waiting or self._free(name) < self.left[name]
+            if is_needed and has_had_plenty and self._free(name) < usual * (waiting + 1):
                 return name
         return None
 

@@ -76,7 +76,7 @@ class Results:
     def _row(self, task: Task) -> Json:
         attempts = self._folder.attempts[task.id]
         last = attempts[-1] if attempts else None
-        worked = next((attempt for attempt in reversed(attempts) if attempt.has_worked), last)
+        worked = next((attempt for attempt in reversed(attempts) if attempt.asked_for), last)
         pages = (self._post_mortem(attempt.folder) for attempt in reversed(attempts))
         return {
             "id": task.id,

@@ -17,7 +17,7 @@ from guardrun.supervisor.batch.plan import Task
 from guardrun.supervisor.batch.progress import Progress
 from guardrun.supervisor.batch.purse import Purse
 from guardrun.supervisor.batch.results import Results
-from guardrun.supervisor.batch.starts import Start, latest_to_resume
+from guardrun.supervisor.batch.starts import Start, going_on
 from guardrun.supervisor.branch import orphans
 from guardrun.supervisor.live import unstarted
 from guardrun.supervisor.live.limits.ledger import COST, GIVE_WAY, TOTAL_FLAGS, amounts_in
@@ -130,7 +130,7 @@ class Scheduler:
         goes_on = is_cut_off and child.run in self._giving_way
         self._progress.ended(task, attempt, goes_on=goes_on)
         if goes_on:
-            self._waiting.append(Start(task, latest_to_resume([attempt])))
+            self._waiting.append(going_on(task, [attempt]))
 
     def _attempt_by(self, child: Child) -> Attempt:
         status = folders.read_report(child.folder).get("status")

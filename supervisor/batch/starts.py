@@ -17,10 +17,14 @@ from guardrun.supervisor.branch.names import HEADS, tip_of
 from guardrun.supervisor.journal.git import Git, GitFailed
 from guardrun.supervisor.recorded.recovery import checkpoint_of
 
+_REWRITTEN = "The task has been rewritten since. Where the two differ, this one holds:\n\n"
+_IN_FULL = "This is the task in full:\n\n"
+
 
 class Start(NamedTuple):
     task: Task
     resumes: Attempt | None = None
+    preface: str = ""  # If the checkpoint lacks the prompt, it is given again after these words.
 
 
 class Repository:
@@ -62,21 +66,28 @@ def starts_of(tasks: Sequence[Task], folder: BatchFolder, repositories: dict[Pat
     return sorted(starts, key=lambda start: len(folder.attempts[start.task.id]))
 
 
-def latest_to_resume(attempts: Sequence[Attempt]) -> Attempt | None:
+def going_on(task: Task, attempts: Sequence[Attempt]) -> Start:
+    """From the latest attempt that left something to go on from."""
     for attempt in reversed(attempts):
+        is_rewritten = attempt.digest != task.digest
+        if not attempt.has_worked or (is_rewritten and not attempt.branch):
+            continue
         with contextlib.suppress(UsageError, OSError):
-            if attempt.has_worked and checkpoint_of(attempt.folder):
-                return attempt
-    return None
+            has_prompt = task.prompt.strip() in checkpoint_of(attempt.folder).markdown
+            return Start(task, attempt, _REWRITTEN if is_rewritten else "" if has_prompt else _IN_FULL)
+    return Start(task)
 
 
 def _start(task: Task, attempts: Sequence[Attempt], existing: BranchNames) -> Start:
-    earlier = latest_to_resume(attempts)
-    if earlier and earlier.branch and not existing.has(earlier.branch):
-        earlier = None  # To delete a branch is to ask for a fresh start.
-    if (taken := existing.clashing(task.branch)) and not (earlier and earlier.branch):
+    start = going_on(task, attempts)
+    if (earlier := start.resumes) and earlier.branch:
+        if not existing.has(earlier.branch):
+            start = Start(task)  # To delete a branch is to ask for a fresh start.
+        elif task.branch in (earlier.asked_for, earlier.branch):
+            return start
+    if taken := existing.clashing(task.branch):
         raise UsageError(
             f"the branch {taken} exists already, and guard overwrites none. Change the task's id or branch, delete"
             " that branch, or give the --out folder of the batch that made it."
         )
-    return Start(task, earlier)
+    return start

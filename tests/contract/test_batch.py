@@ -31,7 +31,13 @@ def endless(task: str, request: Request) -> Answer:
 
 
 def blocked(task: str, request: Request) -> Answer:
-    return good(task, request) if request.holds("Here is the key") else Step(say="GUARD-STATUS: blocked: no <b>key</b>")
+    return Step(say="GUARD-STATUS: blocked: no <b>key</b>")
+
+
+def blocked_half_way(task: str, request: Request) -> Answer:
+    if request.holds("Here is the key"):
+        return good(task, request)
+    return blocked(task, request) if request.holds("half-2") else hanging(task, request)
 
 
 def hanging(task: str, request: Request) -> Answer:
@@ -55,7 +61,7 @@ def test_one_notification_one_summary_and_only_the_rest_when_run_again(new_bench
             bench.git(*COMMIT.split()[1:], "--allow-empty", "-m", "The user's")
         return good(task, request)
 
-    bench = new_bench(by_task({"first": committing, "stuck": blocked}))
+    bench = new_bench(by_task({"first": committing, "stuck": blocked_half_way}))
     base, files = bench.git("rev-parse", "HEAD"), {name: bench.rig.root / name for name in ("OUTPUT", "STEP_SUMMARY")}
     bench.env |= {"GITHUB_ACTIONS": "true"} | {f"GITHUB_{name}": str(path) for name, path in files.items()}
     batch = Batch(bench, {"first": {}, "stuck": {}, "second": {}})
@@ -69,7 +75,7 @@ def test_one_notification_one_summary_and_only_the_rest_when_run_again(new_bench
         {"first": "finished", "stuck": "blocked", "second": "finished"},
     )
     assert bench.git("rev-parse", "guard/second^") == base != bench.git("rev-parse", "HEAD")
-    assert [json.loads(body)["content"].count("guard/") for _, body in received] == [2]
+    assert [json.loads(body)["content"].count("guard/") for _, body in received] == [3]
     assert files["STEP_SUMMARY"].read_text().count("## guard") == files["OUTPUT"].read_text().count("exit-code") == 1
     page = (batch.out / "index.html").read_text()
     assert "no &lt;b&gt;key" in page
@@ -80,7 +86,7 @@ def test_one_notification_one_summary_and_only_the_rest_when_run_again(new_bench
     result = batch.run()
     assert (result["exit_code"], [row["attempts"] for row in result["tasks"]]) == (0, [1, 2])
     assert set(map(task_of, bench.model.requests[asked:])) == {"stuck"}
-    assert bench.git("rev-parse", "guard/stuck^") == base
+    assert batch.branches()["guard/stuck"] == ["stuck.half", "stuck.txt"]
     assert total_tokens(result) == sum(bench.model.tokens)
 
 
