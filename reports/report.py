@@ -78,6 +78,7 @@ class GitState:
 class CheckoutState:
     branch: str  # The one that was asked for. `GitState` has the one that was left.
     base: str  # The commit that the first run began on.
+    id: str  # The name of its folder, which a resumed run uses again.
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from guardrun.reports.render import summary
 from guardrun.reports.render.markup import code, fenced, prose
 
 # GitHub takes 65,536 characters.
-_LONGEST_TASK, _LONGEST_ANSWER, _FILES_SHOWN = 6000, 45_000, 30
+_LONGEST_TASK, _LONGEST_ANSWER, _FILES_SHOWN = 6000, 50_000, 30
 
 
-def pull_request_body(report: Json, task: str) -> str:
+def pull_request_body(report: Json, task: str, files: list[str]) -> str:
     """Agent text is quoted, so that it can mention nobody, close no issue and load no image."""
     facts, harness = dict(summary.facts(report)), obj(report.get("harness"))
     verdict = "Finished" if report.get("exit_code") == 0 else f"Unfinished ({code(summary.outcome(report))})"
@@ -22,7 +22,7 @@ def pull_request_body(report: Json, task: str) -> str:
         "Answer": _quoted(text(report.get("final_message")), _LONGEST_ANSWER) or "The agent gave none.",
         "Verification": prose(facts.get("checks", "No check was claimed or run.")),
         "Changed tests": prose(facts.get("tests", "No existing test was changed or deleted.")),
-        "Changed files": _list([code(one_line(path)) for path in report["changed_files"]], _FILES_SHOWN),
+        "Changed files": _list([code(one_line(path)) for path in files], _FILES_SHOWN),
         "Launches": prose(facts.get("launches", "")),
         "Cost": code(facts["used"]) if "used" in facts else "No model request was made.",
     }

@@ -30,7 +30,7 @@ def serve(record: Record) -> None:
         _answer(_made(record))
         for order in map(json.loads, sys.stdin):
             if "verdict" in order:
-                verdict = Verdict(*order["verdict"])
+                verdict, record.made_by_the_check = Verdict(*order["verdict"]), order["made_by_the_check"]
                 break
             _answer(_readied(record))
     finally:

@@ -49,10 +49,12 @@ def _lead_to_the_checkout(path: str, origin: Path, tree: Path) -> None:
     if stat.S_ISLNK(status.st_mode):
         old = os.readlink(file)
         destination = Path(os.path.normpath((origin / path).parent / old))
-        is_inside = destination.is_relative_to(origin)
-        if is_inside == os.path.isabs(old):  # Otherwise it leads to the right place already.
-            file.unlink()
-            file.symlink_to(tree / destination.relative_to(origin) if is_inside else destination)
+        if destination.is_relative_to(origin):
+            new = str(tree / destination.relative_to(origin)) if os.path.isabs(old) else old
+        else:
+            new = str(destination)
+        file.unlink()
+        file.symlink_to(new)
     elif stat.S_ISREG(status.st_mode) and status.st_size <= _LONGEST_REWRITTEN:
         content = file.read_bytes()
         if os.fsencode(origin) in content and b"\0" not in content:
@@ -61,10 +63,15 @@ def _lead_to_the_checkout(path: str, origin: Path, tree: Path) -> None:
 
 
 def relocated(text: str, origin: Path, tree: Path) -> str:
-    """With each path in the original replaced by its counterpart, where the checkout has one."""
+    """With each path in the original replaced by the checkout's, unless only the original has it."""
+    spellings = [str(origin)]
+    if origin.is_relative_to(home := Path.home().resolve()) and origin != home:
+        spellings += [f"{start}/{origin.relative_to(home)}" for start in ("~", "$HOME", "${HOME}")]
 
     def counterpart(found: re.Match[str]) -> str:
-        moved = f"{tree}{found[1] or ''}"
-        return moved if os.path.lexists(moved) else found[0]
+        rest = found["rest"] or ""
+        stays = os.path.lexists(f"{origin}{rest}") and not os.path.lexists(f"{tree}{rest}")
+        return found[0] if stays or found[0].startswith(str(tree)) else f"{tree}{rest}"
 
-    return re.sub(rf"""(?<![\w.-]){re.escape(str(origin))}(?![\w.-])(/[^\s'":;,)\]]*)?""", counterpart, text)
+    root = "|".join(map(re.escape, spellings))
+    return re.sub(rf"""(?:(?<![\w.-])|(?<=-\w))(?:{root})(?![\w.-])(?P<rest>/[^\s'":;,)\]&|<>]*)?""", counterpart, text)

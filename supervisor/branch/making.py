@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from guardrun.supervisor.branch.including import copy_included
 from guardrun.supervisor.branch.names import HEADS, tip_of
@@ -18,9 +19,14 @@ GITLINK = "160000"
 # These describe the user's own folder or its format.
 _NOT_COPIED = re.compile(
     r"core\.(repositoryformatversion|bare|worktree|sparse.*|splitindex|fsmonitor.*|untrackedcache|logallrefupdates)"
-    r"|(extensions|include|includeif|index|branch|maintenance)\..*|lfs\.storage"
+    r"|(extensions|include|includeif|index|maintenance)\..*|lfs\.storage"
 )
 _COPIED_REFS = (HEADS, "refs/tags/", "refs/remotes/")
+
+
+class IndexEntry(NamedTuple):
+    mode: str
+    id: str
 
 
 def make(record: Record) -> list[str]:
@@ -30,10 +36,14 @@ def make(record: Record) -> list[str]:
     return notes
 
 
+def index_entries(git: Git) -> dict[str, IndexEntry]:
+    entries = (entry.partition("\t") for entry in git.paths("ls-files", "-z", "--stage"))
+    return {path: IndexEntry(*about.split()[:2]) for about, _, path in entries}
+
+
 def gitlinks(git: Git) -> dict[str, str]:
     """The commit of each submodule in the index, by its path."""
-    entries = (entry.partition("\t") for entry in git.paths("ls-files", "-z", "--stage"))
-    return {path: about.split()[1] for about, _, path in entries if about.startswith(GITLINK)}
+    return {path: entry.id for path, entry in index_entries(git).items() if entry.mode == GITLINK}
 
 
 def _make_part(record: Record, path: str, commit: str) -> list[str]:
@@ -80,14 +90,16 @@ def _make_repository(original: Git, source: Path, folder: Path, refs: list[str])
         samples = shutil.ignore_patterns("*.sample")
         shutil.copytree(hooks, folder / "hooks", ignore=samples, ignore_dangling_symlinks=True)
     with open(folder / "config", "a", encoding="utf-8", errors="surrogateescape") as config:
-        config.write(_settings_of(original))
+        config.write(_settings_of(original, source))
 
 
-def _settings_of(original: Git) -> str:
+def _settings_of(original: Git, source: Path) -> str:
     """The repository's own, and the identity that an `includeIf` may give it for where it lies."""
     fields, lines = original.paths("config", "--list", "--show-scope", "-z"), []
     for scope, entry in zip(fields[::2], fields[1::2], strict=True):
         key, has_value, value = entry.partition("\n")
+        if key == "core.hookspath" and Path(value).is_relative_to(source):
+            value = str(Path(value).relative_to(source))
         if (scope in ("local", "worktree") or key.startswith("user.")) and not _NOT_COPIED.fullmatch(key):
             section, *middle, name = key.split(".")
             header = f"{section} {_quoted('.'.join(middle))}" if middle else section

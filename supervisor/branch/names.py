@@ -47,6 +47,10 @@ def tip_of(git: Git, revision: str) -> str | None:
     return "".join(git.lines("rev-parse", "-q", "--verify", f"{revision}^{{commit}}", allowed=(0, 1))) or None
 
 
+def contains(git: Git, tip: str, commit: str) -> bool:
+    return commit == tip or not git.run("rev-list", "-1", commit, f"^{tip}", "--")
+
+
 def checked_out_in(git: Git, name: str) -> str:
     """The working tree that is on this branch, if one is."""
     return "".join(git.lines("for-each-ref", "--format=%(worktreepath)", HEADS + name))

@@ -10,26 +10,31 @@ import fcntl
 import hashlib
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.branch.record import read_record
+from guardrun.supervisor.branch.record import Record, read_record
 from guardrun.supervisor.branch.settling import KILLED, remove, settle
 
 _PATIENCE = 120  # For the custodian of a killed run, which is saving its work.
 
 
-def folder_for(state: Path, origin: Path, branch: str) -> Path:
-    """The same each time, since a resumed run's journal and session go by the path."""
-    return state.resolve() / "checkouts" / hashlib.sha256(os.fsencode(f"{origin}\0{branch}")).hexdigest()[:12]
+def name_for(origin: Path, branch: str) -> str:
+    """Of a first run's folder. A resumed run takes the same, since its journal goes by the path."""
+    return hashlib.sha256(os.fsencode(f"{origin}\0{branch}")).hexdigest()[:12]
 
 
-def recover(state: Path) -> None:
+def folder_named(state: Path, name: str) -> Path:
+    return state.resolve() / "checkouts" / name
+
+
+def recover(state: Path, waits_for: Callable[[Record], bool] = lambda _: True) -> None:
     """Save and remove what killed runs have left, or wait for whoever is doing that."""
     for folder in sorted(state.glob("checkouts/*")):
         with contextlib.suppress(OSError, ValueError):
-            _recover(folder)
+            _recover(folder, waits_for)
 
 
 def claim(folder: Path, branch: str) -> int:
@@ -50,14 +55,15 @@ def claim(folder: Path, branch: str) -> int:
     return lock
 
 
-def _recover(folder: Path) -> None:
+def _recover(folder: Path, waits_for: Callable[[Record], bool]) -> None:
     deadline = time.monotonic() + _PATIENCE
-    # An empty folder is a run's that is just starting, or else it is harmless.
+    if read_record(folder) is None and time.time() - folder.stat().st_mtime > _PATIENCE:  # Its run never got going.
+        remove(folder)
     while (record := read_record(folder)) and time.monotonic() < deadline:
         try:
             lock = _locked(folder)
         except BlockingIOError:
-            if folders.is_live(Path(record.run_folder)):
+            if folders.is_live(Path(record.run_folder)) or not waits_for(record):
                 return
             time.sleep(0.1)
             continue

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, obj, text
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.branch import names, orphans
-from guardrun.supervisor.branch.names import HEADS, tip_of
-from guardrun.supervisor.branch.record import Record
+from guardrun.supervisor.branch.names import HEADS, contains, tip_of
+from guardrun.supervisor.branch.record import Record, unsaved_in
 from guardrun.supervisor.config.paths import repository_of
 from guardrun.supervisor.journal.git import Git, GitFailed
 
@@ -28,7 +29,10 @@ def claim_checkout(workspace: Path, state: Path, wanted: str, task: str, earlier
         _require_folder(Git(origin / ".git", origin), record.start, workspace.relative_to(origin))
     except GitFailed as failure:
         raise UsageError(f"--branch cannot read the repository in {origin}: {failure}. Check `git status`.") from None
-    folder = orphans.folder_for(state, origin, record.branch)
+    if earlier and (unsaved := unsaved_in(state, Path(text(earlier.get("run_id"))).name)).exists():
+        raise UsageError(f"some of that run's work is only in {unsaved}. Put it on the branch, and remove that folder.")
+    inherited = re.fullmatch("[0-9a-f]{12}", text(obj(earlier.get("checkout")).get("id")))
+    folder = orphans.folder_named(state, inherited[0] if inherited else orphans.name_for(origin, record.branch))
     record.folder = str(folder)
     return Claim(record, orphans.claim(folder, record.branch))
 
@@ -54,7 +58,11 @@ def _planned(git: Git, origin: Path, wanted: str, task: str, earlier: Json, head
             if left
             else f"--branch starts from HEAD, and {origin} has no commit yet. Make one."
         )
-    base = left and tip_of(git, text(checkout.get("base")) or start)
+    if (head := tip_of(git, text(obj(earlier["git"]).get("head"))) if left else None) and not contains(
+        git, start, head
+    ):
+        raise UsageError(f"the branch {left} no longer has the earlier run's work, {head[:10]}. Move it back there.")
+    base = tip_of(git, text(checkout.get("base")) or start) if left else None
     return Record("", str(origin), name, base or start, start, continues)
 
 

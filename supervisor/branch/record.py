@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
+import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from guardrun.reports.folders import write_atomically
+from guardrun.reports.folders import make_private_folder, write_atomically
 from guardrun.supervisor.journal.git import Git
 
 VERSION = 1
@@ -38,7 +40,8 @@ class Saved:
     commits: int = 0
     paths: list[str] = field(default_factory=list)  # That the branch changes.
     notes: list[str] = field(default_factory=list)
-    failure: str = ""  # Why not all of the work is on the branch, and where it is.
+    failure: str = ""  # Why the branch is not the work that was checked.
+    must_keep_files: bool = False  # Some of the work is nowhere else.
 
 
 @dataclass
@@ -55,6 +58,7 @@ class Record:
     title: str = ""
     parts: list[Part] = field(default_factory=list)  # Each comes before its submodules.
     included: list[str] = field(default_factory=list)
+    made_by_the_check: list[str] = field(default_factory=list)  # New files that only --verify wrote.
     is_ready: bool = False  # The agent may have worked.
     saved: Saved | None = None
 
@@ -72,11 +76,26 @@ class Record:
         own = {"GIT_INDEX_FILE": str(self.index_of(part)), "GIT_CONFIG_PARAMETERS": settings.strip()}
         return SlowGit(Path(self.origin, part.path, ".git"), self.tree / part.path, own | (env or {}))
 
+    @property
+    def aside(self) -> Path:
+        """For files that do not belong on the branch, and must outlast the checkout."""
+        return unsaved_in(Path(self.folder).parents[1], f"{self.run_id}-ignored")
+
+    def set_aside(self, path: Path) -> None:
+        if os.path.lexists(self.tree / path):  # Git names an ignored file as well as a folder of nothing else.
+            make_private_folder((self.aside / path).parent)
+            shutil.move(self.tree / path, self.aside / path)
+
     def index_of(self, part: Part) -> Path:
         return Path(self.folder, f"index-{self.parts.index(part)}")
 
     def store(self) -> None:
         write_atomically(Path(self.folder, _FILE), json.dumps({"version": VERSION, **asdict(self)}).encode())
+
+
+def unsaved_in(state: Path, name: str) -> Path:
+    """Nothing of guard's ever removes what is there."""
+    return state / "unsaved" / name
 
 
 def read_record(folder: Path) -> Record | None:

@@ -15,7 +15,8 @@ from typing import NamedTuple
 from guardrun.reports.plain import listed
 from guardrun.supervisor.branch import changes, names
 from guardrun.supervisor.branch.making import GITLINK, gitlinks
-from guardrun.supervisor.branch.names import HEADS, tip_of
+from guardrun.supervisor.branch.names import HEADS, contains, tip_of
+from guardrun.supervisor.branch.ownership import as_its_owner
 from guardrun.supervisor.branch.record import Part, Record, Saved, SlowGit
 from guardrun.supervisor.journal.git import Git, GitFailed
 
@@ -38,7 +39,8 @@ def save(record: Record, verdict: Verdict) -> Saved:
     saver = _Saver(record, verdict)
     for part in reversed(record.parts):  # A submodule's commit is part of its parent's tree.
         if (record.tree / part.path).is_dir():
-            saver.save_part(part)
+            with as_its_owner(record.users_git(part), record.tree):
+                saver.save_part(part)
     return saver.saved
 
 
@@ -53,43 +55,60 @@ class _Saver:
 
     def save_part(self, part: Part) -> None:
         record, git = self._record, self._record.users_git(part)
-        tips = _bring_commits_home(git, record.tree / part.path, part)
+        tips = _bring_commits_home(git, record.tree / part.path, part, record.branch)
         head = tips.get("HEAD", part.start)
-        if head != part.start and not git.run("merge-base", head, part.start, allowed=(0, 1)):
-            head = part.start  # The agent began the repository afresh.
-        tree = self._tree_of_files(part, head)
-        branches = {commit for name, commit in tips.items() if name.startswith(HEADS)}
-        if tree == _tree_of(git, part.start) and len(branches - {head}) == 1:  # It committed, and switched away.
-            head = (branches - {head}).pop()
+        is_related = head == part.start or bool(git.run("merge-base", head, part.start, allowed=(0, 1)))
+        head = head if is_related else part.start
+        staging = changes.Staging(record, part)
+        staging.stage(head, trusts_agents_index="HEAD" in tips and is_related)
+        self._see_to_nested(part, staging.clones)
+        tree = git.lines("write-tree")[0]
+        if not part.path and tree == _tree_of(git, head) and self._has_only_looked_elsewhere(part, head, tips):
+            head = tips.get(HEADS + record.branch, part.start)
             tree = _tree_of(git, head)
-        is_top = not part.path
-        if tree != _tree_of(git, part.start) or (is_top and record.start != record.base):
+            if tree != _tree_of(git, part.start):
+                self._fail("The agent committed to the branch and then switched away, so that work was not checked.")
+        if tree != _tree_of(git, part.start) or (not part.path and record.start != record.base):
             part.result = part.result or self._commit(part, head, tree)
             record.store()
             self._leave_branch(part)
         self._keep_the_rest(part, tips)
+        if not self.saved.must_keep_files:
+            staging.set_ignored_aside()
 
-    def _tree_of_files(self, part: Part, head: str) -> str:
+    def _has_only_looked_elsewhere(self, part: Part, head: str, tips: dict[str, str]) -> bool:
+        """Whether the checkout was left on a commit of the user's, and not on the run's branch."""
+        if head == tips.get(HEADS + self._record.branch, part.start):
+            return False
+        return head in part.heads or contains(self._record.users_git(part), part.start, head)
+
+    def _see_to_nested(self, part: Part, clones: list[str]) -> None:
         git, folder = self._record.users_git(part), self._record.tree / part.path
-        nested = changes.stage(self._record, part, head)
-        known = {each.path: each for each in self._record.parts}
+        known, unknown = {each.path: each for each in self._record.parts}, list(clones)
         for name in gitlinks(git):
             if (inner := known.get(str(Path(part.path, name)))) is None:
-                nested += [name] if (folder / name / ".git").exists() else []
+                unknown.append(name)
             elif inner.result:
                 git.run("update-index", "--cacheinfo", GITLINK, inner.result, name)
-        if unsaved := [str(Path(part.path, name)) for name in nested if changes.has_work_of_its_own(folder / name)]:
-            self.saved.failure = f"it is partly in repositories of their own ({listed(unsaved)})"
-        return git.lines("write-tree")[0]
+        if unsaved := [str(Path(part.path, name)) for name in unknown if changes.has_work_of_its_own(folder / name)]:
+            self._fail(f"Some of the work is in other repositories, and not on the branch: {listed(unsaved)}.")
+            self.saved.must_keep_files = True
+        elif clones:
+            self.saved.notes.append(f"Not on the branch, as they are clones of other repositories: {listed(clones)}.")
+
+    def _fail(self, why: str) -> None:
+        self.saved.failure = why
+        if self._verdict.is_finished:
+            self._verdict = Verdict("incomplete", why)
 
     def _commit(self, part: Part, head: str, tree: str) -> str:
         record, git = self._record, self._record.users_git(part)
         parents = [head]
-        if record.continues and not _is_ancestor(git, part.start, head):
+        if record.continues and not contains(git, head, part.start):
             parents.append(part.start)  # The agent rewrote what the branch had, which must not be lost.
-        is_marked = _UNFINISHED in os.fsdecode(git.run("cat-file", "commit", head))
-        needs_new_mark = not part.path and is_marked == self._verdict.is_finished
-        if parents == [head] and tree == _tree_of(git, head) and not needs_new_mark:
+        has_mark = _UNFINISHED in os.fsdecode(git.run("cat-file", "commit", head))
+        wants_mark = not self._verdict.is_finished
+        if parents == [head] and tree == _tree_of(git, head) and (part.path or has_mark == wants_mark):
             return head
         options = (word for parent in parents for word in ("-p", parent))
         message = self._message().encode(errors="replace")
@@ -132,7 +151,7 @@ class _Saver:
         """The agent's stashes and other branches, under names that do not crowd the user's own."""
         git, prefix, kept = self._record.users_git(part), f"refs/guard/{self._record.run_id}/", []
         for commit, name in {commit: name for name, commit in tips.items()}.items():
-            if not _is_ancestor(git, commit, part.result or part.start):
+            if commit not in part.heads and not contains(git, part.result or part.start, commit):
                 kept.append(prefix + name.removeprefix(HEADS))
                 git.run("update-ref", kept[-1], commit)
         if kept:
@@ -140,7 +159,7 @@ class _Saver:
             self.saved.notes.append(f"The agent's other commits and stashes are kept{where} as {listed(kept, 5, 200)}.")
 
 
-def _bring_commits_home(git: Git, folder: Path, part: Part) -> dict[str, str]:
+def _bring_commits_home(git: Git, folder: Path, part: Part, branch: str) -> dict[str, str]:
     """Returns HEAD, and the branches and stashes that the agent made, by name."""
     agents = SlowGit(folder / ".git", folder)
     try:
@@ -150,7 +169,8 @@ def _bring_commits_home(git: Git, folder: Path, part: Part) -> dict[str, str]:
     except GitFailed:  # It deleted or broke its repository. The files are still there.
         return {}
     tips = {"HEAD": head} if head else {}
-    tips |= {name: commit for name, commit in refs if commit not in (part.start, *part.heads)}
+    own = {name: commit for name, commit in refs if commit not in part.heads or name == HEADS + branch}
+    tips |= {name: commit for name, commit in own.items() if commit != part.start}
     tips |= {f"stash-{number}": commit for number, commit in enumerate(stashes)}
     if wanted := "".join(f"{commit}\n" for commit in set(tips.values()) - {part.start}):
         asked = f"{wanted}^{part.start}\n".encode()
@@ -187,7 +207,3 @@ def _identity(git: Git) -> dict[str, str]:
 
 def _tree_of(git: Git, commit: str) -> str:
     return git.lines("rev-parse", f"{commit}^{{tree}}")[0]
-
-
-def _is_ancestor(git: Git, commit: str, descendant: str) -> bool:
-    return commit == descendant or not git.run("rev-list", "-1", commit, f"^{descendant}", "--")

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from guardrun.reports import folders, ownership
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.branch.record import Record, Saved, forget
+from guardrun.reports.plain import listed
+from guardrun.supervisor.branch.record import Record, Saved, forget, unsaved_in
 from guardrun.supervisor.branch.saving import Verdict, as_it_was, save
 from guardrun.supervisor.journal.git import GitFailed
 
@@ -26,9 +27,8 @@ def settle(record: Record, verdict: Verdict) -> Saved:
         record.saved = _saved_or_kept(record, verdict)
         with contextlib.suppress(OSError):
             record.store()
-    if verdict is KILLED:
-        _amend_report(record, record.saved)
-    if not (record.saved.failure and record.tree.exists()):
+    _amend_report(record, record.saved)  # guard may be killed before it can write that itself.
+    if not (record.saved.must_keep_files and record.tree.exists()):
         remove(Path(record.folder))
     return record.saved
 
@@ -52,15 +52,18 @@ def _saved_or_kept(record: Record, verdict: Verdict) -> Saved:
     try:
         saved = save(record, verdict)
     except (GitFailed, OSError) as error:
-        saved.failure = str(error)
-    if saved.failure:
-        saved.failure = f"Not all of the work is on a branch, because {saved.failure}. It is kept in {_kept(record)}."
+        saved.failure, saved.must_keep_files = f"The work could not be put on a branch, because {error}.", True
+    if saved.must_keep_files:
+        saved.failure += f" Its files are kept in {_kept(record)}."
+    if record.aside.exists():
+        names = listed(sorted(path.name for path in record.aside.iterdir()))
+        saved.notes.append(f"What git ignores or cannot store is not on the branch, but in {record.aside}: {names}.")
     return saved
 
 
 def _kept(record: Record) -> Path:
-    """Out of the way of the next run on this branch, where nothing of guard's ever removes it."""
-    target = Path(record.folder).parents[1] / "unsaved" / record.run_id
+    """Out of the way of the next run on this branch."""
+    target = unsaved_in(Path(record.folder).parents[1], record.run_id)
     with contextlib.suppress(OSError):
         folders.make_private_folder(target.parent)
         return record.tree.rename(target)

@@ -17,7 +17,7 @@ from guardrun.supervisor.config.keys import DEFAULTS
 
 SOURCE = "the run that is resumed"
 _LISTS = ("protect", "hide")
-_SHOWN = ("verify", "protect", "protect_tests", "require_change", "output_schema", "mode", "confine", "hide")
+_SHOWN = ("verify", "setup", "protect", "protect_tests", "require_change", "output_schema", "mode", "confine", "hide")
 
 
 def load_resumed(

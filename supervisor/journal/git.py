@@ -45,7 +45,9 @@ class Git:
         except subprocess.TimeoutExpired:
             raise GitFailed("git took too long") from None
         if process.returncode not in allowed:
-            raise GitFailed(f"git failed ({complaint.decode(errors='replace').strip()[-200:]})")
+            lines = complaint.decode(errors="replace").strip().split("\n")
+            cause = next((line for line in lines if line.startswith("fatal: ")), lines[-1])
+            raise GitFailed(f"git failed ({cause[:300]})")
         return output
 
     def lines(self, *arguments: str, given: bytes = b"", allowed: Sequence[int] = (0,)) -> list[str]:

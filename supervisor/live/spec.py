@@ -20,6 +20,7 @@ class Origin(NamedTuple):
     root: Path  # Of its repository.
     tree: Path  # The root's counterpart.
     base: str  # The commit that the first run began on.
+    id: str  # The name of the checkout's folder.
 
 
 class RunSpec(NamedTuple):

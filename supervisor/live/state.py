@@ -120,6 +120,7 @@ class RunState:
         self.ending: Ending | None = None
         # The checkout.
         self.branch: GitState | None = None
+        self.on_branch: list[str] = []  # The paths that it changes, from the root.
         # The control server. A launch takes from the inbox.
         self.control_socket: str | None = None
         self.inbox = Inbox()
@@ -161,7 +162,7 @@ class RunState:
             patch=self.stock.patch,
             last_green_call=self.last_green_call,
             git=self.branch or self.stock.git,
-            checkout=CheckoutState(spec.settings.branch, spec.origin.base) if spec.origin else None,
+            checkout=spec.origin and CheckoutState(spec.settings.branch, spec.origin.base, spec.origin.id),
             journal=self.stock.journal,
             usage=totals.usage,
             caps={name: value for name in _CAPS if (value := getattr(spec.settings, name))},

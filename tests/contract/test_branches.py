@@ -13,7 +13,7 @@ import pytest
 from guardrun.drivers.scripting.script import Shell, Step, Write
 from tests.support.agents import Agent
 from tests.support.bench import wait_until
-from tests.support.machines import Machine, on_machines
+from tests.support.machines import Machine, on_every_level, on_machines
 from tests.support.suite import COMMIT, FIX, PROJECT, RUN_TESTS, on, on_every_agent
 
 WAIT = Shell("echo > $TMPDIR/waiting; sleep 100")
@@ -79,7 +79,10 @@ def test_codex_in_its_own_sandbox_leaves_a_branch(new_bench):
 
 def test_no_change_leaves_no_branch_and_none_is_overwritten(new_bench):
     bench = new_bench([RUN_TESTS, Step(say="It fails, as you said.")], PROJECT)
-    idle = bench.run("--branch=guard/x", "--yolo", "--setup=echo made > by-setup.txt")
+    idle = bench.run(
+        "--branch=guard/x", "--yolo", f"--setup=cd {bench.workspace}; touch by-setup", "--verify=touch by-check"
+    )
+    assert bench.git("status", "--porcelain") == ""
     assert idle.report["git"]["branch"] is None and bench.git("branch", "--list", "guard/*") == ""
 
     bench.git("branch", "guard/x")
@@ -151,3 +154,23 @@ def test_diff_and_undo_mean_the_latest_run_here_although_it_was_in_a_checkout(ne
     bench.run("--yolo", "--branch=guard/x")
     assert "+other" in bench.guard("diff").stdout
     assert "delete its branch" in bench.guard("undo").stderr and bench.lines("answer.txt") == ["42"]
+
+
+@on_every_level
+def test_a_confined_check_cannot_pass_on_the_original_by_any_route(new_bench, machine):
+    bench = new_bench(
+        [Write("answer.txt", "broken\n")], {"answer.txt": "42\n", "check.sh": "grep 42 ~/link/answer.txt"}
+    )
+    (bench.rig.home / "link").symlink_to(bench.workspace)
+    outcome = bench.run("--branch=guard/x", "--approve=workspace", "--verify=sh check.sh", via=machine.via())
+    assert outcome.ending == (2, "verify_failed") and outcome.requests[-1].holds("Use your checkout of it")
+
+
+def test_a_resume_under_another_name_keeps_setup_and_protection_and_needs_the_earlier_work(new_bench):
+    bench = new_bench([Shell("sh -c 'echo >> $0' Makefile"), Step(say="Done.")], PROJECT)
+    first = bench.run("--branch=guard/x", "--yolo", "--protect=Makefile", "--setup=echo >> $TMPDIR/setups")
+    resume = ["--resume", str(first.folder), "--yolo"]
+    assert bench.run(*resume, "--branch=guard/y", prompt=None).ending == first.ending == (2, "protected_changed")
+    assert Path(bench.env["TMPDIR"], "setups").read_text() == "\n\n"
+    bench.git("branch", "-f", "guard/x", "HEAD")
+    assert "no longer has" in bench.run(*resume, prompt=None).stderr

@@ -16,31 +16,36 @@ import trio
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports import folders
 from guardrun.reports.endings import Ending, EndReason, UsageError
-from guardrun.reports.plain import listed, one_line
+from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.variables import secrets_in
 from guardrun.reports.report import GitState
 from guardrun.supervisor.branch import custodian, orphans
 from guardrun.supervisor.branch.planning import Claim, claim_checkout
-from guardrun.supervisor.branch.record import Saved, read_record
+from guardrun.supervisor.branch.record import Record, Saved, read_record
 from guardrun.supervisor.branch.saving import Verdict, as_it_was
 from guardrun.supervisor.branch.settling import remove, settle
 from guardrun.supervisor.journal import shelf
-from guardrun.supervisor.journal.generated import is_generated
 from guardrun.supervisor.live.checkout import moving, preparing
 from guardrun.supervisor.live.confinement.confinement import Confinement
 from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.process import signals
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.console import Console
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.spec import RunSpec
+from guardrun.supervisor.live.transport.bridge import RELAY
 
 _TITLE_WIDTH = 68
 
 
 def open_checkout(spec: RunSpec, console: Console) -> tuple[RunRecorder, Checkout]:
     """Raises UsageError, and has then left nothing."""
-    orphans.recover(spec.state)
+
+    def is_needed(record: Record) -> bool:
+        return record.run_id == spec.resumed_from or record.branch == spec.settings.branch
+
+    signals.unless_signalled(lambda: orphans.recover(spec.state, is_needed))
     earlier = folders.read_report(spec.resumed_folder) if spec.resumed_folder else {}  # Only now is it complete.
     task = Redactor(secrets_in(os.environ)).redact(spec.task)
     head = spec.batch.base if spec.batch else "HEAD"
@@ -82,6 +87,11 @@ class Checkout:
 
     async def prepare(self, processes: Processes, confinement: Confinement, denials: Denials) -> None:
         confinement.set_variables(await preparing.prepare(self._recorder, processes, confinement.env, denials))
+        if confinement.level and self._state.agent:
+            needed = [self._state.agent.executable, sys.prefix, str(RELAY), str(self._state.spec.state)]
+            confinement.hide_original(
+                await trio.to_thread.run_sync(moving.original_code, self._state.spec, confinement.env, needed)
+            )
 
     async def ready(self) -> None:
         """From now on, what changes is the agent's work."""
@@ -91,13 +101,13 @@ class Checkout:
     def close(self, ending: Ending) -> Ending:
         """For when no process of the run is left. Returns the ending, which is not green unless the work is home."""
         verdict = Verdict(ending.reason.value, one_line(self._recorder.redactor.redact(ending.detail), 1000))
-        self._order({"verdict": verdict})
+        self._order({"verdict": verdict, "made_by_the_check": self._state.stock.made_by_the_check})
         self._custodian.send_signal(custodian.GIVE_UP)
         output = self._custodian.communicate()[0]
         saved = _saved_in(output) or settle(read_record(Path(self._record.folder)) or self._record, verdict)
         os.close(self._lock)
         self._tell_branch(saved)
-        for note in (*saved.notes, saved.failure, self._left_out(saved)):
+        for note in (*saved.notes, saved.failure):
             if note:
                 self._recorder.note(note)
         if saved.failure and ending.reason is EndReason.FINISHED:
@@ -140,17 +150,7 @@ class Checkout:
     def _tell_branch(self, saved: Saved) -> None:
         commits = {saved.branch: saved.commits} if saved.branch and saved.commits else {}
         self._state.branch = GitState(self._record.base, saved.head, saved.branch, commits)
-
-    def _left_out(self, saved: Saved) -> str:
-        inside = self._state.spec.workspace.relative_to(self._record.tree)
-        carried = set(saved.paths)
-        changed = (Path(os.path.normpath(inside / path)) for path in self._state.stock.changed_files)
-        missing = [str(path) for path in changed if carried.isdisjoint(map(str, [path, *path.parents]))]
-        paths = listed([path for path in missing if not is_generated(path) and "__pycache__" not in path])
-        remedy = f"`guard diff {self._state.run_id}` has them"
-        if saved.failure or not paths:
-            return ""
-        return f"Changed, but not on the branch, as git ignores them: {paths}. {remedy}."
+        self._state.on_branch = saved.paths
 
 
 def _saved_in(output: bytes) -> Saved | None:

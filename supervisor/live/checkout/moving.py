@@ -7,13 +7,14 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import trio
 
 from guardrun.supervisor.branch.including import relocated
 from guardrun.supervisor.branch.record import Record
+from guardrun.supervisor.journal.git import Git
 from guardrun.supervisor.live.process.processes import Processes, SpawnError
 from guardrun.supervisor.live.spec import Origin, RunSpec
 
@@ -51,7 +52,7 @@ def into_checkout(spec: RunSpec, record: Record) -> RunSpec:
         workspace=Path(moved(str(spec.workspace))),
         settings=settings,
         env={name: value for name, value in spec.env.items() if name not in _AIM_GIT},
-        origin=Origin(spec.workspace, root, record.tree, record.base),
+        origin=Origin(spec.workspace, root, record.tree, record.base, Path(record.folder).name),
     )
 
 
@@ -93,10 +94,24 @@ async def imports_from_original(
 
 def _pythons(spec: RunSpec, env: Mapping[str, str]) -> list[str]:
     """The one on PATH, and those beside the programs that --verify names by a path."""
-    named = [spec.workspace / os.path.expanduser(word) for word in spec.settings.verify.split() if "/" in word]
-    beside = [str(path.with_name("python")) for path in named if path.name and os.path.isfile(path)]
+    beside = [str(path.with_name("python")) for path in _named_by_the_check(spec) if os.path.isfile(path)]
     on_path = shutil.which("python3", path=env.get("PATH")) or shutil.which("python", path=env.get("PATH"))
     return [python for python in dict.fromkeys([on_path, *beside]) if python and os.path.isfile(python)]
+
+
+def _named_by_the_check(spec: RunSpec) -> list[Path]:
+    words = re.findall(r"""[^\s'";&|<>()]*/[^\s'";&|<>()]+""", spec.in_checkout(spec.settings.verify))
+    return [spec.workspace / os.path.expanduser(os.path.expandvars(word)) for word in words]
+
+
+def original_code(spec: RunSpec, env: Mapping[str, str], needed: Sequence[str]) -> list[str]:
+    """The tracked files and folders at the top of the user's tree, but for any that holds something the run needs."""
+    assert spec.origin
+    root, tree = spec.origin.root, spec.origin.tree
+    wanted = [*needed, *env.get("PATH", "").split(os.pathsep), *map(str, _named_by_the_check(spec)), *env.values()]
+    spared = [Path(os.path.realpath(path)) for path in wanted if os.path.isabs(path)]
+    tops = [root / name for name in Git(tree / ".git", tree).paths("ls-tree", "-z", "--name-only", "HEAD")]
+    return [str(top) for top in tops if not top.is_symlink() and not any(path.is_relative_to(top) for path in spared)]
 
 
 def _with_counterpart(folder: str, origin: Origin) -> list[str]:

@@ -35,6 +35,7 @@ class Confinement:
         self._placeholders: Placeholders | None = None
         self._layouts: dict[str, Layout] = {}  # By harness. They are drawn up before any agent can change a thing.
         self._protected: Sequence[str] = ()
+        self._original: dict[str, Ground] = {}
         self.env = self._whole_env = self._spec.agent_environment(self._state.run_id)
         self.policy = Policy({})
         self.level: Level | None = None
@@ -82,7 +83,7 @@ class Confinement:
         level = proven.level
         if level.can_pin:
             policy = policy.with_pins(await trio.to_thread.run_sync(layout.pins, self._recorder.folder))
-        self.policy, self.level = policy, level
+        self.policy, self.level = policy.with_rules(self._original), level
         processes.enclose(lambda argv, pinned: self._enclosed(argv, pinned, level))
         self._excepted = split = [] if level.can_pin else self._split_folders(proven)
         await trio.to_thread.run_sync(self._set_environment, layout, split)
@@ -100,6 +101,10 @@ class Confinement:
         nearest = next(filter(os.path.exists, [path, *folders_above(path)]))
         is_split = rule.ground is Ground.GRANTED and any(is_within(other, nearest) for other in self._excepted)
         return Rule(nearest, Ground.SPLIT) if is_split else rule
+
+    def hide_original(self, paths: Sequence[str]) -> None:
+        self._original = dict.fromkeys(paths[:_MAX_PINS], Ground.ORIGINAL_CODE)
+        self.policy = self.policy.with_rules(self._original)
 
     def pin_protected(self, paths: Sequence[str]) -> None:
         self._protected = paths

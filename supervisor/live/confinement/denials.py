@@ -40,6 +40,7 @@ _REASONS = {
     ),
     Ground.READ_ONLY_RUN: "cannot be written: this run is read-only. Scratch files can go in $TMPDIR.",
     Ground.ORIGINAL: "cannot be written: it is in the user's own tree. Work in your checkout of it.",
+    Ground.ORIGINAL_CODE: "cannot be opened: it is in the user's own tree. Use your checkout of it.",
     Ground.SPLIT: "cannot be made: this run can add nothing to that folder. Use $TMPDIR.",
     Ground.GUARDS_PRIVATE: "cannot be opened: it belongs to guard. Leave it alone.",
     Ground.GUARDS_OWN: "cannot be written: it belongs to guard. Leave it alone.",

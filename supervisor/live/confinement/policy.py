@@ -21,6 +21,7 @@ class Ground(Enum):
     OUTSIDE = auto()
     READ_ONLY_RUN = auto()
     ORIGINAL = auto()  # The user's tree, of which the workspace is a checkout.
+    ORIGINAL_CODE = auto()  # Its tracked files: a check that reached them would pass on the wrong code.
     SPLIT = auto()  # A writable folder that Landlock could grant only entry by entry.
     GUARDS_OWN = auto()
     GUARDS_PRIVATE = auto()  # Its journals hold copies of hidden files, and other runs hold other agents' logins.
@@ -34,11 +35,8 @@ class Ground(Enum):
     def access(self) -> Access:
         if self is Ground.GRANTED:
             return Access.WRITE
-        return (
-            Access.NONE
-            if self in (Ground.CREDENTIALS, Ground.HIDDEN, Ground.BLANKED, Ground.GUARDS_PRIVATE)
-            else Access.READ
-        )
+        unreadable = (Ground.CREDENTIALS, Ground.HIDDEN, Ground.BLANKED, Ground.GUARDS_PRIVATE, Ground.ORIGINAL_CODE)
+        return Access.NONE if self in unreadable else Access.READ
 
 
 class Rule(NamedTuple):

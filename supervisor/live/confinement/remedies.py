@@ -9,7 +9,7 @@ from typing import NamedTuple
 from guardrun.supervisor.live.confinement.levels import Level
 from guardrun.supervisor.live.confinement.policy import Ground, Rule, folders_above, is_within
 
-_FOR_GOOD = (Ground.GUARDS_OWN, Ground.GUARDS_PRIVATE, Ground.ORIGINAL, Ground.HIDDEN, Ground.BLANKED, Ground.PROTECTED)
+_CAN_BE_LIFTED = (Ground.OUTSIDE, Ground.READ_ONLY_RUN, Ground.SPLIT, Ground.CREDENTIALS, Ground.SETTINGS)
 
 
 class Remedy(NamedTuple):
@@ -18,7 +18,7 @@ class Remedy(NamedTuple):
 
 
 def remedy_for(path: str, rule: Rule, home: str, level: Level, *, is_folder: bool | None) -> Remedy:
-    if rule.ground in _FOR_GOOD:
+    if rule.ground not in _CAN_BE_LIFTED:
         return Remedy()
     if rule.ground in (Ground.CREDENTIALS, Ground.SETTINGS) or ".git" in rule.path.split("/"):
         return Remedy(_flag(rule.path), is_risky=rule.ground is Ground.CREDENTIALS)

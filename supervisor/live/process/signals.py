@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import signal
 from collections.abc import Callable
+from typing import TypeVar
 
+_Found = TypeVar("_Found")
 _kept: list[int] = []
 
 
@@ -27,8 +29,8 @@ def first_kept() -> int | None:
     return _kept[0] if _kept else None
 
 
-def unless_signalled(read: Callable[[], str]) -> str | None:
-    """Read something that may never come. None if a signal comes first."""
+def unless_signalled(read: Callable[[], _Found]) -> _Found | None:
+    """Wait for something that may never come. None if a signal comes first."""
 
     def give_up(number: int, _: object) -> None:
         _kept.append(number)

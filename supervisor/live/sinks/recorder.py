@@ -173,7 +173,8 @@ class RunRecorder:
         if self.state.is_read_only and (changed := self.state.stock.changed_files):
             self.note(aftermath.despite_read_only(changed, self.state.run_id, kept=self.state.stock.journal.kept))
         if self.state.spec.origin:
-            body = pull_request_body(self.report(), self.redactor.redact(self.state.spec.task))
+            files = [*map(self.redactor.redact, self.state.on_branch)]
+            body = pull_request_body(self.report(), self.redactor.redact(self.state.spec.task), files)
             self._write(folders.summary_in(self.folder).name, body.encode(errors="replace"))
         if self.state.health.fault:
             self.note(f"The run's health is unknown: {self.state.health.fault}")

@@ -58,7 +58,7 @@ class CheckCommand:
         self._denials = denials
         self._redactor, self._processes, self.env = recorder.redactor, processes, env
         self._state, self._spec = recorder.state, recorder.state.spec
-        self.text = text or self._spec.in_checkout(self._spec.settings.verify)
+        self.text = self._spec.in_checkout(text or self._spec.settings.verify)
         shown = self._redactor.redact(self.text).strip().replace("\n", " \N{RETURN SYMBOL} ")
         self.label = f"`{one_line(shown)}`"
 

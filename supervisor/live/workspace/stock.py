@@ -29,6 +29,7 @@ class Stock:
     changed_files: list[str] = field(default_factory=list)
     protected_changes: list[str] = field(default_factory=list)
     has_work: bool = False  # The agent itself has changed a file, or committed a change.
+    made_by_the_check: list[str] = field(default_factory=list)  # From the root: new files that only --verify wrote.
     is_complete: bool = False  # Otherwise more may have changed.
     digest: str | None = None  # Of the content.
     git: GitState = field(default_factory=GitState)
@@ -48,7 +49,8 @@ def stock_of(journal: Journal, protection: Protection | None, *, kept: bool) -> 
     history = journal.history
     changes = history.changes()
     work = {path for path, change in changes.items() if change.is_work}
-    by_agent = any(change.is_work and path in work for path, change in history.agents_changes().items())
+    agents = history.agents_changes()
+    by_agent = any(change.is_work and path in work for path, change in agents.items())
     still_there = {change.after.content for change in changes.values() if change.after}
     lost = [path for path, change in changes.items() if _is_lost(change, journal.store, still_there)]
     ignored = {path: changes[path] for path in changes.keys() - work - set(lost) if changes[path].ignored}
@@ -56,6 +58,7 @@ def stock_of(journal: Journal, protection: Protection | None, *, kept: bool) -> 
         changed_files=_shown(work, history),
         protected_changes=protection.broken_by(journal.everyones_changes()) if protection else [],
         has_work=by_agent,
+        made_by_the_check=sorted(path for path in work - agents.keys() if changes[path].status == "A"),
         digest=journal.digest(),
         journal=JournalState(
             kept=kept,

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.branch import names
 from guardrun.supervisor.branch.changes import note_prepared
+from guardrun.supervisor.branch.including import relocated
 from guardrun.supervisor.branch.making import make
 from guardrun.supervisor.branch.planning import claim_checkout
 from guardrun.supervisor.branch.saving import Verdict
@@ -117,9 +119,55 @@ def test_what_setup_and_tools_leave_is_not_committed_unless_the_agent_changed_it
     assert saved.paths == ["edited", "forced.log"]
 
 
-def test_work_on_a_branch_that_it_left_and_in_a_stash_is_kept(repo):
-    saved = round_trip(repo, "echo 1 > a; git commit -qam Fix; echo 2 > a; git stash; git switch main")
+@pytest.mark.parametrize("elsewhere", ["main", "older", "--detach HEAD~2"])
+def test_commits_that_it_switched_away_from_come_home_as_unchecked(repo, elsewhere):
+    sh(repo, "git branch older; echo newer > d/b; git commit -qam Newer")
+    saved = round_trip(repo, f"echo 1 > a; git commit -qam Fix; echo 2 > a; git stash; git switch {elsewhere}")
     assert sh(repo, "git show guard/x:a refs/guard/run/stash-0:a") == "1\n2\n" and "stash-0" in saved.notes[0]
+    assert "not checked" in saved.failure and sh(repo, "git log -1 --format=%s guard/x").startswith("WIP")
+
+
+@pytest.mark.parametrize(
+    "work", ["git switch -c try; echo 1 > a; git commit -qam Try; git switch guard/x", "git switch older"]
+)
+def test_an_experiment_or_a_look_at_another_branch_is_no_result(repo, work):
+    sh(repo, "git branch older; echo newer > d/b; git commit -qam Newer")
+    saved = round_trip(repo, work)
+    assert (saved.branch, saved.failure) == (None, "")
+
+
+def test_what_the_agent_staged_counts_and_only_real_caches_are_left_out(repo):
+    work = """mkdir -p d/venv env node_modules; touch d/venv/new.py env/pyvenv.cfg package.json node_modules/x
+        git rm -q --cached a; echo /a >> .gitignore"""
+    assert round_trip(repo, work).paths == [".gitignore", "a", "d/venv/new.py", "package.json"]
+
+
+def test_ignored_output_outlasts_the_checkout(repo):
+    saved = round_trip(
+        repo, "echo data > .git/info/exclude; echo data >> .gitignore; mkdir data; echo 1 > data/x; touch a.log"
+    )
+    assert files_in(repo.parent / "state/unsaved/run-ignored").keys() == {"data/x"} and "run-ignored" in saved.notes[0]
+
+
+def test_a_clone_that_setup_made_is_not_the_agents_work(repo):
+    assert round_trip(repo, "touch tool/cache; echo 1 > a", setup="git clone -q . tool").failure == ""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can write to another user's repository")
+def test_root_leaves_another_users_repository_theirs(repo):
+    sh(repo, "chown -R 4321 .; git config --global safe.directory '*'")
+    round_trip(repo, "echo 1 > a")
+    assert sh(repo, "find . -not -uid 4321") == ""
+
+
+@pytest.mark.parametrize(
+    "command", ["grep x @/d/*", "cd @/d&&make", "cc -I@/d", "cat '@/my file'", "sh ~/repo/a|tee", 'cd "$HOME/repo"']
+)
+def test_a_command_that_names_the_original_leads_to_the_checkout(repo, command):
+    tree = checked_out(repo).tree
+    (repo / "only.log").touch()
+    moved = relocated(f"{command} @/only.log @-two".replace("@", str(repo)), repo, tree)
+    assert moved == re.sub(r"@|(~|\$HOME)/repo", str(tree), command) + f" {repo}/only.log {repo}-two"
 
 
 def test_a_branch_that_appears_meanwhile_is_not_overwritten(repo):
@@ -150,6 +198,12 @@ def test_submodules_are_there_and_their_changes_come_home(repo):
     saved = round_trip(repo, 'test -z "$(git status -s)"; cat two/a > copy; echo changed > libs/one/a')
     assert saved.paths == ["copy", "libs/one"]
     assert sh(repo, "git -C libs/one show $(git rev-parse guard/x:libs/one):a; cat libs/one/a") == "changed\na\n"
+
+
+def test_a_submodule_can_be_moved_or_added(repo):
+    sh(repo, "git clone -q . ../lib; git submodule add ../lib one; git commit -m Lib")
+    round_trip(repo, f"git mv one moved; git submodule add {repo}/../lib added")
+    assert sh(repo, "git ls-tree -d --name-only guard/x").split() == ["added", "d", "moved"]
 
 
 def test_large_files_are_there_and_come_home(repo, find_tool, monkeypatch):
