@@ -31,14 +31,9 @@ from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import clock, one_line
 from guardrun.reports.redaction.scrubbing import Rejoiner
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
-from guardrun.supervisor.live.confinement.denials import Denials
-from guardrun.supervisor.live.judging import LiveJudge
-from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.background import BackgroundCheck
-from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
-from guardrun.supervisor.live.limits.wrap_up import WrapUp
-from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.oversight import Oversight
 from guardrun.supervisor.live.transport.protocol import Transport
 
 _TICK_SECONDS = 0.2
@@ -64,20 +59,11 @@ class LaunchResult(NamedTuple):
 class AgentLaunch:
     _ending: Ending  # From the phase STOPPING on.
 
-    def __init__(
-        self,
-        program: Program,
-        transport: Transport,
-        recorder: RunRecorder,
-        judge: LiveJudge,
-        budget: Budget,
-        alarm: Alarm,
-        wrap_up: WrapUp,
-        denials: Denials,
-    ) -> None:
-        self._denials = denials
-        self._program, self._transport, self._recorder = program, transport, recorder
-        self._judge, self._budget, self._alarm, self._wrap_up = judge, budget, alarm, wrap_up
+    def __init__(self, program: Program, transport: Transport, oversight: Oversight) -> None:
+        recorder = self._recorder = oversight.recorder
+        self._program, self._transport = program, transport
+        self._judge, self._budget, self._alarm = oversight.judge, oversight.budget, oversight.alarm
+        self._wrap_up, self._denials = oversight.wrap_up, oversight.denials
         self._driver = program.driver()
         self._rejoiner = Rejoiner(recorder.redactor, self._driver.fragment)
         self._deadlines = LaunchDeadlines(recorder.state.spec.settings, program.title, recorder.now())

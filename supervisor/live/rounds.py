@@ -13,18 +13,13 @@ from guardrun.drivers.events import ContextReset, HandedOver, Prompted
 from guardrun.reports.checkpoint import resume_prompt
 from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock, listed
-from guardrun.reports.report import Patch, timestamp
+from guardrun.reports.report import timestamp
 from guardrun.supervisor.live.briefing import briefing
-from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.fallback.lineup import Lineup
 from guardrun.supervisor.live.fallback.prompt import taking_over
-from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
-from guardrun.supervisor.live.limits.alarm import Alarm
-from guardrun.supervisor.live.limits.budget import Budget
-from guardrun.supervisor.live.limits.wrap_up import WrapUp
+from guardrun.supervisor.live.oversight import Oversight
 from guardrun.supervisor.live.process.processes import Processes, SpawnError
-from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.steps import (
     MAX_FOLLOW_UPS,
     Assess,
@@ -45,10 +40,9 @@ from guardrun.supervisor.live.verify import prompts
 from guardrun.supervisor.live.verify.command import CheckCommand
 from guardrun.supervisor.live.verify.completion import Completion
 from guardrun.supervisor.live.verify.hearing import Hearing
+from guardrun.supervisor.live.workspace.stocktaking import Stocktaking
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
-_STOCK_SECONDS_AFTER_SIGNAL, _STOCK_SECONDS_AFTER_CAP = 2.5, 15
-_PATCH_SECONDS_AFTER_SIGNAL = 1.0
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
 _AFTER_WAIT = "The quota ran out, and has now returned. Check the current state, then go on with the task."
 
@@ -59,24 +53,15 @@ class Rounds:
     _launched: Ending
 
     def __init__(
-        self,
-        lineup: Lineup,
-        recorder: RunRecorder,
-        processes: Processes,
-        alarm: Alarm,
-        judge: LiveJudge,
-        budget: Budget,
-        tracker: WorkspaceTracker,
-        hearing: Hearing,
-        denials: Denials,
+        self, oversight: Oversight, lineup: Lineup, processes: Processes, tracker: WorkspaceTracker, hearing: Hearing
     ) -> None:
-        self._lineup, self._recorder, self._processes = lineup, recorder, processes
-        self._alarm, self._judge, self._budget, self._tracker = alarm, judge, budget, tracker
+        recorder = self._recorder = oversight.recorder
+        self._oversight, self._lineup, self._processes, self._tracker = oversight, lineup, processes, tracker
+        self._alarm, self._judge, self._budget = oversight.alarm, oversight.judge, oversight.budget
         self._state, self._spec = recorder.state, recorder.state.spec
-        self._denials = denials
-        self._wrap_up = WrapUp(self._spec.settings, self._state.totals)
-        self._check = CheckCommand(recorder, processes, lineup.env, denials)
-        self._completion = Completion(recorder, processes, judge, self._check, tracker)
+        self._check = CheckCommand(recorder, processes, lineup.env, oversight.denials)
+        self._completion = Completion(recorder, processes, self._judge, self._check, tracker)
+        self._stocktaking = Stocktaking(recorder, tracker, self._alarm)
         self._assessment: Assessment | None = None
         self._hearing = hearing
         self._turn = Turn()
@@ -100,7 +85,7 @@ class Rounds:
                 case HandOver(after):
                     await self._hand_over(after, baseline)
                 case End(ending):
-                    await self._leave_patch()
+                    await self._stocktaking.leave_patch()
                     return ending
 
     def standing(self) -> Standing:
@@ -117,7 +102,7 @@ class Rounds:
             heard=self._hearing.heard,
             rounds=turn.rounds,
             has_users_words=state.inbox.needs_launch,
-            is_wrapping_up=self._wrap_up.has_told,
+            is_wrapping_up=self._oversight.wrap_up.has_told,
             resumes=turn.resumes,
             has_fallback=bool(self._lineup.waiting),
             timing=Timing(time.time(), self._recorder.now(), self._waited, turn.waits_in_vain),
@@ -138,21 +123,37 @@ class Rounds:
 
     async def _not_launched(self, why: Ending) -> None:
         self._launched, self._assessment = why, None
-        await self._take_stock()
+        await self._stocktaking.take()
 
     async def _launch(self, prompt: Prompt) -> None:
-        recorder, settings, current = self._recorder, self._spec.settings, self._lineup.current
-        session_id, round_ = prompt.session_id, prompt.round
+        recorder, round_ = self._recorder, prompt.round
         channels = Channels(self._processes, self._spec.workspace, recorder.sent, recorder.redactor.add)
-        request = LaunchRequest(
+        launch = AgentLaunch(self._lineup.current.agent.program, channels, self._oversight)
+        digest, calls = self._state.stock.digest, self._state.activity.calls
+        self._launched, final_message = await launch.run(self._request(prompt, channels.hook_command))
+        self._assessment = None
+        is_finished = self._launched.reason is EndReason.FINISHED
+        has_acted = is_finished or self._state.activity.calls > calls
+        self._turn.note_launch(prompt, self._state.totals.session_id, has_acted=has_acted)
+        if not is_finished:
+            self._budget.estimate_unbilled()
+        await self._stocktaking.take()
+        is_cut_short = round_ is Round.QUESTION and not is_finished
+        self._hearing.take(
+            None if is_cut_short else final_message, round_, has_changed=self._state.stock.digest != digest
+        )
+
+    def _request(self, prompt: Prompt, hook_command: str) -> LaunchRequest:
+        recorder, settings, current = self._recorder, self._spec.settings, self._lineup.current
+        return LaunchRequest(
             prompt=prompt.text,
             executable=current.agent.executable,
             cwd=str(self._spec.workspace),
             env=self._lineup.env,
             scratch=str(self._processes.agent_scratch),
-            hook_command=channels.hook_command,
-            session_id=session_id or str(uuid.uuid4()),
-            resume=session_id is not None,
+            hook_command=hook_command,
+            session_id=prompt.session_id or str(uuid.uuid4()),
+            resume=prompt.session_id is not None,
             model=current.model or None,
             agent_args=current.agent_args,
             read_only=settings.permissions().read_only,
@@ -160,29 +161,6 @@ class Rounds:
             confined=settings.is_confined,
             caps_cost=bool(settings.max_cost),
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
-        )
-        launch = AgentLaunch(
-            current.agent.program,
-            channels,
-            recorder,
-            self._judge,
-            self._budget,
-            self._alarm,
-            self._wrap_up,
-            self._denials,
-        )
-        digest, calls = self._state.stock.digest, self._state.activity.calls
-        self._launched, final_message = await launch.run(request)
-        self._assessment = None
-        is_finished = self._launched.reason is EndReason.FINISHED
-        has_acted = is_finished or self._state.activity.calls > calls
-        self._turn.note_launch(prompt, self._state.totals.session_id, has_acted=has_acted)
-        if not is_finished:
-            self._budget.estimate_unbilled()
-        await self._take_stock()
-        is_cut_short = round_ is Round.QUESTION and not is_finished
-        self._hearing.take(
-            None if is_cut_short else final_message, round_, has_changed=self._state.stock.digest != digest
         )
 
     async def _assess(self) -> None:
@@ -206,7 +184,7 @@ class Rounds:
             if self._assessment.status == "failed":
                 await trio.to_thread.run_sync(self._tracker.verify_failed)
             self._recorder.reaped(await self._processes.sweep())
-            await self._take_stock()
+            await self._stocktaking.take()
             if self._assessment.status == "passed" and state.stock.is_complete and not state.stock.protected_changes:
                 await trio.to_thread.run_sync(self._tracker.verify_passed)
 
@@ -304,27 +282,3 @@ class Rounds:
             await self._set_to_work(self._opening(task, "" if self._objection else baseline))
         except* (UsageError, SpawnError) as errors:  # The work so far must still get its patch, or the next fallback.
             await self._not_launched(Ending(EndReason.AGENT_UNAVAILABLE, str(errors.exceptions[0])))
-
-    async def _take_stock(self) -> None:
-        state = self._state
-        state.stock = replace(state.stock, is_complete=False)
-        with self._alarm.interrupts(_STOCK_SECONDS_AFTER_SIGNAL, after_cap=_STOCK_SECONDS_AFTER_CAP):
-            state.stock = await trio.to_thread.run_sync(self._tracker.take_stock, abandon_on_cancel=True)
-            state.stock = await trio.to_thread.run_sync(self._tracker.with_commits, state.stock, abandon_on_cancel=True)
-
-    async def _leave_patch(self) -> None:
-        state, failure = self._state, self._tracker.blindness or "the run had to end first"
-        if not state.stock.is_complete:
-            self._recorder.note(f"There is no patch, and more may have changed than is listed, because {failure}.")
-        else:
-            with self._alarm.interrupts(_PATCH_SECONDS_AFTER_SIGNAL, after_cap=_STOCK_SECONDS_AFTER_CAP):
-                state.stock, patch = await trio.to_thread.run_sync(
-                    self._tracker.finish, state.stock, abandon_on_cancel=True
-                )
-                try:
-                    await trio.to_thread.run_sync(self._recorder.save_patch, patch)
-                    return
-                except OSError as error:
-                    failure = f"the patch could not be written ({error.strerror})"
-        reasons = dict.fromkeys(state.stock.changed_files, failure)
-        state.stock = replace(state.stock, patch=Patch("none", None, list(reasons), reasons))

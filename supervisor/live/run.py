@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import signal
 import traceback
-from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +10,6 @@ import trio
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import Ending, EndReason, UsageError
-from guardrun.reports.plain import clock
 from guardrun.supervisor.config.fallbacks import fallback_named
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
@@ -23,10 +20,12 @@ from guardrun.supervisor.live.facts import LiveFacts
 from guardrun.supervisor.live.fallback.candidates import Candidate, find_fallbacks
 from guardrun.supervisor.live.fallback.lineup import Lineup
 from guardrun.supervisor.live.judging import LiveJudge
-from guardrun.supervisor.live.limits import memory
+from guardrun.supervisor.live.limits import watches
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.quota import Quotas
+from guardrun.supervisor.live.limits.wrap_up import WrapUp
+from guardrun.supervisor.live.oversight import Oversight
 from guardrun.supervisor.live.process import locate, signals
 from guardrun.supervisor.live.process.processes import KeeperLost, Processes, SpawnError, kept
 from guardrun.supervisor.live.rounds import Rounds
@@ -46,7 +45,6 @@ from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 if TYPE_CHECKING:
     from guardrun.supervisor.live.checkout.checkout import Checkout
 
-_BACKSTOP_SECONDS = 20  # After the wall-time cap, the keeper ends the agent by itself.
 _READ_ONLY = (
     "This run is read-only. Use --approve edits to allow edits, --allow GLOB for a command, "
     "or --approve workspace for everything, confined."
@@ -113,13 +111,13 @@ class _Run:
     async def _supervise(self) -> Ending:
         with trio.open_signal_receiver(*signals.heeded()) as received:
             if early := signals.first_kept():
-                return _interrupted(early)
+                return watches.interrupted(early)
             out_of_reach = self._spec.state if self._spec.settings.is_confined else None
             held_open = self._checkout.held_open if self._checkout else []
             async with kept(out_of_reach, held_open) as processes, trio.open_nursery() as nursery:
-                nursery.start_soon(self._heed_signals, received)
-                nursery.start_soon(self._keep_time, processes)
-                nursery.start_soon(self._watch_memory, processes)
+                nursery.start_soon(watches.heed_signals, self._alarm, received)
+                nursery.start_soon(watches.keep_time, self._alarm, self._recorder, processes)
+                nursery.start_soon(watches.watch_memory, self._alarm, self._recorder, processes)
                 nursery.start_soon(self._recorder.keep_current)
                 control = ControlServer(self._recorder, self._alarm, processes.scratch, processes.keeper_pid)
                 await nursery.start(control.serve)
@@ -159,7 +157,8 @@ class _Run:
         judge = LiveJudge(recorder, facts, [tracker, loose_ends, self._denials, *self.listeners, opinions])
         hearing = Hearing(self._state, loose_ends, self._schema)
         lineup = Lineup(self._fallbacks, self._state, processes, self._confinement, budget, quotas)
-        rounds = Rounds(lineup, recorder, processes, self._alarm, judge, budget, tracker, hearing, self._denials)
+        oversight = Oversight(recorder, judge, budget, self._alarm, WrapUp(settings, self._state.totals), self._denials)
+        rounds = Rounds(oversight, lineup, processes, tracker, hearing)
         proposed = await rounds.work(baseline)
         with self._alarm.interrupts():
             await opinions.finish()
@@ -223,32 +222,6 @@ class _Run:
         mode = mode_named(settings.policy.mode, settings.policy)
         if mode.writable is not None:
             recorder.note(mode.summary, keep=False)
-
-    async def _heed_signals(self, received: AsyncIterator[int]) -> None:
-        async for number in received:
-            self._alarm.ring(_interrupted(number))
-
-    async def _keep_time(self, processes: Processes) -> None:
-        if seconds := self._spec.settings.max_minutes * 60:
-            processes.expire_after(seconds + _BACKSTOP_SECONDS)
-            await trio.sleep(max(seconds - self._recorder.now(), 0))
-            self._alarm.ring(
-                Ending(EndReason.TIMEOUT, f"The run reached its time limit of {clock(seconds)} (--max-minutes).")
-            )
-
-    async def _watch_memory(self, processes: Processes) -> None:
-        state, cap = self._state, self._spec.settings.max_memory
-        while True:
-            await trio.sleep(0.25 if cap or self._recorder.now() < 2 else 2)
-            use = await trio.to_thread.run_sync(memory.measure, processes.keeper_pid, cap, abandon_on_cancel=True)
-            state.peak_memory_mb = max(state.peak_memory_mb or 0, use.megabytes) or None
-            if 0 < cap < use.megabytes:
-                detail = f"The run used {use.megabytes:.0f} MB, most of all `{use.largest}`, against a cap of {cap} MB"
-                self._alarm.ring(Ending(EndReason.MAX_MEMORY, f"{detail} (--max-memory)."))
-
-
-def _interrupted(number: int) -> Ending:
-    return Ending(EndReason.INTERRUPTED, f"guard received {signal.Signals(number).name}.", signal=number)
 
 
 def _ending_for(error: BaseException, recorder: RunRecorder) -> Ending:

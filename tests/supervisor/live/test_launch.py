@@ -20,6 +20,7 @@ from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.quota import Quotas
 from guardrun.supervisor.live.limits.wrap_up import WrapUp
+from guardrun.supervisor.live.oversight import Oversight
 from guardrun.supervisor.live.sinks.console import Console
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.spec import RunSpec
@@ -120,7 +121,8 @@ def launch(tmp_path, request):
         agent = FakeAgent(script)
         wrap_up = WrapUp(chosen, recorder.state.totals)
         denials = Denials(recorder, Confinement(recorder))
-        ending, _ = await AgentLaunch(CLAUDE, agent, recorder, judge, budget, agent.alarm, wrap_up, denials).run(TASK)
+        oversight = Oversight(recorder, judge, budget, agent.alarm, wrap_up, denials)
+        ending, _ = await AgentLaunch(CLAUDE, agent, oversight).run(TASK)
         report = recorder.close(ending)
         live, again = live_and_rejudged(recorder.folder)
         assert again == live
