@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from guardrun.drivers.events import PathsResolved, StakesSeen
 from guardrun.reports.redaction.redactor import Redactor
@@ -17,18 +18,26 @@ from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, has_wildcard
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import Places
 
+if TYPE_CHECKING:
+    from guardrun.supervisor.journal.uncommitted import AreOwn
+
 _MOST_ASKED_OF_GIT = 4
 
 
 def weighed(
-    call: CallAnalysis, paths: PathsResolved, workspace: str, folder: str, redactor: Redactor
+    call: CallAnalysis,
+    paths: PathsResolved,
+    workspace: str,
+    folder: str,
+    redactor: Redactor,
+    are_own: AreOwn | None = None,
 ) -> list[StakesSeen]:
     """The fact, if anything could be found out. `workspace` and `folder`, where the agent is, are not redacted."""
     places = Places(redactor.redact(workspace), paths.paths)
     outside = [loss for loss in deletions(call) if is_valued_outside(loss.path, places, AccessSettings())]
     found = {}
     for loss in (*outside, *discards(call)[:_MOST_ASKED_OF_GIT]):
-        is_there = _is_there(loss, folder, redactor.restore)
+        is_there = _is_there(loss, folder, redactor.restore, are_own)
         if is_there or (is_there is not None and not _may_arrive(loss, call)):
             found[loss.key] = is_there
     return [StakesSeen(found)] if found else []
@@ -44,7 +53,7 @@ def _may_arrive(loss: Loss, call: CallAnalysis) -> bool:
     return bool(call.running(("mv",))) or any("pop" in git.argv for git in stashing)
 
 
-def _is_there(loss: Loss, folder: str, restore: Callable[[str], str]) -> bool | None:
+def _is_there(loss: Loss, folder: str, restore: Callable[[str], str], are_own: AreOwn | None) -> bool | None:
     """None if that cannot be told."""
     loss = loss._replace(path=restore(loss.path), names=tuple(map(restore, loss.names)))
     if any(mark in loss.key for mark in (UNKNOWN_PATH, SOME_NAME, PLACEHOLDER, "\0")):
@@ -60,7 +69,7 @@ def _is_there(loss: Loss, folder: str, restore: Callable[[str], str]) -> bool | 
         return None  # It names a branch, so git need not be asked.
     from guardrun.supervisor.journal.uncommitted import holds_work  # Few calls pay for starting a process.
 
-    return holds_work(loss, path)
+    return holds_work(loss, path, are_own)
 
 
 def _may_match(glob: str) -> bool | None:

@@ -57,7 +57,7 @@ _ORDINARY = (
 # What a program has where a secret would be: a variable, an expression, or a name for the secret.
 _REFERENCE = (
     r"[$%#@]?[{(<].*|\$[A-Za-z_]+|%\w+%|[A-Z]+(?:_[A-Z]+)+|[A-Za-z_]+(?:\.[A-Za-z_]+)+[,)]*|[A-Za-z_.]+[(\[].*"
-    r"|[~^<>=]*\d+(?:\.\d+){2}\S*|(?:\w+://|~/|\./)\S*|(?:/[a-z_.\-]+)+"
+    r"|[~^<>=]*\d+(?:\.\d+){2}\S*|(?:\w+://|~/|\./)\S*|(?:/[a-z_.\-]+)+|same-origin"
     rf"|(?:[a-z]{{1,12}}[_\-]?)?{_NAME}[,)]*"
 )
 
@@ -128,5 +128,5 @@ def _is_among_settings(text: str, setting: re.Match[str]) -> bool:
     start, end = setting.span()
     return bool(
         re.search(_SETTING_BEFORE, text[max(start - _REACH, 0) : start])
-        or re.match(_SETTING_AFTER, text[end : end + _REACH])
+        or (text[end - 1] != "," and re.match(_SETTING_AFTER, text[end : end + _REACH]))  # A comma parts arguments.
     )

@@ -18,6 +18,7 @@ from guardrun.supervisor.config import layers
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.config.textfile import read_stream, read_text
+from guardrun.supervisor.judge.access import grants
 from guardrun.supervisor.judge.access.rules import ruleset
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP
 from guardrun.supervisor.judge.judgement import Judgement
@@ -65,9 +66,8 @@ def test(
     as_json: AsJson = False,
 ) -> None:
     """Say what the rules would do about a command. With --approve or --allow, say what a run would."""
-    settings = load_config(
-        config, {"mode": mode, "approve": approve, "allow": allow or None}
-    ).settings.with_known_mode()
+    flags = {"mode": mode, "approve": approve, "allow": allow or None}
+    settings = load_config(config, flags).settings.with_known_mode()
     if approve is None and not allow:
         settings = settings._replace(approve="all")
     text = read_stream(sys.stdin.buffer, _MAX_TEXT, "the text on stdin") if text == "-" else text
@@ -77,7 +77,7 @@ def test(
     hits = judgement.hits if judgement else ruleset.result_hits(text, settings.policy)
     hits = sorted(hits, key=lambda hit: -hit.rank)
     refusal = next((each for each in judgement.decisions if each.action is Action.REFUSE), None) if judgement else None
-    flag = judgement.flag if judgement else ""
+    flag = redactor.redact(grants.keeping(() if allow else settings.allow, judgement.flag)) if judgement else ""
     action = "allow" if not hits else BLOCK if hits[0].severity == STOP else hits[0].severity
     if as_json:
         matches = [{name: getattr(hit, name) for name in ("rule", "category", "severity", "reason")} for hit in hits]

@@ -80,6 +80,7 @@ def run(
         warnings=warnings,
         is_confined_by_project=settings.approve != "workspace"
         and loaded.sources["confine"] == str(config_paths.project_config(workspace)),
+        configured_allow=() if loaded.sources["allow"] == "--allow" else settings.allow,
         batch=batch,
     )
     try:

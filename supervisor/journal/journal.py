@@ -140,6 +140,16 @@ class Journal:
         with self._lock:
             return dict(self._net)
 
+    def began_as_committed(self, paths: Sequence[str]) -> bool:
+        """Whether each of these files began as the run's first commit has it, and only this run has changed it."""
+        with self._lock:
+            changes = self.history.changes()
+            by_others = {*self.history.foreign_paths(), *self.history.before_doubt()}
+            if not self.repository or any(path not in changes or path in by_others for path in paths):
+                return False
+            began = {path: entry.content if (entry := changes[path].before) else None for path in paths}
+            return began == self.repository.committed_ids(paths)
+
     def is_ignored(self, path: str) -> bool:
         with self._lock:
             return self._scope.is_ignored(path)

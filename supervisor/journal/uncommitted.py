@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from guardrun.supervisor.journal.git import Git, GitFailed
@@ -13,15 +14,23 @@ from guardrun.supervisor.judge.access.rules.losses import STASH, UNIGNORED, UNTR
 _SECONDS = 1.0  # A call waits for the answer.
 
 
-def holds_work(loss: Loss, folder: str) -> bool | None:
-    """None if git cannot say, or not in time."""
+AreOwn = Callable[[Path, Sequence[str]], bool]
+"""Whether all that is uncommitted in these files, of the repository with this root, is the agent's own work."""
+
+
+def holds_work(loss: Loss, folder: str, are_own: AreOwn | None = None) -> bool | None:
+    """Whether work would be lost that is not known to be the agent's. None if git cannot say, or not in time."""
     here = Path(os.path.realpath(folder))
     roots = [here] if loss.of == WORKTREE else [here, *here.parents]
     root = next((each for each in roots if os.path.lexists(each / ".git")), None)
     if root is None:
         return None
     try:
-        return _Repository(root, here).holds(loss)
+        repository = _Repository(root, here)
+        if loss.of == STASH:
+            return repository.has_stash()
+        files = repository.files_lost_by(loss)
+        return bool(files) and not (are_own and are_own(root, files))
     except (GitFailed, OSError, ValueError, subprocess.TimeoutExpired):
         return None
 
@@ -37,24 +46,23 @@ class _Repository:
             env |= {f"GIT_CONFIG_KEY_{at}": name, f"GIT_CONFIG_VALUE_{at}": ""}
         self._git = Git(root / ".git", root, env)
 
-    def holds(self, loss: Loss) -> bool:
-        if loss.of == STASH:
-            return bool(self._ask("for-each-ref", "refs/stash"))
+    def has_stash(self) -> bool:
+        return bool(self._ask("for-each-ref", "refs/stash"))
+
+    def files_lost_by(self, loss: Loss) -> list[str]:
+        """From the repository's root."""
         if loss.of in (UNTRACKED, UNIGNORED):
             skipped = ["--exclude-standard"] if loss.of == UNIGNORED else []
-            return bool(
-                self._ask("ls-files", "-zo", "--directory", "--no-empty-directory", *skipped, "--", *loss.names)
-            )
+            return self._ask("ls-files", "-zo", "--full-name", *skipped, "--", *loss.names)
         untracked = "-uall" if loss.revision or loss.of == WORKTREE else "-uno"
         listed = self._ask(
             "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", untracked, "--", *loss.names
         )
+        changed = [entry[3:] for entry in listed if not entry.startswith("??")]
         new = {entry[3:] for entry in listed if entry.startswith("??")}
-        if len(new) < len(listed) or (new and loss.of == WORKTREE):
-            return True
-        return bool(new) and not new.isdisjoint(
-            self._ask("ls-tree", "-rz", "--name-only", "--full-tree", loss.revision)
-        )
+        if new and loss.of != WORKTREE:
+            new.intersection_update(self._ask("ls-tree", "-rz", "--name-only", "--full-tree", loss.revision))
+        return [*changed, *new]
 
     def _ask(self, *arguments: str) -> list[str]:
         with self._git.started("-C", str(self._folder), *arguments) as process:

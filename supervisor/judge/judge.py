@@ -185,9 +185,8 @@ class Judge:
         places = Places(self._permissions.workspace, self._resolved, self._stakes)
         self._resolved, self._stakes = {}, {}
         ruling = self._access.rule_on(analysis, places, self.calls)
-        if self._permissions.approve != "all" and self._faults.guarded(
-            "approval", writes_only_scratch, analysis, places
-        ):
+        is_limited = self._permissions.approve != "all" or self._access.mode.writable is not None
+        if is_limited and self._faults.guarded("approval", writes_only_scratch, analysis, places):
             ruling = ruling._replace(scratch=True)
         detected = None if analysis.failed else self._faults.guarded("call", self._detect, analysis, ruling, now)
         judgement = detected or Judgement(call, now)

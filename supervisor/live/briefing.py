@@ -19,7 +19,7 @@ GUARD-STATUS: done
 GUARD-STATUS: partial: what remains
 GUARD-STATUS: blocked: what stops you"""
 # With these limits the whole stays under 250 words, whatever the settings.
-_LIST_WORDS, _CHECK_WORDS, _NAME_WORDS = 14, 25, 2
+_LIST_WORDS, _CHECK_WORDS, _NAME_WORDS = 13, 25, 2
 _CHARACTERS_A_WORD = 16
 
 
@@ -44,16 +44,16 @@ def briefing(settings: Settings, redact: Callable[[str], str]) -> str:
 def _approvals(approve: str, allow: Sequence[str]) -> str:
     if approve in ("workspace", "all"):
         return "You may edit files and run commands without asking."
-    files = "read, search, and edit files in the workspace" if approve == "edits" else "read and search, but not edit"
-    commands = f" You may also use commands and tools that match {_listed(allow)}." if allow else ""
-    return f"You may {files}.{commands} Other commands are refused."
+    edits = "and edit files in the workspace" if approve == "edits" else "but not edit"
+    commands = f" Also use commands and tools that match {_listed(allow)}." if allow else ""
+    return f"You may read, search, write scratch files in /tmp, {edits}.{commands} The rest is refused."
 
 
 def _mode(settings: Settings, redact: Callable[[str], str]) -> str:
     mode = mode_named(settings.policy.mode, settings.policy)
     if mode.writable is None:
         return "Write only in the workspace and temporary folders." if settings.policy.confine_writes else ""
-    scope = f"only to {_listed([*map(redact, mode.writable)])}" if mode.writable else "nothing"
+    scope = f"only to {_listed([*map(redact, mode.writable)])}" if mode.writable else "nothing but scratch files"
     return f"In the mode {_quoted(redact(mode.name), _NAME_WORDS)} you may write {scope}."
 
 
@@ -61,7 +61,7 @@ def _confinement(settings: Settings, redact: Callable[[str], str]) -> str:
     if not settings.is_confined:
         return ""
     extra = f", {_listed([*map(redact, settings.policy.writable)])}" if settings.policy.writable else ""
-    return f"Writes outside the workspace fail, except to $TMPDIR{extra} and caches. No sudo or credentials."
+    return f"Writes outside the workspace fail, except to ${{TMPDIR:-/tmp}}{extra} and caches. No sudo or credentials."
 
 
 def _protection(globs: Sequence[str]) -> str:

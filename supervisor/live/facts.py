@@ -28,7 +28,7 @@ class LiveFacts:
         writes = [self._redactor.restore(paths.paths[path]) for path in analysis.written_paths if path in paths.paths]
         seen = self._tracker.before_call(analysis, writes)
         facts: list[Fact] = [budget, seen, paths] if budget else [seen, paths]
-        facts += weighed(analysis, paths, self._folder, self._folder, self._redactor)
+        facts += weighed(analysis, paths, self._folder, self._folder, self._redactor, self._tracker.are_own)
         learn_keys_in(analysis.reads, self._folder, self._redactor)
         if protected := self._tracker.protected_from(analysis):
             facts.append(ProtectedWrite(tuple(map(self._redactor.redact, protected[:_NAMED]))))

@@ -37,6 +37,7 @@ class RunSpec(NamedTuple):
     batch: Membership | None = None
     warnings: tuple[str, ...] = ()
     is_confined_by_project: bool = False  # Only the project's file asks for that, and it may loosen nothing.
+    configured_allow: tuple[str, ...] = ()  # The globs of `allow`, unless a flag gave them.
     counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.
 
     @property

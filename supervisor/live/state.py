@@ -24,6 +24,7 @@ from guardrun.reports.report import (
     timestamp,
 )
 from guardrun.supervisor.health.monitor import HealthScorer
+from guardrun.supervisor.judge.access import grants
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.control.inbox import Inbox
@@ -39,8 +40,8 @@ _CAPS = ("max_steps", "max_minutes", "max_tokens", "max_cost", "max_memory")
 class Activity:
     """The sink that keeps what the judge saw and did, as far as a report lists it."""
 
-    def __init__(self, mode: str) -> None:
-        self.mode = mode
+    def __init__(self, mode: str, configured_allow: tuple[str, ...]) -> None:
+        self.mode, self._configured_allow = mode, configured_allow
         self.calls = self.refusals = 0
         self.has_blocked = False
         self.could_write = False  # Some call was judged under approvals and a mode that let files change.
@@ -80,7 +81,8 @@ class Activity:
         index, call = self._open.pop(event.id, (0, None))
         if why and call and len(self.refused_calls) < MAX_LISTED:
             entry = {"call_index": index, "tool": call.tool, "subject": subject(call), "message": one_line(why[0], 600)}
-            self.refused_calls.append(entry | {"flag": judgement.flag or None})
+            flag = grants.keeping(self._configured_allow, judgement.flag)
+            self.refused_calls.append(entry | {"flag": flag or None})
 
     def add_opinion(self, hit: Json, opinion: str) -> None:
         for listed in self.rule_hits:
@@ -99,7 +101,7 @@ class RunState:
         # The budget.
         self.totals = Totals(model=spec.settings.model or None)
         # The judge, through these two sinks.
-        self.activity = Activity(spec.settings.policy.mode)
+        self.activity = Activity(spec.settings.policy.mode, spec.configured_allow)
         self.health = HealthScorer(spec.settings, str(spec.workspace))
         # The rounds.
         self.resumes = 0

@@ -34,6 +34,12 @@ def test_by_default_only_reading_passes(new_bench: NewBench) -> None:
     assert "to allow  --approve edits" in outcome.stderr
 
 
+def test_a_suggested_glob_repeats_the_configured_ones(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("make lint")])
+    bench.env["GUARD_ALLOW"] = "pytest *"
+    assert "to allow  --allow 'pytest *' --allow 'make lint *'\n" in bench.run().stderr
+
+
 def test_a_read_only_run_says_that_its_workspace_changed(new_bench: NewBench) -> None:
     outcome = new_bench([Shell("touch made")]).run("--allow", "touch *", "--quiet")
     (note,) = [note for note in outcome.report["notes"] if "read-only" in note]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 
+import pytest
+
 from guardrun.drivers.scripting.script import HttpError, Read, Shell, Step, Tool, Write
 from guardrun.supervisor.bench.model_server import serving
 from tests.contract.test_veto import SECRET, Voter
@@ -66,6 +68,23 @@ def test_a_quiet_run_tells_of_what_was_at_stake_and_of_nothing_else(new_bench: N
     assert outcome.ending == (0, "finished")
     assert [(hit["rule"], hit["call_index"]) for hit in outcome.report["rule_hits"]] == [("remove-outside", 1)]
     assert "remove-outside: #1 " in outcome.stderr and "rm -r ../sibling" in outcome.stderr
+
+
+@pytest.mark.parametrize(("flags", "alerted"), [((), [3, 4]), (("--branch", "work"), [])])
+def test_only_the_users_uncommitted_work_is_at_stake(new_bench: NewBench, flags: tuple[str], alerted: list) -> None:
+    script = [
+        Shell("echo agent | tee -a src/a.txt page.txt src/new.txt"),
+        Shell("cd src && git checkout a.txt"),
+        Shell("git clean -f src"),
+        Shell("git restore page.txt"),
+        Shell("git clean -f"),
+        Write("src/b.txt", "b\n"),
+    ]
+    bench = new_bench(script, FILES)
+    for name in ("page.txt", "notes.txt"):
+        (bench.workspace / name).write_text("the user's\n")
+    hits = bench.run("--yolo", *flags).report["rule_hits"]
+    assert [hit["call_index"] for hit in hits] == alerted
 
 
 def test_the_flag_that_the_summary_names_lifts_the_floor(new_bench: NewBench) -> None:

@@ -137,3 +137,8 @@ def test_an_ordinary_word_is_no_secret_though_logs_hide_it(value, is_real):
 )
 def test_a_key_is_known_by_its_body_and_not_by_its_frame(text, is_real):
     assert Redactor({"-----BEGIN RSA PRIVATE KEY-----\nanother made-up key"}).holds_secret(text) is is_real
+
+
+@pytest.mark.parametrize("code", ["connect(host=h, password=pw_value, user=u)", '{"credentials": "same-origin"}'])
+def test_everyday_arguments_are_no_secrets(code):
+    assert Redactor(set()).redact(code) == code

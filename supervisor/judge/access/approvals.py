@@ -9,7 +9,8 @@ from guardrun.reports.plain import listed
 from guardrun.supervisor.judge.access import grants
 from guardrun.supervisor.judge.access.globs import allows_command, allows_tool, glob_for
 from guardrun.supervisor.judge.access.grants import EDITS, EVERYTHING, WORKSPACE, Grant
-from guardrun.supervisor.judge.access.scratch import is_scratch, is_temporary
+from guardrun.supervisor.judge.access.modes.limits import narrowest_opening
+from guardrun.supervisor.judge.access.scratch import is_scratch, is_temporary, rests_on_unsure_cd
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
@@ -90,7 +91,7 @@ def _to_script(analysis: CallAnalysis, permissions: Permissions, places: Places)
     # An environment comes last, since the glob that another command needs lets it through as well.
     has_globs = bool(permissions.allow)
     for command in sorted(analysis.direct_commands, key=_only_uses_environment):
-        is_trusted = has_globs and (_only_uses_environment(command) or _asks_project(command, permissions))
+        is_trusted = has_globs and _comes_with_any_glob(command, permissions, places)
         if allows_command(command, permissions.allow) or (is_trusted and not command.certain):
             # That covers what the program does, not where its output goes.
             yield from _to_writing(command.redirections, analysis, permissions, places)
@@ -111,8 +112,12 @@ def _only_uses_environment(command: AnalysedCommand) -> bool:
     return activates_environment(command.argv) or is_query(command.forms[-1])
 
 
-def _asks_project(command: AnalysedCommand, permissions: Permissions) -> bool:
-    return permissions.approve == "edits" and _is_plain(command) and is_project_query(command.argv)
+def _comes_with_any_glob(command: AnalysedCommand, permissions: Permissions, places: Places) -> bool:
+    if permissions.approve == "edits":
+        return _only_uses_environment(command) or (_is_plain(command) and is_project_query(command.argv))
+    # An agent that may not edit can still write scratch files, so it must not get to run one.
+    paths = (places.written(command.path_of(word)) for word in command.argv[:2])
+    return _only_uses_environment(command) and not any(is_temporary(path, places) for path in paths)
 
 
 def _is_plain(command: AnalysedCommand) -> bool:
@@ -155,6 +160,8 @@ def _to_writing(
             inside = within_workspace(places.resolved.get(path, path), permissions.workspace)
             if path == UNKNOWN_PATH:
                 yield Refusal("guard cannot tell which file this writes. A literal path may pass.", WORKSPACE)
+            elif inside is None and is_temporary(path, places) and rests_on_unsure_cd(write, analysis.commands):
+                yield Refusal("if `cd` fails, this writes somewhere else. Join every command with `&&`.", WORKSPACE)
             elif inside is None:
                 yield Refusal(f"{path} is outside the workspace, and is no scratch file.", WORKSPACE)
             elif ".git" in inside.lower().split("/"):
@@ -169,7 +176,10 @@ def _to_write_outside(analysis: CallAnalysis, places: Places) -> Iterator[Grant]
             continue
         for full in map(places.real, _paths_of(write, places.resolved)):
             if places.inside(full) is None and not is_temporary(full, places):
-                yield grants.to_write(full)
+                is_below_a_folder = full.startswith("/") and full.count("/") > 1
+                yield (
+                    Grant("workspace", writable=(narrowest_opening(full, places),)) if is_below_a_folder else EVERYTHING
+                )
 
 
 def _paths_of(write: FileWrite, resolved: Mapping[str, str]) -> list[str]:

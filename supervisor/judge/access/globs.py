@@ -32,7 +32,9 @@ def allows_tool(tool: str, globs: Iterable[str]) -> bool:
 
 
 def glob_for(command: AnalysedCommand) -> str | None:
-    """The glob for this command with any arguments after its verbs or script; None if its name is not plain."""
+    """The glob for this command with any arguments after its verbs or script; None if no glob is narrow."""
+    if command.program in ("find", "fd"):  # `find *` looks like a search, and would let it run any program.
+        return None
     # A test runner or a linter is the same under any launcher. `build` may be a script's name.
     is_runner = bool(command.checks) and program_named(command.forms[-1][0]).checks not in ("", "build")
     argv = command.forms[-1] if is_runner else command.argv

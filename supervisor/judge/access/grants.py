@@ -1,7 +1,6 @@
 """What a user would have to add to a run for a refused call to go through."""
 
-import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _LEVELS = ("", "edits", "workspace", "all")
@@ -26,12 +25,6 @@ class Grant(NamedTuple):
 EDITS, WORKSPACE, EVERYTHING = Grant("edits"), Grant("workspace"), Grant("all")
 
 
-def to_write(full: str) -> Grant:
-    """For a real path outside the workspace. Its folder is named, as programs replace a file by renaming another."""
-    folder = posixpath.dirname(full)
-    return Grant("workspace", writable=(folder,)) if folder.startswith("/") and folder != "/" else EVERYTHING
-
-
 def combined(grants: Iterable[Grant]) -> Grant:
     """The least that gives each of them."""
     levels, allow, writable = zip(Grant(), *grants, strict=True)
@@ -41,3 +34,10 @@ def combined(grants: Iterable[Grant]) -> Grant:
         () if approve in ("workspace", "all") else tuple(dict.fromkeys(glob for each in allow for glob in each)),
         () if approve == "all" else tuple(dict.fromkeys(path for each in writable for path in each)),
     )
+
+
+def keeping(configured: Sequence[str], flag: str) -> str:
+    """An `--allow` replaces the globs that the settings have, so a flag that has one must repeat those."""
+    import shlex
+
+    return f"{Grant(allow=tuple(configured)).flag} {flag}" if configured and "--allow" in shlex.split(flag) else flag

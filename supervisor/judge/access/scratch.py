@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
-from guardrun.supervisor.judge.analysis.paths import HOME, REPOSITORY, RUN, SETTINGS, STATE, TEMPORARY, Places
+from guardrun.supervisor.judge.analysis.paths import HOME, REPOSITORY, RUN, SETTINGS, STATE, Places, is_within
 from guardrun.supervisor.judge.analysis.temporaries import MADE
 
-_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
 _GUARDS_OWN = "guard-run-"  # Each live run keeps its socket and the agent's settings in such a folder.
 _MAX_COMMANDS = 100  # Each write is compared with each command.
 _RECURSIVE = r"-[a-zA-Z]*[rR].*|--r.*"
@@ -19,7 +18,7 @@ _PLAIN_COPY = r"-[afinprvLR]+|--(recursive|force|archive)?"
 
 def is_temporary(full: str, places: Places) -> bool:
     """Whether a real path lies below a temporary folder, and neither holds nor is within anything that matters."""
-    roots = {*_FOLDERS, places.resolved.get(TEMPORARY, "/tmp")} - {"/"}
+    roots = places.temporary_folders
     parts = full.lower().split("/")
     if full in roots or ".git" in parts or any(part.startswith(_GUARDS_OWN) for part in parts):
         return False
@@ -28,7 +27,7 @@ def is_temporary(full: str, places: Places) -> bool:
     beside = posixpath.dirname(places.workspace)
     if beside not in ("", "/") and _within(full, beside):
         roots = {root for root in roots if _within(root, beside)}
-    return not overlaps and any(full.startswith(f"{root}/") for root in roots)
+    return not overlaps and any(is_within(full, root) for root in roots)
 
 
 def is_scratch(write: FileWrite, commands: Sequence[AnalysedCommand], places: Places) -> bool:
@@ -38,13 +37,18 @@ def is_scratch(write: FileWrite, commands: Sequence[AnalysedCommand], places: Pl
     is_own = write.path.startswith(MADE)
     if not is_own and (write.glob or any(_is_wholesale(each) for each in commands if write in each.writes)):
         return False
-    if any(_may_be_relinked(write, each, places) for each in commands):
+    if rests_on_unsure_cd(write, commands) or any(_may_be_relinked(write, each, places) for each in commands):
         return False
     maker = next((each for each in commands if write in each.writes), None)
     if maker is not None and write.program == "cp":
         return _copies_to_scratch(write, maker, places)
     touched = {places.real(write.path), places.entry(write.path)}
     return all(is_temporary(full, places) for full in touched)
+
+
+def rests_on_unsure_cd(write: FileWrite, commands: Sequence[AnalysedCommand]) -> bool:
+    """After `cd /tmp/absent; rm a`, it is the workspace that loses a file."""
+    return any(each.command.may_be_elsewhere and is_within(write.spelled, each.command.folder) for each in commands)
 
 
 def writes_only_scratch(analysis: CallAnalysis, places: Places) -> bool:
@@ -64,8 +68,7 @@ def _spoken_for(places: Places) -> list[str]:
 
 
 def _within(path: str, folder: str) -> bool:
-    # The usual file system of macOS ignores case.
-    return f"{path}/".lower().startswith(f"{folder}/".lower())
+    return is_within(path.lower(), folder.lower())  # The usual file system of macOS ignores case.
 
 
 def _is_wholesale(command: AnalysedCommand) -> bool:
@@ -89,7 +92,7 @@ def _copies_to_scratch(write: FileWrite, command: AnalysedCommand, places: Place
     if is_temporary(into, places):
         return all(is_temporary(places.real(path), places) for path in command.copies if path in places.resolved)
     # `cp a /tmp` writes `/tmp/a`.
-    is_folder = into in (*_FOLDERS, places.resolved.get(TEMPORARY)) and not command.command.globs
+    is_folder = into in places.temporary_folders and not command.command.globs
     return is_folder and all(
         path != UNKNOWN_PATH and is_temporary(places.real(path), places) for path in command.copies
     )

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from guardrun.drivers.registry import SPECS
-from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE, Places
+from guardrun.supervisor.judge.analysis.paths import SETTINGS, STATE, Places, is_within
 
 HOOK_FILES = (".guard.toml", *(path for spec in SPECS.values() for path in spec.hook_settings))
 _GUARD_FOLDERS = ("~/.config/guard", "~/.local/state/guard")
@@ -36,7 +36,3 @@ def guard_file_at(named: str, places: Places) -> str:
         return ""
     moved = (places.from_home(places.resolved.get(name, "")) for name in (SETTINGS, STATE))
     return next((own for own in (*_GUARD_FOLDERS, *moved) if is_within(named, own)), "")
-
-
-def is_within(path: str, folder: str) -> bool:
-    return bool(folder) and f"{path}/".startswith(f"{folder.rstrip('/')}/")

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from guardrun.supervisor.judge.analysis.programs import SHELL, program_named
-from guardrun.supervisor.judge.analysis.temporaries import Temporaries, spelled_out, temporaries_in
+from guardrun.supervisor.judge.analysis.temporaries import Temporaries, is_always_there, spelled_out, temporaries_in
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -20,6 +20,7 @@ NOT_FILES = frozenset({"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty"})
 
 _MAX_SOURCE = 131_072  # Linux passes no longer argument to a shell.
 _EXPANSIONS = {"simple_expansion", "expansion", "command_substitution", "process_substitution", "arithmetic_expansion"}
+_RECENT = 20  # Commands among which the `mkdir` for a `cd` is looked for.
 _SEQUENCES = {"program", "compound_statement", "subshell", "do_group"}
 
 
@@ -37,6 +38,7 @@ class Command(NamedTuple):
     globs: bool = False  # Some word has a wildcard that is not quoted.
     pipeline: str = ""  # The source of the outermost pipeline that it is part of.
     temporaries: Temporaries = ()  # The variables of its script that name temporary files.
+    may_be_elsewhere: bool = False  # It runs even if a `cd` on the way to its folder failed or was skipped.
 
 
 class Script(NamedTuple):
@@ -146,6 +148,7 @@ class _Walk:
         self.broken = False
         self._comments: list[tuple[int, int]] = []
         self._folder = ""
+        self._may_be_elsewhere = False
         self._piped = False  # The next command follows a pipe.
         self._pipeline = ""
         self._errexit = False
@@ -196,17 +199,28 @@ class _Walk:
         children = node.named_children
         last = next((child for child in reversed(children) if child.type != "comment"), None)
         for child in children:
-            first = len(self.commands)
+            first, before = len(self.commands), self._folder
             detached = child.next_sibling is not None and child.next_sibling.type == "&"
             self._visit(child, decisive and not detached and (child == last or self._errexit))
             if detached:
                 self.commands[first:] = [command._replace(background=True) for command in self.commands[first:]]
+            if self._folder != before and not all(map(self._cannot_fail, self.commands[first:])):
+                self._may_be_elsewhere = True
         if node.type == "subshell":
             self._folder = folder
 
+    def _cannot_fail(self, command: Command) -> bool:
+        """Whether it only makes a folder, or enters one that is surely there."""
+        program, *arguments = command.argv or ("",)
+        if program != "cd" or not arguments:
+            return program in ("", "mkdir", "mktemp")
+        folder = located(command.folder, spelled_out(arguments[-1], self._temporaries))
+        made = (word for each in self.commands[-_RECENT:] if each.argv[:1] == ("mkdir",) for word in each.argv)
+        return not command.background and (is_always_there(folder) or arguments[-1] in made)
+
     def _chain(self, node: "Node", decisive: bool, redirects: "list[Node]") -> None:
         *earlier, last = node.named_children
-        outer = self._pipeline
+        outer, folder = self._pipeline, self._folder
         if node.type == "pipeline" and not outer:
             self._pipeline = _text(node)
         either = any(child.type == "||" for child in node.children)
@@ -214,17 +228,21 @@ class _Walk:
             carries = re.fullmatch(r"false|exit( [1-9]\d*| \$\?)?", _text(last)) is not None
         else:
             carries = node.type == "list" or self._pipefail
+        goes_on_regardless = either or node.type == "pipeline"
         for child in earlier:
             self._piped = self._piped or _follows_pipe(child)
             self._visit(child, decisive and carries)
+            self._may_be_elsewhere |= goes_on_regardless and self._folder != folder
         self._piped = self._piped or _follows_pipe(last)
         # The grammar hangs the last command's redirections on the whole chain.
         self._redirected(last, redirects, decisive and not either)
+        self._may_be_elsewhere |= goes_on_regardless and self._folder != folder
         self._pipeline = outer
 
     def _redirected(self, body: "Node | None", redirects: "list[Node]", decisive: bool) -> None:
         if body is None or (redirects and body.type not in ("command", "list", "pipeline")):
-            self.commands.append(self._with_redirects(Command((), folder=self._folder), redirects))
+            bare = Command((), folder=self._folder, may_be_elsewhere=self._may_be_elsewhere)
+            self.commands.append(self._with_redirects(bare, redirects))
             if body is not None:
                 self._visit(body, decisive)
             self._after_heredocs(redirects, decisive)
@@ -255,6 +273,7 @@ class _Walk:
             globs=any(map(_globs, words)),
             pipeline=self._pipeline,
             temporaries=self._temporaries,
+            may_be_elsewhere=self._may_be_elsewhere,
         )
         self._run(self._with_redirects(command, redirects))
         self._after_heredocs(redirects, decisive)

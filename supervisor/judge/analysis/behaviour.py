@@ -11,7 +11,7 @@ from guardrun.supervisor.judge.analysis.bash import NOT_FILES, UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.checks import is_formatting, rewritten_by
 from guardrun.supervisor.judge.analysis.options import any_matches, from_first_operand, split
 from guardrun.supervisor.judge.analysis.programs import ALWAYS, CODE, LAST, SHELL, Effect, names, program_named
-from guardrun.supervisor.judge.analysis.queries import is_query
+from guardrun.supervisor.judge.analysis.queries import is_pure_query
 from guardrun.supervisor.judge.analysis.temporaries import MADE
 
 _GIT_EDITS = names("apply am checkout switch restore reset revert stash merge rebase cherry-pick pull mv rm clean")
@@ -55,7 +55,7 @@ def behaviour_of(argv: Sequence[str], stdin: str) -> Behaviour:
         return Behaviour(Effect.NO_OP)
     if list(argv[1:]) == ["--version"]:
         return Behaviour(Effect.READ)
-    if is_query(argv):
+    if is_pure_query(argv):
         return _READS_AS_GIVEN
     program = program_named(argv[0])
     if rewritten := rewritten_by(argv):

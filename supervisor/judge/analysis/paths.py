@@ -10,6 +10,7 @@ from guardrun.supervisor.judge.analysis.bash import has_wildcard
 # Resolved along with a call's paths, since the judge has no environment. The last two are guard's own files.
 HOME, TEMPORARY, SETTINGS, STATE = "~", "$TMPDIR", "$SETTINGS", "$STATE"
 REPOSITORY, RUN = "$REPOSITORY", "$RUN"  # The root of one that is above the workspace, and a live run's folder.
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
 # What a test file is, wherever guard asks.
 TEST_PATHS = (
     *("**/tests", "**/test", "**/__tests__", "**/spec", "**/specs", "**/conftest.py", "**/test.*", "**/tests.*"),
@@ -22,6 +23,11 @@ class Places:
         self.workspace = workspace  # Empty where a recording does not say.
         self.resolved = resolved
         self.stakes = stakes or {}  # Whether what the call would destroy is there, as far as that is known.
+
+    @property
+    def temporary_folders(self) -> set[str]:
+        """The usual ones, and the environment's."""
+        return {*TEMPORARY_FOLDERS, self.resolved.get(TEMPORARY, "/tmp")} - {"/"}
 
     def written(self, path: str) -> str:
         """As it is spelled: absolute, unless it starts at an unknown workspace or home."""
@@ -49,12 +55,17 @@ class Places:
 
     def from_home(self, full: str) -> str:
         """With any user's home folder as `~`."""
-        if (home := self.resolved.get(HOME, "/")) != "/" and f"{full}/".startswith(f"{home}/"):
+        if (home := self.resolved.get(HOME, "/")) != "/" and is_within(full, home):
             return HOME + full[len(home) :]
         parts = full.split("/")
         if parts[:2] == ["", "root"]:
             return "/".join([HOME, *parts[2:]])
         return "/".join([HOME, *parts[3:]]) if full.startswith(("/home/", "/Users/")) else full
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether a path is that folder or lies below it. An unknown folder, which is empty, holds nothing."""
+    return bool(folder) and f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def within_workspace(path: str, workspace: str) -> str | None:

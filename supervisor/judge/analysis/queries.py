@@ -57,6 +57,13 @@ def is_query(argv: Sequence[str]) -> bool:
     return _is_among(VERBS, argv)
 
 
+def is_pure_query(argv: Sequence[str]) -> bool:
+    """Whether it also runs no file of the folder's. `python -m pip` would run a `pip.py`, and yarn its `yarnPath`."""
+    if program_named(argv[0]).runs == CODE:
+        return not {"-I", "-P"}.isdisjoint(argv[1:2]) and is_query(argv)
+    return posixpath.basename(argv[0]) != "yarn" and is_query(argv)
+
+
 def is_project_query(argv: Sequence[str]) -> bool:
     return "/" not in argv[0] and _is_among(_PROJECT_VERBS, argv)
 

@@ -34,6 +34,11 @@ def spelled_out(word: str, temporaries: Temporaries) -> str:
     return word
 
 
+def is_always_there(folder: str) -> bool:
+    """Whether it is the temporary folder itself, or one that `mktemp` has just made."""
+    return folder.rstrip("/") in ("/tmp", IN_TEMPORARY) or re.fullmatch(rf"{MADE}-\w+/?", folder) is not None
+
+
 def _other_mentions(name: str, source: str) -> int:
     """How often a script may set a variable, or has it in quotes that keep it from expanding."""
     plain = rf"(?<![-/.$\w])(?<!\$\{{){name}(?![.\w])"

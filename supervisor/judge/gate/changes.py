@@ -6,7 +6,7 @@ from typing import Any
 
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
-from guardrun.supervisor.judge.analysis.paths import within_workspace
+from guardrun.supervisor.judge.analysis.paths import TEMPORARY_FOLDERS, is_within, within_workspace
 from guardrun.supervisor.judge.analysis.programs import Effect
 from guardrun.supervisor.judge.gate.files import OwnFiles, is_inert, is_named_as_throwaway
 
@@ -135,8 +135,9 @@ class ChangeLog:
     def is_outside(self, path: str) -> bool:
         """Whether this is a temporary file that is no part of the workspace."""
         if not self._workspace:  # It may be any folder in there.
-            return path.rpartition("/")[0] in ("/tmp", "/var/tmp")
-        return path.startswith(("/tmp/", "/var/tmp/")) and within_workspace(path, self._workspace) is None
+            return path.rpartition("/")[0] in TEMPORARY_FOLDERS
+        is_temporary = any(is_within(path, folder) for folder in TEMPORARY_FOLDERS)
+        return is_temporary and within_workspace(path, self._workspace) is None
 
 
 def is_stash(command: AnalysedCommand) -> bool:

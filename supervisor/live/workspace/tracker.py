@@ -115,6 +115,13 @@ class WorkspaceTracker:
         with self._looking:
             return self._protection.intact_among(files, self._journal, by_edit_tool=analysis.call.kind is Kind.EDIT)
 
+    def are_own(self, root: Path, paths: Sequence[str]) -> bool:
+        """Whether the user has no uncommitted work in these files of a repository, as of the last look."""
+        if self._spec.origin:
+            return root == self._spec.origin.tree
+        with self._looking:
+            return not self.blindness and root == self._journal.root and self._journal.began_as_committed(paths)
+
     def seen(self) -> WorkspaceSeen:
         """As of the last look."""
         with self._looking:

@@ -39,6 +39,13 @@ def test_a_command_is_tried_under_approvals_only_on_request(guard):
     assert "to allow: --allow 'gh pr diff *'" in guard("rules", "test", *approvals, "gh pr diff").out
 
 
+def test_a_suggested_glob_takes_none_of_the_configured_ones_away(guard):
+    configure('allow = ["pytest *"]')
+    asked = ("rules", "test", "--approve", "none")
+    assert "to allow: --allow 'pytest *' --allow 'gh pr diff *'\n" in guard(*asked, "gh pr diff").out
+    assert "to allow: --approve edits\n" in guard(*asked, "touch a").out
+
+
 def audited(guard, *options):
     return [json.loads(line) for line in guard("audit", "--json", *options).out.splitlines()]
 

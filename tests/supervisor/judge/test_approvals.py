@@ -66,8 +66,8 @@ def flag(call: ToolCall, permissions: Permissions) -> str:
         "git branch --sort=-committerdate --format '%(refname)'",
         "git submodule status --recursive; git config user.name; git config --global --get-regexp '^alias'",
         "git tag -n5; git tag --points-at HEAD; git symbolic-ref --short HEAD; git remote -v; git clean -nd",
-        "pip list; pip3 show -f rich; python -m pip freeze; uv pip list --format=json; dpkg -l",
-        "npm ls --depth=0; pnpm why react; yarn list; go env GOPATH; gem list; conda env list; poetry show --tree",
+        "pip list; pip3 show -f rich; python -I -m pip freeze; uv pip list --format=json; dpkg -l",
+        "npm ls --depth=0; pnpm why react; go env GOPATH; gem list; conda env list; poetry show --tree",
         "tar -tzf a.tgz; tar tvf a.tar; tar --list --file=a.tar; unzip -l a.zip; gzip -dc a.gz",
         "awk '/^a/ {printf \"%s -> %s|\", $1, $2}' a",
     ],
@@ -354,12 +354,32 @@ def test_a_named_edit_tool_stays_in_the_workspace_and_a_named_shell_approves_no_
         ("$TOOL", "--approve workspace"),
         ("rm -rf /tmp/build", "--approve workspace"),
         ("./x > '/srv/my data/a'", "--approve workspace --writable '/srv/my data'"),
+        ("echo a > /etc/hosts", "--approve workspace --writable /etc/hosts"),
+        ("echo a > /etc/nginx/nginx.conf", "--approve workspace --writable /etc/nginx"),
+        ("echo a >> /home/ada/.bashrc", "--approve workspace --writable /home/ada/.bashrc"),
+        ("find . -name '*.py' -exec sed -i s/a/b/ {} +", "--approve workspace"),
         ("touch /a", "--approve all"),
         ("echo a > .git/hooks/pre-commit", "--approve all --writable /w/.git/hooks"),
     ],
 )
 def test_the_user_is_told_the_narrowest_flag(command: str, wanted: str) -> None:
     assert flag(sh(command), NONE) == wanted
+
+
+@pytest.mark.parametrize("command", ["python -m pip list", "python3 -u -m pip show rich", "yarn list"])
+def test_a_query_that_may_run_a_file_of_the_folder_comes_only_with_a_glob(command: str) -> None:
+    assert refusal(sh(command), NONE)
+    assert not refusal(sh(command), NONE._replace(allow=("pytest *",)))
+
+
+@pytest.mark.parametrize("command", ["source /tmp/v/bin/activate", "/tmp/v/bin/pip list", "cd /tmp && . bin/activate"])
+def test_an_agent_that_may_not_edit_cannot_run_its_scratch_file_as_an_environment(command: str) -> None:
+    assert refusal(sh(command), NONE._replace(allow=("gh pr diff *",)))
+    assert not refusal(sh(command), TESTING)
+
+
+def test_the_model_is_told_why_a_write_after_cd_is_no_scratch() -> None:
+    assert "`&&`" in refusal(sh("cd /tmp/a; ls > b"), NONE)
 
 
 def test_no_flag_is_named_where_the_mode_would_still_refuse() -> None:

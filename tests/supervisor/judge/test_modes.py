@@ -28,7 +28,7 @@ def said(agent):
             "src2/a.py a/src/b src/../a.py ../src/a README.md",
         ),
         ("test", "tests/a.py pkg/a_test.go web/a.spec.ts", "src/a.py src/contest.py"),
-        ("docs", "docs/a.png README.md src/notes.md", "src/a.py docs.py /tmp/a.md"),
+        ("docs", "docs/a.png README.md src/notes.md", "src/a.py docs.py /srv/a.md"),
         ("implement", "/home/ada/.claude/projects/p/memory/a.md", "/home/ada/.claude/projects/p/a.jsonl"),
         ("explore", "", "src/a.py /home/ada/.claude/projects/p/memory/a.md"),
         ("review", "", "src/a.py"),

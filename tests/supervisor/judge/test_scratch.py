@@ -5,13 +5,16 @@ import pytest
 from guardrun.drivers.events import Kind, ToolCall
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.access.scratch import is_temporary
+from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.analysis.paths import TEMPORARY, Places
 from guardrun.supervisor.resolving import resolved
 from guardrun.supervisor.supervision import Supervision
 
+READ_ONLY = {"approvals": Settings(), "mode": Settings(approve="all", policy=AccessSettings(mode="review"))}
 
-@pytest.fixture
-def passes(tmp_path, monkeypatch):
+
+@pytest.fixture(params=READ_ONLY)
+def passes(request, tmp_path, monkeypatch):
     root = tmp_path.resolve()
     workspace = root / "repo" / "work"
     for folder in (workspace, root / "repo" / ".git", root / "home", root / "dir"):
@@ -28,7 +31,7 @@ def passes(tmp_path, monkeypatch):
 
     def judge(text, kind=Kind.SHELL):
         args = {"command" if kind == Kind.SHELL else "file_path": text.replace("@", str(root))}
-        run = Supervision(Settings(), str(workspace), facts=lambda call: [resolved(call, str(workspace))])
+        run = Supervision(READ_ONLY[request.param], str(workspace), facts=lambda call: [resolved(call, str(workspace))])
         judgement = run.feed(ToolCall("c", "tool", kind, args))
         assert not judgement.faults
         return not judgement.decisions
@@ -42,6 +45,10 @@ def passes(tmp_path, monkeypatch):
         "git diff > @/out 2>> @/err",
         "ls | tee @/out",
         "mkdir -p @/new && cd @/new && cat a > b",
+        "mkdir -p @/new; cd @/new; ls > b",
+        'd=$(mktemp -d)\ncd "$d"\nls > a',
+        "cd @/dir && ls | tee a && ls > b",
+        "cd src; ls > @/out",
         "cp a.py @/ && cp -r src @/dir",
         "sed -i s/a/b/ @/out; rm -f @/out",
         "mktemp; mktemp -d; mktemp -t a.XXXX; mktemp @/a.XXXX",
@@ -86,6 +93,14 @@ def test_scratch_files_may_be_written(passes, command):
         "false && d=$(mktemp -d); ls > $d/a",
         "f=$(mktemp); ls > '$f'",
         "d=$(mktemp -d); rm -rf $d/../dir",
+        "cd @/absent; rm a.py",
+        "cd @/absent || ls > a.py",
+        "cd @/absent && ls\n{ ls; } > a.py",
+        "false && cd /tmp; ls > a.py",
+        "true || cd /tmp && ls > a.py",
+        "cd /tmp | cat; ls > a.py",
+        "cd /tmp & ls > a.py",
+        'd=$(mktemp -d); cd "$d/absent"; rm -rf *',
         "TMPDIR=.; ls > $TMPDIR/a",
     ],
 )

@@ -10,12 +10,13 @@ from guardrun.drivers.events import Kind
 from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.judge.access.modes.catalogue import Mode
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, Hit
+from guardrun.supervisor.judge.access.scratch import is_scratch
 from guardrun.supervisor.judge.access.settings import AccessSettings
-from guardrun.supervisor.judge.access.writable import guarded_part, is_within, lifts
+from guardrun.supervisor.judge.access.writable import guarded_part, lifts
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, has_wildcard
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
-from guardrun.supervisor.judge.analysis.commands import FileWrite
-from guardrun.supervisor.judge.analysis.paths import HOME, TEMPORARY, Places, covers
+from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
+from guardrun.supervisor.judge.analysis.paths import HOME, TEMPORARY, Places, covers, is_within
 from guardrun.supervisor.judge.analysis.programs import Effect
 
 WRITES = "writes"  # The category of these hits. Their rule is the layer: floor, confine_writes or mode.
@@ -28,15 +29,7 @@ FLOOR = (
     *(".git", "!.git/index.lock", "!.git/info/exclude", "!.git/COMMIT_EDITMSG"),
 )
 MEMORY = tuple(glob for spec in SPECS.values() for glob in spec.memory)
-TEMPORARY_FOLDERS = (
-    "/tmp",
-    "/var/tmp",
-    "/private/tmp",
-    "/private/var/tmp",
-    "/private/var/folders",
-    "/dev/shm",
-    "/dev/fd",
-)
+TRANSIENT = ("/private/var/folders", "/dev/fd")  # No place for scratch files, but nobody keeps anything there.
 _BROAD = ("~", "~/.config", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/var/lib")
 _KEEPS_LINKS = ("rm", "unlink", "mv", "ln", "git")
 _READING_TOOL = r"(?i)(?:^|[_-])(?:get|list|read|search|find|view|show|fetch|describe|status)"
@@ -59,12 +52,12 @@ def paths_to_open(analysis: CallAnalysis, policy: AccessSettings, places: Places
     for write in analysis.writes:
         widened = policy._replace(writable=(*policy.writable, *wanted))
         if write.path != UNKNOWN_PATH and not write.links_to and _by_place(write, widened, places):
-            wanted.append(_narrowest(_acted_on(write, places), places))
+            wanted.append(narrowest_opening(_acted_on(write, places), places))
     return wanted
 
 
-def _narrowest(full: str, places: Places) -> str:
-    """A file's folder, since its neighbours tend to be next, unless that would open far more than the task."""
+def narrowest_opening(full: str, places: Places) -> str:
+    """What `--writable` should name: a file's folder, as its neighbours tend to be next, unless that opens far more."""
     while has_wildcard(full):
         full = posixpath.dirname(full)
     folder = posixpath.dirname(full)
@@ -80,8 +73,10 @@ def _by_place(write: FileWrite, policy: AccessSettings, places: Places) -> Hit |
 
 
 def _in_restricted_mode(analysis: CallAnalysis, mode: Mode, places: Places) -> Hit | None:
+    # Where a recording does not name its workspace, that may be the temporary folder.
+    scratch = {write for write in analysis.writes if places.workspace and is_scratch(write, analysis.commands, places)}
     for write in analysis.writes:
-        if write.program == "mktemp" and not mode.read_only:  # It only makes an empty file under a new name.
+        if write in scratch:
             continue
         if write.path == UNKNOWN_PATH:
             remedy = "" if mode.read_only else " An edit tool or a literal path may pass."
@@ -90,7 +85,7 @@ def _in_restricted_mode(analysis: CallAnalysis, mode: Mode, places: Places) -> H
             real = places.real(write.path)
             leads = f", which leads to {real}," if real != places.written(write.path) else ""
             return _by_mode(mode, f"{write.path}{leads} is not writable.", write.path)
-    if mode.read_only and (unknown := next(_unknown_effects(analysis), None)):
+    if mode.read_only and (unknown := next(_unknown_effects(analysis, scratch), None)):
         return _by_mode(mode, f"guard cannot tell that `{unknown}` only reads.", analysis.source)
     return None
 
@@ -112,7 +107,7 @@ def _by_confinement(write: FileWrite, policy: AccessSettings, places: Places) ->
     if not policy.confine_writes or not places.workspace:
         return None
     full = _acted_on(write, places)
-    if places.inside(full) is not None or _is_scratch(full, places):
+    if places.inside(full) is not None or _is_disposable(full, places):
         return None
     reason = f"{write.path} is outside the workspace and the temporary folders."
     return Hit("confine_writes", WRITES, BLOCK, reason, write.path)
@@ -137,11 +132,11 @@ def _floor_covers(glob: str, full: str, places: Places) -> bool:
     return covers(glob.lower(), full[len(shared) :].lstrip("/").lower())
 
 
-def _is_scratch(full: str, places: Places) -> bool:
+def _is_disposable(full: str, places: Places) -> bool:
     at_home = places.from_home(full)
-    if any(covers(glob, at_home) for glob in MEMORY) or covers(places.resolved.get(TEMPORARY, "/tmp"), full):
+    if any(covers(glob, at_home) for glob in MEMORY) or is_within(full, places.resolved.get(TEMPORARY, "/tmp")):
         return True
-    return any(covers(folder, at_home) for folder in TEMPORARY_FOLDERS)
+    return any(is_within(at_home, folder) for folder in (*places.temporary_folders, *TRANSIENT))
 
 
 def _touched(write: FileWrite, places: Places) -> set[str]:
@@ -164,12 +159,17 @@ def _is_writable(full: str, mode: Mode, places: Places) -> bool:
     return False
 
 
-def _unknown_effects(analysis: CallAnalysis) -> Iterator[str]:
+def _unknown_effects(analysis: CallAnalysis, scratch: set[FileWrite]) -> Iterator[str]:
     if analysis.call.kind == Kind.OTHER and not re.search(_READING_TOOL, analysis.call.tool):
         yield analysis.call.tool
     for command in analysis.commands:
-        if command.effect in (Effect.UNKNOWN, Effect.EDIT) and command.argv and not command.only_wraps:
+        if command.effect in (Effect.UNKNOWN, Effect.EDIT) and not _is_accounted_for(command, scratch):
             yield " ".join(command.argv)[:80]
+
+
+def _is_accounted_for(command: AnalysedCommand, scratch: set[FileWrite]) -> bool:
+    only_writes_scratch = command.certain and bool(command.writes) and scratch.issuperset(command.writes)
+    return not command.argv or command.only_wraps or only_writes_scratch
 
 
 def _by_mode(mode: Mode, problem: str, subject: str) -> Hit:

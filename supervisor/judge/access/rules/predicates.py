@@ -13,7 +13,7 @@ from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, located
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
 from guardrun.supervisor.judge.analysis.options import any_matches
-from guardrun.supervisor.judge.analysis.paths import Places
+from guardrun.supervisor.judge.analysis.paths import Places, is_within
 from guardrun.supervisor.judge.analysis.programs import CODE, SHELL, SOURCED, names, program_named
 
 _SYSTEM = names("/ ~ /bin /boot /dev /etc /home /lib /lib64 /opt /sbin /srv /usr /var /usr/bin /usr/lib /var/lib")
@@ -57,7 +57,7 @@ def removes_workspace(call: CallAnalysis, places: Places) -> bool:
         return False
     here = places.named(".")
     above = (*_VITAL, "..", ".git", f"{here}/.git")
-    return any(path in above or f"{here}/".startswith(f"{path}/") for path in removed)
+    return any(path in above or is_within(here, path) for path in removed)
 
 
 def removes_by_variable(call: CallAnalysis, places: Places) -> bool:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import posixpath
 
 from guardrun.supervisor.judge.access import writable
-from guardrun.supervisor.judge.access.modes.limits import MEMORY, TEMPORARY_FOLDERS
+from guardrun.supervisor.judge.access.modes.limits import MEMORY, TRANSIENT
 from guardrun.supervisor.judge.access.rules.deleting import deletions
 from guardrun.supervisor.judge.access.rules.discarding import discards
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP
 from guardrun.supervisor.judge.access.settings import AccessSettings
-from guardrun.supervisor.judge.access.writable import is_within
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
-from guardrun.supervisor.judge.analysis.paths import HOME, TEMPORARY, Places, covers
+from guardrun.supervisor.judge.analysis.paths import HOME, Places, covers, is_within
 
 _CACHES = (
     *("~/.cache", "~/Library/Caches", "~/.npm", "~/.pnpm-store", "~/.local/share/pnpm/store", "~/.yarn/cache"),
@@ -48,7 +47,7 @@ def is_valued_outside(path: str, places: Places, policy: AccessSettings) -> bool
 
 def _is_temporary(full: str, places: Places, *, climbs: bool) -> bool:
     """In tests and CI jobs, the home folder and the workspace's neighbours may lie in a temporary folder too."""
-    folders = (*TEMPORARY_FOLDERS, places.resolved.get(TEMPORARY, "/tmp"))
+    folders = (*places.temporary_folders, *TRANSIENT)
     folder = max((each for each in folders if is_within(full, each)), key=len, default="")
     if not folder:
         return False
