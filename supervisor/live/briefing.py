@@ -19,7 +19,7 @@ GUARD-STATUS: done
 GUARD-STATUS: partial: what remains
 GUARD-STATUS: blocked: what stops you"""
 # With these limits the whole stays under 250 words, whatever the settings.
-_LIST_WORDS, _CHECK_WORDS, _NAME_WORDS = 13, 25, 2
+_LIST_WORDS, _CHECK_WORDS, _NAME_WORDS = 14, 25, 2
 _CHARACTERS_A_WORD = 16
 
 
@@ -44,8 +44,8 @@ def briefing(settings: Settings, redact: Callable[[str], str]) -> str:
 def _approvals(approve: str, allow: Sequence[str]) -> str:
     if approve in ("workspace", "all"):
         return "You may edit files and run commands without asking."
-    edits = "and edit files in the workspace" if approve == "edits" else "but not edit"
-    commands = f" Also use commands and tools that match {_listed(allow)}." if allow else ""
+    edits = "and edit the workspace" if approve == "edits" else "but not edit"
+    commands = f" Also use commands and tools matching {_listed(allow)}." if allow else ""
     return f"You may read, search, write scratch files in /tmp, {edits}.{commands} The rest is refused."
 
 

@@ -14,11 +14,11 @@ def briefed(**values):
 @pytest.mark.parametrize(
     ("values", "words"),
     [
-        ({"approve": "edits"}, "edit files in the workspace"),
+        ({"approve": "edits"}, "edit the workspace"),
         ({"approve": "all"}, "run commands without asking"),
         ({"approve": "workspace"}, "except to ${TMPDIR:-/tmp} and caches. No sudo"),
         ({"confine": True, "writable": ("/srv/data",)}, "`/srv/data` and caches"),
-        ({"allow": ("pytest *", "make")}, "match `pytest *`, `make`."),
+        ({"allow": ("pytest *", "make")}, "matching `pytest *`, `make`."),
         ({"mode": "implement"}, "only to `src`, `lib`, `tests`, `test`."),
         ({"mode": "review"}, "write nothing"),
         ({"confine_writes": True}, "only in the workspace"),
