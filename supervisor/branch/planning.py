@@ -58,10 +58,9 @@ def _planned(git: Git, origin: Path, wanted: str, task: str, earlier: Json, head
             if left
             else f"--branch starts from HEAD, and {origin} has no commit yet. Make one."
         )
-    if (head := tip_of(git, text(obj(earlier["git"]).get("head"))) if left else None) and not contains(
-        git, start, head
-    ):
-        raise UsageError(f"the branch {left} no longer has the earlier run's work, {head[:10]}. Move it back there.")
+    earlier_work = tip_of(git, text(obj(earlier["git"]).get("head"))) if left else None
+    if earlier_work and not contains(git, start, earlier_work):
+        raise UsageError(f"the branch {left} no longer has the earlier run's work, {earlier_work[:10]}. Move it back.")
     base = tip_of(git, text(checkout.get("base")) or start) if left else None
     return Record("", str(origin), name, base or start, start, continues)
 

@@ -61,7 +61,7 @@ def _confinement(settings: Settings, redact: Callable[[str], str]) -> str:
     if not settings.is_confined:
         return ""
     extra = f", {_listed([*map(redact, settings.policy.writable)])}" if settings.policy.writable else ""
-    return f"Writes outside the workspace fail, except to ${{TMPDIR:-/tmp}}{extra} and caches. No sudo or credentials."
+    return f"Writes outside the workspace fail, except to $TMPDIR{extra} and caches. No sudo or credentials."
 
 
 def _protection(globs: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """Every agent works confined, and the kernel keeps its mistakes inside."""
 
 import shlex
+import uuid
 
 import pytest
 
@@ -208,3 +209,12 @@ def test_refusals_in_other_folders_are_explained_and_mere_failures_are_not(new_b
         refused.append(f"{bench.rig.root}/beside.log")
     assert [entry["path"] for entry in outcome.report["confinement"]["denied"]] == refused
     assert outcome.requests[3].holds("Git stopped halfway") and "stopped halfway" in str(outcome.report["notes"])
+
+
+@on_every_level
+def test_the_temporary_folder_that_it_is_told_of_is_set(new_bench, machine):
+    scratch = f"$TMPDIR/scratch-{uuid.uuid4()}"
+    bench = new_bench([Shell(f"echo kept > {scratch}"), Shell(f"tr k K < {scratch}; rm {scratch}")])
+    del bench.env["TMPDIR"]
+    outcome = bench.start("--confine", via=machine.via()).finish()
+    assert outcome.report["refusals"] == 0 and outcome.requests[2].holds("Kept")

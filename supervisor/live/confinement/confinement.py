@@ -142,6 +142,9 @@ class Confinement:
         for name, usual in {"TMPDIR": layout.temporary_folder, **layout.footprint.temporary_folders}.items():
             if self.policy.access_to(usual) is not Access.WRITE or any(is_within(path, usual) for path in split):
                 self.env[name] = str(layout.own_temporary_folder)
+        if not self._spec.env.get("TMPDIR"):  # The model is told to use it, and calls are resolved by guard's own.
+            os.environ["TMPDIR"] = layout.temporary_folder
+            self.env["TMPDIR"] = self.env.get("TMPDIR") or layout.temporary_folder
         self.env |= git_settings.git_variable(layout.git, self.policy, self._spec.home, self.env, layout.scratch)
 
     def _announce(self, layout: Layout, proven: Proven, split: Sequence[str]) -> None:

@@ -16,7 +16,7 @@ def briefed(**values):
     [
         ({"approve": "edits"}, "edit the workspace"),
         ({"approve": "all"}, "run commands without asking"),
-        ({"approve": "workspace"}, "except to ${TMPDIR:-/tmp} and caches. No sudo"),
+        ({"approve": "workspace"}, "except to $TMPDIR and caches. No sudo"),
         ({"confine": True, "writable": ("/srv/data",)}, "`/srv/data` and caches"),
         ({"allow": ("pytest *", "make")}, "matching `pytest *`, `make`."),
         ({"mode": "implement"}, "only to `src`, `lib`, `tests`, `test`."),
