@@ -154,11 +154,13 @@ def _workspace(cwd: Path | None, earlier: Checkpoint | None) -> Path:
 
 
 def _continuing(job: RunSpec, earlier: Checkpoint) -> RunSpec:
+    if not earlier.task and not job.task:
+        raise UsageError(f"--resume: the run in {earlier.folder} was killed before it logged its task. Give that too.")
     first = next((launch.get("harness") for launch in objs(earlier.report.get("launches"))), None)  # Not a fallback.
     harness = job.settings.harness or text(first or obj(earlier.report.get("harness")).get("name"))
     branch = job.settings.branch or text(obj(earlier.report.get("checkout")).get("branch"))
     return job._replace(
-        task=earlier.task + (f"\n\n{job.task}" if job.task else ""),
+        task="\n\n".join(filter(None, [earlier.task, job.task])),
         prompt=resume_prompt(earlier.markdown, job.task),
         settings=job.settings._replace(harness=harness, branch=branch),
         resumed_folder=earlier.folder,

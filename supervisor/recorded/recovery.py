@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.common.shapes import Json, obj
 from guardrun.reports import folders
 from guardrun.reports.checkpoint import Recap
 from guardrun.reports.endings import UsageError
@@ -26,7 +26,8 @@ def checkpoint_of(folder: Path, *, fresh: bool = False) -> Checkpoint:
     for entry in recording.entries():
         if entry.judged:
             recap.add(entry.item)
-    if not recap.task:
+    # A kill can take the last lines of the log, and the task with them, from a run whose work was still saved.
+    if not recap.task and not (report.get("checkout") and obj(report.get("git")).get("branch")):
         raise UsageError(f"the run in {folder} ended before its agent started, so it has no checkpoint. Run it again.")
     if not fresh and (stored := folders.stored_checkpoint(folder)):
         markdown = stored.read_text(encoding="utf-8-sig", errors="replace")

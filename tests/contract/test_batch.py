@@ -185,6 +185,8 @@ def test_twenty_mixed_tasks_are_killed_half_way_and_run_again(new_bench: NewBenc
         process.wait()
         was_killed.set()
         assert result_in(batch.out)["status"] == "running"
+        log = batch.out / "tasks/slow-1/1/events.jsonl"
+        os.truncate(log, log.read_bytes().index(b"\n") + 1)  # As a kill leaves it, if it comes before the first flush.
         result = batch.run(*flags)
 
     rows = {row["id"]: row for row in result["tasks"]}
