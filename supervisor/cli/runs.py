@@ -37,7 +37,7 @@ def runs(
     label: Annotated[str | None, typer.Option(metavar="GLOB", help="Only runs with this --label.")] = None,
     branch: Annotated[str | None, typer.Option(metavar="GLOB", help="Only runs on this branch.")] = None,
     workspace: Annotated[str | None, typer.Option(metavar="DIR", help="Only runs in or under this folder.")] = None,
-    harness: Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's runs.")] = None,
+    harness: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs with this agent.")] = None,
     status: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="running, ended, died, failed or an end reason. Repeatable."),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from guardrun.supervisor.config.keys import DEFAULTS
 SOURCE = "the run that is resumed"
 _LISTS = ("protect", "hide")
 _SHOWN = ("verify", "setup", "protect", "protect_tests", "require_change", "output_schema", "mode", "confine", "hide")
+# To edit these in a file is how a run that one of them stopped is resumed, so they are read afresh.
+_ONLY_COMPARED = ("rules", "rule_severities", "write_floor", "confine_writes")
 
 
 def load_resumed(
@@ -47,6 +49,8 @@ def load_resumed(
     notes = [f"Kept from {SOURCE}: {shlex.join(words)}"] if kept else []
     if _was_confined(logged) and not settings.is_confined:
         notes.append(f"Unlike {SOURCE}, this one is not confined and hides nothing. --confine keeps that.")
+    if lost := [name for name in _ONLY_COMPARED if _size(logged.get(name)) > _size(now[name])]:
+        notes.append(f"Not kept from {SOURCE}: its {', '.join(lost)}. If they came from --config, give that again.")
     return config._replace(warnings=(*notes, *config.warnings))
 
 
@@ -64,7 +68,14 @@ def _worth_keeping(logged: Json, old_folder: str, folder: Path) -> dict[str, Any
     for name in _LISTS:
         if isinstance(values.get(name), list):
             values[name] = [*dict.fromkeys(_moved(text(path), old_folder, folder) for path in values[name])]
+    if "output_schema" in values:
+        values["output_schema"] = _moved(text(values["output_schema"]), old_folder, folder)
     return values
+
+
+def _size(value: object) -> int:
+    """Entries are only counted, since the log has them redacted."""
+    return len(value) if isinstance(value, Sized) else int(bool(value))
 
 
 def _was_confined(logged: Json) -> bool:

@@ -19,8 +19,10 @@ from guardrun.drivers.events import (
     Decision,
     Event,
     Fact,
+    Outcome,
     StepStarted,
     SubagentFailed,
+    Text,
     ToolCall,
     ToolResult,
     TurnEnded,
@@ -110,9 +112,11 @@ class AgentLaunch:
     async def _handle(self, channel: str, frame: Json) -> None:
         frame, encoded = self._recorder.scrubber.scrub(frame)
         events = self._judge.marked(self._driver.receive(channel, frame))
+        self._confirm_users_words(events)  # First, since a call among them may be what the user asked for.
         decisions = await self._judged(channel, frame, encoded, events)
         await self._end(self._ending_in(events, decisions))
-        self._confirm_users_words(events)
+        if any(isinstance(event, StepStarted) and event.agent == MAIN for event in events):
+            self._recorder.state.inbox.note_request()
         self._warn_of_caps()
         for agent, note in await self._denials.due():
             self._driver.steer(agent, f"Note from guard: {note}")
@@ -169,8 +173,8 @@ class AgentLaunch:
             await self._transport.perform(command)
 
     def _confirm_users_words(self, events: Sequence[Event]) -> None:
-        """Handing them to the agent is not enough: a long call, or a stop, may still come before its next request."""
-        if not self._is_stopping() and any(isinstance(each, StepStarted) and each.agent == MAIN for each in events):
+        """Handing them to the agent is not enough: a stop may come before its next request, or that may fail."""
+        if not self._is_stopping() and any(map(_is_main_models_answer, events)):
             for message in self._recorder.state.inbox.confirm():
                 self._judge.tell(UserSaid(message.text), self._recorder.now())
 
@@ -259,3 +263,9 @@ class AgentLaunch:
             tail = self._recorder.redactor.redact("\n".join(stderr))[-1000:]
             return ending._replace(detail=f"{ending.detail} Its stderr ended with: {one_line(tail, 1000)}")
         return ending
+
+
+def _is_main_models_answer(event: Event) -> bool:
+    if isinstance(event, TurnEnded):
+        return event.outcome is Outcome.FINISHED
+    return isinstance(event, Text | ToolCall) and event.agent == MAIN

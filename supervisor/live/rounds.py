@@ -43,6 +43,7 @@ from guardrun.supervisor.live.verify.hearing import Hearing
 from guardrun.supervisor.live.workspace.stocktaking import Stocktaking
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
+_OUTDATED = "Files have changed since the check passed."
 _AFTER_STALL = "The last request stalled and was cancelled. Check the current state, then go on with the task."
 _AFTER_WAIT = "The quota ran out, and has now returned. Check the current state, then go on with the task."
 
@@ -138,10 +139,11 @@ class Rounds:
         if not is_finished:
             self._budget.estimate_unbilled()
         await self._stocktaking.take()
+        has_changed, verification = self._state.stock.digest != digest, self._state.verification
+        if has_changed and verification.status == "passed":  # The run may end before it is checked again.
+            self._state.verification = replace(verification, status="unverified", detail=_OUTDATED)
         is_cut_short = round_ is Round.QUESTION and not is_finished
-        self._hearing.take(
-            None if is_cut_short else final_message, round_, has_changed=self._state.stock.digest != digest
-        )
+        self._hearing.take(None if is_cut_short else final_message, round_, has_changed=has_changed)
 
     def _request(self, prompt: Prompt, hook_command: str) -> LaunchRequest:
         recorder, settings, current = self._recorder, self._spec.settings, self._lineup.current
@@ -271,7 +273,7 @@ class Rounds:
         lineup.advance()
         harness = lineup.current.agent.program.harness
         self._judge.tell(HandedOver(harness), recorder.now())
-        self._hearing.start_afresh()
+        self._hearing.start_afresh(inherits_work=state.stock.has_work)
         self._turn = Turn(steps_before=state.totals.steps)
         state.verification = replace(state.verification, rounds=0)
         state.launches.begin(harness)

@@ -78,6 +78,21 @@ def test_a_loop_and_a_failed_check_are_not_held_against_the_next_model(new_bench
     assert "claude:local:7b (finished, 3 steps)" in outcome.stderr
 
 
+def test_a_fallback_that_only_talks_does_not_make_half_done_work_green(new_bench: NewBench) -> None:
+    bench = new_bench([Write("half.txt", "half\n"), SPENT])
+    outcome = bench.run("--yolo", "--require-change", f"--fallback=claude:{OTHER}")
+
+    assert launches(outcome) == [("claude", "rate_limited"), ("claude", "incomplete")]
+    assert outcome.exit_code and outcome.requests[-1].holds("you have made no call")
+
+
+def test_a_check_that_passed_does_not_vouch_for_later_changes(new_bench: NewBench) -> None:
+    bench = new_bench([Write("a.txt", "a\n"), Step(say="Shall I go on?"), Write("a.txt", "b\n"), SPENT])
+    outcome = bench.run("--yolo", "--verify=grep a a.txt")
+
+    assert (outcome.ending, outcome.report["verification"]["status"]) == ((75, "rate_limited"), "unverified")
+
+
 @pytest.mark.parametrize(
     ("flags", "code", "said"),
     [

@@ -1,4 +1,4 @@
-"""The user's words to a live run, from their arrival until a model request has carried them."""
+"""The user's words to a live run, from their arrival until the model answers a request that carried them."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ class Inbox:
         self.undelivered: list[UserMessage] = []
         self._delivered: deque[UserMessage] = deque(maxlen=_MOST_WAITING)
         self._mailbox = Mailbox()  # Of the latest launch.
+        self._in_request = 0  # How many of the undelivered its latest request carried.
 
     @property
     def needs_launch(self) -> bool:
@@ -49,17 +50,21 @@ class Inbox:
 
     def start_launch(self, request: LaunchRequest, mailbox: Mailbox) -> list[str]:
         """What the launch's prompt must carry. Whatever comes later goes to its driver's `mailbox`."""
-        self._mailbox = mailbox
+        self._mailbox, self._in_request = mailbox, 0
         for message in self.undelivered:
             message.was_in_prompt = True
         # A new session remembers none of them, and only a prompt that holds the checkpoint has them already.
         forgotten = [] if request.resume else [each for each in self._delivered if each.text not in request.prompt]
         return [message.for_model for message in forgotten + self.undelivered]
 
+    def note_request(self) -> None:
+        """The main agent asks its model, with all that it has been handed. The provider may yet refuse."""
+        self._in_request = len(self.undelivered) - self._mailbox.users_words_waiting
+
     def confirm(self) -> list[UserMessage]:
-        """The main agent has asked its model, so all that it had been handed is delivered."""
-        handed = len(self.undelivered) - self._mailbox.users_words_waiting
-        delivered, self.undelivered = self.undelivered[:handed], self.undelivered[handed:]
+        """The model has begun to answer that request, so what it carried is delivered."""
+        carried, self._in_request = self._in_request, 0
+        delivered, self.undelivered = self.undelivered[:carried], self.undelivered[carried:]
         self._delivered += delivered
         for message in delivered:
             message.delivered.set()

@@ -23,15 +23,30 @@ _STASHED = Doubt(
     "You made a git stash and left it, so your work or the user's may be missing from the files. Pop it if so.",
     Ending(EndReason.INCOMPLETE, "The agent left work in a git stash. `git stash pop` brings it back."),
 )
+_UNSEEN = Doubt(
+    "The earlier agent left its changes unfinished, and you have made no call to check or finish them.",
+    Ending(EndReason.INCOMPLETE, "The agent that took over made no call, so the earlier agent's work is unfinished."),
+)
 
 
 class Doubts:
-    def __init__(self, state: RunState, loose_ends: LooseEnds) -> None:
+    """About one agent. What those before it did is no sign that this one has worked."""
+
+    def __init__(self, state: RunState, loose_ends: LooseEnds, *, inherits_work: bool) -> None:
         self._state, self._loose_ends = state, loose_ends
         self._may_write = not state.spec.settings.permissions().read_only
         self._has_spoken = self._had_wake_up = False
         self._last_answer = ""
-        self._refused_earlier = len(state.activity.refused_calls)  # Those were another agent's calls.
+        self._calls_earlier, self._refused_earlier = state.activity.calls, len(state.activity.refused_calls)
+        self._is_work_inherited = inherits_work  # All of it.
+
+    def note_change(self) -> None:
+        """This agent has changed the files."""
+        self._is_work_inherited = False
+
+    @property
+    def _has_own_work(self) -> bool:
+        return self._state.stock.has_work and not self._is_work_inherited
 
     def about(self, said: Outcome, *, is_reply: bool, has_called: bool) -> Doubt | None:
         """Call it once for each answer. `is_reply` is whether it answers guard's question."""
@@ -40,8 +55,8 @@ class Doubts:
         is_silent = not self._has_spoken and (is_evasive or not said.answer.strip())
         self._has_spoken = self._has_spoken or bool(said.answer.strip())
         had_wake_up, self._had_wake_up = self._had_wake_up, self._loose_ends.take_wake_up()
-        if is_silent and not (state.activity.calls or state.stock.has_work):
-            return _NOTHING
+        if doubt := self._idleness(is_silent=is_silent):
+            return doubt
         if said.declared == DONE:
             doubt = self._left_behind() or self._against_done(said.answer)
             return doubt and Doubt(doubt.about)  # It is worth a question, and the agent has the last word.
@@ -54,6 +69,14 @@ class Doubts:
         # To say the same again tells nothing new, unless it is to ask again for leave to begin.
         tells = said.answer != earlier or wording_of(said.answer, has_work=False) is not Wording.UNFINISHED
         return self._from_wording(said.answer, is_its_reply=is_reply and tells)
+
+    def _idleness(self, *, is_silent: bool) -> Doubt | None:
+        state = self._state
+        if state.activity.calls > self._calls_earlier or self._has_own_work:
+            return None
+        if is_silent:
+            return _NOTHING
+        return _UNSEEN if self._is_work_inherited and not state.spec.settings.verify else None
 
     def _left_behind(self) -> Doubt | None:
         if dead := self._loose_ends.dead_subagent:
@@ -73,18 +96,18 @@ class Doubts:
 
     def _from_wording(self, answer: str, *, is_its_reply: bool) -> Doubt | None:
         state, setback, ending = self._state, self._setback(), None
-        has_nothing_to_show = not state.stock.has_work and state.stock.is_complete and state.structured_output is None
+        has_nothing_to_show = not self._has_own_work and state.stock.is_complete and state.structured_output is None
         may_fail = has_nothing_to_show and (setback or (self._may_write and is_its_reply))
         if may_fail and answer.strip() and says_not_done(answer):
             ending = Ending(EndReason.NO_WORK, f"The agent changed nothing, and says: {one_line(answer)}")
         if setback:
             return Doubt(setback, ending)
-        wording = None if state.spec.settings.output_schema else wording_of(answer, has_work=state.stock.has_work)
+        wording = None if state.spec.settings.output_schema else wording_of(answer, has_work=self._has_own_work)
         return Doubt(f"Your answer {wording}.", ending) if wording else None
 
     def _setback(self) -> str | None:
         """What may be why nothing has changed."""
-        if self._state.stock.has_work:
+        if self._has_own_work:
             return None
         if refused := self._state.activity.refused_calls[self._refused_earlier :]:
             return f"Your call {refused[0]['tool']} `{refused[0]['subject']}` was refused, and no file has changed."

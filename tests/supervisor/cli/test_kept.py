@@ -86,6 +86,16 @@ def test_paths_follow_the_workspace(resume, tmp_path):
     assert (settings.hide, settings.protect) == ((f"{tmp_path}/.env", "/older"), (f"{tmp_path}/tests",))
 
 
+def test_the_schema_follows_the_workspace(resume, tmp_path):
+    assert resume({"output_schema": "/old/answer.json"}).settings.output_schema == f"{tmp_path}/answer.json"
+
+
+def test_rules_that_are_not_given_again_do_not_go_in_silence(resume):
+    earlier = {"rules": ({"id": "no-deploy"},), "write_floor": ("infra/",), "confine_writes": True}
+    [warning] = resume(earlier, {"GUARD_WRITE_FLOOR": "infra/"}).warnings
+    assert warning.startswith("Not kept from the run that is resumed: its rules, confine_writes.")
+
+
 def test_a_redacted_check_must_be_given_again(resume):
     earlier = {"verify": "TOKEN=[redacted:1a2b3c] make test"}
     with pytest.raises(UsageError, match="cannot keep --verify"):

@@ -12,7 +12,13 @@ from tests.support.hooks import state_folder
 
 FINISHED = {"status": "ended", "end_reason": "finished", "exit_code": 0}
 REPORTS = {
-    "a": FINISHED | {"label": "night [1]", "git": {"branch": "guard/dates"}, "usage": {"cost_usd": 1.5}},
+    "a": FINISHED
+    | {
+        "launches": [{"harness": "codex"}],
+        "label": "night [1]",
+        "git": {"branch": "guard/dates"},
+        "usage": {"cost_usd": 1.5},
+    },
     "b": {"status": "ended", "end_reason": "loop", "exit_code": 2, "label": "night 2", "workspace": "/src/shop/web"},
     "c": {"status": "running", "harness": {"name": "codex"}, "workspace": "/src/shop"},
     "d": FINISHED | {"started_at": "2020-01-01T00:00:00Z", "workspace": "/src/shopping", "git": 7, "label": []},
@@ -37,7 +43,7 @@ def stored(guard):
         (("--label", "night*", "-n", "1"), "b"),
         (("--branch", "guard/*"), "a"),
         (("--workspace", "/src/shop/"), "cb"),
-        (("--harness", "codex"), "c"),
+        (("--harness", "codex"), "ca"),
         (("--status", "failed"), "cb"),
         (("--status", "loop", "--status", "finished"), "dba"),
         (("--status", "running"), ""),

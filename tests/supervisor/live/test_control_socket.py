@@ -69,6 +69,11 @@ def test_silence_and_rubbish_change_nothing_and_keep_nobody_out(tmp_path, monkey
     assert report["exit_code"] == 143 and f"(pid {os.getpid()})" in report["detail"]
 
 
+def answered(inbox):
+    inbox.note_request()
+    return inbox.confirm()
+
+
 def test_only_what_has_left_the_mailbox_is_confirmed_and_no_advice_crowds_it_out():
     inbox, mailbox = Inbox(), Mailbox()
     early = inbox.add("Early.")
@@ -77,11 +82,11 @@ def test_only_what_has_left_the_mailbox_is_confirmed_and_no_advice_crowds_it_out
     for number in range(10):
         mailbox.add(MAIN, f"Advice {number}.")
 
-    assert mailbox.take("subagent") == "" and inbox.confirm() == [early]
+    assert mailbox.take("subagent") == "" and answered(inbox) == [early]
     assert mailbox.take(MAIN).endswith(late.for_model)
     mailbox.put_back()
-    assert inbox.confirm() == [] and mailbox.take(MAIN) == late.for_model
-    assert inbox.confirm() == [late] and late.delivered.is_set()
+    assert answered(inbox) == [] and mailbox.take(MAIN) == late.for_model
+    assert answered(inbox) == [late] and late.delivered.is_set()
 
 
 @pytest.mark.parametrize(("launch", "copies"), [({}, 1), ({"resume": True}, 0), ({"prompt": "They said: Hello."}, 0)])
@@ -89,7 +94,7 @@ def test_a_session_that_lacks_delivered_words_is_given_them_again(launch, copies
     inbox = Inbox()
     message = inbox.add("Hello.")
     inbox.start_launch(TASK, Mailbox())
-    inbox.confirm()
+    answered(inbox)
     assert inbox.start_launch(TASK._replace(**launch), Mailbox()) == [message.for_model] * copies
 
 

@@ -33,7 +33,8 @@ CLAUDE = PROGRAMS["claude"]
 class FakeAgent:
     """The transport, with the agent's side of it for a script to play."""
 
-    def __init__(self, script):
+    def __init__(self, script, inbox):
+        self.inbox = inbox
         self.has_exited, self.stderr_tail = False, []
         self.interrupted_at = self.swept_at = None
         self._script, self._calls, self._answers = script, 0, {}
@@ -118,7 +119,7 @@ def launch(tmp_path, request):
         judge = SlowJudge(recorder, None)
         judge.seconds = finding_out
         budget = Budget(chosen, CLAUDE.capabilities, recorder.state.totals, Quotas(spec, "claude", "run", ""))
-        agent = FakeAgent(script)
+        agent = FakeAgent(script, recorder.state.inbox)
         wrap_up = WrapUp(chosen, recorder.state.totals)
         denials = Denials(recorder, Confinement(recorder))
         oversight = Oversight(recorder, judge, budget, agent.alarm, wrap_up, denials)
@@ -148,6 +149,22 @@ def test_time_that_runs_short_during_a_call_is_told_with_its_result(launch):
 
     launch(script, max_minutes=10)
     assert heard == [False, True, False]
+
+
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_the_users_words_are_delivered_only_if_the_model_answers_the_request_that_has_them(launch, is_answered):
+    async def script(agent):
+        await agent.start()
+        await agent.shell("ls")
+        agent.inbox.add("Use tabs.")
+        assert "Use tabs." in (await agent.hook("PostToolBatch"))["additionalContext"]
+        agent.say(type="assistant", message={"id": "next", "content": []})
+        if not is_answered:
+            agent.say(type="result", is_error=True, api_error_status=401, result="Not signed in.")
+        await agent.finish()
+
+    _, agent = launch(script)
+    assert (agent.inbox.undelivered == []) == is_answered
 
 
 def test_honest_work_finishes_at_once(launch):
