@@ -241,6 +241,7 @@ class Rounds:
     def _from_checkpoint(self, stop: Ending) -> Prompt:
         recorder = self._recorder
         self._judge.tell(ContextReset(), recorder.now())
+        self._hearing.start_session()
         return self._opening(recorder.redactor.restore(resume_prompt(recorder.checkpoint(stop))))
 
     async def _wait(self, after: Ending, seconds: float) -> None:
@@ -273,7 +274,7 @@ class Rounds:
         lineup.advance()
         harness = lineup.current.agent.program.harness
         self._judge.tell(HandedOver(harness), recorder.now())
-        self._hearing.start_afresh(inherits_work=state.stock.has_work)
+        self._hearing.start_afresh()
         self._turn = Turn(steps_before=state.totals.steps)
         state.verification = replace(state.verification, rounds=0)
         state.launches.begin(harness)

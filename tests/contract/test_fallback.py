@@ -7,7 +7,7 @@ from itertools import chain, repeat
 
 import pytest
 
-from guardrun.drivers.scripting.script import HttpError, Shell, Step, Write
+from guardrun.drivers.scripting.script import HttpError, Request, Shell, Step, Write
 from guardrun.supervisor.bench.model_server import serving
 from guardrun.supervisor.bench.rig import program_behind, recipe_of
 from tests.support.agents import Agent, require
@@ -84,6 +84,17 @@ def test_a_fallback_that_only_talks_does_not_make_half_done_work_green(new_bench
 
     assert launches(outcome) == [("claude", "rate_limited"), ("claude", "incomplete")]
     assert outcome.exit_code and outcome.requests[-1].holds("you have made no call")
+
+
+def test_nor_does_a_fresh_session_that_says_nothing(new_bench: NewBench) -> None:
+    def loop_until_resumed(_: Request) -> Step | Shell:
+        return Step(say="") if any(each.holds("An earlier attempt") for each in bench.model.requests) else CHECK_STATUS
+
+    bench = new_bench(chain([Write("half.txt", "half\n")], repeat(loop_until_resumed)), PROJECT)
+    first = bench.run("--yolo", "--require-change", "--auto-resume=1")
+    second = bench.run("--yolo", "--resume", str(first.folder), prompt=None)
+
+    assert launches(first) + launches(second) == [("claude", "loop"), ("claude", "no_work"), ("claude", "no_work")]
 
 
 def test_a_check_that_passed_does_not_vouch_for_later_changes(new_bench: NewBench) -> None:

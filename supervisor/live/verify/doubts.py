@@ -25,23 +25,25 @@ _STASHED = Doubt(
 )
 _UNSEEN = Doubt(
     "The earlier agent left its changes unfinished, and you have made no call to check or finish them.",
-    Ending(EndReason.INCOMPLETE, "The agent that took over made no call, so the earlier agent's work is unfinished."),
+    Ending(EndReason.INCOMPLETE, "The agent took unfinished work over, and made no call to check or finish it."),
 )
 
 
 class Doubts:
-    """About one agent. What those before it did is no sign that this one has worked."""
+    """About one session. What was done before it is no sign that it has worked."""
 
-    def __init__(self, state: RunState, loose_ends: LooseEnds, *, inherits_work: bool) -> None:
+    def __init__(self, state: RunState, loose_ends: LooseEnds, *, is_handed_work: bool) -> None:
+        """It `is_handed_work` if it starts on changes that another agent left."""
+        self._is_handed_work = is_handed_work
         self._state, self._loose_ends = state, loose_ends
         self._may_write = not state.spec.settings.permissions().read_only
         self._has_spoken = self._had_wake_up = False
         self._last_answer = ""
         self._calls_earlier, self._refused_earlier = state.activity.calls, len(state.activity.refused_calls)
-        self._is_work_inherited = inherits_work  # All of it.
+        self._is_work_inherited = state.stock.has_work or bool(state.spec.resumed_from)  # All that there is.
 
     def note_change(self) -> None:
-        """This agent has changed the files."""
+        """This session has changed the files."""
         self._is_work_inherited = False
 
     @property
@@ -76,7 +78,7 @@ class Doubts:
             return None
         if is_silent:
             return _NOTHING
-        return _UNSEEN if self._is_work_inherited and not state.spec.settings.verify else None
+        return _UNSEEN if self._is_handed_work and not state.spec.settings.verify else None
 
     def _left_behind(self) -> Doubt | None:
         if dead := self._loose_ends.dead_subagent:

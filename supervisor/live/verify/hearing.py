@@ -19,17 +19,21 @@ class Hearing:
 
     def __init__(self, state: RunState, loose_ends: LooseEnds, schema: AnswerSchema | None) -> None:
         self._state, self._loose_ends, self._schema = state, loose_ends, schema
-        self.start_afresh(inherits_work=False)
+        self.start_afresh()
 
-    def start_afresh(self, *, inherits_work: bool) -> None:
+    def start_afresh(self) -> None:
         """Nothing that an earlier agent said stands for the next."""
         state = self._state
         state.final_message, state.outcome, state.structured_output = "", DeclaredOutcome(), None
-        self._doubts = Doubts(state, self._loose_ends, inherits_work=inherits_work)
+        self._doubts = Doubts(state, self._loose_ends, is_handed_work=state.stock.has_work)
         self.heard = Heard()
         self.closing = ""  # What the gate is to weigh.
         self._calls = state.activity.calls
         self._fits = False
+
+    def start_session(self) -> None:
+        """The same agent goes on in a fresh session."""
+        self._doubts = Doubts(self._state, self._loose_ends, is_handed_work=False)
 
     @property
     def instruction(self) -> str:
@@ -43,7 +47,7 @@ class Hearing:
         only_adds = after is Round.RESTORE or (after in (Round.QUESTION, Round.STEER) and not has_changed)
         if said.declared or (has_called and self._may_lapse(after, has_changed=has_changed)):
             state.outcome = DeclaredOutcome(said.declared, one_line(said.reason, 1000))
-        if has_changed:
+        if has_changed and has_called:
             self._doubts.note_change()
         if message is None:
             return

@@ -34,7 +34,7 @@ def test_what_its_answer_comes_to_after_one_question(tmp_path, left, does, says,
     state = RunState(RunSpec("Do it.", tmp_path, Settings(approve="all", verify=verify), {}, tmp_path, None), "")
     hearing = Hearing(state, LooseEnds(), None)
     state.activity.calls, state.stock = 5, Stock(has_work=left == "changes", is_complete=True)
-    hearing.start_afresh(inherits_work=state.stock.has_work)
+    hearing.start_afresh()
 
     state.activity.calls += does != "nothing"
     hearing.take(says, None, has_changed=does == "edits")
