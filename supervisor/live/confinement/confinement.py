@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import fnmatch
 import os
-import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import trio
 
 from guardrun.reports.endings import UsageError
-from guardrun.reports.plain import listed
-from guardrun.supervisor.live.confinement import credentials, git_settings, levels
+from guardrun.supervisor.judge.analysis.paths import is_within
+from guardrun.supervisor.live.confinement import credentials, git_settings, levels, notices
 from guardrun.supervisor.live.confinement.layout import Layout
 from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, Rule, folders_above, is_within, rules_on
+from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, Rule, folders_above, rules_on
 from guardrun.supervisor.live.confinement.proof import CHOICES, Proven, prove
 from guardrun.supervisor.live.fallback.candidates import Candidate
 from guardrun.supervisor.live.process.locate import InstalledAgent
@@ -69,7 +66,8 @@ class Confinement:
         if layout.footprint.objection:
             raise UsageError(layout.footprint.objection)
         if layout.footprint.replaces_sandbox and self._spec.is_confined_by_project:
-            raise UsageError(f"The project's file asks for confinement. {_in_place_of(agent)} Add --confine to agree.")
+            change = notices.in_place_of(agent)
+            raise UsageError(f"The project's file asks for confinement. {change} Add --confine to agree.")
         self._layouts[agent.program.harness] = layout
 
     async def _confine(self, agent: InstalledAgent, processes: Processes) -> None:
@@ -88,9 +86,9 @@ class Confinement:
         self._excepted = split = [] if level.can_pin else self._split_folders(proven)
         await trio.to_thread.run_sync(self._set_environment, layout, split)
         self._state.confinement = replace(self._state.confinement, level=level.value)
-        self._announce(layout, proven, split)
+        notices.announce(self._recorder, layout, self.policy, proven, split)
         if layout.footprint.replaces_sandbox:
-            self._recorder.note(_in_place_of(agent))
+            self._recorder.note(notices.in_place_of(agent))
 
     def set_variables(self, variables: Mapping[str, str]) -> None:
         self.env, self._whole_env = {**self.env, **variables}, {**self._whole_env, **variables}
@@ -146,47 +144,3 @@ class Confinement:
             os.environ["TMPDIR"] = layout.temporary_folder
             self.env["TMPDIR"] = self.env.get("TMPDIR") or layout.temporary_folder
         self.env |= git_settings.git_variable(layout.git, self.policy, self._spec.home, self.env, layout.scratch)
-
-    def _announce(self, layout: Layout, proven: Proven, split: Sequence[str]) -> None:
-        note, settings = self._recorder.note, self._spec.settings
-        places = [] if layout.is_read_only else ["the workspace"]
-        places += ["temporary folders", "caches", "its own state", *settings.policy.writable]
-        note(f"Confined by {proven.level.mechanism}. The agent can write only to {', '.join(places)}.", keep=False)
-        if proven.shortfall:
-            exposed = "Git's hooks and config, protected paths and an --out folder among those can be written too"
-            note(f"{exposed}, because {proven.shortfall}.", keep=False)
-        for folder in sorted({self.policy.rule_for(os.path.dirname(path)).path for path in split}):
-            inside = listed([path for path in split if is_within(path, folder)], 3)
-            note(f"Nothing new can be made directly in {folder}: without mounts, that would expose {inside}.")
-        if withheld := self._state.confinement.withheld:
-            note(f"Withheld from the agent: {listed(withheld, 25)}. --pass-env NAME passes one on.")
-        for warning in self._limits(layout, proven.level):
-            note(warning)
-
-    def _limits(self, layout: Layout, level: Level) -> Iterator[str]:
-        """What will not be as the user may expect."""
-        spec, git = self._spec, layout.git
-        for path in spec.settings.hide:
-            if not os.path.exists(path) and spec.origin is None:
-                yield f"--hide {path} does not exist, so it hides nothing. Paths are relative to the workspace."
-            elif level is not Level.MOUNTS and Path(path).is_socket():
-                yield f"--hide {path} is a socket, and only mounts can keep the agent from connecting to it."
-        for name in spec.settings.pass_env:
-            if not fnmatch.filter(spec.env, name):
-                yield f"--pass-env {name.partition('=')[0]} passes nothing: it takes the name of a set variable."
-        if git_settings.cannot_sign(git, self.policy, spec.home):
-            yield "The agent's commits are not signed, because your keys are hidden from it."
-        if git.fault:
-            yield f"Git's hooks and config are not read-only, and a commit may be refused, because {git.fault}."
-        if git.root and not layout.is_read_only and self.policy.access_to(str(git.root)) is not Access.WRITE:
-            yield (
-                "The rest of the repository is read-only, so a git stash or switch that changes it stops halfway."
-                f" --writable {shlex.quote(str(git.root))} allows that."
-            )
-
-
-def _in_place_of(agent: InstalledAgent) -> str:
-    return (
-        f"guard's confinement takes the place of {agent.program.title}'s sandbox, which cannot start inside it."
-        " So its commands can commit, and they can use the network."
-    )

@@ -19,11 +19,12 @@ from guardrun.reports.plain import one_line, printable
 from guardrun.reports.report import DeniedPath
 from guardrun.supervisor.config.paths import project_root
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
+from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.confinement.complaints import Suspect, complaints, suspects_in
 from guardrun.supervisor.live.confinement.confinement import Confinement
 from guardrun.supervisor.live.confinement.levels import Level
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Rule, folders_above, is_within
+from guardrun.supervisor.live.confinement.policy import Access, Ground, Rule, folders_above
 from guardrun.supervisor.live.confinement.remedies import Remedy, remedy_for
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement.git_places import SIGNING, GitPlaces
 from guardrun.supervisor.live.confinement.layout import text_of
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, is_within
+from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy
 
 VARIABLE = "GIT_CONFIG_PARAMETERS"
 

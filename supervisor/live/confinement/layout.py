@@ -16,11 +16,12 @@ from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
+from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement import credentials
 from guardrun.supervisor.live.confinement.caches import caches
 from guardrun.supervisor.live.confinement.git_places import git_places
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
-from guardrun.supervisor.live.confinement.policy import Ground, Policy, is_within, rules_on
+from guardrun.supervisor.live.confinement.policy import Ground, Policy, rules_on
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.transport.bridge import RELAY

@@ -111,10 +111,6 @@ def folders_above(path: str) -> Iterator[str]:
         yield (path := os.path.dirname(path))
 
 
-def is_within(path: str, folder: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))
-
-
 def rules_on(paths: Iterable[str | os.PathLike[str]], ground: Ground) -> dict[str, Ground]:
     return {os.path.realpath(path): ground for path in paths}
 

@@ -6,8 +6,9 @@ import os
 import shlex
 from typing import NamedTuple
 
+from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement.levels import Level
-from guardrun.supervisor.live.confinement.policy import Ground, Rule, folders_above, is_within
+from guardrun.supervisor.live.confinement.policy import Ground, Rule, folders_above
 
 _CAN_BE_LIFTED = (Ground.OUTSIDE, Ground.READ_ONLY_RUN, Ground.SPLIT, Ground.CREDENTIALS, Ground.SETTINGS)
 
