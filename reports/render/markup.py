@@ -25,7 +25,11 @@ def prose(line: str) -> str:
     def inert(found: re.Match[str]) -> str:
         if found[1]:
             return code(found[1]) + found[2]
-        return found[0] if _PLAIN_WORD.fullmatch(found[0]) else code(found[0])
+        if _PLAIN_WORD.fullmatch(found[0]):
+            return found[0]
+        word = found[0].lstrip("(").rstrip(".,:;)") or found[0]
+        before, _, after = found[0].partition(word)
+        return before + code(word) + after
 
     return _CODE_OR_WORD.sub(inert, line)
 

@@ -20,7 +20,8 @@ def pull_request_body(report: Json, task: str, files: list[str]) -> str:
     sections = {
         "Task": _quoted(task, _LONGEST_TASK),
         "Answer": _quoted(text(report.get("final_message")), _LONGEST_ANSWER) or "The agent gave none.",
-        "Verification": prose(facts.get("checks", "No check was claimed or run.")),
+        "Verification": prose(one_line(text(obj(report.get("verification")).get("detail")), 2000))
+        or "No check was claimed or run.",
         "Changed tests": prose(facts.get("tests", "No existing test was changed or deleted.")),
         "Changed files": _list([code(one_line(path)) for path in files], _FILES_SHOWN),
         "Launches": prose(facts.get("launches", "")),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,7 +18,9 @@ from guardrun.supervisor.live.control.client import NotTaken, RemoteRun
 _NOT_TAKEN, _NOT_YET = 1, 3
 _LONGEST_WAIT = 86400
 
-LiveRun = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, part of it, its folder, or `latest`.")]
+LiveRun = Annotated[
+    str, typer.Argument(metavar="RUN", help="A run's id, part of it, its folder, its label, or `latest`.")
+]
 Wait = Annotated[float, typer.Option(metavar="SECONDS", help="How long to wait for it.")]
 
 
@@ -58,10 +61,20 @@ def stop(run: LiveRun, wait: Wait = 60) -> int:
 def _remote(name: str, via: str) -> RemoteRun:
     if not name:  # An unset variable in a script must not mean the latest run.
         raise UsageError("RUN is empty. `guard runs --status running` lists the live runs.")
-    folder = run_index().find(name)
+    folder = _labelled(name) or run_index().find(name)
     if not (run_id := text(folders.read_report(folder).get("run_id"))):
         raise UsageError(f"{folder} holds no report of a run. `guard runs --status running` lists the live runs.")
     return RemoteRun(folder, run_id, via)
+
+
+def _labelled(label: str) -> Path | None:
+    """A batch labels each run with its task's id."""
+    index = run_index()
+    live = (entry for entry in index.root.glob("*") if folders.is_live(entry))
+    found = [entry.resolve() for entry in live if folders.read_report(entry).get("label") == label]
+    if len(set(found)) > 1:
+        raise UsageError(f"several live runs have the label {label!r}. `guard runs --status running` gives their ids.")
+    return next(iter(found), None)
 
 
 def _checked(wait: float) -> float:

@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from guardrun.drivers.common.shapes import Json, obj, seconds
+from guardrun.drivers.registry import HARNESSES
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted
@@ -46,6 +47,8 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
+    if harness and harness.strip().lower() not in HARNESSES:
+        raise UsageError(f"--harness must be one of {', '.join(HARNESSES)}, not {harness!r}.")
     if unknown := [name for name in status or () if name not in STATUSES]:
         raise UsageError(f"--status: no run is {unknown[0]!r}. Choose from {', '.join(STATUSES)}.")
     wanted = RunFilter(

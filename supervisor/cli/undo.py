@@ -198,7 +198,9 @@ def _require_quiet(folder: Path, journal: OpenJournal, *, force: bool) -> None:
     if journal.descriptor is None:
         raise UsageError(f"cannot write to {folder}, so this could not be taken back. Check its permissions.")
     if (folder / shelf.ORIGIN).exists():
-        raise UsageError(f"the run {history.run_id} left your tree alone. To take its work back, delete its branch.")
+        raise UsageError(
+            f"the run {history.run_id} left your tree alone. To take any work back, delete its branch, if it left one."
+        )
     if not os.path.isdir(history.root):
         raise UsageError(f"the run's workspace, {history.root}, is gone. Make that folder, and undo again.")
     for other, root in () if force else shelf.live_in(folder.parent):

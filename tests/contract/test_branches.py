@@ -15,6 +15,7 @@ from tests.support.agents import Agent
 from tests.support.bench import wait_until
 from tests.support.machines import Machine, on_every_level, on_machines
 from tests.support.suite import COMMIT, FIX, PROJECT, RUN_TESTS, on, on_every_agent
+from tests.support.tools import fake_program
 
 WAIT = Shell("echo > $TMPDIR/waiting; sleep 100")
 
@@ -88,8 +89,12 @@ def test_no_change_leaves_no_branch_and_none_is_overwritten(new_bench):
     bench.git("branch", "guard/x")
     refused = bench.run("--branch=guard/x", "--yolo")
     assert (refused.exit_code, refused.requests) == (64, []) and "exists already" in refused.stderr
-    failed = bench.run("--branch=guard/y", "--yolo", "--setup=echo no such package >&2; false")
+    failed = bench.run("--branch=guard/y", "--yolo", "--setup=echo the cause; echo no such package >&2; false")
+    assert "--setup: the cause" in failed.stderr and "--setup: the cause" in str(failed.log)
     assert failed.ending == (64, "bad_usage") and "no such package" in failed.report["detail"]
+    fake_program(bench.workspace / "bin", "check", "true")
+    lacking = bench.run("--branch=guard/y", "--yolo", "--verify=bin/check -q")
+    assert lacking.requests == [] and ".worktreeinclude" in lacking.report["detail"]
     assert checkouts(bench) == []
 
 
@@ -119,13 +124,13 @@ def test_an_unfinished_run_is_kept_and_marked_and_can_go_on(new_bench, victims):
 
 def test_a_second_run_on_the_branch_is_refused_and_the_first_outlives_its_custodian(new_bench):
     bench = new_bench([FIX, WAIT], PROJECT)
-    running = started_and_waiting(bench, "--yolo")
+    running = started_and_waiting(bench, "--yolo", "--label=slow")
     assert "another run is working" in bench.start("--branch=guard/x", "--yolo").finish().stderr
     (custodian,) = (
         each for each in psutil.Process(running.process.pid).children() if "custodian" in str(each.cmdline())
     )
     custodian.kill()
-    running.process.terminate()
+    assert bench.guard("stop", "slow").returncode == 0
 
     assert running.finish().ending == (143, "interrupted")
     assert bench.git("show", "guard/x:answer.txt") == "42\n" and checkouts(bench) == []
@@ -150,8 +155,10 @@ def test_the_check_imports_the_checkouts_code_and_not_the_originals(new_bench, i
 
 def test_diff_and_undo_mean_the_latest_run_here_although_it_was_in_a_checkout(new_bench):
     bench = new_bench([FIX, Step(say="Done."), Write("other.txt", "other\n")], PROJECT)
+    (task := bench.rig.root / "task.md").write_text("---\npriority: high\n---\n\n# Add a file\n\nAny will do.")
     bench.run("--yolo")
-    bench.run("--yolo", "--branch=guard/x")
+    bench.run("--yolo", "--branch=guard/x", "--prompt-file=-", prompt=None, stdin=task.open())
+    assert subjects(bench) == ["Add a file"]
     assert "+other" in bench.guard("diff").stdout
     assert "delete its branch" in bench.guard("undo").stderr and bench.lines("answer.txt") == ["42"]
 

@@ -55,7 +55,7 @@ echo a > "$HOME/my notes.txt"
 mkdir -p "$HOME/.tool/state" && echo b > "$HOME/.tool/state/b"
 sed -i.old s/years/days/ "$HOME/Documents/thesis.txt" 2>&1 || echo c > "$HOME/Documents/c"
 """
-    bench = new_bench([Shell("sh -e job.sh; sh job.sh"), Step(say="Done.")] * 2, {"job.sh": script})
+    bench = new_bench([Shell("sh -e job.sh; sh job.sh"), *[Step(say="Done.")] * 2] * 2, {"job.sh": script})
     (bench.rig.home / "Documents").mkdir()
     (bench.rig.home / "Documents/thesis.txt").write_text("years\n")
     refused = bench.run("--approve=workspace", via=machine.via())
@@ -218,3 +218,10 @@ def test_the_temporary_folder_that_it_is_told_of_is_set(new_bench, machine):
     del bench.env["TMPDIR"]
     outcome = bench.start("--confine", via=machine.via()).finish()
     assert outcome.report["refusals"] == 0 and outcome.requests[2].holds("Kept")
+
+
+@where_paths_can_be_pinned
+def test_a_run_that_the_confinement_kept_from_its_work_is_not_green(new_bench, machine):
+    bench = new_bench([Shell("sh tidy.sh"), *[Step(say="I could not write the file.")] * 2], MISTAKES)
+    outcome = bench.run("--approve=workspace", "--verify=true", via=machine.via())
+    assert outcome.ending == (1, "no_work") and outcome.requests[2].holds("stray.txt, and no file has changed")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -65,10 +66,7 @@ class Checkout:
         record, state = self._record, self._state
         record.run_id, record.run_folder = state.run_id, str(recorder.folder)
         record.journal = str(shelf.journals_in(state.spec.state) / state.run_id)
-        first_line = one_line(recorder.redactor.redact(state.spec.task).strip().partition("\n")[0].lstrip("# "), 1000)
-        record.title = (
-            textwrap.shorten(first_line, _TITLE_WIDTH, placeholder="…").strip("…") or first_line[:_TITLE_WIDTH]
-        )
+        record.title = _title_of(recorder.redactor.redact(state.spec.task))
         self._tell_branch(as_it_was(record))
         self._custodian = self._started()
 
@@ -151,6 +149,14 @@ class Checkout:
         commits = {saved.branch: saved.commits} if saved.branch and saved.commits else {}
         self._state.branch = GitState(self._record.base, saved.head, saved.branch, commits)
         self._state.on_branch = saved.paths
+
+
+def _title_of(task: str) -> str:
+    """For a commit: its first line with words in it, after any front matter."""
+    body = re.sub(r"(?s)\A\s*---\s*\n.*?\n---\s*\n(?=.*\w)", "", task[:10_000])
+    line = one_line(next((each for each in body.splitlines() if re.search(r"\w", each)), "A task").lstrip("# "), 1000)
+    shortened = textwrap.shorten(line, _TITLE_WIDTH, placeholder="…")
+    return line[:_TITLE_WIDTH] if shortened == "…" else shortened
 
 
 def _saved_in(output: bytes) -> Saved | None:

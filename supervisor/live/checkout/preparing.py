@@ -11,7 +11,10 @@ from guardrun.supervisor.live.checkout import moving
 from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
+from guardrun.supervisor.live.spec import Origin, RunSpec
 from guardrun.supervisor.live.verify.command import CheckCommand
+
+_LINES_SHOWN = 30
 
 
 async def prepare(
@@ -26,11 +29,11 @@ async def prepare(
         run = await command.run()
         recorder.reaped(await processes.sweep())
         if run.failure:
-            recorder.mark("verify", detail=f"--setup {run.failure}", output=run.output)
+            for line in run.output.rstrip().splitlines()[-_LINES_SHOWN:]:
+                recorder.note(f"--setup: {line}", keep=False)
             said = f": {run.gist.rstrip('.')}" if run.gist else ""
-            raise UsageError(
-                f"--setup {command.label} {run.failure}{said}. It runs in a fresh checkout, so try it in one."
-            )
+            raise UsageError(f"--setup {command.label} {run.failure}{said}. The event log has the end of its output.")
+    _require_program_of_the_check(spec, origin)
     variables = moving.moved_variables(env, origin)
     if folders := await moving.imports_from_original(processes, {**env, **variables}, spec, origin):
         earlier = variables.get("PYTHONPATH", env.get("PYTHONPATH"))
@@ -40,3 +43,14 @@ async def prepare(
             f"Python would import the original's code, so PYTHONPATH leads to the checkout's first: {inside}."
         )
     return variables
+
+
+def _require_program_of_the_check(spec: RunSpec, origin: Origin) -> None:
+    """Such as `.venv/bin/pytest`, which the agent could not supply."""
+    words = [word for word in spec.settings.verify.split()[:2] if word not in (".", "source")]
+    program = words[0] if words and "/" in words[0] else ""
+    if program and (origin.workspace / program).exists() and not (spec.workspace / program).exists():
+        raise UsageError(
+            f"--verify needs {program}, which is in your tree but not in a commit, so the checkout lacks it."
+            " Commit it, make it with --setup, or if git ignores it, name it in .worktreeinclude."
+        )

@@ -40,6 +40,7 @@ class Doubts:
         self._has_spoken = self._had_wake_up = False
         self._last_answer = ""
         self._calls_earlier, self._refused_earlier = state.activity.calls, len(state.activity.refused_calls)
+        self._denied_earlier = len(state.confinement.denied)
         self._is_work_inherited = state.stock.has_work or bool(state.spec.resumed_from)  # All that there is.
 
     def note_change(self) -> None:
@@ -113,6 +114,8 @@ class Doubts:
             return None
         if refused := self._state.activity.refused_calls[self._refused_earlier :]:
             return f"Your call {refused[0]['tool']} `{refused[0]['subject']}` was refused, and no file has changed."
+        if denied := self._state.confinement.denied[self._denied_earlier :]:
+            return f"You could not {denied[0].access} {denied[0].path}, and no file has changed."
         return (
             "Every edit of yours failed, and no file has changed." if self._loose_ends.has_every_edit_failed else None
         )
