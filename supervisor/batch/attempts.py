@@ -48,6 +48,10 @@ def attempt_of(folder: Path, digest: str, report: Json, told: Json) -> Attempt:
     has_ended, launches = report.get("status") == "ended", objs(report.get("launches"))
     branch, tests = text(obj(report.get("git")).get("branch")), summary.changes_to_tests(report)
     detail = summary.detail(report) if has_ended else "guard was killed before it could record an ending."
+    if len(agents := dict.fromkeys(text(launch.get("harness")) for launch in launches)) > 1:
+        detail += f" Agents: {', then '.join(agents)}."
+    if report.get("exit_code") == 0 and not branch:
+        detail += " Nothing changed."
     return Attempt(
         folder=folder,
         digest=digest,

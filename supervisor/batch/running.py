@@ -25,6 +25,9 @@ def run(plan: Plan, jobs: int, folder: BatchFolder, progress: Progress, state: P
     folder.recall(state)
     if folder.shard not in (None, str(plan.shard)):
         raise UsageError(f"{folder.path} belongs to --shard {folder.shard}. Give that, or another --out folder.")
+    for task in plan.tasks:
+        if folder.attempts[task.id] and str(task.repository) not in folder.bases:
+            raise UsageError(f"{folder.path} holds a batch of another repository. Give another --out folder.")
     tasks = [task for task in plan.tasks if not starts.is_done(task, folder.attempts[task.id])]
     repositories = starts.repositories_of(tasks, folder)
     waiting = starts.starts_of(tasks, folder, repositories)

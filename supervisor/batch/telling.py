@@ -15,6 +15,7 @@ from guardrun.reports.render import batch as render
 from guardrun.reports.render import batch_page, workflow
 from guardrun.supervisor import notify
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.limits.ledger import TOTAL_FLAGS, amounts_in, is_used_up
 from guardrun.supervisor.live.sinks.console import Outlet
 
 PATIENCE = 3.0  # For a reader of guard's output that has stopped reading.
@@ -49,6 +50,9 @@ def _table(result: Json, out: Path, env: Mapping[str, str]) -> str:
     lines += ["", render.headline(result), f"Page: {one_line(str(out / batch.PAGE), 4096)}"]
     if result["exit_code"] and result["shard"]:
         lines.append(f"To go on with what has not finished, run it again with --out {one_line(str(out), 4096)}")
+        spent = amounts_in(result["usage"])
+        flags = [TOTAL_FLAGS[name] for name, total in result["totals"].items() if is_used_up(total - spent[name])]
+        lines += [f"That needs a higher {flag}, as earlier attempts count." for flag in flags]
     return "\n" * is_terminal + "\n".join(lines) + "\n"
 
 

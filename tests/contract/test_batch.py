@@ -96,14 +96,30 @@ def test_the_total_holds_across_jobs_and_across_attempts(new_bench: NewBench) ->
     for total in (10 * STEP, 10 * STEP):
         result = batch.run("--jobs=2", f"--max-total-tokens={total}")
         assert (result["exit_code"], verdicts(result)) == (75, {"a": "max_tokens", "b": "max_tokens", "c": "skipped"})
-        assert total <= total_tokens(result) == sum(bench.model.tokens) <= total + 2 * STEP
+        # They can differ by the requests that were cancelled in mid-answer.
+        assert total <= total_tokens(result) <= total + 2 * STEP and sum(bench.model.tokens) <= total + 2 * STEP
 
 
 def test_a_greedy_task_gives_way_and_then_gets_the_rest(new_bench: NewBench) -> None:
-    bench = new_bench(by_task({"greedy": endless}))
-    result = Batch(bench, {"a": {}, "greedy": {}, "b": {}}).run(f"--max-total-tokens={24 * STEP}")
+    def greedy(task, request):
+        if sum(bench.model.tokens) == 21 * STEP:  # No real model is quicker than the batch's look at the ledger.
+            wait_until(lambda: "give_way" in (batch.out / "ledger.jsonl").read_text(), "it was told to give way")
+        return endless(task, request)
+
+    bench = new_bench(by_task({"greedy": greedy}))
+    batch = Batch(bench, {"a": {}, "greedy": {}, "b": {}})
+    result = batch.run(f"--max-total-tokens={24 * STEP}")
     assert verdicts(result) == {"a": "finished", "greedy": "max_tokens", "b": "finished"}
-    assert sum(bench.model.tokens) == 24 * STEP
+    assert 23 * STEP <= sum(bench.model.tokens) <= 25 * STEP
+
+
+def test_a_folder_is_not_taken_for_another_repositorys(new_bench: NewBench) -> None:
+    bench = new_bench(by_task())
+    batch = Batch(bench, {"a": {}})
+    batch.run()
+    bench.git("clone", ".", clone := bench.rig.root / "clone")
+    elsewhere = bench.guard("batch", batch.file, *bench.rig.guard_args, "--out", batch.out, "--cwd", clone)
+    assert elsewhere.returncode == 64 and "another repository" in elsewhere.stderr
 
 
 def test_a_spent_quota_stops_new_tasks(new_bench: NewBench) -> None:
