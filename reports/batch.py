@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import UnionType
 
-from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.common.shapes import Json, number
 from guardrun.reports import folders
 from guardrun.reports.render.summary import TOKEN_FIELDS
 
@@ -27,6 +27,7 @@ _RESULT: _Shape = {
     **dict.fromkeys(("status", "source", "fingerprint", "started_at"), str),
     **dict.fromkeys(("totals", "usage"), dict),
     "shard": dict | None,
+    "task_count": int,
     "duration_s": float | int,
     "tasks": list,
 }
@@ -73,11 +74,15 @@ def is_result(value: Json) -> bool:
         return False
     rows = value["tasks"]
     return (
-        all(isinstance(total, float | int) for total in value["totals"].values())
+        all(number(total) is not None for total in value["totals"].values())
         and all(_fits(row, _ROW) for row in rows)
         and all(_fits(each["usage"], _USAGE) for each in (value, *rows))
     )
 
 
 def _fits(value: object, shape: _Shape) -> bool:
-    return isinstance(value, dict) and all(key in value and isinstance(value[key], kind) for key, kind in shape.items())
+    if not isinstance(value, dict):
+        return False
+    figures = (value[key] for key in shape if type(value.get(key)) in (int, float))
+    has_all = all(key in value and isinstance(value[key], kind) for key, kind in shape.items())
+    return has_all and all(number(figure) is not None for figure in figures)

@@ -11,15 +11,18 @@ from guardrun.reports.endings import EndReason
 from guardrun.reports.plain import one_line
 from guardrun.reports.render import summary
 from guardrun.supervisor.live.limits import prices
-from guardrun.supervisor.live.limits.ledger import TOKENS, amounts_in
+from guardrun.supervisor.live.limits.ledger import COST, TOKENS, Amounts, amounts_in
 
 DIED = "died"
 AGENT_IS_OUT = (EndReason.RATE_LIMITED, EndReason.AUTH_FAILED, EndReason.BUDGET)
+_PASSING = (*AGENT_IS_OUT, EndReason.INTERRUPTED, EndReason.LOCKED)
 
 
 class Attempt(NamedTuple):
     folder: Path
     digest: str  # Of the prompt that it was given.
+    caps: Amounts  # That it was given, for each total of the batch.
+    workspace: str
     run_id: str | None
     harness: str | None
     end_reason: str
@@ -42,8 +45,22 @@ class Attempt(NamedTuple):
     def has_unknown_cost(self) -> bool:
         return bool(self.usage) and self.usage["cost_usd"] is None
 
+    def can_retry(self, own_caps: Amounts) -> bool:
+        return self.end_reason in _PASSING or self.was_cut_off(own_caps)
 
-def attempt_of(folder: Path, digest: str, report: Json, told: Json) -> Attempt:
+    def was_cut_off(self, own_caps: Amounts) -> bool:
+        """Whether it was the batch's total that ended the run, and not a cap of the task's own."""
+        spent = amounts_in(self.usage)
+        for name, cap in self.caps.items():
+            if self.end_reason == name and not (name == COST and self.has_unknown_cost):
+                return name not in own_caps or spent[name] < own_caps[name]
+            # No agent is told to wrap up in the first half of its cap.
+            if self.is_partial and cap != own_caps.get(name) and spent[name] >= cap / 2:
+                return True
+        return False
+
+
+def attempt_of(folder: Path, digest: str, caps: Amounts, report: Json, told: Json) -> Attempt:
     """`told` is the use that the run entered in the ledger. A killed run's report is older than that."""
     has_ended, launches = report.get("status") == "ended", objs(report.get("launches"))
     branch, tests = text(obj(report.get("git")).get("branch")), summary.changes_to_tests(report)
@@ -55,6 +72,8 @@ def attempt_of(folder: Path, digest: str, report: Json, told: Json) -> Attempt:
     return Attempt(
         folder=folder,
         digest=digest,
+        caps=caps,
+        workspace=text(report.get("workspace")),
         run_id=text(report.get("run_id")) or None,
         harness=text(obj(report.get("harness")).get("name")) or None,
         end_reason=summary.outcome(report) if has_ended else DIED,

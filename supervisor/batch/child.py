@@ -28,10 +28,11 @@ class Child:
     def __init__(self, start: Start, folder: BatchFolder, left: Amounts, env: Mapping[str, str]) -> None:
         """`left` is what the totals had at the ledger's offset. Raises OSError."""
         self.task = task = start.task
-        self.run = folder.start(task.id, task.digest)
-        self.folder, self.started = folder.folder_of(self.run), time.monotonic()
         # With a cap of its own a run asks its agent for the cost at each step, and warns it as the end comes near.
         self.caps = {name: min(amount, task.caps.get(name, amount)) for name, amount in left.items()}
+        self.run = folder.start(task.id, task.digest, self.caps)
+        self.folder, self.started = folder.folder_of(self.run), time.monotonic()
+        self.gives_way = False
         self._log = self.folder.with_suffix(".log")
         listening, self._lifeline = os.pipe()
         base, ledger = folder.bases[str(task.repository)], folder.ledger

@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from guardrun.drivers.common.shapes import Json, count, number, text
+from guardrun.drivers.common.shapes import Json, count, number, obj, text
 from guardrun.reports import folders
 from guardrun.reports.batch import PAGE, RESULT, TASKS
 from guardrun.reports.endings import UsageError
@@ -22,7 +22,7 @@ from guardrun.supervisor.batch.attempts import Attempt, attempt_of
 from guardrun.supervisor.batch.shards import Shard
 from guardrun.supervisor.batch.taskfile import is_id
 from guardrun.supervisor.branch import orphans
-from guardrun.supervisor.live.limits.ledger import SPENT, Ledger
+from guardrun.supervisor.live.limits.ledger import SPENT, TOTAL_FLAGS, Amounts, Ledger
 
 LEDGER, _LOCK, _VERSION = "ledger.jsonl", ".batch.lock", 1
 _PATIENCE = 90  # Seconds for the runs of a killed batch to end.
@@ -43,7 +43,7 @@ class BatchFolder:
 
     def recall(self, state: Path) -> None:
         """Read what earlier runs of the batch did, once the work of those that were killed is on their branches."""
-        started = []
+        started: dict[str, tuple[str, Json]] = {}  # By run, since a line that is there twice is still one attempt.
         for line in self._lines():
             match line.get("type"):
                 case "batch" if count(line.get("version")) > _VERSION:
@@ -54,12 +54,13 @@ class BatchFolder:
                     self.bases[text(line.get("repository"))] = text(line.get("commit"))
                 case "start" if is_id(task := text(line.get("task"))):
                     self._numbers[task] = count(line.get("attempt"))
-                    started.append((task, f"{task}/{self._numbers[task]}", text(line.get("prompt"))))
+                    started[f"{task}/{self._numbers[task]}"] = task, line
         if started:
             orphans.recover(state)
-        for task, run, digest in started:
+        for run, (task, line) in started.items():
             if run in self._told or self.folder_of(run).exists():
-                self.settle(task, run, digest)
+                caps = {name: cap for name in TOTAL_FLAGS if (cap := number(obj(line.get("caps")).get(name)))}
+                self.settle(task, run, text(line.get("prompt")), caps)
 
     def begin(self, shard: Shard, bases: dict[str, str]) -> None:
         if self.shard is None:
@@ -68,23 +69,23 @@ class BatchFolder:
             self.ledger.append("base", repository=repository, commit=commit)
         self.bases |= bases
 
-    def start(self, task: str, digest: str) -> str:
+    def start(self, task: str, digest: str, caps: Amounts) -> str:
         """Enter a new attempt, and return its run's name."""
         self._numbers[task] += 1
         while os.path.lexists(self.folder_of(run := f"{task}/{self._numbers[task]}")):
             self._numbers[task] += 1  # A disk that ignores case gives a renamed task its old folder.
         folders.make_private_folder(self.folder_of(run).parent)
-        self.ledger.append("start", task=task, attempt=self._numbers[task], prompt=digest)
+        self.ledger.append("start", task=task, attempt=self._numbers[task], prompt=digest, caps=caps)
         return run
 
     def spending(self) -> Iterator[tuple[str, Json]]:
         """What runs have entered since this was last asked, by task."""
         return ((text(line.get("run")).partition("/")[0], line) for line in self._lines() if line.get("type") == SPENT)
 
-    def settle(self, task: str, run: str, digest: str) -> Attempt:
+    def settle(self, task: str, run: str, digest: str, caps: Amounts) -> Attempt:
         """Take in an attempt that has ended."""
-        folder = self.folder_of(run)
-        self.attempts[task].append(attempt_of(folder, digest, folders.read_report(folder), self._told.pop(run, {})))
+        folder, told = self.folder_of(run), self._told.pop(run, Counter())
+        self.attempts[task].append(attempt_of(folder, digest, caps, folders.read_report(folder), told))
         return self.attempts[task][-1]
 
     def folder_of(self, run: str) -> Path:
@@ -101,7 +102,7 @@ class BatchFolder:
 @contextlib.contextmanager
 def held(path: Path) -> Iterator[BatchFolder]:
     """Raises Busy or UsageError. A folder in which no batch began is left as it was found."""
-    if not (path / LEDGER).is_file():
+    if not _is_a_batchs(path):
         refuse_to_replace(path, RESULT, PAGE, TASKS, LEDGER)
     with contextlib.ExitStack() as stack:
         is_new = not path.exists()
@@ -118,6 +119,17 @@ def held(path: Path) -> Iterator[BatchFolder]:
         except OSError as error:
             raise folders.unwritable(path, error) from None
         yield BatchFolder(path, Ledger(ledger))
+
+
+def _is_a_batchs(path: Path) -> bool:
+    """The user may have a ledger too. The lock's file alone would not do, since a copy may lack hidden files."""
+    if not (path / LEDGER).is_file():
+        return False
+    with contextlib.suppress(OSError), open(path / LEDGER, "rb") as file:
+        return (path / _LOCK).exists() or any(
+            line.get("type") == "batch" and "shard" in line for line in Ledger(file.fileno()).news()
+        )
+    return False
 
 
 def refuse_to_replace(path: Path, *names: str) -> None:

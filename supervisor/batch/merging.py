@@ -15,7 +15,7 @@ from guardrun.reports import batch, folders
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.batch.folder import LEDGER, refuse_to_replace
 from guardrun.supervisor.batch.shards import Shard
-from guardrun.supervisor.batch.taskfile import is_id
+from guardrun.supervisor.batch.taskfile import MAX_TASKS, is_id
 from guardrun.supervisor.config.textfile import read_text
 
 _MAX_FILE = 2**26
@@ -65,6 +65,8 @@ def _read(source: Path) -> _Part:
     shard = Shard.parse(f"{result['shard'].get('number')}/{result['shard'].get('of')}")
     if result["status"] != "ended":
         raise UsageError(f"shard {shard} in {source} is still running, or was killed. Wait for it, or run it again.")
+    if [row["position"] for row in result["tasks"]] != list(shard.places(min(result["task_count"], MAX_TASKS))):
+        raise UsageError(f"{file} does not list every task of shard {shard} once. Run that shard again.")
     return _Part(file.parent, shard, result)
 
 

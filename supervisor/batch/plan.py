@@ -48,6 +48,7 @@ class Task(NamedTuple):
     branch: str
     values: Mapping[str, Any]  # The settings that its run would not find for itself.
     caps: Amounts  # Its own, where it has them.
+    protect: tuple[str, ...]
     agents: tuple[str, ...]  # Its agent, and then its fallbacks.
     where: str  # For messages.
 
@@ -115,7 +116,17 @@ class _Checker:
             *(fallback_named(each).harness for each in settings.fallback),
         )
         return Task(
-            entry.id, position, entry.prompt, workspace, repository, branch, values, caps, agents, entry.layer.source
+            entry.id,
+            position,
+            entry.prompt,
+            workspace,
+            repository,
+            branch,
+            values,
+            caps,
+            settings.protect,
+            agents,
+            entry.layer.source,
         )
 
     def _settings(self, config: layers.Config, workspace: Path) -> Settings:

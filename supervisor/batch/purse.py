@@ -13,12 +13,14 @@ from dataclasses import dataclass, field
 from guardrun.supervisor.live.limits.ledger import Amounts, is_used_up
 
 _GREEDY = 3  # Times what a finished task took on average.
+_WORTH_A_START = 5  # Steps. Less would finish no other task.
 
 
 @dataclass
 class _Account:
     caps: Amounts
     spent: Amounts = field(default_factory=dict)
+    steps: Counter[str] = field(default_factory=Counter)
 
 
 class Purse:
@@ -32,8 +34,9 @@ class Purse:
     def charge(self, amounts: Mapping[str, float], task: str | None = None) -> None:
         for name in self.left:
             self.left[name] -= amounts[name]
-            if task and (account := self._running.get(task)):
+            if task and amounts[name] and (account := self._running.get(task)):
                 account.spent[name] = account.spent.get(name, 0) + amounts[name]
+                account.steps[name] += 1
 
     def open(self, task: str, caps: Amounts) -> None:
         self._running[task] = _Account(caps)
@@ -57,13 +60,19 @@ class Purse:
     def is_greedy_for(self, task: str, waiting: int) -> str | None:
         """The total of which this task has had far more than its share, and is now using what the others need."""
         account = self._running[task]
-        for name in self.left:
-            usual = self._need(name, {})
-            has_had_plenty = name not in account.caps and 0 < _GREEDY * usual < account.spent.get(name, 0)
-            is_needed = waiting or self._free(name) < self.left[name]
-            if is_needed and has_had_plenty and self._free(name) < usual * (waiting + 1):
-                return name
-        return None
+        is_greedy = self._is_above_average if self._finished else self._has_had_most
+        uncapped = (name for name in account.spent if name not in account.caps)
+        return next((name for name in uncapped if is_greedy(name, account, waiting)), None)
+
+    def _is_above_average(self, name: str, account: _Account, waiting: int) -> bool:
+        usual, free = self._need(name, {}), self._free(name)
+        is_needed = waiting > 0 or free < self.left[name]
+        return is_needed and 0 < _GREEDY * usual < account.spent[name] and free < usual * (waiting + 1)
+
+    def _has_had_most(self, name: str, account: _Account, waiting: int) -> bool:
+        """With no average to go by, it may spend as much as it leaves."""
+        step = account.spent[name] / account.steps[name]
+        return waiting > 0 and _WORTH_A_START * step <= self.left[name] <= account.spent[name]
 
     def _need(self, name: str, caps: Amounts) -> float:
         """What finished tasks took on average, within the task's own cap. Nothing is reserved on no knowledge."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports import batch, folders
 from guardrun.reports.report import timestamp
+from guardrun.supervisor.batch.attempts import DIED
 from guardrun.supervisor.batch.folder import BatchFolder
 from guardrun.supervisor.batch.plan import Plan, Task
 from guardrun.supervisor.batch.starts import is_done
@@ -26,21 +27,22 @@ class Results:
         self._rows: dict[str, Json] = {}
         self._due, self._has_changed = 0.0, True
         for task in plan.tasks:
-            self.ended(task, can_retry=not is_done(task, folder.attempts[task.id]))
-            if self._rows[task.id]["can_retry"]:
+            self.ended(task)
+            if not is_done(task, folder.attempts[task.id]):
                 self.skipped(task, "its turn had not come")
 
     def started(self, task: Task) -> None:
         self._change(task, end_reason=None, exit_code=None, can_retry=True, detail="It is running.")
 
-    def ended(self, task: Task, *, can_retry: bool) -> None:
-        self._rows[task.id] = self._row(task)
-        self._change(task, can_retry=can_retry)
+    def ended(self, task: Task) -> None:
+        self._rows[task.id], self._has_changed = self._row(task), True
 
     def skipped(self, task: Task, because: str) -> None:
         attempts = self._folder.attempts[task.id]
         if attempts and not attempts[-1].has_finished:
-            self._change(task, can_retry=True, detail=f"{attempts[-1].detail} Not tried again, because {because}.")
+            last = attempts[-1]  # If it failed, it still has. To be passed over now makes it no better.
+            can_retry = last.end_reason == DIED or last.digest != task.digest or last.can_retry(task.caps)
+            self._change(task, can_retry=can_retry, detail=f"{last.detail} Not tried again, because {because}.")
         else:
             detail = f"Not started, because {because}."
             self._change(task, end_reason=batch.SKIPPED, exit_code=None, can_retry=True, detail=detail)
@@ -83,7 +85,7 @@ class Results:
             "position": task.position,
             "end_reason": last and last.end_reason,
             "exit_code": last and last.exit_code,
-            "can_retry": False,
+            "can_retry": bool(last and not last.has_finished and last.can_retry(task.caps)),
             "detail": last.detail if last else "",
             "branch": worked and worked.branch,
             "harness": last and last.harness,

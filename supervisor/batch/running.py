@@ -25,12 +25,10 @@ def run(plan: Plan, jobs: int, folder: BatchFolder, progress: Progress, state: P
     folder.recall(state)
     if folder.shard not in (None, str(plan.shard)):
         raise UsageError(f"{folder.path} belongs to --shard {folder.shard}. Give that, or another --out folder.")
-    for task in plan.tasks:
-        if folder.attempts[task.id] and str(task.repository) not in folder.bases:
-            raise UsageError(f"{folder.path} holds a batch of another repository. Give another --out folder.")
+    starts.check_same_repositories(plan.tasks, folder)
     tasks = [task for task in plan.tasks if not starts.is_done(task, folder.attempts[task.id])]
     repositories = starts.repositories_of(tasks, folder)
-    waiting = starts.starts_of(tasks, folder, repositories)
+    waiting = starts.starts_of(tasks, folder, repositories, state)
     purse = _purse(plan, folder) if tasks else Purse({})
     signals.keep_for_later()
     try:

@@ -24,7 +24,6 @@ from guardrun.supervisor.live.limits.ledger import COST, GIVE_WAY, TOTAL_FLAGS, 
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 60  # For an interrupted run to save its work. After a kill, its helpers do that.
-_PASSING = (*AGENT_IS_OUT, EndReason.INTERRUPTED, EndReason.LOCKED)
 
 
 class Scheduler:
@@ -40,18 +39,18 @@ class Scheduler:
         env: Mapping[str, str],
     ) -> None:
         self._waiting, self._jobs = deque(starts), jobs
+        self._last: deque[Start] = deque()  # Those that gave way. They go on when all others have ended.
         self._folder, self._purse, self._results, self._progress = folder, purse, results, progress
         self._state, self._env = state, env
         self._running: list[Child] = []
         self._agents_out: dict[str, str] = {}  # Why, by agent.
         self._halt: str | None = None  # Why no task may start.
-        self._giving_way: set[str] = set()  # Runs that were told to.
-        self._gave_way: set[str] = set()  # Tasks. None does so twice.
+        self._gave_way: set[str] = set()  # The tasks that were told to. None does so twice.
         self._kill_at: float | None = None
 
     def run(self, signalled: Callable[[], int | None]) -> None:
         try:
-            while self._waiting or self._running:
+            while self._waiting or self._running or self._last:
                 self._heed(signalled())
                 ended = [child for child in self._running if child.has_ended]
                 for task, usage in self._folder.spending():  # After that look, so that all of theirs is in.
@@ -61,7 +60,7 @@ class Scheduler:
                 self._hold_back_the_greedy()
                 self._start_what_may()
                 self._results.keep_current()
-                self._progress.show(self._running, len(self._waiting), self._purse.left)
+                self._progress.show(self._running, len(self._waiting) + len(self._last), self._purse.left)
                 time.sleep(_POLL_SECONDS)
         finally:
             for child in self._running:
@@ -78,6 +77,8 @@ class Scheduler:
                 child.kill()
 
     def _start_what_may(self) -> None:
+        if not self._waiting and not self._running:
+            self._waiting, self._last = self._last, self._waiting
         while self._waiting and len(self._running) < self._jobs:
             start = self._waiting[0]
             if obstacle := self._obstacle_to(start.task):
@@ -110,7 +111,7 @@ class Scheduler:
             task = child.task.id
             if task not in self._gave_way and (name := self._purse.is_greedy_for(task, len(self._waiting))):
                 self._gave_way.add(task)
-                self._giving_way.add(child.run)
+                child.gives_way = True
                 with contextlib.suppress(OSError):  # The total holds without this.
                     self._folder.ledger.append(GIVE_WAY, run=child.run, of=name)
 
@@ -125,12 +126,11 @@ class Scheduler:
             self._halt = self._halt or f"the cost of {task.id} is unknown, so {TOTAL_FLAGS[COST]} cannot be held"
         if attempt.end_reason in AGENT_IS_OUT:
             self._note_agents_out(task, attempt)
-        is_cut_off = _is_cut_off(child, attempt)
-        self._results.ended(task, can_retry=is_cut_off or attempt.end_reason in _PASSING)
-        goes_on = is_cut_off and child.run in self._giving_way
+        self._results.ended(task)
+        goes_on = child.gives_way and attempt.was_cut_off(task.caps)
         self._progress.ended(task, attempt, goes_on=goes_on)
         if goes_on:
-            self._waiting.append(going_on(task, [attempt]))
+            self._last.append(going_on(task, [attempt]))
 
     def _attempt_by(self, child: Child) -> Attempt:
         status = folders.read_report(child.folder).get("status")
@@ -138,22 +138,12 @@ class Scheduler:
             orphans.recover(self._state)
         if status is None:
             unstarted.store(unstarted.report_of(child.ending_without_report()), child.folder)
-        return self._folder.settle(child.task.id, child.run, child.task.digest)
+        return self._folder.settle(child.task.id, child.run, child.task.digest, child.caps)
 
     def _note_agents_out(self, task: Task, attempt: Attempt) -> None:
         """Tasks that have another agent to work with still start."""
-        cause = "login failed" if attempt.end_reason == EndReason.AUTH_FAILED else "quota is spent"
+        cause = (
+            "login failed" if attempt.end_reason == EndReason.AUTH_FAILED else "quota is spent or its service is down"
+        )
         for agent in attempt.agents_out if attempt.launches > 1 else task.agents[:1]:
             self._agents_out[agent] = f"its agent's {cause}, as {task.id} found"
-
-
-def _is_cut_off(child: Child, attempt: Attempt) -> bool:
-    """Whether it was the batch's total that ended the run, and not a cap of the task's own."""
-    spent, own = amounts_in(attempt.usage), child.task.caps
-    for name, cap in child.caps.items():
-        if attempt.end_reason == name and not (name == COST and attempt.has_unknown_cost):
-            return name not in own or spent[name] < own[name]
-        # No agent is told to wrap up in the first half of its cap.
-        if attempt.is_partial and cap != own.get(name) and spent[name] >= cap / 2:
-            return True
-    return False

@@ -14,7 +14,10 @@ from guardrun.supervisor.batch.folder import BatchFolder
 from guardrun.supervisor.batch.plan import Task
 from guardrun.supervisor.batch.problems import Problems
 from guardrun.supervisor.branch.names import HEADS, tip_of
+from guardrun.supervisor.config.paths import repository_of
+from guardrun.supervisor.journal import shelf
 from guardrun.supervisor.journal.git import Git, GitFailed
+from guardrun.supervisor.live.workspace.protection import Protection
 from guardrun.supervisor.recorded.recovery import checkpoint_of
 
 _REWRITTEN = "The task has been rewritten since. Where the two differ, this one holds:\n\n"
@@ -43,6 +46,21 @@ class Repository:
     def has_folder(self, inside: Path) -> bool:
         return not inside.parts or bool(self._git.run("ls-tree", "-d", self.base, "--", f":(literal){inside}"))
 
+    def changed_on(self, branch: str, inside: Path) -> list[str]:
+        """The paths that a branch has changed in this folder, from there."""
+        paths = self._git.paths("diff-tree", "-r", "-z", "--name-only", self.base, HEADS + branch, "--")
+        return [str(path.relative_to(inside)) for path in map(Path, paths) if path.is_relative_to(inside)]
+
+
+def check_same_repositories(tasks: Sequence[Task], folder: BatchFolder) -> None:
+    """Or what finished in one would pass for finished in another. A repository that has moved is the same."""
+    with Problems() as problems:
+        for task in tasks:
+            places = {Path(each.workspace) for each in folder.attempts[task.id] if each.asked_for}
+            for place in places - {task.workspace}:
+                if place.is_dir() and repository_of(place) not in (None, task.repository):
+                    problems.add(f"cwd: in {folder.path} it ran in {place}. Give that, or another --out.", task.where)
+
 
 def repositories_of(tasks: Sequence[Task], folder: BatchFolder) -> dict[Path, Repository]:
     return {root: Repository(root, folder.bases.get(str(root))) for root in {task.repository for task in tasks}}
@@ -53,7 +71,9 @@ def is_done(task: Task, attempts: Sequence[Attempt]) -> bool:
     return bool(attempts) and attempts[-1].has_finished and attempts[-1].digest == task.digest
 
 
-def starts_of(tasks: Sequence[Task], folder: BatchFolder, repositories: dict[Path, Repository]) -> list[Start]:
+def starts_of(
+    tasks: Sequence[Task], folder: BatchFolder, repositories: dict[Path, Repository], state: Path
+) -> list[Start]:
     """Raises UsageError. Those with the fewest attempts come first, so that a failing task starves no other."""
     starts = []
     with Problems() as problems:
@@ -63,6 +83,7 @@ def starts_of(tasks: Sequence[Task], folder: BatchFolder, repositories: dict[Pat
         for task in tasks:
             with problems.noting(task.where):
                 starts.append(_start(task, folder.attempts[task.id], repositories[task.repository].branches))
+                _check_protection(starts[-1], repositories[task.repository], state)
     return sorted(starts, key=lambda start: len(folder.attempts[start.task.id]))
 
 
@@ -76,6 +97,21 @@ def going_on(task: Task, attempts: Sequence[Attempt]) -> Start:
             has_prompt = task.prompt.strip() in checkpoint_of(attempt.folder).markdown
             return Start(task, attempt, _REWRITTEN if is_rewritten else "" if has_prompt else _IN_FULL)
     return Start(task)
+
+
+def _check_protection(start: Start, repository: Repository, state: Path) -> None:
+    """A run learns from the last one's journal what was changed. Without it, all on the branch would pass."""
+    task, earlier, _ = start
+    if not (task.protect and earlier and earlier.branch):
+        return
+    if earlier.run_id and (shelf.journals_in(state) / earlier.run_id).exists():
+        return
+    changed = repository.changed_on(earlier.branch, task.workspace.relative_to(task.repository))
+    if broken := Protection(str(task.workspace), task.protect).matching(changed):
+        raise UsageError(
+            f"protect: {earlier.branch} has changed {broken[0]!r}, and the journal of that attempt is gone. Restore"
+            " the file on that branch, or delete the branch to start afresh."
+        )
 
 
 def _start(task: Task, attempts: Sequence[Attempt], existing: BranchNames) -> Start:

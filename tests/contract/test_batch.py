@@ -100,26 +100,17 @@ def test_the_total_holds_across_jobs_and_across_attempts(new_bench: NewBench) ->
         assert total <= total_tokens(result) <= total + 2 * STEP and sum(bench.model.tokens) <= total + 2 * STEP
 
 
-def test_a_greedy_task_gives_way_and_then_gets_the_rest(new_bench: NewBench) -> None:
+def test_a_greedy_first_task_gives_way_and_then_gets_the_rest(new_bench: NewBench) -> None:
     def greedy(task, request):
-        if sum(bench.model.tokens) == 21 * STEP:  # No real model is quicker than the batch's look at the ledger.
+        if sum(bench.model.tokens) == 9 * STEP:  # No real model is quicker than the batch's look at the ledger.
             wait_until(lambda: "give_way" in (batch.out / "ledger.jsonl").read_text(), "it was told to give way")
         return endless(task, request)
 
     bench = new_bench(by_task({"greedy": greedy}))
-    batch = Batch(bench, {"a": {}, "greedy": {}, "b": {}})
-    result = batch.run(f"--max-total-tokens={24 * STEP}")
-    assert verdicts(result) == {"a": "finished", "greedy": "max_tokens", "b": "finished"}
-    assert 23 * STEP <= sum(bench.model.tokens) <= 25 * STEP
-
-
-def test_a_folder_is_not_taken_for_another_repositorys(new_bench: NewBench) -> None:
-    bench = new_bench(by_task())
-    batch = Batch(bench, {"a": {}})
-    batch.run()
-    bench.git("clone", ".", clone := bench.rig.root / "clone")
-    elsewhere = bench.guard("batch", batch.file, *bench.rig.guard_args, "--out", batch.out, "--cwd", clone)
-    assert elsewhere.returncode == 64 and "another repository" in elsewhere.stderr
+    batch = Batch(bench, {"greedy": {}, "b": {}})
+    result = batch.run(f"--max-total-tokens={16 * STEP}")
+    assert (verdicts(result), result["tasks"][0]["attempts"]) == ({"greedy": "max_tokens", "b": "finished"}, 2)
+    assert 15 * STEP <= sum(bench.model.tokens) <= 17 * STEP
 
 
 def test_a_spent_quota_stops_new_tasks(new_bench: NewBench) -> None:

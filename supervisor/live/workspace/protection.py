@@ -45,6 +45,10 @@ class Protection:
         paths = (os.path.normpath(os.path.join(self._workspace, glob.lstrip("/"))) for glob in self._globs)
         return list(filter(os.path.isfile, paths))
 
+    def matching(self, paths: Iterable[str]) -> list[str]:
+        """Those of these paths, from the workspace, that a glob names. It needs no journal."""
+        return list(filter(self._spec.match_file, paths))
+
     def begin(self, journal: Journal) -> list[str]:
         """Returns the globs that no file matches yet, as with a typo or a path outside the workspace."""
         self._prefix = os.path.join(self._workspace, "").removeprefix(os.path.join(journal.root, ""))

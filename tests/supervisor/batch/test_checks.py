@@ -72,11 +72,12 @@ def test_every_wrong_task_is_named_at_once(guard, project):
     assert "task 'a': max_steps" in first and "task 'b': approve" in second
 
 
-def test_a_file_of_the_users_in_the_folder_is_not_replaced(guard, project):
+@pytest.mark.parametrize("name", ["index.html", "ledger.jsonl"])
+def test_a_file_of_the_users_in_the_folder_is_not_replaced(guard, project, name):
     Path("tasks.toml").write_text(TASK)
-    Path("index.html").write_text("Mine.")
+    Path(name).write_text("Mine.")
     assert guard("batch", "tasks.toml", "--out=.").code == 64
-    assert sorted(os.listdir()) == [".git", "index.html", "tasks.toml"]
+    assert sorted(os.listdir()) == [".git", name, "tasks.toml"]
 
 
 def test_a_task_wins_over_flags_and_those_over_the_defaults(project, monkeypatch):

@@ -30,6 +30,8 @@ def stored(shard=2):
         ({"shard": None}, ["one", "two"], "is merged already"),
         ({"schema_version": 2}, ["one", "two"], "Upgrade guard"),
         ({"tasks": [{"id": "a"}]}, ["one", "two"], "is not the result of a batch"),
+        ({"tasks": []}, ["one", "two"], "does not list every task of shard 2/2"),
+        ({"duration_s": float("inf")}, ["one", "two"], "is not the result of a batch"),
         ({}, ["one", "two", "--out=one"], "is in the way"),
     ],
 )
@@ -49,7 +51,7 @@ def test_an_agents_words_stay_text():
     result = stored()
     result["tasks"][0]["detail"] = HOSTILE
     row = batch.job_summary(result).splitlines()[-1]
-    assert row.endswith("| `<img` `src=x>` `a¦b` `@team` `[x](http://x)` `::error::x` |") and row.count("|") == 7
+    assert row.endswith("| `<img` `src=x>` `a¦b` `@team` `[x](http://x`) `::error::x` |") and row.count("|") == 7
     assert "<img" not in batch_page.html(result)
     assert batch.table(result, 0, coloured=False)[1].endswith("<img src=x> a|b @team [x](http://x) ::error::x")
     assert "@team" not in notify.payload(notify.Notice("batch", "failed", batch.notice(result)))["content"]

@@ -54,6 +54,27 @@ def test_a_greedy_task_gives_way_to_one_that_has_just_started():
     assert purse.is_greedy_for("a", 0) == COST
 
 
+@pytest.mark.parametrize(
+    ("total", "jobs", "waiting", "caps", "steps"),
+    [
+        (40, "a", 1, {}, 20),
+        (60, "ab", 1, {}, 20),
+        (40, "a", 0, {}, 40),
+        (40, "a", 1, {TOKENS: 40}, 40),
+        (8, "a", 1, {}, 8),  # Half of this would finish no other task.
+    ],
+)
+def test_the_first_tasks_leave_something_for_those_that_have_not_started(total, jobs, waiting, caps, steps):
+    purse, taken = Purse({TOKENS: total}), 0
+    for task in jobs:
+        purse.open(task, caps)
+    while not purse.used_up() and not purse.is_greedy_for("a", waiting):
+        taken += 1
+        for task in jobs:
+            purse.charge({TOKENS: 1}, task)
+    assert taken == steps
+
+
 @pytest.fixture
 def ledger(tmp_path):
     with open(tmp_path / "ledger", "a+b", buffering=0) as file:
@@ -81,7 +102,7 @@ def test_a_run_that_cannot_enter_its_spending_stops(tmp_path):
 
 
 def usage_of(told=None, **report):
-    return attempt_of(Path(), "", {"status": "ended", "steps": 1} | report, told or {}).usage
+    return attempt_of(Path(), "", {}, {"status": "ended", "steps": 1} | report, told or {}).usage
 
 
 def test_a_killed_run_counts_what_it_told_the_ledger_after_its_last_report():
