@@ -138,7 +138,6 @@ class _Run:
             if self._checkout:
                 await self._checkout.ready()
             agent, quotas = await self._prepare(processes)
-            await self._confinement.begin(agent, processes, self._fallbacks)
             self._confinement.pin_protected(await trio.to_thread.run_sync(self._tracker.protected_paths))
         if self._alarm.ending:
             return self._alarm.ending
@@ -199,6 +198,7 @@ class _Run:
             agent = await self._identify(processes)
             quotas = Quotas(spec, agent.program.harness, state.run_id, state.task)
             self.listeners.append(quotas)
+            await self._confinement.begin(agent, processes, self._fallbacks)
 
         async with trio.open_nursery() as nursery:  # `--version` can take a second, and so can a large workspace.
             nursery.start_soon(identify)

@@ -19,6 +19,7 @@ from guardrun.supervisor.bench.rig import program_behind, recipe_of
 from tests.support.agents import Agent, require
 from tests.support.batch import Batch, by_task, good, prompt_for, result_in, task_of, verdicts
 from tests.support.bench import Bench, NewBench, wait_until
+from tests.support.machines import require_confinement
 from tests.support.suite import CHECK_STATUS, COMMIT, PROJECT, on
 from tests.support.tools import receiver
 
@@ -151,6 +152,7 @@ def test_twenty_mixed_tasks_are_killed_half_way_and_run_again(new_bench: NewBenc
     def half_way(task: str, request: Request) -> Answer:
         return good(task, request) if was_killed.is_set() else hanging(task, request)
 
+    require_confinement()
     codex_path = require("codex")
     plays = {"loop": looping, "blocked": blocked, "slow": half_way}
     bench = new_bench(by_task(plays | {"limited": spent}), PROJECT)

@@ -12,6 +12,7 @@ from guardrun.supervisor.bench.model_server import serving
 from guardrun.supervisor.bench.rig import program_behind, recipe_of
 from tests.support.agents import Agent, require
 from tests.support.bench import PROMPT, NewBench, Outcome
+from tests.support.machines import require_confinement
 from tests.support.suite import CHECK_STATUS, PROJECT, new_work, on
 from tests.support.tools import fake_program
 
@@ -31,6 +32,7 @@ def test_codex_takes_over_from_claude_code_and_each_is_confined_to_its_own_login
         return Shell(f"({logins}; env | grep -o '^[A-Z]*_API_KEY'; echo x >> kept.txt) > {name} 2>/dev/null; true")
 
     require("codex")
+    require_confinement()
     bench = new_bench(chain([look("first")], repeat(SPENT)), {"kept.txt": "kept\n"})
     recipe = recipe_of(program_behind("codex"))
     with serving(recipe.api, [look("second")]) as codex:

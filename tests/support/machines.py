@@ -20,10 +20,7 @@ class Machine(NamedTuple):
 
     def via(self):
         """A command that execs its arguments there. Where it cannot be had, the test is skipped with the reason."""
-        best = _best_level()
-        if best not in ("mounts", "landlock", "seatbelt"):
-            give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-            give_up(f"this machine cannot confine: {best}")
+        best = require_confinement()
         if self.level != best and (self.level, best) != ("landlock", "mounts"):
             pytest.skip(f"this machine confines by {best}, and not by {self.level}")
         return [*self._as_user(), *(lacking("mounts") if self.level != best else [])]
@@ -36,6 +33,14 @@ class Machine(NamedTuple):
 
     def __str__(self):
         return f"{self.level}-{self.user}".strip("-")
+
+
+def require_confinement():
+    """The best level here. With none the test is skipped, or in CI fails."""
+    if (best := _best_level()) not in ("mounts", "landlock", "seatbelt"):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up(f"this machine cannot confine: {best}")
+    return best
 
 
 def lacking(what):

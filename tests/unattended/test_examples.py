@@ -17,6 +17,7 @@ from guardrun.reports.report import Report
 from tests.support.agents import CHECKOUT
 from tests.support.batch import by_task, result_in, task_file, verdicts
 from tests.support.bench import GUARD, PATIENCE_S, Bench, NewBench
+from tests.support.machines import require_confinement
 from tests.support.schema import SCHEMA, VALIDATOR
 from tests.support.suite import FIX, PROJECT, RUN_TESTS
 
@@ -51,6 +52,7 @@ def kubernetes_command() -> str:
 
 @pytest.mark.parametrize("command", [cron_command, systemd_command, kubernetes_command])
 def test_the_command_does_the_job(new_bench: NewBench, command: Callable[[], str]) -> None:
+    require_confinement()
     bench = new_bench([FIX, RUN_TESTS], PROJECT)
     home = bench.rig.home
     (home / "project").symlink_to(bench.workspace)

@@ -31,9 +31,12 @@ def test_every_row_is_measured_or_says_what_it_needs(agent: Agent, tmp_path: Pat
     found = {row["name"]: row for row in result["rows"]}
 
     assert [row["error"] for row in result["rows"]] == [None] * len(rows.ROWS) and done.returncode == 0
-    assert {name for name, row in found.items() if not row["figures"]} == {"hook", "decide", "stream"}
+    skipped = {name for name, row in found.items() if not row["figures"]}
+    assert skipped - {"confinement"} == {"hook", "decide", "stream"}
     assert "kibitzer" in found["hook"]["skipped"] and "--corpus" in found["decide"]["skipped"]
-    assert all(figure["guard"] > 0 and figure["met"] is None for row in result["rows"] for figure in row["figures"])
+    difference = found.pop("confinement")  # Of two single runs, so it may be below zero.
+    assert difference["figures"] or "cannot confine" in difference["skipped"]
+    assert all(figure["guard"] > 0 and figure["met"] is None for row in found.values() for figure in row["figures"])
     assert found["check"]["figures"][0]["ratio"] > 1  # Nothing beats a peer that does no work.
     assert 20 < found["memory"]["figures"][0]["guard"] < 500
     assert "Skipped stream: it needs claude-agent-sdk" in rows.table(result)
