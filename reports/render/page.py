@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import functools
 import hashlib
 from collections.abc import Mapping
 from importlib import resources
@@ -32,9 +33,7 @@ def html(post: PostMortem) -> str:
     harness = obj(report.get("harness"))
     about = [f"{text(harness.get('name'))} {text(harness.get('version'))}", report.get("model"), report.get("run_id")]
     patch_name, patch = _patch(post)
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.from_string(asset("page.html")).render(
+    return _template().render(
         style=asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -55,6 +54,13 @@ def html(post: PostMortem) -> str:
         rest_in=patch_name if len(patch) > MAX_DIFF else "",
         run_id=one_line(text(report.get("run_id"))),
     )
+
+
+@functools.cache  # A batch makes a page for every task, and compiling leaves much garbage.
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment.from_string(asset("page.html"))
 
 
 def asset(name: str) -> str:
