@@ -54,7 +54,7 @@ class Layout:
                 raise UsageError(f"{path} is where guard keeps its own files. Set GUARD_HOME to another folder.")
         workspace = Ground.READ_ONLY_RUN if self.is_read_only else Ground.GRANTED
         chosen = rules_on([self._spec.workspace, *self.git.folders], workspace) | self._writable(own)
-        self.own_temporary_folder.mkdir(exist_ok=True)
+        self.own_temporary_folder.mkdir(0o700, exist_ok=True)
         status = mcp_status.folder_in(self._spec.state)
         self._make([f"{status}/"])
         hidden = self._masked(rules_on(self._hidden(), Ground.HIDDEN))

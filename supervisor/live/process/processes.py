@@ -229,7 +229,7 @@ async def kept(preferred: Path | None = None, held_open: Sequence[int] = ()) -> 
     places = [*([str(preferred)] if preferred and os.access(preferred, os.W_OK) else []), tempfile.gettempdir()]
     base = next((place for place in places if len(os.fsencode(place)) < _LONGEST_SCRATCH), "/tmp")
     scratch = Path(tempfile.mkdtemp(prefix="guard-run-", dir=base))
-    (scratch / _AGENTS_PART).mkdir()
+    (scratch / _AGENTS_PART).mkdir(0o700)
     adopts = keeper.adopt_orphans()  # Should the keeper itself be killed, its processes come to guard.
     # A shell that `exec`s guard leaves it that shell's children, which are not the run's.
     inherited = frozenset(child.pid for child in psutil.Process().children()) if _has_children() else frozenset[int]()
