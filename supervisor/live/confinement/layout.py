@@ -124,7 +124,7 @@ class Layout:
             stores += [path for program in others for path in self._footprint_of(program, env).logins]
         clouds = [os.path.join(self._home, cloud.folder) for cloud in self.footprint.clouds]
         spared = {os.path.realpath(path) for path in (*clouds, *self._settings.policy.writable)}
-        hidden = [store for store in stores if os.path.realpath(store) not in spared]
+        hidden = [store for store in filter(os.path.exists, stores) if os.path.realpath(store) not in spared]
         found = rules_on(
             (path for store in hidden for path in credentials.with_link_targets(store)), Ground.CREDENTIALS
         )
