@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import Path
 
-from guardrun.supervisor.config.paths import project_root
 from guardrun.supervisor.journal.git import Git
 
 AUTO = "auto"
@@ -28,11 +26,6 @@ def objection(name: str) -> str | None:
 def made_up(task: str) -> str:
     words = "-".join(re.findall(r"[a-z0-9]+", task[:200].lower())[:5])[:40].strip("-")
     return f"guard/{words or 'task'}-{os.urandom(3).hex()}"
-
-
-def is_taken(workspace: Path, name: str) -> bool:
-    root = project_root(workspace)
-    return clashing(Git(root / ".git", root), name) is not None
 
 
 def clashing(git: Git, name: str) -> str | None:
