@@ -37,7 +37,9 @@ class Program(NamedTuple):
     mode: str
     registry: Literal["npm", "pypi"]
     package: str
+    lowest_version: str  # The oldest release known to pass the contract suite's trial. Older ones are refused.
     tested_version: str
+    key_variables: tuple[str, ...]  # Each is enough to sign a headless run in. Empty if only its own settings can.
     version_pattern: str  # Matches this program's `--version`, and captures the number.
     capabilities: Capabilities
     driver: Callable[[], "Driver"]
