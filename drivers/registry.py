@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 from guardrun.drivers.claude.spec import ClaudeSpec
 from guardrun.drivers.codex.spec import CodexSpec
+from guardrun.drivers.copilot.spec import CopilotSpec
 from guardrun.drivers.gemini.spec import GeminiSpec
 from guardrun.drivers.kimi.spec import KimiSpec
 from guardrun.drivers.openclaw.spec import OpenClawSpec
+from guardrun.drivers.opencode.spec import OpencodeSpec
+from guardrun.drivers.qwen.spec import QwenSpec
 from guardrun.drivers.spec import AgentSpec
 from guardrun.drivers.spec import Program as Program
 
@@ -20,7 +23,16 @@ if TYPE_CHECKING:
     from guardrun.drivers.scripting.reference import Reference
 
 # A new agent goes last: see `dialect_for`.
-_AGENTS: tuple[AgentSpec, ...] = (ClaudeSpec(), CodexSpec(), KimiSpec(), GeminiSpec(), OpenClawSpec())
+_AGENTS: tuple[AgentSpec, ...] = (
+    ClaudeSpec(),
+    CodexSpec(),
+    KimiSpec(),
+    GeminiSpec(),
+    OpenClawSpec(),
+    OpencodeSpec(),
+    CopilotSpec(),
+    QwenSpec(),
+)
 
 SPECS = {spec.name: spec for spec in _AGENTS}
 PROGRAMS = {program.name: program for spec in _AGENTS for program in spec.programs}
