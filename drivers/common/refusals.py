@@ -1,4 +1,9 @@
-"""Telling the result that an agent makes up for a call that guard refused from the result of a call that ran."""
+"""Who refused a call: guard, or the agent's own settings.
+
+A driver sets `ToolResult.refused` on every call that did not run for want of permission, and reports the call first
+if no hook has. guard knows its own refusals by their ids, so the rest are the agent's. Where the user's settings make
+the agent ask about a call, the driver says no with `WANTS_A_PERSON`, whatever guard thinks of that call.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +11,10 @@ from guardrun.drivers.common.shapes import remember
 from guardrun.drivers.events import Decision, Event, ToolResult
 
 REFUSAL_MARK = "by guard: "  # Stored in agents' transcripts, so it never changes.
+WANTS_A_PERSON = (
+    "The user's settings want a person to approve this, and nobody is here."
+    " Do not look for a way around it. Go on without it, and say what you could not do."
+)
 _LONGEST_LEAD = 200  # Of what an agent puts before a hook's reason.
 
 

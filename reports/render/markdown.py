@@ -90,7 +90,8 @@ def _findings(report: Json) -> list[str]:
 def _refusal(call: Json) -> str:
     what = one_line(f"{text(call.get('tool'))} {text(call.get('subject'))}")
     flag = one_line(text(call.get("flag")), 2000)
-    return f"- Call {count(call.get('call_index'))}: {code(what)}" + (flag and f". To allow it: {code(flag)}")
+    who = f", refused {by}" if (by := summary.refuser(call)) else ""
+    return f"- Call {count(call.get('call_index'))}: {code(what)}{who}" + (flag and f". To allow it: {code(flag)}")
 
 
 def _list(items: list[str]) -> str:

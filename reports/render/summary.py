@@ -146,12 +146,17 @@ def by_detector(report: Json) -> list[DetectorGroup]:
 
 
 def _refused(report: Json) -> str:
-    calls = objs(report.get("refused_calls"))
-    return listed(
-        [f"#{count(call.get('call_index'))} {text(call.get('tool'))} {text(call.get('subject'))}" for call in calls],
-        4,
-        80,
-    )
+    groups: dict[str, list[str]] = {}
+    for call in objs(report.get("refused_calls")):
+        shown = f"#{count(call.get('call_index'))} {text(call.get('tool'))} {text(call.get('subject'))}"
+        groups.setdefault(refuser(call), []).append(shown)
+    most = 4 if len(groups) == 1 else 2
+    return "; ".join(f"{who}: {listed(calls, most, 70)}".removeprefix(": ") for who, calls in groups.items())
+
+
+def refuser(call: Json) -> str:
+    """Who refused it. Older reports do not say."""
+    return {"guard": "by guard", "agent": "by the agent's own settings"}.get(text(call.get("by")), "")
 
 
 def _tally(interventions: list[Json]) -> str:
