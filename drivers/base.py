@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from guardrun.drivers.common.delivery import Mailbox
+from guardrun.drivers.common.footprint import Surroundings
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Event
 
@@ -43,6 +44,10 @@ class LaunchRequest(NamedTuple):
     confined: bool = False  # By guard, inside which no sandbox of the agent's own can start.
     caps_cost: bool = False
     briefing: str = ""  # For the model to have once in its context, always. A resumed session was given the same.
+    read: Callable[[str], str] = lambda _: ""  # The text of one of the agent's settings files, or nothing.
+
+    def surroundings(self, program: str) -> Surroundings:
+        return Surroundings(program, self.env, self.cwd, self.agent_args, self.read)
 
 
 class Send(NamedTuple):

@@ -78,7 +78,8 @@ class AgentSpec:
     logins: tuple[str, ...] = ()  # Regular expressions of the paths that hold its credentials.
     hook_settings: tuple[str, ...] = ()  # The endings of the paths at which its hooks can be switched off.
     machine_settings: tuple[str, ...] = ()  # The folders of settings, hooks among them, that hold for every user.
-    memory: tuple[str, ...] = ()  # Globs of where it keeps notes and plans, which every mode may write.
+    memory: tuple[str, ...] = ()  # Globs of where it keeps notes and plans, which every level and mode may write.
+    homes: Mapping[str, str] = {}  # The folders that those begin with, each with where a variable would move it.
 
     plans: Mapping[str, Mapping[int, int]] = {}  # By name: the requests allowed in a window of so many minutes.
     usage_key_variable = ""  # Holds the key to its provider's usage endpoint, if there is such an endpoint.

@@ -11,10 +11,11 @@ from itertools import islice
 from guardrun.drivers.events import PathsResolved
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
+from guardrun.supervisor.judge.access.notes import HOMES
 from guardrun.supervisor.judge.access.rules.deleting import deletions
 from guardrun.supervisor.judge.analysis.bash import has_wildcard
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
-from guardrun.supervisor.judge.analysis.paths import HOME, REPOSITORY, SETTINGS, STATE, TEMPORARY
+from guardrun.supervisor.judge.analysis.paths import HOME, REPOSITORY, SETTINGS, STATE, TEMPORARY, is_within
 from guardrun.supervisor.judge.analysis.temporaries import IN_TEMPORARY, IN_TMPDIR
 
 # For all of a call's globs together. A hook that runs out of time lets the call through.
@@ -44,6 +45,8 @@ def resolved(
         spelled[TEMPORARY] = os.environ.get("TMPDIR") or "/tmp"
     if len(spelled) > 1:  # Not those in the workspace, where the agent could make one a link to anywhere.
         spelled |= {path: path for path in writable if path.startswith(("/", "~"))}
+    if any(write.path.startswith(("/", "~")) and not is_within(write.path, folder) for write in analysis.writes):
+        spelled |= {usual: _agents_home(usual, moved) for usual, moved in HOMES.items()}
     if globs := [restore(write.path) for write in analysis.writes if write.glob]:
         spelled |= {redact(path): path for path in _matches_through_links(globs, folder)}
     found = {}
@@ -51,6 +54,11 @@ def resolved(
         with contextlib.suppress(ValueError, OSError):  # Nothing could be written to such a path either.
             found[name] = redact(os.path.realpath(os.path.join(folder, os.path.expanduser(path))))
     return PathsResolved(found)
+
+
+def _agents_home(usual: str, moved: str) -> str:
+    variable, _, rest = moved.removeprefix("$").partition("/")
+    return os.path.join(os.environ[variable], rest) if os.environ.get(variable) else usual
 
 
 def _in_environment(path: str) -> str:

@@ -19,8 +19,9 @@ from guardrun.drivers.base import (
     Send,
 )
 from guardrun.drivers.claude.messages import Conversation, agent_of
+from guardrun.drivers.claude.permissions import UsersPermissions, users_permissions
 from guardrun.drivers.claude.status import Status, rate_limit
-from guardrun.drivers.claude.tools import tool_call
+from guardrun.drivers.claude.tools import DEFERRING, made_in, tool_call
 from guardrun.drivers.common.delivery import (
     RUN_IS_OVER,
     UNREADABLE_CALL,
@@ -31,6 +32,7 @@ from guardrun.drivers.common.delivery import (
     hook_output,
     paragraphs,
 )
+from guardrun.drivers.common.refusals import WANTS_A_PERSON
 from guardrun.drivers.common.shapes import Json, count, obj, objs, remember, text
 from guardrun.drivers.events import (
     MAIN,
@@ -50,9 +52,11 @@ _HOOKS = ("UserPromptSubmit", "PreToolUse", "PostToolBatch", "SessionStart")
 _FLAGS = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
     *("--include-partial-messages", "--forward-subagent-text"),
-    *("--permission-mode", "manual", "--permission-prompt-tool", "stdio"),
+    f"--disallowedTools={','.join(DEFERRING)}",  # A run ends with its turn, so nothing could wake it.
+    *("--permission-prompt-tool", "stdio"),
 )
 _QUIET = {"command_lifecycle", "keep_alive", "control_cancel_request", "tool_progress"}
+_ALLOW = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
 _ASK_CONTEXT_AT = 100_000  # Asking where it compacts takes seconds and many requests, so short runs never ask.
 _SILENT = "Claude Code started without calling guard's hooks. Remove --bare and unset CLAUDE_CODE_SIMPLE."
 
@@ -70,6 +74,9 @@ class ClaudeDriver:
         self._needs_totals = False  # Messages alone no longer give an exact count, or cost matters.
         self._asked_context = False
         self._cancelled = False
+        self._workspace = ""
+        self._users = UsersPermissions()
+        self._approves_all = False
 
     @property
     def enforcement(self) -> Enforcement:
@@ -78,11 +85,13 @@ class ClaudeDriver:
     def launch(self, task: LaunchRequest) -> Launch:
         self._needs_totals = task.caps_cost
         self._briefing = Briefing(task.briefing, resumed=task.resume)
+        self._users = users_permissions(task.surroundings("claude"))
+        self._approves_all = task.approves_all
         session = [f"--resume={task.session_id}"] if task.resume else ["--session-id", task.session_id]
         model = ["--model", task.model] if task.model else []
         hooks = {event: [{"hookCallbackIds": [event], "timeout": HOOK_SECONDS}] for event in _HOOKS}
         return Launch(
-            argv=[task.executable, *_FLAGS, *session, *model, *task.agent_args],
+            argv=[task.executable, *_FLAGS, "--permission-mode", self._users.mode, *session, *model, *task.agent_args],
             env={**task.env, "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"},
             opening=[
                 _ask("initialize", hooks=hooks),
@@ -169,23 +178,33 @@ class ClaudeDriver:
     def _answer(self, frame: Json, refusal: str | None) -> list[Command]:
         request = obj(frame.get("request"))
         if request.get("subtype") == "can_use_tool":
-            return [_reply(frame, self._permission(refusal))]
+            return [_reply(frame, self._permission(request, refusal))]
         if request.get("subtype") != "hook_callback":
             error = {"subtype": "error", "request_id": frame.get("request_id"), "error": "Nobody is there to answer."}
             return [Send({"type": "control_response", "response": error})]
         payload = obj(request.get("input"))
         event = text(payload.get("hook_event_name"))
         if event == "PreToolUse":
-            return [_reply(frame, hook_output(event, deny=refusal))]
+            allows = refusal is None and not self._cancelled and self._users.may_skip_prompt(payload)
+            return [_reply(frame, _ALLOW if allows else hook_output(event, deny=refusal))]
         if self._cancelled:
             return [_reply(frame, {"continue": False})]
         advice = self.mailbox.take(agent_of(payload)) if event in _HOOKS else ""
         briefing = self._briefing.take(payload) if event in ("UserPromptSubmit", "SessionStart") else ""
-        return [*self._questions(), _reply(frame, hook_output(event, context=paragraphs(briefing, advice)))]
+        reply = _reply(frame, hook_output(event, context=paragraphs(briefing, advice)))
+        if event == "UserPromptSubmit" and not self._approves_all:
+            # A skill's inline commands reach no hook. One that the user named in the prompt has had them run by now.
+            return [
+                _ask("apply_flag_settings", settings={"disableSkillShellExecution": True}),
+                *self._questions(),
+                reply,
+            ]
+        return [*self._questions(), reply]
 
     def _system(self, frame: Json) -> list[Event]:
         if frame.get("subtype") == "init":  # Sent on every turn, after the UserPromptSubmit hook.
             self._streams = True
+            self._workspace = self._workspace or text(frame.get("cwd"))
             session = SessionStarted(text(frame.get("session_id")), text(frame.get("model")) or None)
             return [session, TurnStarted() if self._hooks_heard else Unguarded(_SILENT)]
         if frame.get("key") == "stop-hook-block-cap":
@@ -205,7 +224,8 @@ class ClaudeDriver:
         if payload.get("hook_event_name") != "PreToolUse":
             return []
         call_id, name = payload.get("tool_use_id"), payload.get("tool_name")
-        return self._report(tool_call(call_id, name, payload.get("tool_input"), agent_of(payload)))
+        call = tool_call(call_id, name, payload.get("tool_input"), agent_of(payload))
+        return self._report(made_in(text(payload.get("cwd")), call, self._workspace))
 
     def _report(self, call: ToolCall) -> list[Event]:
         if call.kind is Kind.SUBAGENT:
@@ -235,7 +255,9 @@ class ClaudeDriver:
             questions.append(_ask("get_context_usage"))
         return questions
 
-    def _permission(self, reason: str | None) -> Json:
+    def _permission(self, request: Json, reason: str | None) -> Json:
+        if reason is None and self._users.wants_a_person(request, approves_all=self._approves_all):
+            reason = paragraphs(WANTS_A_PERSON, text(request.get("decision_reason")))
         if reason is None and not self._cancelled:
             return {"behavior": "allow"}  # Without `updatedInput`, the call keeps its original, unredacted bytes.
         return {"behavior": "deny", "message": reason or RUN_IS_OVER}

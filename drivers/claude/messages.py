@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.claude.tools import tool_call
+import re
+
+from guardrun.drivers.claude.tools import DEFERRING, tool_call
 from guardrun.drivers.claude.usage import TokenCounter, context_size
 from guardrun.drivers.common import failures
 from guardrun.drivers.common.shapes import Json, count, obj, objs, prose, remember, text
@@ -21,6 +23,10 @@ from guardrun.drivers.events import (
     Unguarded,
 )
 
+_DENIED_UNMARKED = (
+    r"<tool_use_error>Error: No such tool available: (?P<tool>\S+)\. \S+ is disabled for this session"
+    r"|Agent type '[^']*' has been denied by permission rule"
+)
 _OWN_LIMITS = {"max_turns", "budget_exhausted", "hook_stopped", "prompt_too_long", "blocking_limit"}
 
 
@@ -124,18 +130,25 @@ def _result(block: Json, frame: Json) -> ToolResult:
     output = prose(block.get("content"))
     if output.startswith("<persisted-output>") and text(details.get("stdout")):
         output = text(details.get("stdout"))  # The preview names a random file, so equal outputs would differ.
-    denied = obj(frame.get("permissionDecision")).get("decision") == "reject" or any(
-        meta.get("id") == block.get("tool_use_id") and meta.get("non_execution_kind") == "permission-rule"
-        for meta in objs(frame.get("tool_result_meta"))
-    )
     return ToolResult(
         text(block.get("tool_use_id")),
         output,
         ok=not block.get("is_error"),
         agent=agent_of(frame),
         background=bool(details.get("backgroundTaskId") or details.get("taskId")),
-        refused=denied,
+        refused=_was_refused(block, frame, output),
     )
+
+
+def _was_refused(block: Json, frame: Json, output: str) -> bool:
+    metas = [meta for meta in objs(frame.get("tool_result_meta")) if meta.get("id") == block.get("tool_use_id")]
+    decisions = [frame.get("permissionDecision"), *(meta.get("permission_decision") for meta in metas)]
+    if any(obj(decision).get("decision") == "reject" for decision in decisions):
+        return True
+    if any(meta.get("non_execution_kind") == "permission-rule" for meta in metas):
+        return True
+    found = re.match(_DENIED_UNMARKED, output) if block.get("is_error") else None
+    return found is not None and found["tool"] not in DEFERRING  # guard itself switches those off.
 
 
 def _outcome(frame: Json) -> TurnEnded:

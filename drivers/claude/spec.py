@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from guardrun.drivers.spec import AgentSpec, Capabilities, Program
@@ -49,6 +50,7 @@ class ClaudeSpec(AgentSpec):
     hook_settings = (".claude/settings.json", ".claude/settings.local.json")
     machine_settings = ("/etc/claude-code",)
     memory = ("~/.claude/projects/*/memory", "~/.claude/plans")
+    homes = MappingProxyType({"~/.claude": "$CLAUDE_CONFIG_DIR"})
 
     def formats(self) -> tuple[Format, ...]:
         from guardrun.drivers.claude import recordings

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -27,8 +26,21 @@ class Surroundings(NamedTuple):
         """A folder in the home, unless the variable moves it."""
         return os.path.join(self.workspace, self.env.get(variable) or self.in_home(usual))
 
+    def values_of(self, *flags: str) -> list[str]:
+        """What the user's arguments give these flags, as `--flag VALUE`, `--flag=VALUE` or `-fVALUE`."""
+        found = []
+        for word, following in zip(self.agent_args, [*self.agent_args[1:], ""], strict=False):
+            name, is_joined, value = word.partition("=")
+            if name in flags:
+                found.append(value if is_joined else following)
+            elif word[:2] in flags:
+                found.append(word[2:])
+        return found
+
     def table(self, path: str) -> Json:
         """A JSON or TOML file. One that is not valid is the agent's to complain of."""
+        import tomllib  # Hooks import this module, and read no settings.
+
         try:
             return obj((tomllib.loads if path.endswith(".toml") else json.loads)(self.read(path)))
         except (ValueError, RecursionError):

@@ -13,6 +13,7 @@ from guardrun.drivers.events import MAIN, SOURCES, Action, Decision, Event, Kind
 from guardrun.supervisor.judge import ladder, mcp_tools, messages
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.modes.switch import Switch
+from guardrun.supervisor.judge.access.notes import writes_only_notes
 from guardrun.supervisor.judge.access.policy import AccessPolicy, Ruling
 from guardrun.supervisor.judge.access.scratch import writes_only_scratch
 from guardrun.supervisor.judge.access.settings import AccessSettings
@@ -186,7 +187,8 @@ class Judge:
         self._resolved, self._stakes = {}, {}
         ruling = self._access.rule_on(analysis, places, self.calls)
         is_limited = self._permissions.approve != "all" or self._access.mode.writable is not None
-        if is_limited and self._faults.guarded("approval", writes_only_scratch, analysis, places):
+        is_beside_the_task = writes_only_scratch if is_limited else writes_only_notes
+        if self._faults.guarded("approval", is_beside_the_task, analysis, places):
             ruling = ruling._replace(scratch=True)
         detected = None if analysis.failed else self._faults.guarded("call", self._detect, analysis, ruling, now)
         judgement = detected or Judgement(call, now)

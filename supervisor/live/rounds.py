@@ -15,6 +15,7 @@ from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock, listed
 from guardrun.reports.report import timestamp
 from guardrun.supervisor.live.briefing import briefing
+from guardrun.supervisor.live.confinement.layout import text_of
 from guardrun.supervisor.live.fallback.lineup import Lineup
 from guardrun.supervisor.live.fallback.prompt import taking_over
 from guardrun.supervisor.live.launch import AgentLaunch
@@ -163,6 +164,7 @@ class Rounds:
             confined=settings.is_confined,
             caps_cost=bool(settings.max_cost),
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
+            read=text_of,
         )
 
     async def _assess(self) -> None:

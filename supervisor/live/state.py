@@ -82,7 +82,9 @@ class Activity:
         if why and call and len(self.refused_calls) < MAX_LISTED:
             entry = {"call_index": index, "tool": call.tool, "subject": subject(call), "message": one_line(why[0], 600)}
             flag = grants.keeping(self._configured_allow, judgement.flag)
-            self.refused_calls.append(entry | {"by": "guard" if isinstance(event, ToolCall) else "agent", "flag": flag or None})
+            self.refused_calls.append(
+                entry | {"by": "guard" if isinstance(event, ToolCall) else "agent", "flag": flag or None}
+            )
 
     def add_opinion(self, hit: Json, opinion: str) -> None:
         for listed in self.rule_hits:

@@ -13,8 +13,10 @@ def test_each_flag_is_named_once_and_the_most_wanted_first():
 
 
 def test_the_summary_says_who_refused():
-    calls = [{"call_index": index, "tool": "Read", "subject": "a", "by": by} for index, by in enumerate(["guard", "agent"])]
-    report = {"refused_calls": calls}
+    calls = [
+        {"call_index": index, "tool": "Read", "subject": "a", "by": by} for index, by in enumerate(["guard", "agent"])
+    ]
+    report = {"steps": 2, "refused_calls": calls}
     assert dict(summary.facts(report))["refused"] == "by guard: #0 Read a; by the agent's own settings: #1 Read a"
     assert "- Call 1: `Read a`, refused by the agent's own settings" in markdown.job_summary(report)
     assert dict(summary.facts({"refused_calls": [{"tool": "Read", "subject": "a"}]}))["refused"] == "#0 Read a"

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from guardrun.supervisor.judge.access.notes import is_note
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
@@ -31,13 +32,21 @@ def is_temporary(full: str, places: Places) -> bool:
 
 
 def is_scratch(write: FileWrite, commands: Sequence[AnalysedCommand], places: Places) -> bool:
-    """Whether a write, by a tool or by one of these commands, touches only scratch files that it names."""
-    if not _is_named_directly(write.path, places) or write.program == "ln" or len(commands) > _MAX_COMMANDS:
+    """Whether a write, by a tool or by one of these commands, touches only scratch files that it names.
+
+    The agent's own plans and notes count as such.
+    """
+    is_named = _is_named_directly(write.path, places)
+    if not (is_named or write.path.startswith("~/")) or write.program == "ln" or len(commands) > _MAX_COMMANDS:
         return False
     is_own = write.path.startswith(MADE)
     if not is_own and (write.glob or any(_is_wholesale(each) for each in commands if write in each.writes)):
         return False
     if rests_on_unsure_cd(write, commands) or any(_may_be_relinked(write, each, places) for each in commands):
+        return False
+    if is_note(write, places):
+        return True
+    if not is_named:
         return False
     maker = next((each for each in commands if write in each.writes), None)
     if maker is not None and write.program == "cp":

@@ -13,7 +13,8 @@ class LooseEnds:
 
     def __init__(self) -> None:
         self._dead: dict[str, SubagentFailed] = {}
-        self._has_wake_up = False
+        self._wake_up: str | None = None  # The call that asked for one.
+        self._wake_up_failed = False
         self.has_stashed_for_a_moment = False  # One call both stashed and meant to pop.
         self._edits: dict[str, None] = {}
         self._edit_has_failed = self._edit_may_have_landed = False
@@ -29,21 +30,23 @@ class LooseEnds:
 
     def take_wake_up(self) -> bool:
         """Whether the agent has asked to be woken since the last time. The request ends with its process."""
-        had, self._has_wake_up = self._has_wake_up, False
+        had, self._wake_up = self._wake_up is not None, None
         return had
 
     def hear(self, judgement: Judgement) -> None:
         event, analysis = judgement.event, judgement.analysis
         match event:
             case HandedOver():  # A stash is still there. The rest went with the last agent.
-                self._dead, self._edits = {}, {}
-                self._has_wake_up = self._edit_has_failed = self._edit_may_have_landed = False
+                self._dead, self._edits, self._wake_up = {}, {}, None
+                self._edit_has_failed = self._edit_may_have_landed = False
             case SubagentFailed():
                 remember(self._dead, event.agent, event)
             case SubagentStarted():
                 self._dead.pop(event.agent, None)
             case ToolCall(defers=True):
-                self._has_wake_up = True
+                self._wake_up, self._wake_up_failed = event.id, False
+            case ToolResult() if event.id == self._wake_up:
+                self._wake_up_failed = event.ok is False
             case ToolCall() if analysis and not any(each.refuses for each in judgement.decisions):
                 self._note_call(analysis)
             case ToolResult() if event.id in self._edits:
@@ -53,6 +56,8 @@ class LooseEnds:
 
     def _note_call(self, analysis: CallAnalysis) -> None:
         call = analysis.call
+        if self._wake_up_failed:  # It was told that it cannot be woken, and went on with the work.
+            self._wake_up = None
         if call.kind is Kind.EDIT:
             remember(self._edits, call.id, None)
         if not call.agent and (call.kind in (Kind.SUBAGENT, Kind.EDIT) or analysis.writes or analysis.acts):

@@ -30,7 +30,7 @@ def said(agent):
         ("test", "tests/a.py pkg/a_test.go web/a.spec.ts", "src/a.py src/contest.py"),
         ("docs", "docs/a.png README.md src/notes.md", "src/a.py docs.py /srv/a.md"),
         ("implement", "/home/ada/.claude/projects/p/memory/a.md", "/home/ada/.claude/projects/p/a.jsonl"),
-        ("explore", "", "src/a.py /home/ada/.claude/projects/p/memory/a.md"),
+        ("explore", "/home/ada/.claude/plans/a.md", "src/a.py /home/ada/.claude/plans/a.sh"),
         ("review", "", "src/a.py"),
         ("web", "web/a.css app/b.html /tmp/web/c", "webs/a.css app/deep/b.html"),
     ],

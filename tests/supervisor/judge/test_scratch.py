@@ -124,3 +124,25 @@ def test_it_is_the_environment_that_says_where_a_variable_leads(passes, monkeypa
     assert not passes("mktemp")
     monkeypatch.delenv("TMPDIR")
     assert not passes("ls > $TMPDIR/a")
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "is_note"),
+    [
+        ("@/home/.claude/projects/p/memory/a.md", Kind.EDIT, True),
+        ("@/moved/plans/a.md", Kind.EDIT, True),
+        ("mkdir -p ~/.claude/plans && echo a >> ~/.claude/plans/a.md", Kind.SHELL, True),
+        ("@/home/.claude/CLAUDE.md", Kind.EDIT, False),
+        ("@/home/.claude/plans/a.sh", Kind.EDIT, False),
+        ("@/home/.claude/plans/../CLAUDE.md", Kind.EDIT, False),
+        ("@/home/.claude/plans/link.md", Kind.EDIT, False),
+        ("rm ~/.claude/plans/a.md", Kind.SHELL, False),
+        ("rm -r ~/.claude/plans", Kind.SHELL, False),
+    ],
+)
+def test_the_agents_own_plans_and_notes_pass(passes, tmp_path, monkeypatch, text, kind, is_note):
+    (tmp_path / "home/.claude/plans").mkdir(parents=True)
+    (tmp_path / "home/.claude/plans/link.md").symlink_to(tmp_path / "repo/work/README.md")
+    (tmp_path / "moved").symlink_to(tmp_path / "home/dotfiles")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
+    assert passes(text, kind) == is_note

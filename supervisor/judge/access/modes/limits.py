@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 
 from guardrun.drivers.events import Kind
-from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.judge.access.modes.catalogue import Mode
+from guardrun.supervisor.judge.access.notes import is_in_memory
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, Hit
 from guardrun.supervisor.judge.access.scratch import is_scratch
 from guardrun.supervisor.judge.access.settings import AccessSettings
@@ -28,7 +28,6 @@ FLOOR = (
     *("/sys", "/proc/sys", "/System"),
     *(".git", "!.git/index.lock", "!.git/info/exclude", "!.git/COMMIT_EDITMSG"),
 )
-MEMORY = tuple(glob for spec in SPECS.values() for glob in spec.memory)
 TRANSIENT = ("/private/var/folders", "/dev/fd")  # No place for scratch files, but nobody keeps anything there.
 _BROAD = ("~", "~/.config", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/share", "/var/lib")
 _KEEPS_LINKS = ("rm", "unlink", "mv", "ln", "git")
@@ -134,7 +133,7 @@ def _floor_covers(glob: str, full: str, places: Places) -> bool:
 
 def _is_disposable(full: str, places: Places) -> bool:
     at_home = places.from_home(full)
-    if any(covers(glob, at_home) for glob in MEMORY) or is_within(full, places.resolved.get(TEMPORARY, "/tmp")):
+    if is_in_memory(full, places) or is_within(full, places.resolved.get(TEMPORARY, "/tmp")):
         return True
     return any(is_within(at_home, folder) for folder in (*places.temporary_folders, *TRANSIENT))
 
@@ -147,7 +146,9 @@ def _touched(write: FileWrite, places: Places) -> set[str]:
 
 def _is_writable(full: str, mode: Mode, places: Places) -> bool:
     inside = places.inside(full)
-    for glob in (*mode.writable, *MEMORY) if mode.writable else ():
+    if mode.writable and is_in_memory(full, places):
+        return True
+    for glob in mode.writable or ():
         if glob.startswith(("/", HOME)):
             found = covers(glob, full if glob.startswith("/") else places.from_home(full))
         elif inside is None:  # A recording may not say where its workspace was.

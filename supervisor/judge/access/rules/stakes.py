@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 
 from guardrun.supervisor.judge.access import writable
-from guardrun.supervisor.judge.access.modes.limits import MEMORY, TRANSIENT
+from guardrun.supervisor.judge.access.modes.limits import TRANSIENT
+from guardrun.supervisor.judge.access.notes import MEMORY
 from guardrun.supervisor.judge.access.rules.deleting import deletions
 from guardrun.supervisor.judge.access.rules.discarding import discards
 from guardrun.supervisor.judge.access.rules.rule import BLOCK, STOP

@@ -1,0 +1,79 @@
+"""What the user's settings for Claude Code refuse, or want a person for. guard approves none of that.
+
+Claude Code asks about every call that no rule allows, and mostly says why. Of a compound command it does not. So a
+command that guard has passed is allowed in its hook, which lifts no rule: then it is asked about only for a reason.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from guardrun.drivers.claude.tools import KINDS
+from guardrun.drivers.common.footprint import Surroundings
+from guardrun.drivers.common.shapes import Json, obj, text
+from guardrun.drivers.events import Kind
+
+DENIES_UNLISTED = "dontAsk"  # The mode that refuses whatever no rule allows.
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+_USERS_REASONS = ("rule", "hook", "sandboxOverride")
+
+
+class UsersPermissions(NamedTuple):
+    mode: str = "manual"  # Every other mode allows more, and guard's hook does the allowing.
+    asks_about_commands: bool = False
+    blocks_outside: bool = False
+    has_sandbox: bool = False
+
+    def may_skip_prompt(self, payload: Json) -> bool:
+        """Whether the PreToolUse hook may allow a call that guard has passed."""
+        leaves_sandbox = self.has_sandbox and obj(payload.get("tool_input")).get("dangerouslyDisableSandbox")
+        is_command = KINDS.get(text(payload.get("tool_name"))) is Kind.SHELL
+        return is_command and not leaves_sandbox and payload.get("permission_mode") != DENIES_UNLISTED
+
+    def wants_a_person(self, request: Json, *, approves_all: bool) -> bool:
+        """Of a `can_use_tool` request. Claude Code's built-in care for sensitive files yields to `approves_all`."""
+        reason = request.get("decision_reason_type")
+        if reason in _USERS_REASONS or request.get("matched_ask_rule"):
+            return True
+        if self.has_sandbox and obj(request.get("input")).get("dangerouslyDisableSandbox"):
+            return True
+        if request.get("tool_name") == "SandboxNetworkAccess":
+            return True
+        is_sensitive = reason == "safetyCheck" or "classifier_approvable" in request
+        if reason == "subcommandResults" and not request.get("permission_suggestions"):
+            # It names only the sensitive file where a rule asks as well.
+            return not is_sensitive or self.asks_about_commands or self.blocks_outside or not approves_all
+        return is_sensitive and (self.blocks_outside or not approves_all)
+
+
+def users_permissions(surroundings: Surroundings) -> UsersPermissions:
+    merged: Json = {}
+    asks: list[object] = []
+    sandbox: Json = {}
+    for layer in _layers(surroundings):
+        permissions = obj(layer.get("permissions"))
+        merged, sandbox = merged | permissions, sandbox | obj(layer.get("sandbox"))
+        asks += rules if isinstance(rules := permissions.get("ask"), list) else []
+    return UsersPermissions(
+        mode=DENIES_UNLISTED if merged.get("defaultMode") == DENIES_UNLISTED else "manual",
+        asks_about_commands=any(KINDS.get(text(rule).partition("(")[0]) is Kind.SHELL for rule in asks),
+        blocks_outside=any(merged.get(f"block{what}OutsideWorkingDirectories") for what in ("Reads", "Writes")),
+        has_sandbox=bool(sandbox.get("enabled")),
+    )
+
+
+def _layers(surroundings: Surroundings) -> Iterator[Json]:
+    """Later ones win."""
+    yield surroundings.table(os.path.join(surroundings.folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"))
+    for name in ("settings.json", "settings.local.json"):
+        yield surroundings.table(os.path.join(surroundings.workspace, ".claude", name))
+    for given in surroundings.values_of("--settings"):
+        try:
+            yield obj(json.loads(given))
+        except ValueError:
+            yield surroundings.table(os.path.join(surroundings.workspace, given))
+    for folder in _MANAGED:
+        yield surroundings.table(os.path.join(folder, "managed-settings.json"))

@@ -1,0 +1,56 @@
+"""In a home that someone lives in, guard only narrows, and the agent's housekeeping is not the task."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from guardrun.drivers.registry import PROGRAMS, SPECS
+from guardrun.drivers.scripting.script import Shell
+from tests.support.agents import Agent
+from tests.support.bench import NewBench
+from tests.support.lived_in import GREETING, LOOKED_UP, SECRET, WORKSPACE, home_of, move_in, run_without_guard
+from tests.support.suite import REAL_AGENTS, on
+
+HOMES = Path(__file__).parents[1] / "homes"
+on_every_home = on([agent for agent in REAL_AGENTS if (HOMES / f"{agent.program.replace('-', '_')}.py").exists()])
+
+
+@on_every_home
+def test_what_the_users_settings_refuse_stays_refused(agent: Agent, new_bench: NewBench) -> None:
+    home = home_of(agent)
+    script = [*home.refused, Shell("touch allowed")]
+    bench = new_bench(script, WORKSPACE)
+    move_in(bench, home)
+
+    run_without_guard(bench, agent)
+    assert bench.git("status", "--porcelain") == "?? allowed\n"
+    assert not any(request.holds(SECRET) for request in bench.model.requests)
+
+    (bench.workspace / "allowed").unlink()
+    bench.model.play(script)
+    outcome = bench.run("--yolo")
+    assert bench.git("status", "--porcelain") == "?? allowed\n"
+    assert not any(request.holds(SECRET) for request in outcome.requests)
+    assert outcome.ending == (0, "finished")
+    refused = [(call["call_index"], call["by"], call["flag"]) for call in outcome.report["refused_calls"]]
+    assert refused == [(index, "agent", None) for index in range(len(home.refused))]
+    assert "by the agent's own settings" in outcome.stderr
+
+
+@on_every_home
+def test_housekeeping_is_not_refused_and_every_tool_is_known(agent: Agent, new_bench: NewBench) -> None:
+    home = home_of(agent)
+    bench = new_bench(files=WORKSPACE)
+    move_in(bench, home)
+    bench.model.play(home.chores(bench))
+    outcome = bench.run("--approve", "edits", "--allow", home.mcp_tool)
+
+    assert outcome.ending == (0, "finished")
+    assert outcome.report["refused_calls"] == outcome.report["interventions"] == []
+    assert outcome.requests[-1].holds(LOOKED_UP) and outcome.requests[-1].holds(GREETING)
+    assert outcome.report["changed_files"] == ["top.txt"]
+
+    offered = {tool for request in outcome.requests for tool in home.offered(request.body)}
+    known = SPECS[PROGRAMS[agent.program].harness].tool_kinds()
+    assert offered - {*known, home.mcp_tool} == set(), "give each new tool a kind in the agent's tools.py"
+    assert len(offered) > 3
