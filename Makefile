@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 # Twice the cores, because many tests wait for an agent or a deadline.
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
 
-.PHONY: demo check test soak fuzz lint agents tools lock
+.PHONY: demo check test trial soak fuzz lint agents tools lock
 
 # Watch guard stop a looping agent. Needs no account.
 demo: $(INSTALLED)
@@ -17,6 +17,10 @@ check: lint
 # Every test, on the real agent CLIs too. Pass pytest's arguments in ARGS.
 test: agents tools
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal $(ARGS)
+
+# Try older releases of one agent, to find its lowest version: ARGS="codex 0.169.1 0.170.0".
+trial: agents
+	$(BIN)/python -m tests.trial $(ARGS)
 
 # 200 runs with random faults and kill points. It takes about 20 minutes.
 soak: agents

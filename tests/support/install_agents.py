@@ -74,6 +74,9 @@ def install_from_pypi(program: Program, version: str, folder: Path) -> Path:
     return folder / "bin" / program.harness
 
 
+INSTALLERS = {"npm": install_from_npm, "pypi": install_from_pypi}
+
+
 def install(program: Program, latest: bool) -> None:
     # PyPI's only agent, kimi-cli, has no working release after the pinned one.
     version = "latest" if latest and program.registry == "npm" else program.tested_version
@@ -81,9 +84,8 @@ def install(program: Program, latest: bool) -> None:
     if version != "latest" and command.exists() and command.readlink().is_relative_to(folder):
         return
     print(f"Installing {program.package} {version}", flush=True)
-    installer = {"npm": install_from_npm, "pypi": install_from_pypi}[program.registry]
     try:
-        executable = installer(program, version, folder)
+        executable = INSTALLERS[program.registry](program, version, folder)
         check_runs(program, executable, SEARCH_PATH)
         link(command, executable)
     except InstallFailed as error:
