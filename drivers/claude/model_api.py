@@ -53,7 +53,7 @@ class AnthropicMessages:
         return map(named_event, _events(message, step)) if body.get("stream") else message
 
     def fail(self, error: HttpError) -> tuple[dict[str, str], Json]:
-        detail = {"type": ERROR_TYPES.get(error.status, "api_error"), "message": f"Scripted HTTP {error.status}"}
+        detail = {"type": ERROR_TYPES.get(error.status, "api_error"), "message": error.message}
         if error.quota_spent:
             detail["message"] = "You have reached your specified API usage limits."
         return {"retry-after": "3600"} if error.quota_spent else {}, {"type": "error", "error": detail}
@@ -105,7 +105,8 @@ def _message(step: Step, model: str) -> Json:
 
 def _events(message: Json, step: Step) -> Iterator[Json]:
     # As in the real API, the true output count arrives only in message_delta.
-    opening: Json = {**message, "content": [], "stop_reason": None, "usage": {**message["usage"], "output_tokens": 1}}
+    so_far = {**message["usage"], "output_tokens": min(step.tokens.output_tokens, 1)}
+    opening: Json = {**message, "content": [], "stop_reason": None, "usage": so_far}
     yield {"type": "message_start", "message": opening}
     for index, block in enumerate(message["content"]):
         empty, deltas = _in_pieces(block, step)

@@ -49,7 +49,7 @@ class OpenAiResponses:
         return map(named_event, _events(step, _offered_tools(body)))
 
     def fail(self, error: HttpError) -> tuple[dict[str, str], Json]:
-        detail: Json = {"type": "scripted", "message": f"Scripted HTTP {error.status}"}
+        detail: Json = {"type": "scripted", "message": error.message}
         if error.quota_spent:
             detail |= {"type": "usage_limit_reached", "resets_at": int(time.time()) + error.resets_in}
         return {}, {"error": detail}

@@ -7,10 +7,14 @@ import re
 from guardrun.drivers.events import Event, Outcome, QuotaSpent, Retry, SubagentFailed, TurnEnded
 
 _STATUS = r"(?i)(?:status|code|error|http)\W{0,4}([45]\d\d)\b"
-_QUOTA = (
-    r"(?i)usage.?limit|(?:session|weekly|daily|monthly|spend) limit|hit your limit|insufficient.?(?:quota|balance)"
-    r"|exceeded your current quota|daily quota|quota exceeded\. check|credit balance|billing"
+_SPENT = (  # It comes back by itself, but not in a moment.
+    r"(?i)usage.?limit|(?:session|weekly|daily|monthly|spend(?:ing)?) (?:limit|cap)|hit your limit|daily quota"
 )
+_UNPAID = (  # It comes back only when somebody pays.
+    r"(?i)credit balance|billing.?error|insufficient.?(?:quota|balance|credits?|funds)|out of credits"
+    r"|quota exceeded\. check your plan|payment required|billing (?:account )?(?:is )?(?:not|to be) (?:active|enabled)"
+)
+_SOME_LIMIT = r"(?i)exceeded your current quota|billing"  # Google says so of a minute's limit too.
 _CONTEXT = r"(?i)context.?(?:window|length)|prompt is too long|maximum context"
 _AUTH = r"(?i)unauthori[sz]ed|authenticat|api.?key|not logged in|/login|sign in again|token.{0,20}expired"
 _OUTAGE = (
@@ -22,9 +26,11 @@ _OUTAGE = (
 def cause_of(message: str, status: int | None = None) -> Outcome:
     if not status and (found := re.search(_STATUS, message)):
         status = int(found[1])
-    if re.search(_QUOTA, message):  # Some providers send a spent quota as 403.
+    if is_unpaid(message):
+        return Outcome.AUTH_FAILED
+    if _names_limit(message):  # Some providers send a spent quota as 403.
         return Outcome.RATE_LIMITED
-    if status in (401, 403):
+    if status in (401, 403) or (status == 402 and not re.search(r"(?i)quota|limit", message)):
         return Outcome.AUTH_FAILED
     if status and (status in (402, 408, 429) or status >= 500):
         return Outcome.RATE_LIMITED
@@ -35,12 +41,23 @@ def cause_of(message: str, status: int | None = None) -> Outcome:
     return Outcome.RATE_LIMITED if not status and re.search(_OUTAGE, message) else Outcome.AGENT_ERROR
 
 
+def is_unpaid(message: str) -> bool:
+    """Whether the account has no money. A plan's limit, which may offer credits as a way round, will reset."""
+    return bool(re.search(_UNPAID, message)) and not re.search(_SPENT, message)
+
+
+def _names_limit(message: str) -> bool:
+    return bool(re.search(_SPENT, message) or re.search(_SOME_LIMIT, message))
+
+
 def spent_quota(message: str) -> list[Event]:
-    return [QuotaSpent(message)] if re.search(_QUOTA, message) else []
+    """For a request that the agent has given up."""
+    return [QuotaSpent(message)] if _names_limit(message) and not is_unpaid(message) else []
 
 
 def retrying(message: str, status: int | None = None) -> list[Event]:
-    return spent_quota(message) or [Retry(cause_of(message, status), message)]
+    """An agent that retries is believed, unless the provider has said outright that the quota is gone."""
+    return [QuotaSpent(message) if re.search(_SPENT, message) else Retry(cause_of(message, status), message)]
 
 
 def subagent_failed(agent: str, message: str) -> list[Event]:

@@ -64,7 +64,7 @@ class GeminiContent:
 
     def fail(self, error: HttpError) -> tuple[dict[str, str], Json]:
         status = STATUSES.get(error.status, "INTERNAL")
-        detail = {"code": error.status, "message": f"Scripted HTTP {error.status}", "status": status}
+        detail = {"code": error.status, "message": error.message, "status": status}
         return {}, {"error": {**detail, "details": [DAILY_QUOTA]} if error.quota_spent else detail}
 
 

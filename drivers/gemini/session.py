@@ -25,7 +25,7 @@ from guardrun.drivers.gemini.calls import GeminiCalls
 from guardrun.drivers.gemini.transcript import GeminiTranscript, usage_of
 from guardrun.drivers.gemini.turn import Turn
 
-_RETRY = r"Attempt \d+ failed.*Retrying"
+_RETRY = r"Attempt \d+ failed(?!.*Max attempts reached)"  # "Retrying" follows the provider's text, lines later.
 _SUBAGENT_FAILED = r"Subagent '[^'\n]*' (?:failed\. Error: |finished\.\nTermination Reason: ERROR\n)"
 
 

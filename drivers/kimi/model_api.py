@@ -50,7 +50,7 @@ class OpenAiChat:
         yield data_event({**head, "choices": [], "usage": _usage(step.tokens)}) + "data: [DONE]\n\n"
 
     def fail(self, error: HttpError) -> tuple[dict[str, str], Json]:
-        detail = {"type": "scripted", "message": f"Scripted HTTP {error.status}"}
+        detail = {"type": "scripted", "message": error.message}
         if error.quota_spent:
             detail = {"type": "exceeded_current_quota_error", "message": "You have reached your usage limit."}
         return {}, {"error": detail}

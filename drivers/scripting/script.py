@@ -121,6 +121,11 @@ class HttpError:
     quota_spent: bool = False  # the provider's way of saying that waiting a moment will not help
     headers: Mapping[str, str] = field(default_factory=dict)
     resets_in: int = 3600  # seconds, where the provider states when a spent quota returns
+    wording: str = ""
+
+    @property
+    def message(self) -> str:
+        return self.wording or f"Scripted HTTP {self.status}"
 
 
 @dataclass

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from guardrun.drivers.scripting.script import HttpError, Read, Shell, Step, Subagent, Write
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
-from tests.support.suite import fault, on_every_agent
+from tests.support.suite import fault, on, on_every_agent
 
 
 @on_every_agent
@@ -58,6 +58,20 @@ def test_a_subagent_lost_to_an_outage_fails_the_run_unless_its_parent_works_on(n
 
     assert (dropped.ending, taken_up.ending) == ((75, "rate_limited"), (0, "finished"))
     assert ["Scripted HTTP 503" in note for note in taken_up.report["notes"]] == [True]
+
+
+@on([Agent("claude")])
+def test_an_empty_balance_asks_for_a_person(new_bench: NewBench) -> None:
+    refusal = HttpError(400, wording="Your credit balance is too low to access the Anthropic API.")
+    outcome = new_bench(repeat(refusal)).run("--yolo")
+    assert outcome.ending == (1, "auth_failed") and "has no credit" in outcome.report["detail"]
+
+
+@on([Agent("gemini")])
+def test_a_minutes_limit_in_the_words_of_a_spent_quota_is_a_retry(new_bench: NewBench) -> None:
+    wording = "You exceeded your current quota, please check your plan and billing details.\nPlease retry in 10ms."
+    outcome = new_bench([HttpError(429, wording=wording)]).run("--yolo")
+    assert (outcome.ending, outcome.report["steps"], outcome.report["retries"]) == ((0, "finished"), 1, 1)
 
 
 def test_two_rate_limits_in_a_row_are_left_alone(new_bench: NewBench) -> None:

@@ -166,10 +166,29 @@ def test_kimi_failures_are_told_apart():
         ("exceeded retry limit, last status: 429 Too Many Requests", Outcome.RATE_LIMITED),
         ("Codex ran out of room in the model's context window.", Outcome.AGENT_STOPPED),
         ("Error code: 400 - invalid value for timeout", Outcome.AGENT_ERROR),
+        ("Credit balance is too low", Outcome.AUTH_FAILED),
+        ("Quota exceeded. Check your plan and billing details.", Outcome.AUTH_FAILED),
+        ("Error code: 429 - Your account is suspended due to insufficient balance", Outcome.AUTH_FAILED),
+        ("unexpected status 402", Outcome.AUTH_FAILED),
+        ("Error code: 402 - You have no quota", Outcome.RATE_LIMITED),
+        ("You've hit your usage limit. You are out of credits: try again at 3:57 PM.", Outcome.RATE_LIMITED),
+        ("You exceeded your current quota, please check your plan and billing details.", Outcome.RATE_LIMITED),
     ],
 )
 def test_causes(message, cause):
     assert failures.cause_of(message) is cause
+
+
+@pytest.mark.parametrize(
+    ("message", "is_believed"),
+    [
+        ("You exceeded your current quota, please check your plan and billing details.", True),
+        ("You have reached your usage limit.", False),
+        ("You have exhausted your daily quota on this model.", False),
+    ],
+)
+def test_an_agent_that_retries_is_believed_unless_its_quota_is_plainly_gone(message, is_believed):
+    assert [type(event) for event in failures.retrying(message, 429)] == [Retry if is_believed else QuotaSpent]
 
 
 @pytest.mark.parametrize(

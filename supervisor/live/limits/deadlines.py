@@ -6,6 +6,7 @@ import math
 import re
 import signal
 
+from guardrun.drivers.common.failures import is_unpaid
 from guardrun.drivers.common.shapes import remember
 from guardrun.drivers.events import (
     MAIN,
@@ -207,6 +208,8 @@ class LaunchDeadlines:
     def _failure(self, outcome: Outcome, detail: str) -> Ending:
         detail = one_line(detail, 600).rstrip(".") or "it gave no cause"
         match outcome:
+            case Outcome.AUTH_FAILED if is_unpaid(detail):
+                sentence = f"The account that {self._agent} uses has no credit: {detail}. Add some, or use another key."
             case Outcome.AUTH_FAILED:
                 sentence = f"{self._agent} could not sign in: {detail}. Check its key or login."
             case Outcome.RATE_LIMITED:
