@@ -93,7 +93,8 @@ class HttpRequest(NamedTuple):
     tag: Json  # Comes back in the reply, so that a replay knows what was asked.
     path: str
     body: Json | None = None
-    fields: Sequence[str] = ()  # Dotted paths into the reply. The rest may hold credentials, and is dropped.
+    # Dotted paths into the reply, in which `*` is every key. The rest may hold credentials, and is dropped.
+    fields: Sequence[str] = ()
 
 
 class Publish(NamedTuple):

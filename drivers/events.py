@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 MAIN = ""  # The `agent` of everything that is not a subagent.
 CLIPPED = "[guard clipped "  # Begins what stands for the middle of a string that was too long to keep.
-FIVE_HOURS, WEEK = 5 * 60, 7 * 24 * 60  # The windows that plans are metered in, in minutes.
+FIVE_HOURS, WEEK, MONTH = 5 * 60, 7 * 24 * 60, 30 * 24 * 60  # The windows that plans are metered in, in minutes.
 
 
 class Kind(StrEnum):
@@ -45,6 +45,7 @@ class Outcome(StrEnum):
 class SessionStarted(NamedTuple):
     session_id: str
     model: str | None = None
+    alias: str | None = None  # The name that the agent's own settings give that model.
 
 
 class Prompted(NamedTuple):

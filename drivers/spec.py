@@ -26,6 +26,10 @@ class Capabilities(NamedTuple):
 
     reports_cost: bool = False
     names_model: bool = False  # It says which model it uses before the first request.
+    aliases: str = ""  # Matches the values of `--model` that stand for a model which it names only then.
+
+    def is_alias(self, model: str | None) -> bool:
+        return bool(model and re.fullmatch(self.aliases, model))
 
 
 class Program(NamedTuple):
@@ -58,7 +62,19 @@ class Program(NamedTuple):
         return found[1] if found else None
 
     def is_broken(self, version: str) -> bool:
-        return self.broken_from is not None and tuple(map(int, re.findall(r"\d+", version))) >= self.broken_from
+        return self.broken_from is not None and _release(version) >= self.broken_from
+
+    def is_too_old(self, version: str | None) -> bool:
+        """A version that says nothing, like the 0.0.0 of a build from source, is not: its run must prove itself."""
+        release, lowest = _release(version or ""), _release(self.lowest_version)
+        is_preview = re.match(r"[\d.]+-?(?:a|b|rc|dev|pre|nightly)", version or "") is not None
+        return any(release) and (release < lowest or (release == lowest and is_preview))
+
+
+def _release(version: str) -> tuple[int, ...]:
+    """The three leading numbers, with 0 for any that is missing."""
+    found = re.match(r"(\d{1,9})(?:\.(\d{1,9}))?(?:\.(\d{1,9}))?", version)
+    return tuple(map(int, found.groups("0"))) if found else (0, 0, 0)
 
 
 class AgentSpec:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -39,7 +40,8 @@ def new_bench(
     with ExitStack() as stack:
 
         def build(script: Script = (), files: Mapping[str, str] | None = None) -> Bench:
-            rig = stack.enter_context(rigged(agent.program, path, script, files=files, model_name=agent.model_name))
+            model = agent.model_name or os.environ.get("GUARD_TEST_MODEL")
+            rig = stack.enter_context(rigged(agent.program, path, script, files=files, model_name=model))
             rig.env["NODE_COMPILE_CACHE"] = str(
                 tmp_path_factory.getbasetemp() / "node-cache"
             )  # A third off each start.

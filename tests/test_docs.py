@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import typer.main
 
+from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.endings import EXIT_CODES
 from guardrun.supervisor.batch import taskfile
 from guardrun.supervisor.cli.app import app_for
@@ -62,6 +63,22 @@ def test_every_command_and_ending_is_in_the_manual():
     manual = "\n".join(page.read_text() for page in PAGES)
     assert [name for name in COMMANDS.commands if f"guard {name}" not in manual] == []
     assert [reason for reason in EXIT_CODES if f"`{reason}`" not in (ROOT / "docs/reports.md").read_text()] == []
+
+
+def test_the_table_of_versions_and_credentials_is_that_of_the_specs():
+    page = (ROOT / "docs/agents.md").read_text()
+    table = page.partition("| Program | Credential variable |")[2].partition("\n\n")[0]
+    assert table.splitlines()[2:] == [
+        f"| {each.title} | {' or '.join(f'`{name}`' for name in each.key_variables) or 'none'}"
+        f" | {each.lowest_version} | {each.tested_version} |"
+        for each in PROGRAMS.values()
+    ]
+
+
+def test_the_actions_page_names_the_credentials_of_what_it_installs():
+    page = (ROOT / "docs/github-action.md").read_text()
+    names = [name for each in PROGRAMS.values() if each.registry == "npm" for name in each.key_variables]
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("example", blocks("toml"))

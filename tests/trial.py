@@ -27,6 +27,8 @@ TESTS = (
     "test_completion.py::test_a_false_claim_gets_a_corrective_round",
     "test_briefing.py::test_every_request_has_it_once_through_further_rounds_and_a_compaction",
 )
+# A release does not know a model that is younger than itself, and offers it too few tools for the tests.
+OLDER_MODELS = {"codex": "gpt-5.5"}
 
 
 def passes(program: Program, version: str) -> bool:
@@ -38,6 +40,7 @@ def passes(program: Program, version: str) -> bool:
         command.chmod(0o700)
         tests = [f"tests/contract/{test}[{program.name}]" for test in TESTS]
         env = {**os.environ, "GUARD_TEST_AGENTS": str(command.parent), "PATH": SEARCH_PATH}
+        env["GUARD_TEST_MODEL"] = OLDER_MODELS.get(program.name, "")
         pytest = [sys.executable, "-m", "pytest", "--quiet", "--exitfirst", "--tb=short", *tests]
         return subprocess.run(pytest, cwd=CHECKOUT, env=env).returncode == 0
 

@@ -25,7 +25,7 @@ jobs:
         run: | # .github/guard is a copy of guard's repository.
           bash .github/guard/.ci/install-guard "$RUNNER_TEMP/guard"
           echo "$RUNNER_TEMP/guard/bin" >> "$GITHUB_PATH"
-          npm install --global @anthropic-ai/claude-code
+          npm install --global --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code
       - id: batch
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

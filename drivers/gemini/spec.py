@@ -37,7 +37,7 @@ _PROGRAM = Program(
     tested_version="0.72.0",
     key_variables=("GEMINI_API_KEY",),
     version_pattern=BARE_VERSION,
-    capabilities=Capabilities(names_model=True),
+    capabilities=Capabilities(names_model=True, aliases=r"auto(-.*)?|pro|flash(-lite)?"),
     driver=_driver,
     version_env=NO_RELAUNCH,
 )

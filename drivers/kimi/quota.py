@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guardrun.drivers.common.shapes import Json, number, obj, objs, seconds, text
-from guardrun.drivers.events import FIVE_HOURS, WEEK, QuotaSeen
+from guardrun.drivers.events import FIVE_HOURS, MONTH, WEEK, QuotaSeen
 
 _MINUTES = {"MINUTE": 1, "HOUR": 60, "DAY": 1440}
 _RESET_KEYS = ("reset_time", "resetTime", "reset_at", "resetAt")
@@ -17,7 +17,13 @@ def usage_in(reply: Json) -> list[QuotaSeen]:
         span = obj(entry.get("window")) or entry
         unit = next((minutes for name, minutes in _MINUTES.items() if name in text(span.get("timeUnit"))), 0)
         windows.append((int((_figure(span.get("duration")) or 0) * unit), obj(entry.get("detail")) or entry))
-    return [seen for minutes, window in windows if (seen := _window(minutes, window))]
+    return [seen for minutes, window in windows if (seen := _window(minutes, window))] + _month(ratios)
+
+
+def _month(ratios: Json) -> list[QuotaSeen]:
+    """The membership and its coding share each have a monthly limit, and the fuller one is met first."""
+    both = (_window(MONTH, obj(ratios.get(name))) for name in ("limit_month_total", "limit_month_code"))
+    return sorted(filter(None, both), key=lambda seen: seen.used)[-1:]
 
 
 def _window(minutes: int, window: Json) -> QuotaSeen | None:

@@ -37,11 +37,11 @@ _CODE = Program(
     mode="web",
     registry="npm",
     package="@moonshot-ai/kimi-code",
-    lowest_version="2.1.0",
+    lowest_version="0.40.0",
     tested_version="2.1.0",
     key_variables=("KIMI_MODEL_API_KEY",),
     version_pattern=BARE_VERSION,
-    capabilities=Capabilities(names_model=True),
+    capabilities=Capabilities(names_model=True, aliases=".*"),  # Its config.toml defines them.
     driver=_web_driver,
 )
 _WIRE = Program(
@@ -51,7 +51,7 @@ _WIRE = Program(
     mode="wire",
     registry="pypi",
     package="kimi-cli",
-    lowest_version="1.51.0",
+    lowest_version="1.45.0",
     tested_version="1.51.0",
     key_variables=("KIMI_API_KEY",),
     version_pattern=r"^kimi, version (\d\S*)",

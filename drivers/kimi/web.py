@@ -42,6 +42,7 @@ _SILENT = (
     "Kimi Code started without calling guard's hooks. "
     "One invalid entry under [[hooks]] in its config.toml turns all of them off: correct it."
 )
+_MODELS = "data.models.*.model"
 _FIRST_HOOK = "data.hooks.0.event"
 _NO_MODEL = "no model is configured. Run `kimi login`, or name one with --model"
 
@@ -148,8 +149,11 @@ class WebDriver:
             return [self._give_up(f"it could not {_ESSENTIAL[request]}: {problem}", failures.cause_of(problem))]
         if request == "config" and not (reply.get("model") or reply.get("data.default_model")):
             return [self._give_up(_NO_MODEL, Outcome.AUTH_FAILED)]
+        if request == "config":
+            self._events.models = obj(reply.get(_MODELS))
         if request == "load":
-            return [SessionStarted(text(reply.get("session_id")), text(reply.get("model")) or None)]
+            alias = text(reply.get("model")) or None
+            return [SessionStarted(text(reply.get("session_id")), self._events.model_behind(alias), alias)]
         return []
 
     def _give_up(self, detail: str, outcome: Outcome = Outcome.AGENT_ERROR) -> TurnEnded:
@@ -164,7 +168,7 @@ class WebDriver:
                 return [self._abort()]
             case "server_hello" if not self._cancelled:
                 tag = {"request": "config", "model": self._task.model}
-                return [_request(tag, "/config", None, "data.default_model", _FIRST_HOOK)]
+                return [_request(tag, "/config", None, "data.default_model", _FIRST_HOOK, _MODELS)]
             case "ack" if not self._cancelled and not self._prompted:
                 self._prompted = True
                 return [self._submit({"request": "prompt"}, self._task.prompt)]

@@ -66,6 +66,7 @@ class WebEvents:
 
     def __init__(self) -> None:
         self.detached: dict[str, tuple[str, int]] = {}  # By call: the task that its command became, and its pid.
+        self.models: Json = {}  # By alias.
         self._answer = ""  # What the main agent has said in its latest step.
         self._latest_agent = MAIN
         self._callers: dict[str, str] = {}  # By call.
@@ -78,6 +79,9 @@ class WebEvents:
 
     def knows(self, call_id: str) -> bool:
         return call_id in self._asked
+
+    def model_behind(self, alias: object) -> str | None:
+        return text(self.models.get(text(alias))) or text(alias) or None
 
     def asked(self, payload: Json) -> ToolCall:
         call_id = text(payload.get("tool_call_id"))
@@ -176,7 +180,7 @@ class WebEvents:
             return []
         fresh, output, read, written = (max(now - then, 0) for now, then in zip(total[:4], before[:4], strict=True))
         fill = context_fill(fresh + output + read + written, count(payload.get("maxContextTokens")), agent)
-        return [Usage(fresh, output, read, written), fill]
+        return [Usage(fresh, output, read, written, self.model_behind(payload.get("model"))), fill]
 
     def _task(self, info: Json, agent: str, *, running: bool) -> list[Event]:
         task_id = text(info.get("taskId"))

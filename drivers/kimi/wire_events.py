@@ -90,7 +90,7 @@ class WireEvents:
             case "ToolResult":
                 return self._result(text(payload.get("tool_call_id")), obj(payload.get("return_value")), agent)
             case "StatusUpdate":
-                return _status(payload, agent)
+                return _status(payload, agent, self._model_of(agent))
             case "StepRetry":
                 status = count(payload.get("status_code"))
                 return failures.retrying(f"{text(payload.get('error_type'))} {status or ''}".strip(), status)
@@ -99,6 +99,11 @@ class WireEvents:
             case "CompactionEnd":
                 return [Compacted(agent)]
         return [] if kind in _QUIET else [Unrecognised(kind)]
+
+    def _model_of(self, agent: str) -> str | None:
+        """The model that a subagent was started with, if it is not its parent's."""
+        calls = (self._reported.get(call_id) for call_id, started in self._subagents.items() if started == agent)
+        return next((text(call.args.get("model")) or None for call in calls if call), None)
 
     def _step(self, agent: str) -> list[Event]:
         if agent == MAIN:
@@ -158,8 +163,9 @@ def _arguments(source: str) -> Json:
         return {}
 
 
-def _status(payload: Json, agent: str) -> list[Event]:
-    events: list[Event] = [wire_usage(tokens)] if (tokens := obj(payload.get("token_usage"))) else []
+def _status(payload: Json, agent: str, model: str | None) -> list[Event]:
+    tokens = obj(payload.get("token_usage"))
+    events: list[Event] = [wire_usage(tokens)._replace(model=model)] if tokens else []
     size, window = count(payload.get("context_tokens")), count(payload.get("max_context_tokens"))
     if size:
         events.append(context_fill(size, window, agent))

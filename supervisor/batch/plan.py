@@ -21,8 +21,8 @@ from guardrun.supervisor.config.fallbacks import fallback_named
 from guardrun.supervisor.config.fitness import fit_to_run
 from guardrun.supervisor.config.paths import repository_of
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live.limits.budget import why_cost_is_unknown
 from guardrun.supervisor.live.limits.ledger import COST, TOKENS, Amounts
+from guardrun.supervisor.live.limits.prices import why_cost_is_unknown
 from guardrun.supervisor.live.process import locate
 from guardrun.supervisor.live.verify.answer_schema import AnswerSchema
 
@@ -161,11 +161,13 @@ class _Checker:
         except locate.Unavailable as error:
             raise UsageError(f"{key}: {error}") from None
         if settings.max_cost or COST in self._request.totals:
-            causes = [why_cost_is_unknown(program.capabilities, settings.model or None) for program in programs]
+            causes = [
+                why_cost_is_unknown(program.capabilities, settings.model, settings.prices) for program in programs
+            ]
             if all(causes):
                 raise UsageError(
-                    f"{'fallback' if key == 'fallback' else 'model'}: a limit on cost cannot be held, because"
-                    f" {settings.harness} reports no cost, and {causes[0]}. Name a priced model, or limit tokens."
+                    f"{'fallback' if key == 'fallback' else 'model'}: a limit on cost cannot be held on"
+                    f" {settings.harness}, because {causes[0]}, or limit tokens."
                 )
 
 

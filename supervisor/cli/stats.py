@@ -37,7 +37,8 @@ def stats(
         raise UsageError("--all and --session do not go together. Choose one.")
     project = None if everywhere or session is not None else Path.cwd().resolve()
     found = sorted(transcripts(project, os.environ), key=lambda each: (each.began or 0, each.modified))
-    requests = Requests(load_config().settings if burn else None)
+    settings = load_config().settings
+    requests = Requests(settings if burn else None)
     if session is not None:
         found = _named(found, session)
     for transcript in found:
@@ -45,7 +46,7 @@ def stats(
             requests.read(transcript)
         except UsageError as error:
             warn(str(error))
-    result = totals(requests, burn=burn)
+    result = totals(requests, settings.prices, burn=burn)
     if as_json:
         print_json(result)
     elif result["totals"]["requests"]:
@@ -72,6 +73,8 @@ def _named(found: list[TranscriptFile], part: str) -> list[TranscriptFile]:
 def _show(result: Json) -> None:
     from rich.table import Column, Table
 
+    from guardrun.supervisor.live.limits.prices import how_to_state
+
     titles = ("REQUESTS", "INPUT", "OUTPUT", "CACHE\nREAD", "CACHE\nWRITE", "CACHE\nHITS", "COST")
     figures = (Column(title, justify="right", no_wrap=True) for title in titles)
     table = Table(Column(overflow="fold"), *figures, box=None, pad_edge=False, collapse_padding=True)
@@ -88,6 +91,8 @@ def _show(result: Json) -> None:
     terminal().print(table)
     if unpriced := whole["unpriced_models"]:
         print(f"No price is known for {one_line(', '.join(unpriced))}. A cost with + leaves those requests out.")
+    if named := [model for model in unpriced if model != "unknown"]:
+        print(f"{how_to_state(one_line(named[0]))}.")
     if result["unreadable_lines"]:
         print(f"{counted(result['unreadable_lines'], 'unreadable line')} skipped.")
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from guardrun.drivers.events import Kind
 from guardrun.drivers.registry import DEFAULT_HARNESS, INSTALLED_HARNESSES, SPECS, WITH_USAGE_ENDPOINT
+from guardrun.supervisor.config import price_table
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.weights import WEIGHTS
 from guardrun.supervisor.judge.access.modes.catalogue import BUILT_IN
@@ -25,7 +26,7 @@ class Project(Enum):
     SWITCH_ON = auto()
     TUNE = auto()
     SET = auto()
-    NARROW = auto()  # Rules and the mode, each in its own way.
+    NARROW = auto()  # Rules, prices and the mode, each in its own way.
 
 
 class Key(NamedTuple):
@@ -64,6 +65,7 @@ _RUN_KEYS = {
     "max_minutes": Key("Wall time of a run; 0 lifts the cap", Project.LOWER),
     "max_tokens": Key("Input, output and cache tokens together; 0 lifts the cap", Project.LOWER),
     "max_cost": Key("US dollars; 0 lifts the cap", Project.LOWER),
+    "prices": Key(f"US dollars for a million tokens, by model: {price_table.EXAMPLE}", Project.NARROW),
     "max_memory": Key("Megabytes for the agent and everything that it starts; 0 lifts the cap", Project.LOWER),
     "stall_minutes": Key("Silence from the model before the run ends as stalled; 0 lifts it", Project.LOWER),
     "tool_minutes": Key("Time for one tool call before the run ends as stalled; 0 lifts it", Project.LOWER),
@@ -161,6 +163,8 @@ def project_share(name: str, value: Any, values: Mapping[str, Any]) -> tuple[Any
     """As much of a value as a project file may set, or None, and a sentence on each part that it may not."""
     if name == "rules":
         return _project_rules(value)
+    if name == "prices":
+        return price_table.project_prices(value, values[name])
     if name == "protect":  # As in .gitignore, a later `!` would take back what the user protects.
         lifting = [glob for glob in value if glob.lstrip("./ \t").startswith("!")]
         remarks = [f"protect {glob!r} is ignored, because a project file cannot lift a protection" for glob in lifting]

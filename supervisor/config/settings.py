@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from guardrun.drivers.registry import WITH_USAGE_ENDPOINT
 from guardrun.reports.redaction.shapes import PLACEHOLDER
+from guardrun.supervisor.config.price_table import PriceTable
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.modes.catalogue import unknown_mode
 from guardrun.supervisor.judge.access.settings import AccessSettings
@@ -31,6 +32,7 @@ class Settings(NamedTuple):
     max_minutes: float = 30.0
     max_tokens: int = 0
     max_cost: float = 0.0
+    prices: PriceTable = MappingProxyType({})
     max_memory: int = 0
     stall_minutes: float = 10.0
     tool_minutes: float = 60.0

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from guardrun.reports.endings import UsageError
+from guardrun.supervisor.config.price_table import checked_prices
 from guardrun.supervisor.judge.access.modes.catalogue import BUILT_IN
 from guardrun.supervisor.judge.access.policy import LEVELS
 from guardrun.supervisor.judge.access.rules.rule import ALERT, CATEGORIES, CUSTOM, SEVERITIES
@@ -92,6 +93,7 @@ CHECKS: dict[str, Callable[[object, str], Any]] = {
     "rules": _rules,
     "rule_severities": _severities,
     "modes": _modes,
+    "prices": checked_prices,
     "interceptors": _interceptors,
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, text
-from guardrun.drivers.events import Action, Decision, Event, Usage
+from guardrun.drivers.events import Action, Decision, Event
 from guardrun.reports.log.reader import Entry, LogReader
 from guardrun.reports.log.recording import Translator
 from guardrun.reports.log.tail import Tail
@@ -70,7 +70,7 @@ class JudgedTranscript(RunLog):
 
     def _start(self) -> None:
         self.timeline = Timeline(workspace=self._workspace)
-        self.spending = Spending()
+        self.spending = Spending(self._settings.prices)
         self.news: deque[News] = deque(maxlen=_KEPT_NEWS)
         self._translator = Translator(self._transcript.format)
         self.monitor = HealthScorer(self._settings, self._workspace)
@@ -85,8 +85,7 @@ class JudgedTranscript(RunLog):
     def _decide(self, event: Event, now: float | None) -> list[Decision]:
         judgement = self._supervision.feed(event, now)
         decisions = [each._replace(enforced=False) for each in judgement.decisions]  # The dashboard only watches.
-        if isinstance(event, Usage):
-            self.spending.add(event)
+        self.spending.hear(event)
         at = self._translator.time or self._transcript.modified
         for hit in judgement.hits:
             if hit.severity == ALERT:

@@ -35,6 +35,7 @@ from guardrun.reports.redaction.scrubbing import Rejoiner
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.live.limits.background import BackgroundCheck
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
+from guardrun.supervisor.live.limits.metering import Gap, MeterProof
 from guardrun.supervisor.live.oversight import Oversight
 from guardrun.supervisor.live.transport.protocol import Transport
 
@@ -69,6 +70,8 @@ class AgentLaunch:
         self._driver = program.driver()
         self._rejoiner = Rejoiner(recorder.redactor, self._driver.fragment)
         self._deadlines = LaunchDeadlines(recorder.state.spec.settings, program.title, recorder.now())
+        self._meter = MeterProof()
+        self._is_metered = True  # Until it proves not to be.
         self._phase = Phase.WORKING
         self._final_message: str | None = None
         self._hold = trio.CancelScope()
@@ -95,6 +98,11 @@ class AgentLaunch:
         for frame in self._rejoiner.finish():
             await self._handle(STDOUT, frame)
         self._transport.close()
+        if self._ending.reason is EndReason.FINISHED:  # Only now, as the last figures may come after the result.
+            gap = self._meter.gap_at_end(hears_steps=self._driver.enforcement.metering)
+            self._ending = self._unmetered(gap) or self._ending
+        if not self._is_metered:
+            self._recorder.disproved_metering()
         return LaunchResult(self._explained(self._ending), self._final_message)
 
     async def _follow(self) -> None:
@@ -193,12 +201,26 @@ class AgentLaunch:
             Ending(EndReason(stop.end_reason), stop.evidence) for stop in decisions if stop.end_reason
         ]
         for event in events:
-            endings += [self._budget.count(event, stopping=stopping), self._deadlines.note(event, now)]
+            gap = self._meter.gap_at(event)
+            unmetered = None if stopping else self._unmetered(gap)
+            counted = self._budget.count(event, stopping=stopping or unmetered is not None)
+            endings += [counted, self._deadlines.note(event, now), unmetered]
             if isinstance(event, TurnEnded) and stopping:
                 self._turn_over.set()
             elif isinstance(event, TurnEnded):
                 self._final_message = event.final_message
         return next(filter(None, endings), None)
+
+    def _unmetered(self, gap: Gap | None) -> Ending | None:
+        if gap is None:
+            return None
+        title = self._program.title
+        ending = self._budget.lacking(gap, title)
+        if gap is not Gap.COST:  # That can still be estimated.
+            self._is_metered = False
+        if gap is Gap.TOKENS and ending is None:
+            self._recorder.note(f"{title} reports no tokens for its model's answers, so the totals leave them out.")
+        return ending
 
     async def _end(self, ending: Ending | None) -> None:
         """The first ending stands."""

@@ -116,8 +116,10 @@ class Rounds:
 
     async def _set_to_work(self, prompt: Prompt) -> None:
         """Begin an entry of the report's `launches`."""
-        self._state.launches.begin(self._lineup.current.agent.program.harness)
-        if refusal := self._alarm.ending or self._budget.exhausted():
+        agent = self._lineup.current.agent
+        self._state.launches.begin(agent.program.harness)
+        too_old = Ending(EndReason.AGENT_UNAVAILABLE, agent.refusal) if agent.refusal else None
+        if refusal := self._alarm.ending or too_old or self._budget.exhausted():
             self._turn.unanswered = prompt
             await self._not_launched(refusal)
         else:

@@ -185,7 +185,9 @@ class _Run:
         spec, state = self._spec, self._state
         if state.agent is None:
             state.agent = await locate.identify(spec.settings, spec.env, processes, spec.workspace)
-            self._fallbacks = await find_fallbacks(spec, state.agent, processes)
+            self._fallbacks = await find_fallbacks(spec, state.agent, processes, self._recorder.note)
+            if state.agent.refusal and not self._fallbacks:
+                raise locate.Unavailable(state.agent.refusal)
         return state.agent
 
     async def _prepare(self, processes: Processes) -> tuple[locate.InstalledAgent, Quotas]:
@@ -213,7 +215,11 @@ class _Run:
             f"Running {program.title} {agent.version or '(unknown version)'} in {self._spec.workspace}"
         )
         for each, _, version in (agent, *(fallback.agent for fallback in self._fallbacks)):
-            if version != each.tested_version:
+            if version is None:
+                recorder.note(
+                    f"The version of {each.title} cannot be read. guard needs {each.lowest_version} or later."
+                )
+            elif version != each.tested_version and not each.is_too_old(version):
                 recorder.note(f"This version of {each.title} is untested. guard is tested with {each.tested_version}.")
         for warning in self._spec.warnings:
             recorder.note(warning)

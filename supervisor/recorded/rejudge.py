@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import Json, obj, text
-from guardrun.drivers.events import Action, Closing, Decision, Event, Outcome, TurnEnded, Usage
+from guardrun.drivers.events import Action, Closing, Decision, Event, Outcome, TurnEnded
 from guardrun.reports.log.reader import Entry, Note
 from guardrun.reports.log.recording import Recording
 from guardrun.reports.report import MAX_LISTED, intervention
@@ -64,13 +64,13 @@ def assess(path: Path, settings: Settings) -> Json:
     health = HealthScorer(settings, recording.workspace)
     supervision = supervision_of(recording, settings, [health])
     interventions: list[Json] = []
-    spending, actions = Spending(), Counter[Action]()
+    run = own_settings(recording) if recording.header else Settings()
+    spending, actions = Spending({**run.prices, **settings.prices}, run.model), Counter[Action]()
     started = False
     for entry in judged(recording, supervision):
         started = started or not isinstance(entry.item, Note)
-        if isinstance(entry.item, Usage):
-            spending.add(entry.item)
-        elif isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
+        spending.hear(entry.item)
+        if isinstance(decision := entry.item, Decision) and decision.action is not Action.REFUSE:
             actions[decision.action] += 1
             stops = decision.action is Action.STOP
             if len(interventions) < MAX_LISTED:

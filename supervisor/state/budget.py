@@ -6,12 +6,12 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from guardrun.drivers.events import FIVE_HOURS, WEEK, BudgetSeen, QuotaSeen
+from guardrun.drivers.events import FIVE_HOURS, MONTH, WEEK, BudgetSeen, QuotaSeen
 from guardrun.drivers.registry import SPECS, WITH_USAGE_ENDPOINT
 from guardrun.supervisor.config.settings import Settings
 
-TITLES = {FIVE_HOURS: "5-hour", WEEK: "weekly"}
-_BURN_MINUTES = {FIVE_HOURS: 60, WEEK: 24 * 60}  # A week's pace includes the nights.
+TITLES = {FIVE_HOURS: "5-hour", WEEK: "weekly", MONTH: "monthly"}
+_BURN_MINUTES = {FIVE_HOURS: 60, WEEK: 24 * 60, MONTH: 24 * 60}  # A week's pace includes the nights.
 _FRESH_SECONDS = 600
 
 
@@ -57,18 +57,19 @@ def is_configured(settings: Settings, harness: str) -> bool:
 def empty_windows(settings: Settings, harness: str) -> list[Window]:
     plan = SPECS[harness].plans.get(settings.budget_plan, {}) if harness in SPECS else {}
     custom = {FIVE_HOURS: settings.budget_five_hour, WEEK: settings.budget_weekly}
-    return [Window(minutes, custom[minutes].get(harness, plan.get(minutes)) or None) for minutes in TITLES]
+    return [Window(minutes, custom[minutes].get(harness, plan.get(minutes)) or None) for minutes in custom]
 
 
 def windows(db: sqlite3.Connection, settings: Settings, harness: str, now: float) -> list[Window]:
     found = []
-    for window in empty_windows(settings, harness):
+    for window in [*empty_windows(settings, harness), Window(MONTH, None)]:
         window = window._replace(counted=_requests(db, harness, window.minutes, now))
         row = db.execute("SELECT * FROM quotas WHERE harness = ? AND minutes = ?", (harness, window.minutes)).fetchone()
         if row and now < (row["resets_at"] or row["at"] + window.minutes * 60):
             reading = QuotaSeen(window.minutes, row["used"], row["resets_at"], row["plan_limit"])
             window = window.with_reading(reading, row["at"], row["requests_since"])
-        found.append(window)
+        if window.minutes != MONTH or window.reading:  # Only a provider's figure says that there is such a limit.
+            found.append(window)
     return found
 
 

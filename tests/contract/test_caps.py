@@ -5,8 +5,9 @@ from __future__ import annotations
 import pytest
 
 from guardrun.drivers.registry import PROGRAMS
+from guardrun.drivers.scripting.recipe import MADE_UP_KEY
 from guardrun.drivers.scripting.script import Request, Shell, Step, Subagent, Tokens, strings_in
-from tests.support.agents import SCRIPTED_AGENT
+from tests.support.agents import SCRIPTED_AGENT, Agent
 from tests.support.bench import Bench, NewBench
 from tests.support.suite import REAL_AGENTS, fault, new_work, on, on_agents_where, on_every_agent
 
@@ -82,6 +83,42 @@ def test_a_cost_cap_with_no_known_price_is_refused_at_the_start(new_bench: NewBe
 
     assert (outcome.exit_code, outcome.requests) == (64, [])
     assert "--max-cost" in outcome.stderr and "unheard-of" in outcome.stderr
+
+
+@on([Agent("gemini")])
+def test_an_alias_is_priced_as_the_model_that_it_turns_out_to_be(new_bench: NewBench) -> None:
+    outcome = new_bench().run("--max-cost", "1", "--model", "flash")
+
+    assert (outcome.ending, outcome.report["model"].startswith("gemini-")) == ((0, "finished"), True)
+    assert outcome.report["usage"]["cost_usd"] > 0
+
+
+@on([Agent("kimi-code")])
+def test_a_model_from_variables_is_priced_by_its_real_name(new_bench: NewBench) -> None:
+    bench = new_bench()
+    model = {"NAME": "home-made", "API_KEY": MADE_UP_KEY, "BASE_URL": f"{bench.model.url}/v1"}
+    bench.env |= {f"KIMI_MODEL_{name}": value for name, value in model.items()}
+    bench.env["GUARD_PRICES"] = '{"home-made": {"input": 1000, "output": 0}}'
+    outcome = bench.run("--max-cost", "1", "--model", "")
+
+    assert (outcome.ending, outcome.report["model"]) == ((0, "finished"), "home-made")
+    assert outcome.report["usage"]["cost_usd"] == pytest.approx(0.1)
+
+
+@on([SCRIPTED_AGENT, Agent("codex")])
+def test_a_token_cap_on_a_provider_that_reports_none_ends_the_run(new_bench: NewBench) -> None:
+    bench = new_bench([Step(call, tokens=Tokens()) for call in new_work(20)])
+    outcome = bench.run("--yolo", "--max-tokens", "1000")
+
+    assert (outcome.ending, files_made(bench)) == ((2, "unguarded"), 3)
+    assert "--max-tokens cannot be enforced" in outcome.stderr and not outcome.report["enforcement"]["metering"]
+
+
+def test_without_such_a_cap_it_goes_on_with_a_note(new_bench: NewBench) -> None:
+    outcome = new_bench([Step(say="Nothing to do.", tokens=Tokens())]).run()
+
+    assert outcome.ending == (0, "finished")
+    assert ["reports no tokens" in note for note in outcome.report["notes"]] == [True]
 
 
 @on_every_agent

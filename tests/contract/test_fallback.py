@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from itertools import chain, repeat
+from pathlib import Path
 
 import pytest
 
+from guardrun.drivers.registry import PROGRAMS
 from guardrun.drivers.scripting.script import HttpError, Request, Shell, Step, Write
 from guardrun.supervisor.bench.model_server import serving
 from guardrun.supervisor.bench.rig import program_behind, recipe_of
 from tests.support.agents import Agent, require
-from tests.support.bench import PROMPT, NewBench, Outcome
+from tests.support.bench import PROMPT, Bench, NewBench, Outcome
 from tests.support.machines import require_confinement
 from tests.support.suite import CHECK_STATUS, PROJECT, new_work, on
 from tests.support.tools import fake_program
@@ -122,10 +124,30 @@ def test_fallbacks_are_checked_before_any_request(new_bench: NewBench, flags: li
     assert (outcome.exit_code, outcome.requests) == (code, []) and said in outcome.stderr
 
 
+def with_old_codex(bench: Bench) -> Path:
+    """It records any call but that for its version."""
+    script = '[ "$1" = --version ] && exec echo codex-cli 0.155.0; touch "$HOME/launched"'
+    codex = fake_program(bench.rig.root / "bin", "codex", script)
+    (codex.parent / "claude").symlink_to(bench.rig.agent_path)
+    bench.env["PATH"] = f"{codex.parent}:{os.defpath}"
+    return codex
+
+
+def test_an_agent_that_is_too_old_is_never_launched(new_bench: NewBench) -> None:
+    bench = new_bench([Step(say="Nothing to do."), SPENT])
+    first = ["--harness=codex", f"--agent-path={with_old_codex(bench)}"]
+    alone, replaced, skipped = bench.run(*first), bench.run(*first, "--fallback=claude"), bench.run("--fallback=codex")
+
+    assert alone.ending == (127, "agent_unavailable") and PROGRAMS["codex"].install_command in alone.report["detail"]
+    assert launches(replaced) == [("codex", "agent_unavailable"), ("claude", "finished")]
+    assert launches(skipped) == [("claude", "rate_limited")] and "--fallback codex is skipped" in skipped.stderr
+    assert not (bench.rig.home / "launched").exists()
+
+
 def test_a_spent_budget_and_a_fallback_that_cannot_start_are_passed_over(new_bench: NewBench) -> None:
     bench = new_bench([Write("half.txt", "half\n"), *new_work(9)])
     bench.configure(bench.rig.home / ".gemini", "Not a folder.")
-    folder = fake_program(bench.rig.root / "bin", "gemini", "echo 0.1.0").parent
+    folder = fake_program(bench.rig.root / "bin", "gemini", "echo 99.0.0").parent
     bench.env |= {"PATH": f"{folder}:{os.defpath}", "GUARD_BUDGET_FIVE_HOUR": '{"claude": 3}'}
     outcome = bench.run("--yolo", "--fallback=gemini", f"--fallback=claude:{OTHER}")
 

@@ -47,7 +47,7 @@ def test_subagents_count_once_and_each_has_its_own_history(new_bench: NewBench) 
         return Subagent(name, [Step(Read("answer.txt"), tokens=Tokens(2000, 30, 500)), Step(say="It says 41.")])
 
     bench = new_bench([reader("first"), reader("second"), reader("third"), reader("fourth")], PROJECT)
-    outcome = bench.run("--yolo")
+    outcome = bench.run("--yolo", "--max-cost=1000")  # Under a cap, late figures must not look like missing ones.
 
     assert outcome.ending == (0, "finished")
     assert {request.agent for request in outcome.requests} == {"main", "first", "second", "third", "fourth"}
@@ -59,7 +59,7 @@ def test_subagents_count_once_and_each_has_its_own_history(new_bench: NewBench) 
 @on_every_agent
 def test_a_retry_is_survived_and_is_not_a_step(new_bench: NewBench) -> None:
     bench = new_bench([Shell("touch before"), HttpError(500), Shell("touch after")])
-    outcome = bench.run("--yolo", "--json")
+    outcome = bench.run("--yolo", "--json", "--max-tokens=1000000")
 
     assert outcome.ending == (0, "finished")
     assert json.loads(outcome.stdout) == outcome.report

@@ -61,3 +61,21 @@ def test_the_parts_of_a_spec_agree(spec):
 )
 def test_a_payload_is_told_from_the_dialect_that_it_copied(harness, payload):
     assert dialect_for(payload).harness == harness
+
+
+@pytest.mark.parametrize(
+    ("version", "is_too_old"),
+    [
+        *((old, True) for old in ("1.9.0", "0.99.99", "1.10", "1.10.2-alpha.3", "1.10.2rc1", "1.10.1+build.99")),
+        *((new, False) for new in ("1.10.2", "1.10.10", "1.11.0-nightly.1", "2", "1.10.2+abc", "1.10.2-linux-x64")),
+        *((unknown, False) for unknown in (None, "", "dev", "0.0.0", "0.0.0-dev", "9" * 5000)),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_versions_compare_as_numbers(version, is_too_old):
+    assert PROGRAMS["codex"]._replace(lowest_version="1.10.2").is_too_old(version) is is_too_old
+
+
+@pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
+def test_the_tested_version_is_not_refused(program):
+    assert not program.is_too_old(program.tested_version) and not program.is_broken(program.tested_version)

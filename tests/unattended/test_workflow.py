@@ -163,7 +163,7 @@ def test_a_bad_input_or_install_sets_outputs(new_bench: NewBench, inputs: dict[s
 def test_the_fallbacks_are_installed_too(new_bench: NewBench) -> None:
     bench = in_workflow(new_bench())
     folder = bench.rig.root / "bin"
-    agent = fake_program(bench.rig.root / "package", "gemini", "echo 0.1.0")
+    agent = fake_program(bench.rig.root / "package", "gemini", "echo 99.0.0")
     install = f'mkdir -p "${{3#*=}}/bin"; cp {agent} "${{3#*=}}/bin"; echo "$@" >> {folder}/installed'
     bench.env["PATH"] = os.pathsep.join([str(fake_program(folder, "npm", install).parent), os.defpath])
     done = act(

@@ -120,6 +120,9 @@ def _version(found: Found) -> Diagnosis:
     fix = f"`{program.install_command}` installs the tested version."
     if version and program.is_broken(version):
         return Diagnosis(FAIL, program.title, f"Version {version} exits without running anything.", fix)
+    if program.is_too_old(version):
+        finding = f"Version {version} at {found.executable} is too old: `guard run` needs {program.lowest_version}."
+        return Diagnosis(FAIL, program.title, finding, fix)
     if version != program.tested_version:
         return Diagnosis(
             WARN, program.title, f"Version {version or '(unknown)'} at {found.executable} is untested.", fix

@@ -12,6 +12,7 @@ from guardrun.reports.report import TokenUsage
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.live.limits import prices
 from guardrun.supervisor.live.limits.ledger import Ledger, SharedTotal
+from guardrun.supervisor.live.limits.metering import Gap
 from guardrun.supervisor.live.limits.quota import Quotas
 from guardrun.supervisor.live.membership import Membership
 
@@ -43,27 +44,44 @@ class Budget:
         self._capabilities = capabilities
         self._totals = totals
         self._quotas = quotas
-        self._unpriced: str | None = None  # Why the cost is unknown, from then on.
+        self._unpriced: Ending | None = None  # Why the cost is unknown, from then on.
         self._unbilled: list[Usage] = []  # What an agent that reports its cost has used since it last did.
+        self._aliases: dict[str | None, str] = {}  # By the model that each turned out to stand for.
 
     def turn_to(self, capabilities: Capabilities, model: str) -> None:
         """Go on counting, for another agent."""
-        self._capabilities, self._unbilled = capabilities, []
+        self._capabilities, self._unbilled, self._aliases = capabilities, [], {}
         self._totals.model, self._totals.session_id = model or None, None
 
     def estimate_unbilled(self) -> None:
         """An agent that was stopped may not have said what its last requests cost, and they were not free."""
-        while self._unbilled:
-            self._estimate(self._unbilled.pop())
+        if self._settings.fallback:  # The next agent's cost will be added to it.
+            self._estimate_unbilled()
 
     def unenforceable(self) -> Ending | None:
-        """Why the cost cap cannot be held, as far as is known yet."""
-        if not self._settings.max_cost or not (cause := why_cost_is_unknown(self._capabilities, self._totals.model)):
+        """Why the cost cap cannot be held, as far as is known before the launch."""
+        settings = self._settings
+        if not settings.max_cost:
             return None
-        remedy = "Name a priced model with --model, or use --max-tokens."
-        return Ending(
-            EndReason.BAD_USAGE, f"--max-cost cannot be enforced: this agent reports no cost, and {cause}. {remedy}"
-        )
+        cause = prices.why_cost_is_unknown(self._capabilities, self._totals.model, settings.prices)
+        return _without_price(EndReason.BAD_USAGE, cause) if cause else None
+
+    def lacking(self, gap: Gap, agent: str) -> Ending | None:
+        """The ending, if a cap depends on what this agent has failed to report."""
+        settings = self._settings
+        if gap is Gap.STEPS:
+            cause = f"{agent} is working without telling guard of its model requests, so no cap can be enforced."
+            return Ending(EndReason.UNGUARDED, f"{cause} Check that none of its hooks is off, and its version.")
+        if gap is Gap.TOKENS and (settings.max_cost or settings.max_tokens):
+            cap = "--max-cost" if settings.max_cost else "--max-tokens"
+            cause = f"{cap} cannot be enforced: {agent} reports no tokens for its model's answers."
+            remedy = "Check that its provider or gateway returns usage, or use --max-steps instead."
+            return Ending(EndReason.UNGUARDED, f"{cause} {remedy}")
+        if gap is Gap.COST and settings.max_cost and self._unbilled:
+            self._capabilities = self._capabilities._replace(reports_cost=False)
+            self._estimate_unbilled()
+            return self._unpriced
+        return None
 
     def count(self, event: Event, *, stopping: bool) -> Ending | None:
         """Add an event to the totals, and return the ending if a cap is reached.
@@ -77,14 +95,12 @@ class Budget:
             case ToolCall():
                 return self._spent()
             case SessionStarted():
-                totals.session_id, totals.model = event.session_id or totals.session_id, event.model or totals.model
-                if totals.model and not self._capabilities.reports_cost and not totals.tokens:
-                    prices.load_early()
-                return self.unenforceable()
+                return self._session(event)
             case Usage():
                 return self._add(event)
-            case Cost():
-                self._unbilled.clear()
+            case Cost() if self._uses_own_figure:
+                if event.usd:  # Nothing is what some agents say of a model that they cannot price.
+                    self._unbilled.clear()
                 self._charge(event.usd)
             case Retry():
                 totals.retries += 1
@@ -99,6 +115,22 @@ class Budget:
                 EndReason.MAX_STEPS, f"The run used its {counted(self._settings.max_steps, 'step')} (--max-steps)."
             )
         return self._spent() or self._quotas.current.spent()
+
+    def _session(self, session: SessionStarted) -> Ending | None:
+        totals, settings = self._totals, self._settings
+        asked_for = totals.model if self._capabilities.is_alias(totals.model) else None
+        if session.model and (alias := session.alias or asked_for):
+            self._aliases.setdefault(session.model, alias)
+        totals.session_id, totals.model = session.session_id or totals.session_id, session.model or totals.model
+        if totals.model and not self._uses_own_figure and not totals.tokens:
+            prices.load_early()
+        if not settings.max_cost or not session.model:
+            return None
+        if prices.can_be_costed(self._capabilities, self._priced_as(session.model), settings.prices):
+            return None
+        # Bad usage would say that nothing has happened.
+        reason = EndReason.UNGUARDED if totals.steps else EndReason.BAD_USAGE
+        return _without_price(reason, prices.lacks_price(session.model, settings.prices))
 
     def _step(self, step: StepStarted, *, stopping: bool) -> Ending | None:
         ending = self.exhausted()
@@ -118,7 +150,7 @@ class Budget:
                 f"The run used {self._totals.tokens:,} tokens, against a cap of {tokens:,} (--max-tokens).",
             )
         if cost and self._unpriced:
-            return Ending(EndReason.MAX_COST, self._unpriced)
+            return self._unpriced
         if 0 < cost <= (spent := self._totals.usage.cost_usd or 0):
             return Ending(
                 EndReason.MAX_COST, f"The run cost {dollars(spent)}, against a cap of {dollars(cost)} (--max-cost)."
@@ -136,24 +168,36 @@ class Budget:
             cache_write_tokens=(before.cache_write_tokens or 0) + usage.cache_write_tokens,
         )
         self._share()
-        if not self._capabilities.reports_cost:
-            return self._estimate(usage)
-        if self._settings.fallback:
-            self._unbilled.append(usage)
-        return None
-
-    def _estimate(self, usage: Usage) -> Ending | None:
-        if self._unpriced:
+        if not any(usage[:4]):
             return None
-        totals = self._totals
-        model = usage.model or self._totals.model
-        if (usd := prices.estimate(usage, model)) is not None:
+        if not self._uses_own_figure:
+            self._estimate(usage)
+        elif self._settings.fallback or self._settings.max_cost:
+            self._unbilled.append(usage)
+        return self._unpriced if self._settings.max_cost else None
+
+    def _priced_as(self, model: str | None) -> str | None:
+        return prices.name_to_price(model, self._aliases.get(model), self._settings.prices)
+
+    @property
+    def _uses_own_figure(self) -> bool:
+        return prices.uses_own_figure(self._capabilities, self._totals.model, self._settings.prices)
+
+    def _estimate_unbilled(self) -> None:
+        while self._unbilled:
+            self._estimate(self._unbilled.pop())
+
+    def _estimate(self, usage: Usage) -> None:
+        if self._unpriced:
+            return
+        totals, table = self._totals, self._settings.prices
+        model = self._priced_as(usage.model or totals.model)
+        if (usd := prices.estimate(usage, model, table)) is not None:
             totals.usage = replace(totals.usage, cost_estimated=True)
             self._charge(usd)
-            return None
-        self._unpriced = f"The agent used the model {model!r}, which has no known price (--max-cost)."
+            return
+        self._unpriced = _without_price(EndReason.UNGUARDED, prices.lacks_price(model, table))
         totals.usage = replace(totals.usage, cost_usd=None, cost_estimated=False)  # A part of the cost would mislead.
-        return Ending(EndReason.MAX_COST, self._unpriced) if self._settings.max_cost else None
 
     def _charge(self, usd: float) -> None:
         usage = self._totals.usage
@@ -166,10 +210,5 @@ class Budget:
             self._shared.record(self._totals.usage)
 
 
-def why_cost_is_unknown(capabilities: Capabilities, model: str | None) -> str | None:
-    """None also where the agent has yet to name its model."""
-    if capabilities.reports_cost or prices.is_priced(model):
-        return None
-    if model:
-        return f"the model {model!r} has no known price"
-    return None if capabilities.names_model else "it does not say which model it uses"
+def _without_price(reason: EndReason, cause: str) -> Ending:
+    return Ending(reason, f"--max-cost cannot be enforced: {cause}, or use --max-tokens.")

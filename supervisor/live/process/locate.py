@@ -27,6 +27,17 @@ class InstalledAgent(NamedTuple):
     executable: str
     version: str | None
 
+    @property
+    def refusal(self) -> str | None:
+        """Why it must not be launched, if it is too old."""
+        program = self.program
+        if not program.is_too_old(self.version):
+            return None
+        return (
+            f"{program.title} {self.version} is too old: guard is known to hold its caps and blocks only from"
+            f" {program.lowest_version} on. Install the tested version: `{program.install_command}`."
+        )
+
 
 def with_harness(settings: Settings, env: Mapping[str, str]) -> Settings:
     """The harness checked, or chosen if only one agent is on PATH. Left empty if there is none, or a path decides."""
@@ -66,9 +77,8 @@ async def identify(
             )
         return InstalledAgent(program, executable, version)
     if len(candidates) == 1 and candidates[0].broken_from is None:
-        return InstalledAgent(
-            candidates[0], executable, None
-        )  # A wrapper, or a new banner. The run proves its own hooks.
+        # A wrapper, or a new banner. The run proves its own hooks and metering.
+        return InstalledAgent(candidates[0], executable, None)
     raise Unavailable(
         f"{executable} is no agent that guard knows: its --version printed {one_line(output)!r}."
         f" Name it with --harness, or install one: {_install_commands(candidates)}."

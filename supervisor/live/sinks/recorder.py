@@ -113,6 +113,9 @@ class RunRecorder:
         """What one launch has shown stands, though a later one may be ended before its handshake."""
         self.state.enforcement = Enforcement(*map(any, zip(self.state.enforcement, shown, strict=True)))
 
+    def disproved_metering(self) -> None:
+        self.state.enforcement = self.state.enforcement._replace(metering=False)
+
     def note(self, message: str, *, keep: bool = True) -> None:
         """Shown and logged, and with `keep` also in the report."""
         message, notes = self.redactor.redact(message), self.state.notes

@@ -140,7 +140,8 @@ class Loopback:
 
 
 def _at(value: object, path: str) -> object:
-    for key in path.split("."):
-        table = {str(place): item for place, item in enumerate(value)} if isinstance(value, list) else obj(value)
-        value = table.get(key)
-    return value
+    key, _, rest = path.partition(".")
+    table = {str(place): item for place, item in enumerate(value)} if isinstance(value, list) else obj(value)
+    if key == "*":
+        return {name: _at(item, rest) for name, item in table.items()}
+    return _at(table.get(key), rest) if rest else table.get(key)

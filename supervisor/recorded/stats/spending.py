@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import Usage
+from guardrun.drivers.events import SessionStarted, Usage
 from guardrun.reports.render.summary import TOKEN_FIELDS
+from guardrun.supervisor.config.price_table import PriceTable
 from guardrun.supervisor.live.limits import prices
 
 _BAND = 8000  # Tokens. Prices step up with a request's size, at multiples of this.
@@ -14,17 +16,28 @@ _MILLION = 10**6
 
 
 class Spending:
-    def __init__(self) -> None:
+    def __init__(self, table: PriceTable, model: str = "") -> None:
+        self._table = table
+        self._model = model or None  # Of the session, for the requests that name none.
+        self._aliases: dict[str | None, str | None] = {}
         self.requests = 0
         self.unpriced: set[str] = set()
         self._tokens = [0, 0, 0, 0]
         self._usd: float | None = None
 
+    def hear(self, event: object) -> None:
+        """Take in whatever a recording holds."""
+        if isinstance(event, SessionStarted) and event.model:
+            self._model, self._aliases = event.model, {event.model: event.alias}
+        elif isinstance(event, Usage):
+            model = event.model or self._model
+            self.add(event._replace(model=prices.name_to_price(model, self._aliases.get(model), self._table)))
+
     def add(self, usage: Usage, usd: float | None = None) -> None:
-        """`usd` is the agent's own figure, if it gave one."""
+        """`usd` is its price, if that is known already."""
         self.requests += 1
         self._tokens = [total + more for total, more in zip(self._tokens, usage[:4], strict=True)]
-        if (usd := price_of(usage) if usd is None else usd) is not None:
+        if (usd := price_of(usage, self._table) if usd is None else usd) is not None:
             self._usd = (self._usd or 0) + usd
         elif len(self.unpriced) < 100:
             self.unpriced.add(usage.model or "unknown")
@@ -57,14 +70,16 @@ class Spending:
         }
 
 
-def price_of(usage: Usage) -> float | None:
-    """What `prices.estimate` gives, from rates that are looked up once."""
+def price_of(usage: Usage, table: PriceTable, own_figure: float | None = None) -> float | None:
+    """What `prices.estimate` gives, from rates that are looked up once. Only the user's price beats the agent's."""
+    stated = prices.stated(usage.model, table) if table else None
+    if stated is None and own_figure is not None:
+        return own_figure
+    if isinstance(stated, Mapping):
+        return prices.estimate(usage, usage.model, table)
     size = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
-    rates = _rates(usage.model, max(-(-size // _BAND), 1) * _BAND)
-    if rates is None:
-        return None
-    brief = usage.cache_write_tokens - usage.hour_cache_tokens
-    return sum(tokens * rate for tokens, rate in zip((*usage[:3], brief, usage.hour_cache_tokens), rates, strict=True))
+    rates = _rates(stated or usage.model, max(-(-size // _BAND), 1) * _BAND)
+    return None if rates is None else prices.at_rates(usage, rates)
 
 
 @lru_cache(maxsize=4096)

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 
 from guardrun.drivers.common.shapes import Json
+from guardrun.supervisor.config.price_table import PriceTable
 from guardrun.supervisor.recorded.stats.burn import PURPOSES
 from guardrun.supervisor.recorded.stats.requests import Requests
 from guardrun.supervisor.recorded.stats.spending import Spending, price_of
@@ -14,15 +15,17 @@ SCHEMA_VERSION = 1
 _LAST_TIME = 2**35
 
 
-def totals(requests: Requests, *, burn: bool) -> Json:
+def totals(requests: Requests, table: PriceTable, *, burn: bool) -> Json:
     """Days are local."""
-    whole = Spending()
-    groups: dict[str, dict[str, Spending]] = {name: defaultdict(Spending) for name in ("day", "model", "harness")}
-    purposes = {purpose: Spending() for purpose in PURPOSES}
+    whole = Spending(table)
+    groups: dict[str, dict[str, Spending]] = {
+        name: defaultdict(lambda: Spending(table)) for name in ("day", "model", "harness")
+    }
+    purposes = {purpose: Spending(table) for purpose in PURPOSES}
     for request in requests:
         day = time.strftime("%Y-%m-%d", time.localtime(min(request.time, _LAST_TIME)))
         names = (day, request.usage.model or "unknown", request.harness)
-        usd = price_of(request.usage) if request.usd is None else request.usd
+        usd = price_of(request.usage, table, request.usd)
         shares = (group[name] for group, name in zip(groups.values(), names, strict=True))
         for spending in (whole, purposes[request.step.purpose], *shares):
             spending.add(request.usage, usd)

@@ -176,6 +176,13 @@ def test_a_linked_file_stays_a_link(guard, agents):
     assert link.is_symlink() and "hooks" in parsed(real)
 
 
+def test_the_doctor_fails_an_agent_that_is_too_old_to_run(guard, agents):
+    agents("codex", "codex-cli 0.155.0")
+    result = guard("doctor", "--json", "--harness", "codex")
+    (failed,) = [check for check in json.loads(result.out)["checks"] if check["status"] == "fail"]
+    assert result.code == 1 and "too old" in failed["finding"] and "npm install" in failed["fix"]
+
+
 def test_only_events_that_the_version_knows_are_registered(guard, agents):
     agents("claude", "2.0.10 (Claude Code)")
     agents("kimi-code")

@@ -80,11 +80,14 @@ class FakeAgent:
         await self.hook("UserPromptSubmit")
         self.say(type="system", subtype="init", session_id="session-1")
 
+    def step(self, message_id):
+        self.say(type="assistant", message={"id": message_id, "content": [], "usage": {"input_tokens": 1}})
+
     async def shell(self, command):
         """Why it was refused, or None if it ran."""
         self._calls += 1
         call_id = f"call-{self._calls}"
-        self.say(type="assistant", message={"id": f"message-{self._calls}", "content": []})
+        self.step(f"message-{self._calls}")
         answer = await self.hook("PreToolUse", tool_name="Bash", tool_input={"command": command}, tool_use_id=call_id)
         refusal = answer.get("permissionDecisionReason")
         result = {"type": "tool_result", "tool_use_id": call_id, "content": refusal or "the same"}
@@ -141,6 +144,7 @@ def test_time_that_runs_short_during_a_call_is_told_with_its_result(launch):
     async def script(agent):
         await agent.start()
         for number, seconds in enumerate((60, 480, 1)):
+            agent.step(f"message-{number}")
             await agent.hook("PreToolUse", tool_name="Bash", tool_input={"command": "ls"}, tool_use_id=str(number))
             await trio.sleep(seconds)
             agent.say(type="user", message={"content": [{"type": "tool_result", "tool_use_id": str(number)}]})

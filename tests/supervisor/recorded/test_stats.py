@@ -77,6 +77,19 @@ def test_an_unknown_price_is_named_and_never_zero(guard):
     Claude().work(1)
     shown = guard("stats").out
     assert "$0.0010+" in shown and "No price is known for home-made." in shown
+    assert 'prices."home-made" = {input = USD, output = USD}' in shown
+
+
+@pytest.mark.parametrize(
+    ("price", "usd"), [({"input": 1, "output": 100, "cache_read": 0}, 0.00211), ("claude-opus-4-5", 0.001675)]
+)
+def test_stats_and_check_go_by_a_stated_price(price, usd, guard, monkeypatch):
+    session = Claude()
+    session.model = "home-made"
+    session.work(1)
+    monkeypatch.setenv("GUARD_PRICES", json.dumps({"Home-Made": price}))
+    checked = json.loads(guard("check", "--json", session.path).out)["usage"]
+    assert stats(guard)["totals"]["cost_usd"] == checked["cost_usd"] == pytest.approx(usd)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +118,7 @@ def test_each_agent_s_recorded_transcript_and_a_copy_of_it(name, harness, place,
 @pytest.mark.parametrize("cached", [0, 198_800, 198_801, 500_000])
 def test_cached_rates_give_each_request_s_own_price(model, cached):
     usage = Usage(1000, 50, cached, 200, model, hour_cache_tokens=120)
-    assert price_of(usage) == pytest.approx(estimate(usage, model))
+    assert price_of(usage, {}) == pytest.approx(estimate(usage, model))
 
 
 def test_an_hour_s_cache_costs_more(guard):

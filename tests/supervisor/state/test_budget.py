@@ -165,6 +165,18 @@ def test_the_usage_endpoint_is_asked_once_and_believed(guard, endpoint, reply):
     assert endpoint.keys == ["Bearer made-up-key"]
 
 
+@pytest.mark.parametrize(("total", "code"), [(0.95, 0.1), (0.1, 0.95)])
+def test_the_fuller_monthly_limit_is_a_window_too(guard, endpoint, total, code):
+    shares = {"limit_5h": 0.1, "limit_month_total": total, "limit_month_code": code}
+    endpoint.body = json.dumps({"usages": {name: {"used_ratio": share} for name, share in shares.items()}})
+    session = Played("kimi")
+    session.prompt()
+    assert [(row["window"], row["used_percent"], row["state"]) for row in windows(guard)][2:] == [
+        ("monthly", 95, "reserve")
+    ]
+    assert "monthly" in session.call("Agent", prompt="Look.")
+
+
 @pytest.mark.parametrize(("status", "body"), [(401, ""), (200, "<html>"), (200, '{"usages": 7}')])
 def test_a_failing_endpoint_leaves_the_counts(guard, endpoint, status, body):
     endpoint.status, endpoint.body = status, body
