@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.registry import PROGRAMS, dialect_of
+from guardrun.drivers.registry import HARNESSES, PROGRAMS, dialect_of
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import make_private_folder
 from guardrun.reports.plain import counted, one_line
@@ -36,7 +36,7 @@ def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
     from guardrun.supervisor.hooks.install.doctor import FAIL, examine
     from guardrun.supervisor.hooks.install.programs import harnesses
 
-    checks = examine(harnesses(harness or ()), Path.cwd(), os.environ)
+    checks = examine(harnesses(harness or (), HARNESSES), Path.cwd(), os.environ)
     broken = any(check.status == FAIL for check in checks)
     if as_json:
         print_json({"ok": not broken, "checks": [check._asdict() for check in checks]})

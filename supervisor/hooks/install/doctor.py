@@ -16,6 +16,7 @@ import trio
 
 from guardrun.drivers.common.dialect import Site
 from guardrun.drivers.common.shapes import number, text
+from guardrun.drivers.registry import INSTALLED_HARNESSES, Program
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted
 from guardrun.supervisor.config import layers
@@ -102,32 +103,32 @@ def _grammar() -> Diagnosis:
 
 
 def _agents(names: list[str], folder: Path, env: Mapping[str, str]) -> Iterator[Diagnosis]:
-    detected = {found.site: found for found in programs.detect(names, env)}
-    if not detected:
+    hooked = [name for name in names if name in INSTALLED_HARNESSES]
+    detected = {found.site: found for found in programs.detect(hooked, env)}
+    hookless = programs.detect_hookless([name for name in names if name not in hooked], env)
+    yield from (_version(*each) for each in hookless)
+    if not detected and not hookless:
         yield Diagnosis(WARN, "agents", f"None of {', '.join(names)} is on PATH.", "Install one, or correct PATH.")
-    for site in programs.sites_of(names):
+    for site in programs.sites_of(hooked):
         found = detected.get(site, Found(site))
         if found.executable:
-            yield _version(found)
+            yield _version(found.program, found.executable, found.version)
         try:
             yield from _hooks(found, folder, env)
         except UsageError as error:
             yield Diagnosis(FAIL, found.program.title, str(error), "The agent cannot use that file either.")
 
 
-def _version(found: Found) -> Diagnosis:
-    program, version = found.program, found.version
+def _version(program: Program, executable: str, version: str | None) -> Diagnosis:
     fix = f"`{program.install_command}` installs the tested version."
     if version and program.is_broken(version):
         return Diagnosis(FAIL, program.title, f"Version {version} exits without running anything.", fix)
     if program.is_too_old(version):
-        finding = f"Version {version} at {found.executable} is too old: `guard run` needs {program.lowest_version}."
+        finding = f"Version {version} at {executable} is too old: `guard run` needs {program.lowest_version}."
         return Diagnosis(FAIL, program.title, finding, fix)
     if version != program.tested_version:
-        return Diagnosis(
-            WARN, program.title, f"Version {version or '(unknown)'} at {found.executable} is untested.", fix
-        )
-    return Diagnosis(OK, program.title, f"Version {version} at {found.executable}.")
+        return Diagnosis(WARN, program.title, f"Version {version or '(unknown)'} at {executable} is untested.", fix)
+    return Diagnosis(OK, program.title, f"Version {version} at {executable}.")
 
 
 def _hooks(found: Found, folder: Path, env: Mapping[str, str]) -> Iterator[Diagnosis]:

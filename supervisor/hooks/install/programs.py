@@ -10,8 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from guardrun.drivers.common.dialect import Site
-from guardrun.drivers.registry import INSTALLED_HARNESSES, PROGRAMS, Program, dialect_of
+from guardrun.drivers.registry import INSTALLED_HARNESSES, PROGRAMS, SPECS, Program, dialect_of
 from guardrun.reports.endings import UsageError
+from guardrun.supervisor.live.process.npm_package import installed_version
 
 _VERSION_SECONDS = 30
 
@@ -26,9 +27,9 @@ class Found(NamedTuple):
         return PROGRAMS[self.site.program]
 
 
-def harnesses(named: Sequence[str]) -> list[str]:
+def harnesses(named: Sequence[str], among: Sequence[str] = INSTALLED_HARNESSES) -> list[str]:
     """The agents that were named, checked; or all, if none was."""
-    known = sorted(INSTALLED_HARNESSES)
+    known = sorted(among)
     names = [name.strip().lower() for name in named]
     for name in names:
         if name not in known:
@@ -62,6 +63,16 @@ def detect(names: Sequence[str], env: Mapping[str, str], agent_path: str = "") -
             if (version := PROGRAMS[site.program].version_in(banner)) or len(sites) == 1:
                 found.setdefault(site, Found(site, path, version))
     return list(found.values())
+
+
+def detect_hookless(names: Sequence[str], env: Mapping[str, str]) -> list[tuple[Program, str, str | None]]:
+    """The programs on PATH, with their places and versions, of agents that guard runs and installs no hooks in."""
+    found = []
+    for program in (program for name in names for program in SPECS[name].programs):
+        if path := shutil.which(program.harness, path=env.get("PATH", os.defpath)):
+            version = installed_version(program, path) or program.version_in(_banner(path, env))
+            found.append((program, path, version))
+    return found
 
 
 def presumed(name: str, env: Mapping[str, str]) -> list[Found]:

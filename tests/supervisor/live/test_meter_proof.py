@@ -44,6 +44,7 @@ def first_gap(letters, hears_steps=True):
         "cs u$ sut$",  # A call that overtook its step.
         "su" + "c" * 50 + "sut$",
         "sc " + "SCu$ " * 9 + "u stu$",
+        "s" + "Su$c" * 20,  # One step's calls, while a subagent works.
         "sut " * 9 + "$",  # Without calls, it is asked for no cost.
         "t",  # The reply to a slash command.
         "",
@@ -57,6 +58,8 @@ def test_honest_orders_show_no_gap(letters):
     ("letters", "gap", "place"),
     [
         ("ccc", Gap.STEPS, 1),
+        ("s" + "uc" * 20, Gap.STEPS, 22),  # Steps fall silent.
+        ("sc" + "uC" * 20, Gap.STEPS, 23),
         ("ct", Gap.STEPS, "end"),
         ("ut", Gap.STEPS, "end"),
         ("sc sc sc sc", Gap.TOKENS, 6),
