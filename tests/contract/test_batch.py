@@ -114,6 +114,13 @@ def test_a_greedy_first_task_gives_way_and_then_gets_the_rest(new_bench: NewBenc
     assert 15 * STEP <= sum(bench.model.tokens) <= 17 * STEP
 
 
+def test_a_total_goes_by_stated_prices(new_bench: NewBench) -> None:
+    bench = new_bench(by_task())
+    prices = {bench.rig.model_name: {"input": 5000, "output": 0}}  # 50 cents a step.
+    result = Batch(bench, {"a": {}, "b": {}}, prices=prices).run("--jobs=1", "--max-total-cost=1")
+    assert (result["usage"]["cost_usd"], verdicts(result)) == (1, {"a": "finished", "b": "skipped"})
+
+
 def test_a_spent_quota_stops_new_tasks(new_bench: NewBench) -> None:
     result = Batch(new_bench(by_task({"a": spent})), {"a": {}, "b": {}}).run()
     assert (result["exit_code"], verdicts(result)) == (75, {"a": "rate_limited", "b": "skipped"})

@@ -1,5 +1,7 @@
 """The drivers on recorded frames. The contract suite runs them on the real programs."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -150,6 +152,13 @@ def test_kimi_hooks_are_matched_to_the_subagent_that_made_the_call():
     assert [call.agent for call in only(ToolCall, events)] == ["", "a00a57ab4", "a00a57ab4"]
     assert [result.refused for result in only(ToolResult, events)] == [True, False, False]
     assert tokens(events) == (500, 50, 0, 0)
+
+
+def test_a_kimi_subagents_tokens_name_the_model_that_it_was_given():
+    program, channel, frames = SESSIONS["kimi-subagent"]
+    chosen = json.loads(json.dumps(frames).replace('"prompt": "SUBTASK', '"model": "small", "prompt": "SUBTASK'))
+    models = [usage.model for usage in only(Usage, drive(program, channel, chosen))]
+    assert (models.count("small"), models.count(None)) == (3, 2)
 
 
 def test_kimi_failures_are_told_apart():

@@ -111,6 +111,15 @@ def test_a_resumed_session_is_charged_only_for_what_is_new():
     assert kimi.seen(Usage) == [Usage(800)]
 
 
+def test_tokens_name_the_model_behind_each_agents_alias(kimi):
+    models = {"main-1.5": "large", "quick": "small"}
+    kimi.feed(HTTP, {"request": "config", "code": 0, "model": "main-1.5", "data.models.*.model": models})
+    for agent, alias in (("main", "main-1.5"), ("agent-0", "quick"), ("agent-1", "unlisted")):
+        kimi.feed(SOCKET, event("turn.step.started", agentId=agent))
+        kimi.feed(SOCKET, event("agent.status.updated", agentId=agent, model=alias, usage={"total": {"output": 1}}))
+    assert [usage.model for usage in kimi.seen(Usage)] == ["large", "small", "unlisted"]
+
+
 def test_a_background_task_is_pending_until_the_agent_has_heard_of_its_end(kimi):
     task, ended = {"taskId": "t", "kind": "agent"}, event("turn.ended", reason="completed")
     frames = [event("task.started", info=task), ended, event("task.terminated", info=task), event("turn.step.started")]
