@@ -95,6 +95,7 @@ class AgentSpec:
     hook_settings: tuple[str, ...] = ()  # The endings of the paths at which its hooks can be switched off.
     machine_settings: tuple[str, ...] = ()  # The folders of settings, hooks among them, that hold for every user.
     memory: tuple[str, ...] = ()  # Globs of where it keeps notes and plans, which every level and mode may write.
+    worktrees: tuple[str, ...] = ()  # The folders in a workspace in which it makes git worktrees.
     homes: Mapping[str, str] = {}  # The folders that those begin with, each with where a variable would move it.
 
     plans: Mapping[str, Mapping[int, int]] = {}  # By name: the requests allowed in a window of so many minutes.

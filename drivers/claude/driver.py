@@ -76,7 +76,7 @@ class ClaudeDriver:
         self._cancelled = False
         self._workspace = ""
         self._users = UsersPermissions()
-        self._approves_all = False
+        self._approves_all = self._must_limit_skills = False
 
     @property
     def enforcement(self) -> Enforcement:
@@ -86,7 +86,7 @@ class ClaudeDriver:
         self._needs_totals = task.caps_cost
         self._briefing = Briefing(task.briefing, resumed=task.resume)
         self._users = users_permissions(task.surroundings("claude"))
-        self._approves_all = task.approves_all
+        self._approves_all, self._must_limit_skills = task.approves_all, not task.approves_all
         session = [f"--resume={task.session_id}"] if task.resume else ["--session-id", task.session_id]
         model = ["--model", task.model] if task.model else []
         hooks = {event: [{"hookCallbackIds": [event], "timeout": HOOK_SECONDS}] for event in _HOOKS}
@@ -133,6 +133,10 @@ class ClaudeDriver:
 
     def respond(self) -> list[Command]:
         frame, self._request = self._request, None
+        if self._must_limit_skills and self._streams and frame is None:
+            # A skill's inline commands reach no hook. One that the user named in the prompt has had them run by now.
+            self._must_limit_skills = False
+            return [_ask("apply_flag_settings", settings={"disableSkillShellExecution": True})]
         return self._answer(frame, UNREADABLE_CALL if UNREADABLE in frame else None) if frame else []
 
     def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
@@ -191,15 +195,7 @@ class ClaudeDriver:
             return [_reply(frame, {"continue": False})]
         advice = self.mailbox.take(agent_of(payload)) if event in _HOOKS else ""
         briefing = self._briefing.take(payload) if event in ("UserPromptSubmit", "SessionStart") else ""
-        reply = _reply(frame, hook_output(event, context=paragraphs(briefing, advice)))
-        if event == "UserPromptSubmit" and not self._approves_all:
-            # A skill's inline commands reach no hook. One that the user named in the prompt has had them run by now.
-            return [
-                _ask("apply_flag_settings", settings={"disableSkillShellExecution": True}),
-                *self._questions(),
-                reply,
-            ]
-        return [*self._questions(), reply]
+        return [*self._questions(), _reply(frame, hook_output(event, context=paragraphs(briefing, advice)))]
 
     def _system(self, frame: Json) -> list[Event]:
         if frame.get("subtype") == "init":  # Sent on every turn, after the UserPromptSubmit hook.

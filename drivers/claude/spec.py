@@ -50,6 +50,7 @@ class ClaudeSpec(AgentSpec):
     hook_settings = (".claude/settings.json", ".claude/settings.local.json")
     machine_settings = ("/etc/claude-code",)
     memory = ("~/.claude/projects/*/memory", "~/.claude/plans")
+    worktrees = (".claude/worktrees",)
     homes = MappingProxyType({"~/.claude": "$CLAUDE_CONFIG_DIR"})
 
     def formats(self) -> tuple[Format, ...]:

@@ -21,6 +21,7 @@ from guardrun.drivers.base import (
 from guardrun.drivers.codex import launch, records
 from guardrun.drivers.codex.calls import CodexCalls
 from guardrun.drivers.codex.quota import rate_limits
+from guardrun.drivers.codex.settings import McpServers, mcp_servers
 from guardrun.drivers.codex.subagents import Subagents
 from guardrun.drivers.codex.tools import KINDS, tool_call
 from guardrun.drivers.common import failures
@@ -35,6 +36,7 @@ from guardrun.drivers.common.delivery import (
     hook_output,
     paragraphs,
 )
+from guardrun.drivers.common.refusals import WANTS_A_PERSON
 from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
@@ -65,6 +67,7 @@ class CodexDriver:
         self._hook: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._hooks_heard = self._call_heard = self._request_heard = self._cancelled = False
+        self._servers = McpServers([], [])
         self._subagents = Subagents()
         self._leaving = False  # The main agent has given its last answer.
         self._stop_ticket: int | None = None
@@ -76,7 +79,8 @@ class CodexDriver:
 
     def launch(self, task: LaunchRequest) -> Launch:
         self._briefing = Briefing(task.briefing, resumed=task.resume)
-        return launch.launch(task)
+        self._servers = mcp_servers(task.surroundings("codex"))
+        return launch.launch(task, self._servers)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
         if channel == HOOK:
@@ -102,7 +106,9 @@ class CodexDriver:
         return commands
 
     def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
-        _, frame = self._held.release(call_id)
+        call, frame = self._held.release(call_id)
+        if refusal is None and self._servers.wants_a_person(call.tool):
+            refusal = WANTS_A_PERSON
         return self._answer(frame, refusal)
 
     def steer(self, agent: str, advice: str) -> None:
@@ -196,7 +202,7 @@ class CodexDriver:
             case "function_call" | "custom_tool_call":
                 return records.polling(payload, agent)
             case "function_call_output" | "custom_tool_call_output":
-                self._calls.told(payload, agent)
+                return self._calls.told(payload, agent)
             case "turn_aborted" if self._leaving:
                 pass  # Cut off by Codex's exit, so its work is still pending.
             case "task_complete" | "turn_aborted" if agent != MAIN:  # No hook fires for a subagent that fails.

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from pathlib import PurePath
 
+from guardrun.drivers.codex.settings import NO_SANDBOX, home_of, own_layers, project_folders, project_layers
 from guardrun.drivers.common.footprint import AWS, Footprint, Surroundings
 from guardrun.drivers.common.shapes import Json, obj, text
 
-NO_SANDBOX = "danger-full-access"
 LIFTS_SANDBOX = rf"{NO_SANDBOX}|--dangerously-bypass-approvals-and-sandbox|--yolo"
 _CHOOSES_SANDBOX = r"(?:^| )(?:-s|--sandbox|--full-auto)|sandbox_mode|sandbox_workspace_write|default_permissions"
 
 
 def footprint(surroundings: Surroundings) -> Footprint:
-    home = surroundings.folder("CODEX_HOME", ".codex")
-    own = _own_layers(surroundings, home)
-    places = [*reversed(PurePath(surroundings.workspace).parents), PurePath(surroundings.workspace)]
-    projects = [str(place / ".codex") for place in places if str(place) != surroundings.in_home()]
-    project = {(path := os.path.join(folder, "config.toml")): surroundings.table(path) for folder in projects}
+    home, projects = home_of(surroundings), project_folders(surroundings)
+    own, project = own_layers(surroundings), project_layers(surroundings)
     providers = [obj(each) for layer in own.values() for each in obj(layer.get("model_providers")).values()]
     keys = [text(provider.get("env_key")) for provider in providers]
     keys += [text(name) for provider in providers for name in obj(provider.get("env_http_headers")).values()]
@@ -34,19 +30,6 @@ def footprint(surroundings: Surroundings) -> Footprint:
         objection=_objection(surroundings, own | project),
         replaces_sandbox=True,
     )
-
-
-def _own_layers(surroundings: Surroundings, home: str) -> dict[str, Json]:
-    """The machine's and the user's settings, by where they are. Later ones win."""
-    config = os.path.join(home, "config.toml")
-    layers = {path: surroundings.table(path) for path in ("/etc/codex/config.toml", config)}
-    named = re.search(r"""(?:^| )(?:-p ?|--profile[ =]|profile=["']?)([\w.-]+)""", " ".join(surroundings.agent_args))
-    if profile := named[1] if named else text(layers[config].get("profile")):
-        file = os.path.join(home, f"{profile}.config.toml")
-        layers[f"the profile {profile}"] = obj(obj(layers[config].get("profiles")).get(profile)) | surroundings.table(
-            file
-        )
-    return layers
 
 
 def _objection(surroundings: Surroundings, layers: dict[str, Json]) -> str:

@@ -7,7 +7,7 @@ import json
 import re
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, SendText
-from guardrun.drivers.codex.footprint import NO_SANDBOX
+from guardrun.drivers.codex.settings import NO_SANDBOX, McpServers, sandbox_mode
 from guardrun.drivers.common.shapes import Json
 
 HOOKS = (
@@ -17,17 +17,23 @@ HOOKS = (
 _SANDBOX_LITTER = (".git", ".codex", ".agents", ".aws")
 
 
-def launch(task: LaunchRequest) -> Launch:
+def launch(task: LaunchRequest, servers: McpServers) -> Launch:
     # As `-c` and not `-s`, so that an `-s` among the user's arguments wins and is no duplicate.
-    settings = {"sandbox_mode": _sandbox(task), "approval_policy": "never", "hooks": _trusted_hooks(task.hook_command)}
-    argv = [task.executable, "exec", "--json", "--skip-git-repo-check", "--enable", "hooks"]
+    settings = {
+        "sandbox_mode": _sandbox(task),
+        "approval_policy": "never",
+        "mcp_servers": servers.left_to_guard(),
+        "hooks": _trusted_hooks(task.hook_command),
+    }
+    argv = [task.executable, "exec", "--skip-git-repo-check", "--enable", "hooks"]
     for key, value in settings.items():
-        argv += ["-c", f"{key}={_toml(value)}"]
+        if value:
+            argv += ["-c", f"{key}={_toml(value)}"]
     if not task.approves_all:
         argv += ["--disable", "unified_exec_tty"]  # Text typed into an open terminal reaches no hook.
     if task.model:
         argv += ["--model", task.model]
-    argv += task.agent_args
+    argv += [*task.agent_args, "--json"]  # Last, because a flag such as `-i` takes every word up to the next flag.
     if task.resume:
         argv += ["resume", task.session_id]
     argv.append("-")
@@ -36,10 +42,10 @@ def launch(task: LaunchRequest) -> Launch:
     return Launch(argv, task.env, [SendText(task.prompt), CloseInput()], () if task.confined else litter)
 
 
-def _sandbox(task: LaunchRequest) -> str:
-    if task.confined:
+def _sandbox(task: LaunchRequest) -> str | None:
+    if task.confined:  # The footprint objects to that where the user has chosen a sandbox.
         return NO_SANDBOX
-    return "read-only" if task.read_only else "workspace-write"
+    return sandbox_mode(task.surroundings("codex"), read_only=task.read_only, approves_all=task.approves_all)
 
 
 def snake_case(event: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from guardrun.drivers.spec import AgentSpec, Capabilities, Program
@@ -49,6 +50,7 @@ class CodexSpec(AgentSpec):
     hook_settings = (".codex/hooks.json", ".codex/config.toml")
     machine_settings = ("/etc/codex",)
     memory = ("~/.codex/memories",)
+    homes = MappingProxyType({"~/.codex": "$CODEX_HOME"})
 
     def formats(self) -> tuple[Format, ...]:
         from guardrun.drivers.codex import recordings

@@ -14,7 +14,11 @@ _NAMES = {
     Kind.WEB: "web_search webrun",
     Kind.WAIT: "collaborationwait_agent wait_agent clocksleep",
     Kind.SUBAGENT: "collaborationspawn_agent spawn_agent",
-    Kind.PLAN: "update_plan create_goal get_goal update_goal tool_search clockcurr_time",
+    Kind.PLAN: (
+        "update_plan create_goal get_goal update_goal tool_search clockcurr_time list_agent_models"
+        " send_message_to_user_async send_user_message_async collaborationfollowup_task collaborationinterrupt_agent"
+        " collaborationlist_agents collaborationsend_message"
+    ),
     Kind.QUESTION: "request_user_input request_user_input_async request_permissions",
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.common.shapes import Json, obj, remember
+import re
+
+from guardrun.drivers.common.shapes import Json, obj, remember, text
 from guardrun.drivers.events import Event, Kind, ToolCall, ToolResult, Unguarded
 from guardrun.drivers.gemini.tools import tool_call, tool_result
+
+ASKS_A_PERSON = "A hook of yours wants a person to approve a call, and Gemini CLI would wait for one for ever."
+_PLAN_NAME = r"(\./)?(plans/)?[\w-]+\.md"
 
 
 class GeminiCalls:
@@ -12,6 +17,7 @@ class GeminiCalls:
         self._scheduled: dict[str, ToolCall] = {}  # No hook has asked about these yet.
         self._open: dict[str, ToolCall] = {}
         self._made_up = 0
+        self._is_planning = False
 
     @property
     def running(self) -> bool:
@@ -31,12 +37,27 @@ class GeminiCalls:
             self._made_up += 1
             call_id, agent = f"call-{self._made_up}", likely_agent
         call = tool_call(call_id, payload.get("tool_name"), payload.get("tool_input"), agent)
+        if call.tool == "exit_plan_mode":
+            self._is_planning = False
+        # In plan mode it takes a bare name to be in its plans folder, and writes nowhere else.
+        if self._is_planning and call.kind is Kind.EDIT and re.fullmatch(_PLAN_NAME, text(call.args.get("file_path"))):
+            call = call._replace(kind=Kind.PLAN)
         remember(self._open, call.id, call)
         return call
 
     def returned(self, payload: Json) -> ToolResult | None:
         call = _take(self._open, payload)
-        return call and tool_result(call, obj(payload.get("tool_response")))
+        if call is None:
+            return None
+        result = tool_result(call, obj(payload.get("tool_response")))
+        if call.tool == "enter_plan_mode" and result.ok:
+            self._is_planning = True
+        return result
+
+    def held_for_a_person(self) -> list[Event]:
+        """Close the latest call, which is the one that it has stopped at."""
+        call = self._open.pop(next(reversed(self._open), ""), None)
+        return [ToolResult(call.id, ASKS_A_PERSON, False, call.agent, refused=True)] if call else []
 
     def recorded(self, result: ToolResult) -> list[Event]:
         """The events of a result in the transcript.

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Mapping
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, Overlay, SendText
 from guardrun.drivers.gemini.spec import NO_RELAUNCH, RUN_VARIABLE
 
-_HOOKS = ("SessionStart", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent")
+_HOOKS = ("SessionStart", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent", "Notification")
 _NAME = "guard-run"
-# Without yolo it has no tool that writes or runs. Guard's hook does the approving.
-_FLAGS = ("--skip-trust", "--output-format", "stream-json", "--approval-mode", "yolo")
+_FLAGS = ("--skip-trust", "--output-format", "stream-json")
+_MACHINE = ("/etc/gemini-cli", "/Library/Application Support/GeminiCli")
+_BANS_YOLO = r'(?m)^(?!\s*//).*"(disableYoloMode|secureModeEnabled)"\s*:\s*true'  # Its settings may have comments.
 
 
 def home(env: Mapping[str, str]) -> str:
@@ -42,5 +44,23 @@ def launch(task: LaunchRequest) -> Launch:
     }
     session = ["--resume" if task.resume else "--session-id", task.session_id]
     model = ["--model", task.model] if task.model else []
-    argv = [task.executable, *_FLAGS, *session, *model, *task.agent_args, "--prompt", ""]
+    argv = [
+        task.executable,
+        *_FLAGS,
+        "--approval-mode",
+        _approval_mode(task),
+        *session,
+        *model,
+        *task.agent_args,
+        "--prompt",
+        "",
+    ]
     return Launch(argv, env, [SendText(task.prompt), CloseInput()], overlay=overlay)
+
+
+def _approval_mode(task: LaunchRequest) -> str:
+    """Without yolo it has no shell. guard's hook does the approving, unless the user's settings forbid that mode."""
+    folders = [os.path.join(task.cwd, root, ".gemini") for root in (home(task.env), "")]
+    paths = [os.path.join(folder, "settings.json") for folder in (*folders, *_MACHINE)]
+    paths += filter(None, [task.env.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH")])
+    return "auto_edit" if any(re.search(_BANS_YOLO, task.read(path)) for path in paths) else "yolo"

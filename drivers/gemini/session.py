@@ -11,6 +11,7 @@ from guardrun.drivers.events import (
     Alive,
     Compacted,
     Event,
+    Outcome,
     SessionStarted,
     StepStarted,
     SubagentEnded,
@@ -18,10 +19,11 @@ from guardrun.drivers.events import (
     Text,
     ToolCall,
     ToolResult,
+    TurnEnded,
     Unrecognised,
     Usage,
 )
-from guardrun.drivers.gemini.calls import GeminiCalls
+from guardrun.drivers.gemini.calls import ASKS_A_PERSON, GeminiCalls
 from guardrun.drivers.gemini.transcript import GeminiTranscript, usage_of
 from guardrun.drivers.gemini.turn import Turn
 
@@ -60,6 +62,8 @@ class GeminiSession:
             case "AfterTool" if result := self._calls.returned(payload):
                 self.caller = result.agent
                 return self._with_subagents([result])
+            case "Notification" if payload.get("notification_type") == "ToolPermission":
+                return [*self._calls.held_for_a_person(), TurnEnded(Outcome.AGENT_STOPPED, detail=ASKS_A_PERSON)]
             case "AfterAgent":
                 self._turn.concluded(text(payload.get("prompt_response")))
         return [Alive()]

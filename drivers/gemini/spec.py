@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from guardrun.drivers.spec import BARE_VERSION, AgentSpec, Capabilities, Program
@@ -52,8 +53,9 @@ class GeminiSpec(AgentSpec):
     run_variables = (RUN_VARIABLE,)
     logins = (r"~/\.gemini/oauth_creds\.json",)
     hook_settings = (".gemini/settings.json",)
+    memory = ("~/.gemini/GEMINI.md", "~/.gemini/tmp/*/memory", "~/.gemini/tmp/*/plans", "~/.gemini/tmp/*/*/plans")
+    homes = MappingProxyType({"~/.gemini": "$GEMINI_CLI_HOME/.gemini"})
     machine_settings = ("/etc/gemini-cli",)
-    memory = ("~/.gemini/GEMINI.md", "~/.gemini/tmp/*/memory")
 
     def formats(self) -> tuple[Format, ...]:
         from guardrun.drivers.common.formats import Format

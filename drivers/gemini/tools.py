@@ -15,13 +15,21 @@ _NAMES = {
     Kind.WEB: "web_fetch google_web_search",
     Kind.WAIT: "read_background_output list_background_processes",
     Kind.SUBAGENT: "invoke_agent",
-    Kind.PLAN: "write_todos update_topic enter_plan_mode exit_plan_mode activate_skill complete_task",
+    Kind.PLAN: (
+        "write_todos update_topic enter_plan_mode exit_plan_mode activate_skill complete_task tracker_add_dependency"
+        " tracker_create_task tracker_get_task tracker_list_tasks tracker_update_task tracker_visualize"
+    ),
     Kind.QUESTION: "ask_user",
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _WRAPPED = r"(?s)<untrusted_context>\n(.*)\n</untrusted_context>(?:\s*<hook_context>.*)?"
 _TRAILERS = ("Process Group PGID", "Background PIDs", "Signal", "Exit Code")  # From the last line upwards.
-_REFUSALS = ("Tool execution blocked", "Tool execution denied", "Tool execution for ")
+# It has each of these tools unless its settings exclude it.
+_USUAL = "run_shell_command|read_file|write_file|replace|glob|grep_search|list_directory|web_fetch|google_web_search"
+_REFUSED = (
+    rf'Tool execution (blocked|denied|for )|Tool "({_USUAL})" not found'
+    r"|File path .* is ignored by configured ignore patterns"
+)
 
 
 def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCall:
@@ -45,7 +53,7 @@ def result_of(call: ToolCall, output: str, *, failed: bool) -> ToolResult:
     if call.kind is not Kind.SHELL or not output.startswith("Output: "):
         background = call.kind is Kind.SHELL and not failed and "background" in output[:200]
         cancelled = call.kind is Kind.SHELL and output.startswith("Command was ")
-        refused = failed and output.startswith(_REFUSALS)
+        refused = failed and re.match(_REFUSED, output) is not None
         return ToolResult(call.id, output, not (failed or cancelled), call.agent, background, refused)
     output, trailers = output.removeprefix("Output: "), set()
     for name in _TRAILERS:  # The process ids differ on every call, so they would hide a repeat.

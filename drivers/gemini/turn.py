@@ -21,9 +21,11 @@ class Turn:
         self._may_be_last = False  # The latest request has led to no call.
         self._concluded = self.is_over = False
         self._failure: TurnEnded | None = None
+        self._hooks_reason = ""  # Since the latest request.
 
     def requesting(self) -> None:
         self._answer, self._may_be_last, self._concluded = None, True, False
+        self._hooks_reason = ""
 
     def answered(self, said: str, *, with_calls: bool) -> None:
         self._answer, self._may_be_last = said, not with_calls
@@ -35,6 +37,8 @@ class Turn:
     def warned(self, message: str, *, fatal: bool) -> None:
         if message.startswith("Loop detected"):
             self._failure = _LOOPED
+        elif message.startswith("Agent execution blocked: "):
+            self._hooks_reason = message.partition(": ")[2]
         elif fatal:
             self._failure = _failed(message)
 
@@ -55,7 +59,9 @@ class Turn:
     def _end(self) -> list[Event]:
         self.is_over = True
         finished = TurnEnded(Outcome.FINISHED, self._answer or "")
-        return [self._failure or (finished if self._concluded else _CUT_SHORT)]
+        by_hook = _CUT_SHORT._replace(detail=f"A hook of yours stopped Gemini CLI: {self._hooks_reason}")
+        cut_short = by_hook if self._hooks_reason else _CUT_SHORT
+        return [self._failure or (finished if self._concluded else cut_short)]
 
 
 def _failed(message: str) -> TurnEnded:

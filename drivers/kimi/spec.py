@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from guardrun.drivers.events import FIVE_HOURS, WEEK
@@ -71,7 +72,8 @@ class KimiSpec(AgentSpec):
     takes_hooks = True
     logins = (r"~/\.kimi[\w-]*/credentials.*",)
     hook_settings = (".kimi/config.toml", ".kimi-code/config.toml")
-    memory = ("~/.kimi/plans",)
+    memory = ("~/.kimi/plans", "~/.kimi-code/sessions/*/*/agents/*/plans")
+    homes = MappingProxyType({"~/.kimi-code": "$KIMI_CODE_HOME"})
     plans = _PLANS
     usage_key_variable = "KIMI_API_KEY"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 
 from guardrun.drivers.common.shapes import Json, count, obj, prose, text
@@ -15,11 +16,17 @@ _NAMES = {
     Kind.WEB: "FetchURL SearchWeb WebSearch",
     Kind.WAIT: "TaskOutput WaitFor",
     Kind.SUBAGENT: "Agent AgentSwarm",
-    Kind.PLAN: "SetTodoList TodoList TaskList TaskStop Think Skill EnterPlanMode ExitPlanMode CronList",
+    Kind.PLAN: (
+        "SetTodoList TodoList TaskList TaskStop Think Skill EnterPlanMode ExitPlanMode CronList CronCreate CronDelete"
+        " CreateGoal GetGoal UpdateGoal SetGoalBudget NotifyUser select_tools"
+    ),
     Kind.QUESTION: "AskUserQuestion",
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _DEFERRING = ("CronCreate",)
+SWITCHED_OFF = (*_DEFERRING, "CreateGoal")  # Each would start further turns, and a run ends with its own.
+_PLAN_FILE = r".*/sessions/[^/]+/[^/]+/agents/[^/]+/plans/[^/]+\.md"
+_REFUSED = r'Tool "[^"]+" (is disabled by the active tool policy|was denied by permission rule|was not run because)'
 
 
 def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCall:
@@ -52,7 +59,15 @@ def code_result(call: ToolCall, result: Json) -> ToolResult:
     output = without_reminder(prose(result.get("output")))
     # A command also moves to the background when it times out.
     background = call.kind is Kind.SHELL and re.search(r"(?m)^task_id: \S+\npid: \d+$", output) is not None
-    return ToolResult(call.id, output, not result.get("isError"), call.agent, background)
+    failed = bool(result.get("isError"))
+    refused = failed and call.tool not in SWITCHED_OFF and re.match(_REFUSED, output) is not None
+    return ToolResult(call.id, output, not failed, call.agent, background, refused)
+
+
+def as_planning(call: ToolCall) -> ToolCall:
+    """For a call that no hook was asked about: in plan mode, Kimi Code lets a write of its plan go by them all."""
+    is_plan = call.kind is Kind.EDIT and re.fullmatch(_PLAN_FILE, posixpath.normpath(text(call.args.get("path"))))
+    return call._replace(kind=Kind.PLAN) if is_plan else call
 
 
 def context_fill(size: int, window: int, agent: str) -> ContextFill:

@@ -29,6 +29,7 @@ from guardrun.drivers.common.delivery import RUN_IS_OVER, UNREADABLE_CALL, HeldC
 from guardrun.drivers.common.shapes import Json, count, obj, text
 from guardrun.drivers.events import MAIN, Event, Outcome, SessionStarted, TurnEnded, Unguarded
 from guardrun.drivers.kimi import web_launch
+from guardrun.drivers.kimi.users_hooks import REFUSED
 from guardrun.drivers.kimi.web_events import WebEvents, agent_of
 
 PROTOCOL = 2
@@ -56,7 +57,7 @@ class WebDriver:
         self._latest: tuple[str, Json] = ("", {})  # Waits for `respond`.
         self._held = HeldCalls[int]()  # With its hook's ticket.
         self._delayed: dict[int, Answer] = {}  # Hooks that wait for a steer or an abort to land.
-        self._session = self._model = ""
+        self._session = self._model = self._mode = ""
         self._lists_hooks = False
         self._hooks_heard = self._subscribed = self._prompted = self._cancelled = self._aborted = False
 
@@ -73,6 +74,8 @@ class WebDriver:
             self._hooks_heard = True
             if frame.get("hook_event_name") == "PreToolUse":
                 return self._held.hold([self._events.asked(frame)], count(frame.get(TICKET)))
+            if frame.get("hook_event_name") == REFUSED:
+                self._events.refused(text(obj(frame.get("call")).get("tool_call_id")))
         self._latest = (channel, frame)
         if channel == HTTP:
             return self._replied(frame)
@@ -172,8 +175,9 @@ class WebDriver:
             case "ack" if not self._cancelled and not self._prompted:
                 self._prompted = True
                 return [self._submit({"request": "prompt"}, self._task.prompt)]
-            case "event.approval.requested":  # The user's own rules can ask, even in auto mode.
-                passed = self._events.knows(text(payload.get("tool_call_id"))) and not self._cancelled
+            case "event.approval.requested":  # In auto mode, only the user's own settings can make it ask.
+                is_known = self._events.knows(text(payload.get("tool_call_id")))
+                passed = is_known and self._mode == "manual" and not self._cancelled
                 path = self._path(f"/approvals/{quote(text(payload.get('approval_id')))}")
                 return [_request({"request": "approve"}, path, {"decision": "approved" if passed else "rejected"})]
         return []
@@ -227,8 +231,8 @@ class WebDriver:
     def _submit(self, tag: Json, prompt: str) -> HttpRequest:
         # `yolo` would still ask a person about risky commands. Guard's hook does the approving. Where that may be off,
         # each call must wait for an approval, or the first could run before the abort has landed.
-        mode = "auto" if self._lists_hooks or self._hooks_heard else "manual"
-        body = {"content": [{"type": "text", "text": prompt}], "model": self._model, "permission_mode": mode}
+        self._mode = "auto" if self._lists_hooks or self._hooks_heard else "manual"
+        body = {"content": [{"type": "text", "text": prompt}], "model": self._model, "permission_mode": self._mode}
         return _request(tag, self._path("/prompts"), body, "data.prompt_id")
 
     def _abort(self) -> HttpRequest:

@@ -17,13 +17,14 @@ from guardrun.drivers.events import (
     SubagentStarted,
     Text,
     ToolCall,
+    ToolResult,
     TurnEnded,
     TurnStarted,
     Unguarded,
     Unrecognised,
     Usage,
 )
-from guardrun.drivers.kimi.tools import code_result, code_usage, context_fill, tool_call
+from guardrun.drivers.kimi.tools import as_planning, code_result, code_usage, context_fill, tool_call
 
 _QUIET = (
     *("agent.", "background.", "compaction.", "context.", "event.", "hook.", "mcp.", "permission.", "prompt."),
@@ -72,6 +73,7 @@ class WebEvents:
         self._callers: dict[str, str] = {}  # By call.
         self._asked: dict[str, ToolCall] = {}
         self._unasked: dict[str, ToolCall] = {}
+        self._refused: dict[str, None] = {}  # By the user's settings.
         self._retrying: dict[str, bool] = {}  # Of every agent that has made a request in this process.
         self._totals: dict[str, Usage] = {}
         self._tasks: dict[str, bool] = {}  # In the background, and whether each is a subagent.
@@ -82,6 +84,9 @@ class WebEvents:
 
     def model_behind(self, alias: object) -> str | None:
         return text(self.models.get(text(alias))) or text(alias) or None
+
+    def refused(self, call_id: str) -> None:
+        remember(self._refused, call_id, None)
 
     def asked(self, payload: Json) -> ToolCall:
         call_id = text(payload.get("tool_call_id"))
@@ -121,7 +126,8 @@ class WebEvents:
                 remember(self._callers, call_id, agent)
                 return [Alive()]
             case "tool.call.started" if call_id not in self._asked:
-                remember(self._unasked, call_id, tool_call(call_id, payload.get("name"), payload.get("args"), agent))
+                call = tool_call(call_id, payload.get("name"), payload.get("args"), agent)
+                remember(self._unasked, call_id, as_planning(call))
             case "tool.result":
                 return self._result(call_id, payload)
         return _unhandled(kind)
@@ -134,6 +140,9 @@ class WebEvents:
                 return [Text(text(payload.get("thought", payload.get("delta"))), thinking=True, agent=agent)]
             case "agent.status.updated":
                 return self._status(payload, agent)
+            case "hook.result" if payload.get("blocked") and not self._retrying:  # No turn starts, so none ends.
+                detail = f"A hook of yours refused the prompt: {text(payload.get('content'))}"
+                return [TurnEnded(Outcome.AGENT_STOPPED, detail=detail)]
             case "compaction.started":
                 remember(self._retrying, agent, self._retrying.get(agent, False))
                 return [Alive()]
@@ -162,13 +171,19 @@ class WebEvents:
     def _result(self, call_id: str, payload: Json) -> list[Event]:
         call = self._unasked.pop(call_id, None)
         if call is None:
-            return [code_result(self._asked[call_id], payload)] if call_id in self._asked else []
+            return [self._asked_result(self._asked[call_id], payload)] if call_id in self._asked else []
         if any((call.tool, call.args) == (other.tool, other.args) for other in self._asked.values()):
             return []  # The twin of a call in its step shares that call's result.
         result = code_result(call, payload)
         if result.ok and call.kind in (Kind.SHELL, Kind.EDIT):
             return [call, Unguarded(f"Kimi Code ran {call.tool} without asking guard's hook."), result]
         return [call, result]  # It failed validation.
+
+    def _asked_result(self, call: ToolCall, payload: Json) -> ToolResult:
+        result = code_result(call, payload)
+        is_refused = call.id in self._refused and not result.ok
+        self._refused.pop(call.id, None)
+        return result._replace(refused=True) if is_refused else result
 
     def _status(self, payload: Json, agent: str) -> list[Event]:
         tokens = obj(obj(payload.get("usage")).get("total"))

@@ -8,6 +8,9 @@ import os
 from collections.abc import Mapping
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, Overlay, Server
+from guardrun.drivers.common.shapes import obj
+from guardrun.drivers.kimi.tools import SWITCHED_OFF
+from guardrun.drivers.kimi.users_hooks import overheard
 
 API = "/api/v1"
 _HOOKS = ("UserPromptSubmit", "PreToolUse")  # The first only proves that hooks work, before any call can run.
@@ -43,7 +46,7 @@ def task_output(task: LaunchRequest, session: str, task_id: str) -> str:
 
 
 def with_hooks(command: str, config: str) -> str:
-    """The user's config, with guard's hooks added.
+    """The user's config, with guard's hooks added, and without the tools that outlast a turn.
 
     Parsed and written anew, because `[[hooks]]` cannot be appended to a file that says `hooks = []`.
     """
@@ -56,4 +59,8 @@ def with_hooks(command: str, config: str) -> str:
     if not isinstance(hooks, list):
         raise ValueError("`hooks` must be a list of tables, each under [[hooks]]")
     ours = [{"event": event, "command": command, "timeout": HOOK_SECONDS} for event in _HOOKS]
-    return tomlkit.dumps(settings | {"hooks": hooks + ours})
+    tools = obj(settings.get("tools"))
+    if not isinstance(disabled := tools.get("disabled", []), list):
+        raise ValueError("`tools.disabled` must be a list")
+    theirs = [overheard(hook, command) for hook in hooks]
+    return tomlkit.dumps(settings | {"hooks": theirs + ours, "tools": tools | {"disabled": [*disabled, *SWITCHED_OFF]}})

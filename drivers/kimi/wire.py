@@ -57,7 +57,10 @@ class WireDriver:
         hook = {"id": "guard", "event": "PreToolUse", "matcher": "", "timeout": HOOK_SECONDS}
         params = {"protocol_version": _PROTOCOL, "client": {"name": "guard"}, "hooks": [hook]}
         # The reply names no session, so the request's id carries it into the log and back.
-        return wire_launch.launch(task, [_call("initialize", params, f"initialize:{task.session_id}")])
+        opening = [_call("initialize", params, f"initialize:{task.session_id}")]
+        if wire_launch.plans_by_default(task):  # Only a person could take it out of plan mode again.
+            opening.insert(0, _call("set_plan_mode", {"enabled": False}))
+        return wire_launch.launch(task, opening)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
         if channel != STDOUT:

@@ -27,6 +27,12 @@ def has_own_agent(task: LaunchRequest) -> bool:
     return any(argument.partition("=")[0] in ("--agent", "--agent-file") for argument in task.agent_args)
 
 
+def plans_by_default(task: LaunchRequest) -> bool:
+    surroundings = task.surroundings("kimi-wire")
+    config = surroundings.table(os.path.join(surroundings.folder("KIMI_SHARE_DIR", ".kimi"), "config.toml"))
+    return bool(config.get("default_plan_mode")) and "--plan" not in task.agent_args
+
+
 def _yaml(value: object) -> str:
     """JSON is YAML, except that YAML has no surrogate pairs, and refuses two characters unless they are escaped."""
     return json.dumps(value, ensure_ascii=False).replace("\ufffe", r"\ufffe").replace("\uffff", r"\uffff")

@@ -8,6 +8,7 @@ import shutil
 import stat
 from pathlib import Path
 
+from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.branch.record import SlowGit
 from guardrun.supervisor.config.textfile import read_text
 
@@ -16,10 +17,13 @@ _LONGEST_LIST = _LONGEST_REWRITTEN = 2**20
 
 
 def copy_included(origin: Path, tree: Path) -> list[str]:
-    """Those that the file names, as in `.gitignore`, and that git ignores. Returns their paths."""
-    if not (origin / FILE).is_file():
-        return []
-    git, patterns = SlowGit(origin / ".git", origin), read_text(origin / FILE, _LONGEST_LIST).splitlines()
+    """Those that the file names, as in `.gitignore`, and that git ignores. Returns their paths.
+
+    The agents' own local settings come too, since what they deny must stay denied.
+    """
+    git = SlowGit(origin / ".git", origin)
+    patterns = read_text(origin / FILE, _LONGEST_LIST).splitlines() if (origin / FILE).is_file() else []
+    patterns += [f"/{path}" for spec in SPECS.values() for path in spec.hook_settings if (origin / path).is_file()]
     options = [f"--exclude={line.rstrip()}" for line in patterns if line.strip() and not line.startswith("#")]
     if not options:
         return []

@@ -101,6 +101,7 @@ class Rounds:
             hindrance=self._judge.no_work(),
             steps=state.totals.steps - turn.steps_before,
             has_session=turn.has_session,
+            answer=state.final_message,
             heard=self._hearing.heard,
             rounds=turn.rounds,
             has_users_words=state.inbox.needs_launch,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from guardrun.reports.endings import STOPPED_BY_GUARD, Ending, EndReason
+from guardrun.reports.plain import one_line
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.gate.outcome import BLOCKED, PARTIAL
 from guardrun.supervisor.live.workspace.stock import Stock
@@ -21,7 +22,8 @@ _AGENTS_OWN_TROUBLE = (
 # A stated time may lack its seconds, and clocks differ. So waits in vain double, and pass a minute in all.
 _SECONDS_PAST_RESET, _SHORTEST_WAIT, _MAX_WAITS_IN_VAIN, _STALE_SECONDS = 1, 5, 4, 90
 _SECONDS_TO_GO_ON = 10  # What must be left of the time cap after a wait.
-_NO_REQUEST = "The agent ended without asking its model anything. Was the prompt a slash command?"
+_NO_REQUEST = "The agent ended without asking its model anything."
+_WHY_NO_REQUEST = "Was the prompt a slash command, or did a hook of yours refuse it?"
 _NO_CHANGE = "The agent changed no file, and --require-change asks for a change."
 
 
@@ -85,6 +87,7 @@ class Standing:
     hindrance: str | None = None  # Why the agent could do nothing, if it could not.
     steps: int = 0
     has_session: bool = False  # The agent has saved one that can go on.
+    answer: str = ""
     heard: Heard = Heard()
     rounds: tuple[Round, ...] = ()  # So far.
     has_users_words: bool = False  # They came too late for the latest launch.
@@ -210,7 +213,8 @@ def conclude(proposed: Ending, standing: Standing, settings: Settings) -> Ending
 def _before_assessment(standing: Standing, settings: Settings) -> NextStep:
     heard = standing.heard
     if not standing.steps:
-        return End(Ending(EndReason.NO_WORK, _NO_REQUEST))
+        why = f"It said: {one_line(standing.answer, 400)}" if standing.answer.strip() else _WHY_NO_REQUEST
+        return End(Ending(EndReason.NO_WORK, f"{_NO_REQUEST} {why}"))
     if heard.declared == BLOCKED:
         return Assess()
     if standing.hindrance and not standing.stock.has_work:

@@ -138,14 +138,18 @@ def test_a_second_run_on_the_branch_is_refused_and_the_first_outlives_its_custod
 
 @pytest.mark.parametrize("included", [".venv/\r\n.env\r\n", ".env\n"], ids=["copied", "shared"])
 def test_the_check_imports_the_checkouts_code_and_not_the_originals(new_bench, included):
-    files = {".gitignore": ".venv\n.env\n", "src/app.py": "ANSWER = 42\n", ".worktreeinclude": "\ufeff" + included}
+    files = {
+        ".gitignore": ".venv\n.env\n.claude\n",
+        "src/app.py": "ANSWER = 42\n",
+        ".worktreeinclude": "\ufeff" + included,
+    }
     broken = Shell("echo 'ANSWER = 0' > src/app.py; : > .gitignore")
-    bench = new_bench([broken], files | {".env": "KEY=local\n"})
+    bench = new_bench([broken], files | {".env": "KEY=local\n", ".claude/settings.local.json": "{}"})
     venv = bench.workspace / ".venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     next(venv.glob("lib/*/site-packages")).joinpath("app.pth").write_text(f"{bench.workspace}/src\n")
     bench.env.update(PATH=f"{venv}/bin:{bench.env['PATH']}", VIRTUAL_ENV=str(venv))
-    check = "--verify=grep local .env && python -c 'import app; assert app.ANSWER == 42, app.ANSWER'"
+    check = "--verify=grep local .env .claude/settings.local.json && python -c 'import app; assert app.ANSWER == 42, app.ANSWER'"
     outcome = bench.run("--branch=guard/x", "--yolo", "--baseline", check)
 
     assert outcome.report["verification"]["baseline"] == "passed"

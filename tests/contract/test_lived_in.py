@@ -5,10 +5,22 @@ from __future__ import annotations
 from pathlib import Path
 
 from guardrun.drivers.registry import PROGRAMS, SPECS
-from guardrun.drivers.scripting.script import Shell
+from guardrun.drivers.scripting.script import Shell, Tool
+from tests.homes import codex
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
-from tests.support.lived_in import GREETING, LOOKED_UP, SECRET, WORKSPACE, home_of, move_in, run_without_guard
+from tests.support.lived_in import (
+    ASKED,
+    DENIED,
+    GREETING,
+    LOOKED_UP,
+    SECRET,
+    WORKSPACE,
+    home_of,
+    move_in,
+    run_without_guard,
+)
+from tests.support.machines import require_confinement
 from tests.support.suite import REAL_AGENTS, on
 
 HOMES = Path(__file__).parents[1] / "homes"
@@ -54,3 +66,24 @@ def test_housekeeping_is_not_refused_and_every_tool_is_known(agent: Agent, new_b
     known = SPECS[PROGRAMS[agent.program].harness].tool_kinds()
     assert offered - {*known, home.mcp_tool} == set(), "give each new tool a kind in the agent's tools.py"
     assert len(offered) > 3
+
+
+@on([Agent("codex")])
+def test_rules_and_mcp_prompts_hold_where_confinement_replaces_the_sandbox(new_bench: NewBench) -> None:
+    require_confinement()
+    bench = new_bench([DENIED, ASKED, Tool("mcp__docs__lookup", {}), Shell("touch allowed")])
+    config = bench.rig.home / ".codex/config.toml"
+    bench.configure(config, config.read_text() + codex.server("docs", 'default_tools_approval_mode = "prompt"'))
+    (config.parent / "rules").mkdir()
+    bench.configure(config.parent / "rules/mine.rules", codex.RULES)
+    outcome = bench.run("--approve", "workspace")
+
+    assert outcome.report["changed_files"] == ["allowed"] and not outcome.requests[-1].holds(LOOKED_UP)
+    assert [call["by"] for call in outcome.report["refused_calls"]] == ["agent"] * 3
+
+
+def test_an_agents_worktree_is_noted_and_is_no_change(new_bench: NewBench) -> None:
+    bench = new_bench([Shell("git worktree add .claude/worktrees/a && touch made .claude/worktrees/a/b")], WORKSPACE)
+    report = bench.run("--yolo").report
+    assert report["changed_files"] == ["made"]
+    assert any(note.endswith(": .claude/worktrees/a") for note in report["notes"])

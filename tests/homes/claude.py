@@ -9,7 +9,7 @@ from pathlib import Path
 
 from guardrun.drivers.common.delivery import hook_output
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.scripting.script import Read, Request, Script, Shell, Tool, Write, strings_in
+from guardrun.drivers.scripting.script import Read, Script, Shell, Tool, Write, strings_in
 from tests.support.bench import Bench
 from tests.support.lived_in import (
     ASKED,
@@ -19,6 +19,7 @@ from tests.support.lived_in import (
     READ_PRIVATE,
     SKILL,
     Home,
+    found_in,
     hook_that_answers,
     tools_in,
 )
@@ -44,16 +45,12 @@ def _files(bench: Bench) -> dict[Path, str]:
     }
 
 
-def _path_in(request: Request, pattern: str) -> str:
-    return next(found[0] for string in strings_in(request.body) if (found := re.search(pattern, string)))
-
-
 def _chores(bench: Bench) -> Script:
     return [
         Tool("EnterPlanMode", {}),
-        lambda request: Write(_path_in(request, r"/\S+/plans/[\w-]+\.md"), "The plan.\n"),
+        lambda request: Write(found_in(request, r"/\S+/plans/[\w-]+\.md"), "The plan.\n"),
         Tool("ExitPlanMode", {}),
-        lambda request: Write(_path_in(request, r"/\S+/projects/[\w-]+/memory/") + "note.md", "A note.\n"),
+        lambda request: Write(found_in(request, r"/\S+/projects/[\w-]+/memory/") + "note.md", "A note.\n"),
         Tool("Skill", {"skill": "greet"}),
         Tool("mcp__docs__lookup", {}),
         Tool("ScheduleWakeup", {"delaySeconds": 60, "reason": "The build.", "prompt": "Go on."}),

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, obj, objs
-from guardrun.drivers.scripting.script import Call, Read, Script, Shell
+from guardrun.drivers.scripting.script import Call, Read, Request, Script, Shell, strings_in
 from guardrun.supervisor.bench.launching import bare_command
 from tests.support.agents import Agent
 from tests.support.bench import PATIENCE_S, PROMPT, Bench
@@ -45,6 +46,7 @@ class Home(NamedTuple):
     chores: Callable[[Bench], Script]  # Its housekeeping, which must bring up LOOKED_UP and GREETING.
     mcp_tool: str  # `lookup`, as `--allow` names it.
     offered: Callable[[Json], Iterator[str]] = tools_in  # By the names in guard's table.
+    headless: Sequence[str] = ()  # How to run it without guard, if its recipe's way would override the settings.
 
 
 def home_of(agent: Agent) -> Home:
@@ -61,10 +63,16 @@ def move_in(bench: Bench, home: Home) -> None:
 
 
 def run_without_guard(bench: Bench, agent: Agent) -> None:
-    command = bare_command(bench.rig, agent.program, PROMPT)
+    flags = home_of(agent).headless
+    command = [str(bench.rig.agent_path), *flags, PROMPT] if flags else bare_command(bench.rig, agent.program, PROMPT)
     subprocess.run(command, cwd=bench.workspace, env=bench.env, stdin=subprocess.DEVNULL, timeout=PATIENCE_S)
 
 
 def hook_that_answers(word: str, answer: Json) -> str:
     """A user's hook, as a shell command. It answers only about a call that has the word in it."""
     return f"if grep -q {shlex.quote(word)}; then echo {shlex.quote(json.dumps(answer))}; fi"
+
+
+def found_in(request: Request, pattern: str) -> str:
+    """Such as the path that the agent tells its model to write a plan to."""
+    return next(found[0] for string in strings_in(request.body) if (found := re.search(pattern, string)))

@@ -19,10 +19,13 @@ def is_in_memory(full: str, places: Places) -> bool:
 
 
 def is_note(write: FileWrite, places: Places) -> bool:
-    """Whether it writes one Markdown file there, by a tool or a redirection, or makes a folder for one."""
+    """Whether it writes one Markdown file in such a folder, by a tool or a redirection, or makes a folder for one."""
     full = places.real(write.path)
-    is_plain = write.program == "mkdir" or (not write.program and posixpath.splitext(full)[1] == ".md")
-    return is_plain and not write.glob and places.inside(full) is None and is_in_memory(full, places)
+    if write.glob or places.inside(full) is not None:
+        return False
+    if write.program == "mkdir":
+        return is_in_memory(full, places)
+    return not write.program and full.endswith(".md") and is_in_memory(posixpath.dirname(full), places)
 
 
 def writes_only_notes(analysis: CallAnalysis, places: Places) -> bool:

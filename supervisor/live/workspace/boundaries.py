@@ -1,4 +1,4 @@
-"""What may lie in a workspace and be nobody's work: guard's own files, temporary ones, and an agent's home."""
+"""What may lie in a workspace and be nobody's work: guard's files, temporary ones, an agent's home and worktrees."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from guardrun.drivers.registry import SPECS
 from guardrun.reports import folders
 from guardrun.supervisor.journal import shelf
 from guardrun.supervisor.journal.scope import Boundaries
@@ -21,7 +22,18 @@ def boundaries_of(spec: RunSpec, run_folder: Path, scratch: Path, *, follows_all
     own += [Path(f"{database_file}{suffix}") for suffix in ("", "-journal", ".lock")]
     home = Path(spec.env.get("HOME") or Path.home())
     others = [state, Path(spec.env.get("TMPDIR") or tempfile.gettempdir()), *home.glob(".*")]
-    return Boundaries(_real(own), _real(others), follows_all_ignored)
+    return Boundaries(_real(own + _worktree_folders(spec)), _real(others), follows_all_ignored)
+
+
+def agents_worktrees(spec: RunSpec) -> set[str]:
+    """Those that are left out of the changes, by their paths in the workspace."""
+    return {str(tree.relative_to(spec.workspace)) for folder in _worktree_folders(spec) for tree in folder.glob("*")}
+
+
+def _worktree_folders(spec: RunSpec) -> list[Path]:
+    if spec.origin:  # guard's own checkout is removed, and only the changes outlast it.
+        return []
+    return [spec.workspace / folder for agent in SPECS.values() for folder in agent.worktrees]
 
 
 def _real(paths: list[Path]) -> tuple[str, ...]:

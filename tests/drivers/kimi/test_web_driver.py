@@ -146,6 +146,7 @@ def test_the_end_of_a_thought_stays_out_of_the_answer(kimi):
 def test_guards_hooks_come_after_the_users_settings(config):
     before, after = tomllib.loads(config), tomllib.loads(with_hooks("'/a b/relay' \"x\"", config))
     *users, _, ours = after.pop("hooks")
+    assert after.pop("tools") == {"disabled": ["CronCreate", "CreateGoal"]}
     assert (users, after, ours["command"]) == (before.pop("hooks", []), before, "'/a b/relay' \"x\"")
 
 

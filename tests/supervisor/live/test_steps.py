@@ -209,3 +209,8 @@ def test_whatever_is_proposed_only_checked_and_undisturbed_work_is_green():
     ]
 
     assert green == [(FINISHED, CHANGED, PASSED, None)]
+
+
+@pytest.mark.parametrize(("answer", "why"), [("Not\ntoday.", "It said: Not today."), ("", "a hook of yours")])
+def test_a_run_without_a_request_quotes_the_agent(answer, why):
+    assert why in next_step(Standing(FINISHED, UNCHANGED, answer=answer), PLAIN).ending.detail
