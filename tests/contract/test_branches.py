@@ -149,7 +149,8 @@ def test_the_check_imports_the_checkouts_code_and_not_the_originals(new_bench, i
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     next(venv.glob("lib/*/site-packages")).joinpath("app.pth").write_text(f"{bench.workspace}/src\n")
     bench.env.update(PATH=f"{venv}/bin:{bench.env['PATH']}", VIRTUAL_ENV=str(venv))
-    check = "--verify=grep local .env .claude/settings.local.json && python -c 'import app; assert app.ANSWER == 42, app.ANSWER'"
+    has_local_files = "grep local .env && cat .claude/settings.local.json"
+    check = f"--verify={has_local_files} && python -c 'import app; assert app.ANSWER == 42, app.ANSWER'"
     outcome = bench.run("--branch=guard/x", "--yolo", "--baseline", check)
 
     assert outcome.report["verification"]["baseline"] == "passed"
