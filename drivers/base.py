@@ -45,6 +45,7 @@ class LaunchRequest(NamedTuple):
     caps_cost: bool = False
     briefing: str = ""  # For the model to have once in its context, always. A resumed session was given the same.
     read: Callable[[str], str] = lambda _: ""  # The text of one of the agent's settings files, or nothing.
+    copies: Mapping[str, str] = MappingProxyType({})  # In a checkout: its workspace and root, by the user's own.
 
     def surroundings(self, program: str) -> Surroundings:
         return Surroundings(program, self.env, self.cwd, self.agent_args, self.read)

@@ -7,7 +7,7 @@ import json
 import re
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, SendText
-from guardrun.drivers.codex.settings import NO_SANDBOX, McpServers, sandbox_mode
+from guardrun.drivers.codex.settings import NO_SANDBOX, McpServers, sandbox_mode, trust_in_copies
 from guardrun.drivers.common.shapes import Json
 
 HOOKS = (
@@ -19,11 +19,13 @@ _SANDBOX_LITTER = (".git", ".codex", ".agents", ".aws")
 
 def launch(task: LaunchRequest, servers: McpServers) -> Launch:
     # As `-c` and not `-s`, so that an `-s` among the user's arguments wins and is no duplicate.
+    projects, projects_hooks = trust_in_copies(task.surroundings("codex"), task.copies)
     settings = {
         "sandbox_mode": _sandbox(task),
         "approval_policy": "never",
         "mcp_servers": servers.left_to_guard(),
-        "hooks": _trusted_hooks(task.hook_command),
+        "projects": projects,
+        "hooks": _trusted_hooks(task.hook_command, projects_hooks),
     }
     argv = [task.executable, "exec", "--skip-git-repo-check", "--enable", "hooks"]
     for key, value in settings.items():
@@ -59,13 +61,13 @@ def trust_hash(event: str, handler: Json) -> str:
     return "sha256:" + hashlib.sha256(canonical.encode()).hexdigest()
 
 
-def _trusted_hooks(command: str) -> Json:
+def _trusted_hooks(command: str, others: Json) -> Json:
     handler = {"type": "command", "command": command, "timeout": HOOK_SECONDS}
     trust = {
         f"/<session-flags>/config.toml:{snake_case(event)}:0:0": {"trusted_hash": trust_hash(event, handler)}
         for event in HOOKS
     }
-    return {"state": trust} | {event: [{"hooks": [handler]}] for event in HOOKS}
+    return {"state": others | trust} | {event: [{"hooks": [handler]}] for event in HOOKS}
 
 
 def _toml(value: object) -> str:

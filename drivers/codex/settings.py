@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from guardrun.drivers.common.footprint import Surroundings
@@ -74,6 +74,20 @@ def sandbox_mode(surroundings: Surroundings, *, read_only: bool, approves_all: b
 def _last_mode(layers: Iterable[Json]) -> str:
     modes = [text(layer.get("sandbox_mode") or layer.get("default_permissions")) for layer in layers]
     return next(filter(None, reversed(modes)), "").removeprefix(":")
+
+
+def trust_in_copies(surroundings: Surroundings, copies: Mapping[str, str]) -> tuple[Json, Json]:
+    """The user's `projects` and `hooks.state`, for a checkout. Without them, the project's rules would not load."""
+    projects: Json = {}
+    hooks: Json = {}
+    for layer in own_layers(surroundings).values():
+        for original, copy in copies.items():
+            if trust := obj(obj(layer.get("projects")).get(original)).get("trust_level"):
+                projects[copy] = {"trust_level": text(trust)}
+            for key, state in obj(obj(layer.get("hooks")).get("state")).items():
+                if key.startswith(f"{original}/"):
+                    hooks[copy + key.removeprefix(original)] = state
+    return projects, hooks
 
 
 class McpServers:

@@ -151,10 +151,11 @@ class Rounds:
 
     def _request(self, prompt: Prompt, hook_command: str) -> LaunchRequest:
         recorder, settings, current = self._recorder, self._spec.settings, self._lineup.current
+        origin, cwd = self._spec.origin, str(self._spec.workspace)
         return LaunchRequest(
             prompt=prompt.text,
             executable=current.agent.executable,
-            cwd=str(self._spec.workspace),
+            cwd=cwd,
             env=self._lineup.env,
             scratch=str(self._processes.agent_scratch),
             hook_command=hook_command,
@@ -168,6 +169,7 @@ class Rounds:
             caps_cost=bool(settings.max_cost),
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
             read=text_of,
+            copies={str(origin.root): str(origin.tree), str(origin.workspace): cwd} if origin else {},
         )
 
     async def _assess(self) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from guardrun.drivers.registry import PROGRAMS, SPECS
 from guardrun.drivers.scripting.script import Shell, Tool
 from tests.homes import codex
@@ -23,8 +21,7 @@ from tests.support.lived_in import (
 from tests.support.machines import require_confinement
 from tests.support.suite import REAL_AGENTS, on
 
-HOMES = Path(__file__).parents[1] / "homes"
-on_every_home = on([agent for agent in REAL_AGENTS if (HOMES / f"{agent.program.replace('-', '_')}.py").exists()])
+on_every_home = on(REAL_AGENTS)
 
 
 @on_every_home
@@ -80,6 +77,14 @@ def test_rules_and_mcp_prompts_hold_where_confinement_replaces_the_sandbox(new_b
 
     assert outcome.report["changed_files"] == ["allowed"] and not outcome.requests[-1].holds(LOOKED_UP)
     assert [call["by"] for call in outcome.report["refused_calls"]] == ["agent"] * 3
+
+
+@on([Agent("codex")])
+def test_a_trusted_projects_rules_hold_in_a_checkout(new_bench: NewBench) -> None:
+    bench = new_bench([DENIED, Shell("touch allowed")], {".codex/rules/ours.rules": codex.RULES})
+    config = bench.rig.home / ".codex/config.toml"
+    bench.configure(config, f'{config.read_text()}[projects."{bench.workspace}"]\ntrust_level = "trusted"\n')
+    assert bench.run("--yolo", "--branch=guard/x").report["changed_files"] == ["allowed"]
 
 
 def test_an_agents_worktree_is_noted_and_is_no_change(new_bench: NewBench) -> None:

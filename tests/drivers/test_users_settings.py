@@ -9,6 +9,7 @@ from guardrun.drivers.base import SOCKET, STDOUT
 from guardrun.drivers.claude.tools import made_in, tool_call
 from guardrun.drivers.common.refusals import WANTS_A_PERSON
 from guardrun.drivers.events import Kind, Outcome, ToolCall, ToolResult, TurnEnded
+from guardrun.drivers.gemini.launch import with_copies
 from guardrun.drivers.kimi.users_hooks import overheard
 from tests.support.driving import TASK, Driven
 
@@ -39,6 +40,7 @@ SAFETY = {"decision_reason_type": "safetyCheck", **SENSITIVE}
     [
         ({}, EDITS, {}, "allow"),
         ({}, EDITS, {"decision_reason_type": "workingDir"}, "allow"),
+        ({}, READ_ONLY, {"tool_name": "Read", "decision_reason_type": "rule"}, "deny"),
         ({}, EDITS, SAFETY, "deny"),
         ({}, YOLO, SAFETY, "allow"),
         ({}, YOLO, SAFETY | {"matched_ask_rule": {"tool_name": "Bash"}}, "deny"),
@@ -220,3 +222,17 @@ def test_a_bare_name_is_a_plan_only_while_gemini_plans():
 def test_a_prompt_that_a_hook_refuses_ends_the_turn_with_its_reason(program, channel, frames):
     (ended,) = Driven(program).play([{"channel": channel, "frame": frame} for frame in frames]).seen(TurnEnded)
     assert ended.outcome is Outcome.AGENT_STOPPED and ended.detail.endswith(": Not today.")
+
+
+@pytest.mark.parametrize(
+    ("rules", "trust"),
+    [
+        ({}, None),
+        ({"/srv/pro": "TRUST_FOLDER"}, None),
+        ({"/srv/other": "TRUST_PARENT"}, "TRUST_FOLDER"),
+        ({"/srv": "TRUST_FOLDER", "/srv/project": "DO_NOT_TRUST"}, "DO_NOT_TRUST"),
+    ],
+)
+def test_gemini_trusts_a_checkout_as_it_does_the_original(rules, trust):
+    listed = json.loads(with_copies({"/srv/project": "/tree"}, json.dumps(rules) if rules else ""))
+    assert (listed.pop("/tree", None), listed) == (trust, rules)

@@ -130,6 +130,7 @@ def test_it_is_the_environment_that_says_where_a_variable_leads(passes, monkeypa
     ("text", "kind", "is_note"),
     [
         ("@/home/.claude/projects/p/memory/a.md", Kind.EDIT, True),
+        ("@/home/.local/state/guard/guard-run-a/agent/link/plans/a.md", Kind.EDIT, True),
         ("@/moved/plans/a.md", Kind.EDIT, True),
         ("mkdir -p ~/.claude/plans && echo a >> ~/.claude/plans/a.md", Kind.SHELL, True),
         ("@/home/.claude/CLAUDE.md", Kind.EDIT, False),
@@ -143,6 +144,8 @@ def test_it_is_the_environment_that_says_where_a_variable_leads(passes, monkeypa
 def test_the_agents_own_plans_and_notes_pass(passes, tmp_path, monkeypatch, text, kind, is_note):
     (tmp_path / "home/.claude/plans").mkdir(parents=True)
     (tmp_path / "home/.claude/plans/link.md").symlink_to(tmp_path / "repo/work/README.md")
+    (overlay := tmp_path / "home/.local/state/guard/guard-run-a/agent").mkdir(parents=True)
+    (overlay / "link").symlink_to(tmp_path / "home/.claude")
     (tmp_path / "moved").symlink_to(tmp_path / "home/dotfiles")
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
     assert passes(text, kind) == is_note

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from guardrun.drivers.registry import SPECS
+from guardrun.supervisor.judge.access.notes import is_note
 from guardrun.supervisor.judge.access.rules.discarding import CLEAN, discards
 from guardrun.supervisor.judge.access.rules.lines import pipelines_of
 from guardrun.supervisor.judge.access.writable import HOOK_FILES, guard_file_at
@@ -173,8 +174,11 @@ def edits_hook_settings(call: CallAnalysis, places: Places) -> bool:
 
 
 def _written(call: CallAnalysis, places: Places) -> list[str]:
-    """The paths that it may write, as they are spelled and where they lead, with the home folder as `~`."""
-    paths = [write.path for write in call.writes if write.path != UNKNOWN_PATH]
+    """The paths that it may write, as they are spelled and where they lead, with the home folder as `~`.
+
+    An agent's own notes are left out: it may reach them through an overlay home, which is among guard's files.
+    """
+    paths = [write.path for write in call.writes if write.path != UNKNOWN_PATH and not is_note(write, places)]
     return [places.from_home(form(path)) for path in paths for form in (places.written, places.real)]
 
 
