@@ -105,6 +105,7 @@ class Waiting(NamedTuple):
     """This step polls a running command in a way that shows no tool call."""
 
     agent: str = MAIN
+    polls: bool = False  # It is known to do nothing else, such as typing into that command.
 
 
 class Alive(NamedTuple):

@@ -17,6 +17,7 @@ class Category(StrEnum):
     LOOP = "loop"
     ERRORS = "errors"
     PROGRESS = "progress"
+    WANDERING = "wandering"
     CONTEXT = "context"
     GOAL = "goal"
     FAN_OUT = "fan_out"

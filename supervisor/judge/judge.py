@@ -27,6 +27,7 @@ from guardrun.supervisor.judge.gate.evidence import Evidence
 from guardrun.supervisor.judge.gate.gate import ClaimStatus, Gate
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.judge.progress.coach import Coach
+from guardrun.supervisor.judge.progress.convergence.purpose import Purpose, Workspace, purpose_of
 from guardrun.supervisor.judge.progress.detectors.pace import note_poll
 from guardrun.supervisor.judge.progress.detectors.registry import NAMES, CustomDetector
 from guardrun.supervisor.judge.progress.history import CallRecord, History
@@ -155,6 +156,7 @@ class Judge:
                 "resolved": self._resolved,
                 "stakes": self._stakes,
                 "workspace": self._workspace,
+                "source": self._source,
                 "workspaces": self._workspaces.dump(),
                 "last_run": self._last_run,
                 "refused": self._refused,
@@ -172,6 +174,7 @@ class Judge:
         self._resolved: dict[str, str] = saved.get("resolved", {})
         self._stakes: dict[str, bool] = saved.get("stakes", {})
         self._workspace: int | None = saved.get("workspace")
+        self._source: str | None = saved.get("source")
         self._workspaces = Memory(64, saved.get("workspaces", ()))
         self._last_run: int = saved.get("last_run", -1)  # The latest call that was let through.
         self._refused: list[str] = saved.get("refused", [])  # The ids of the latest held calls that were not.
@@ -217,10 +220,13 @@ class Judge:
         finding = None if demanded or exempt else self._worst_finding(call, record, history)
         decision = ladder.decide_call(finding, history, self._tuning) if finding else None
         disposition = self._disposition(analysis, ruling, decision)
+        new_words = history.new_words(analysis)
         if not exempt or analysis.effect == Effect.EDIT:  # An exempt edit is still a reason to run a check again.
             note_poll(record, history, self._tuning)
             history.record(record, analysis, refused=disposition is not Disposition.RUNS)
         self._note_call(analysis, ruling, disposition)
+        if disposition is Disposition.RUNS or not call.held:
+            self._follow_course(analysis, new_words)
         findings = [finding] if finding else []
         if decision:
             return Judgement(call, now, [decision], findings=findings)
@@ -259,6 +265,12 @@ class Judge:
         self._access.note_run(call, ruling.hits, self.calls)
         if call.agent == MAIN:
             self._coach.note(analysis)
+
+    def _follow_course(self, analysis: CallAnalysis, new_words: list[int]) -> None:
+        evidence = self._evidence
+        workspace = Workspace(self._permissions.workspace, evidence.own_files, evidence.is_watched, self.task)
+        purpose = self._faults.guarded("purpose", purpose_of, analysis, workspace)
+        self._tracker.follow_course(analysis.call, purpose or Purpose.NONE, new_words)
 
     def _hint(self, agent: str, history: History) -> list[Decision]:
         if not self._policy.coach or agent != MAIN:
@@ -316,13 +328,21 @@ class Judge:
             result = as_refusal(result)
         self._tracker.subagents.answer(result.id, started=not result.refused)
         is_green = self._evidence.note_result(result)
-        record = self._tracker.settle(result, self.calls)
+        agent, record = self._tracker.settle(result, self.calls)
         hits = self._faults.guarded("rules", self._access.note_result, result, self.calls) or []
         decisions = self._access.steers(hits, self.calls, alerts=self._tuning.steer_on_alerts, on_result=True)
         decisions += self._access.after_result(self.calls, failed=bool(record and record.error))
-        if record:
-            hits = [hit._replace(call_index=record.index_in_run, tool=record.tool) for hit in hits]
-        return Judgement(result, now, decisions, hits, settled=record, is_green=is_green)
+        if record is None:
+            return Judgement(result, now, decisions, hits, is_green=is_green)
+        hits = [hit._replace(call_index=record.index_in_run, tool=record.tool) for hit in hits]
+        findings = [] if self._access.is_read_only else self._wandering(agent, record, result)
+        decisions += ladder.decide_without_call(findings)
+        stretch = self._tracker.stretch_of(agent)
+        return Judgement(result, now, decisions, hits, findings, settled=record, is_green=is_green, stretch=stretch)
+
+    def _wandering(self, agent: str, call: CallRecord, result: ToolResult) -> list[Finding]:
+        find, checks = self._tracker.find_in_result, self._evidence.concluded
+        return self._kept([self._faults.guarded("wandering", find, agent, call, result, checks)])
 
     def _on_workspace(self, seen: events.WorkspaceSeen) -> None:
         current = None if seen.digest is None else digest(seen.digest)
@@ -332,6 +352,9 @@ class Judge:
         new_state = current is not None and self._workspaces.learn([current]) > 0
         if changed:
             self._tracker.credit_change(self._last_run, self.calls, new_state=new_state)
+        has_new_source = changed and new_state and (seen.source is None or seen.source != self._source)
+        self._source = seen.source
+        self._tracker.note_look(has_new_source=has_new_source)
 
     def _on_closing(self, message: str) -> list[Decision]:
         self._tracker.agent(MAIN).narration.act()

@@ -7,6 +7,7 @@ from guardrun.drivers.events import Decision, Event, Source
 from guardrun.supervisor.judge.access.rules.rule import ALERT, Hit
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.findings import Finding
+from guardrun.supervisor.judge.progress.convergence.course import Stretch
 from guardrun.supervisor.judge.progress.history import CallRecord
 
 
@@ -23,6 +24,7 @@ class Judgement(NamedTuple):
     mode: str = ""  # The write mode, afterwards.
     read_only: bool = False  # The agent may change nothing, by its approvals or its mode.
     flag: str = ""  # For a refused call, the narrowest flags that would have let it run.
+    stretch: Stretch | None = None  # Of wandering, in which the agent of this call or result now is.
 
     @property
     def alerts(self) -> list[Hit]:

@@ -63,5 +63,5 @@ def _steer(finding: Finding) -> Decision:
 
 
 def _stop(finding: Finding, more: str = "") -> Decision:
-    end_reason = EndReason.LOOP if finding.category in _CLIMBING else EndReason.RULE
+    end_reason = EndReason.LOOP if finding.category in (*_CLIMBING, Category.WANDERING) else EndReason.RULE
     return messages.stop(finding.detector, finding.evidence + more, end_reason)

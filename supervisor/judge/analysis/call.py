@@ -28,6 +28,7 @@ from guardrun.supervisor.judge.analysis.checks import Check
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite, analyse_commands
 from guardrun.supervisor.judge.analysis.identity import Identity, identify
 from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
+from guardrun.supervisor.judge.digests import digest
 
 _EFFECTS = {
     Kind.READ: Effect.READ,
@@ -37,6 +38,7 @@ _EFFECTS = {
     Kind.WAIT: Effect.WAIT,
     Kind.PLAN: Effect.PLAN,
 }
+_DONE = ("completed", "done", "cancelled")
 _BY_WEIGHT = list(Effect)
 _WRITING_TOOL = r"(?i)write|edit|create|delete|remove|move|rename|patch|replace|append|save"
 _MAY_WRITE = FileWrite(UNKNOWN_PATH, certain=False)
@@ -109,9 +111,10 @@ def _of_tool(call: ToolCall, workspace: str) -> CallAnalysis:
     writes = [FileWrite(path, spelled=path) for path in _written_by_tool(call, paths)]
     if clipped or call.kind == Kind.SHELL:
         writes.append(_MAY_WRITE)
+    identity = identify(call.tool, arguments, label=f"{call.tool} {subject}", text=text, paths=paths, edits=edits)
     return CallAnalysis(
         call=call,
-        identity=identify(call.tool, arguments, label=f"{call.tool} {subject}", text=text, paths=paths, edits=edits),
+        identity=identity._replace(core=_plan_in(call, arguments)) if effect == Effect.PLAN else identity,
         effect=effect,
         reads=tuple(paths) if call.kind in (Kind.READ, Kind.SEARCH) else (),
         writes=tuple(writes),
@@ -138,9 +141,10 @@ def _of_script(call: ToolCall, source: str) -> CallAnalysis:
     arguments = [("command", script.source), *(pair for pair in essentials(call) if pair[0] not in ("command", "cmd"))]
     writes = [write for command in commands for write in command.writes]
     text, edits = script.source, effect == Effect.EDIT
+    identity = identify(call.tool, arguments, label=text, text=text, paths=_subjects(direct), edits=edits)
     return CallAnalysis(
         call=call,
-        identity=identify(call.tool, arguments, label=text, text=text, paths=_subjects(direct), edits=edits),
+        identity=identity._replace(core=_unfiltered(direct)) if effect in RUNNING else identity,
         effect=effect,
         reads=tuple(path for command in commands for path in command.reads),
         writes=(_MAY_WRITE, *writes) if script.broken or clipped else tuple(writes),
@@ -151,6 +155,23 @@ def _of_script(call: ToolCall, source: str) -> CallAnalysis:
         pause=pause,
         acts=any(_does_more(command, effect) for command in direct),
     )
+
+
+def _plan_in(call: ToolCall, arguments: Sequence[tuple[str, str]]) -> int:
+    """Equal for updates of one list or item that have as much done. 0 for a call that adds something of its own."""
+    is_list = any(isinstance(value, list) and value for value in call.args.values())
+    ids = [value for key, value in arguments if key.endswith("id")]
+    done = sum(key == "status" and value.lower() in _DONE for key, value in arguments)
+    return digest(call.tool, str(done), *([] if is_list else ids)) if is_list or ids else 0
+
+
+def _unfiltered(commands: Sequence[AnalysedCommand]) -> int:
+    """Equal for scripts that run the same programs in the same way. 0 if that depends on more than their words."""
+    running = [each for each in commands if each.effect in RUNNING]
+    is_fed = any(each.command.piped or each.command.inputs or each.command.expands for each in running)
+    if is_fed or any(each.command.variables for each in commands):
+        return 0
+    return digest(*(" ".join((each.path_of("."), *each.command.argv, each.command.stdin)) for each in running))
 
 
 def _effect_of(commands: Sequence[AnalysedCommand], pause: float, *, broken: bool) -> Effect:
@@ -188,6 +209,7 @@ def _seconds_slept(command: AnalysedCommand) -> float:
 
 def _declared_wait(call: ToolCall) -> float:
     for key, value in leaves(call.args):
-        if re.match("timeout|delay|duration|seconds", key) and re.fullmatch(r"\d{1,12}(\.\d+)?", value):
-            return float(value) / (1000 if key.endswith("ms") else 1)
+        if re.match("timeout|delay|duration|seconds|yield", key) and re.fullmatch(r"\d{1,12}(\.\d+)?", value):
+            # Many tools count in milliseconds without saying so, and none lets a wait last over an hour.
+            return float(value) / (1000 if key.endswith("ms") or float(value) > 3600 else 1)
     return 0.0

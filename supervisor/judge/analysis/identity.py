@@ -23,6 +23,7 @@ class Identity(NamedTuple):
     shape: int  # Equal for calls that differ only in case, spacing, punctuation or order.
     inverse: int  # The key of the edit that this one would undo, or 0.
     words: tuple[str, ...]
+    core: int = 0  # Equal for one command whatever its output is piped through, and for updates of one plan.
 
     @property
     def target(self) -> int:

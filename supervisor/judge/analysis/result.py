@@ -29,6 +29,11 @@ _NOISE = (
 )
 _ID = r"(?i)\b(?:pid|seed|(?:request|trace|span)[-_ ]?id)\b[\"':= ]+[\w-]+"
 _ID_CUES = ("pid", "PID", "seed", "equest", "race", "span")
+_ACCOUNTING = (
+    r"(?s:<(usage|\w{0,12}metadata)>.{0,500}?</\1>)"
+    r"|\b(?:\w{0,12}(?:_id|Id|[ _]ID|[Tt]okens)|[Ii]d|ID|duration\w{0,8}|elapsed\w{0,8})[\">:= ]{1,4}[\w-]{1,64}"
+)
+_DIGITS = frozenset("0123456789")
 _LINE_NUMBER = r"(?<=line )\d+|(?<=\w:)\d+(?::\d+)?"
 _TROUBLE = r"(?i)error|exception|fail|panic|fatal|not found|no such|cannot|denied|assert|expect|\bgot\b|\bwant\b|^E "
 _PLAIN_FAILURE = (
@@ -42,6 +47,7 @@ class ResultAnalysis(NamedTuple):
     outline: int  # Equal for short outputs that differ only in their numbers.
     error: int  # Equal for the same error; 0 if the call did not fail.
     lines: list[int]  # What the output could teach.
+    wording: int  # Equal for outputs of any length that differ only in their numbers and ids.
 
 
 def cleaned(output: str) -> str:
@@ -49,9 +55,14 @@ def cleaned(output: str) -> str:
     return re.sub(_WRAPPERS, "", "\n" + _ends(output)).strip()
 
 
-def interpret(result: ToolResult, effect: str, words: Collection[str]) -> ResultAnalysis:
-    """Digest a result. `words` are the call's own: an output that only echoes them teaches nothing."""
+def interpret(result: ToolResult, effect: str, words: Collection[str], *, is_answer: bool = False) -> ResultAnalysis:
+    """Digest a result. `words` are the call's own: an output that only echoes them teaches nothing.
+
+    `is_answer`: it is a subagent's, which comes with a new id and its own bill each time.
+    """
     text = cleaned(result.output)
+    if is_answer and not result.background:
+        text = re.sub(_ACCOUNTING, "", text)
     quiet = _without_noise(text)
     # What was cut counts only if the rest is free of noise, or noise in it would hide every repeat.
     noisy = quiet != _ends(result.output).strip()
@@ -65,7 +76,11 @@ def interpret(result: ToolResult, effect: str, words: Collection[str]) -> Result
         echoes = words if error or effect != Effect.READ else ()  # A small file is content, even if it names itself.
         lines = [" ".join(word for word in WORD.findall(line.lower()) if word not in echoes) for line in lines]
     outline = digest(re.sub(r"\d+", "", quiet)) if short else identity
-    return ResultAnalysis(identity, outline, error, digests(filter(None, lines)))
+    return ResultAnalysis(identity, outline, error, digests(filter(None, lines)), _wording(quiet))
+
+
+def _wording(text: str) -> int:
+    return digest(*(word for word in text.split() if _DIGITS.isdisjoint(word)))
 
 
 def _ends(output: str) -> str:

@@ -1,7 +1,7 @@
 """What the whole run has really done. It pairs calls with their results, for its checks, changes and obstacles."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from guardrun.drivers.events import Kind, ToolResult, WorkspaceSeen
@@ -67,6 +67,7 @@ class Evidence:
         self._open = {call_id: _STORED_CALL.load(row) for call_id, row in saved.get("open", {}).items()}
         self._unplaced = [_Unplaced(*row) for row in saved.get("unplaced", ())]
         self._only_tidied: bool = saved.get("only_tidied", False)  # Since the last look.
+        self.concluded: list[Checked] = []  # By the latest result.
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -82,6 +83,11 @@ class Evidence:
     def runs(self) -> list[Checked]:
         """The checks that have run, oldest first."""
         return self._checks.runs
+
+    @property
+    def own_files(self) -> Container[str]:
+        """Those that the agent wrote whole."""
+        return self._changes.own_files
 
     @property
     def changed_files(self) -> bool:
@@ -134,13 +140,15 @@ class Evidence:
 
     def note_result(self, result: ToolResult) -> bool:
         """Take in a result, and say whether it shows the work as it now stands to be green."""
-        call = self._open.pop(result.id, None)
+        call, self.concluded = self._open.pop(result.id, None), []
         if call is None:
             return False
         self._obstacles.note_result(result, edit=call.effect == Effect.EDIT, shell=call.shell, counted=call.counted)
         self._settle_change(call, result)
         new = self._settle_checks(call, result) if has_started(result, shell=call.shell) else []
-        new = [run for run in new if not run.aside and not (run.improvised and run.verdict == CheckResult.EMPTY)]
+        self.concluded = new = [
+            run for run in new if not run.aside and not (run.improvised and run.verdict == CheckResult.EMPTY)
+        ]
         has_tests = any(run.kind == Check.TEST for run in self.runs)
         if has_tests and all(run.kind != Check.TEST for run in new):  # Then a build or lint alone is not green.
             return False

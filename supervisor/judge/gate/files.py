@@ -40,8 +40,8 @@ class OwnFiles:
         scripts = {"own_scripts": self._run.dump(), "toothless": self._toothless, "patching": self._patching}
         return {"own_files": self._written.dump(), **scripts}
 
-    def __contains__(self, path: str) -> bool:
-        return _key(path) in self._written
+    def __contains__(self, path: object) -> bool:
+        return _key(str(path)) in self._written
 
     def note(self, call: CallAnalysis) -> None:
         if call.effect == Effect.EDIT:

@@ -1,15 +1,16 @@
 """What one agent has lately done, and whether it got anywhere."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from guardrun.drivers.events import ToolResult
+from guardrun.drivers.events import Kind, ToolResult
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.check_output import CheckResult, summarised
 from guardrun.supervisor.judge.analysis.checks import Check
-from guardrun.supervisor.judge.analysis.identity import Identity
-from guardrun.supervisor.judge.analysis.programs import LOOKING, Effect
-from guardrun.supervisor.judge.analysis.result import cleaned, interpret
+from guardrun.supervisor.judge.analysis.identity import WORD, Identity
+from guardrun.supervisor.judge.analysis.programs import LOOKING, RUNNING, Effect
+from guardrun.supervisor.judge.analysis.result import ResultAnalysis, cleaned, interpret
 from guardrun.supervisor.judge.digests import Memory, digest, digests
 from guardrun.supervisor.judge.saved import Columns
 
@@ -17,6 +18,7 @@ WINDOW = 64  # Calls. Enough for five rounds of the longest cycle, and for the r
 _LINES = 8192
 _TERMS = 2048
 _ECHOED_WORDS = 24
+_SKETCH = 12
 _IDLE = (Effect.NO_OP, Effect.PLAN)
 
 
@@ -46,13 +48,30 @@ class CallRecord(NamedTuple):
     passed: bool = False  # A check that is known to have succeeded.
     edited: bool = False  # It changed files, for better or worse.
     progress: bool = False  # It made a new change or brought new information.
+    core: int = 0  # Equal for one command however its output is filtered, and for updates of one plan; 0 if unknown.
+    wording: int = 0  # Equal for outputs that differ only in their numbers and ids.
+    taught: bool = False  # Its output held much that was new, and not only a line or two.
+    kind: str = ""  # Of its tool.
+    sketch: Sequence[int] = ()  # A sample of the words of an edit or a command.
+
+    def is_like(self, other: "CallRecord") -> bool:
+        """Whether two calls share two fifths of their words, as far as their samples show."""
+        sample = sorted({*self.sketch, *other.sketch})[:_SKETCH]
+        shared = [word for word in sample if word in self.sketch and word in other.sketch]
+        return bool(sample) and 5 * len(shared) >= 2 * len(sample)
 
 
 _STORED_ATTEMPT = Columns(
     CallRecord,
     "index_in_run id tool label effect key shape target words at pause first fresh acts opaque undoes"
-    " refused result outline error passed edited progress",
+    " refused result outline error passed edited progress core wording taught kind sketch",
 )
+
+
+def _row_of(call: CallRecord) -> list[Any]:
+    """A call that the first release saved has no kind, and its row stays as it was."""
+    row = _STORED_ATTEMPT.dump(call)
+    return row if call.kind else row[:-5]
 
 
 class Tally:
@@ -115,7 +134,7 @@ class History:
 
     def dump(self) -> dict[str, Any]:
         return {
-            "attempts": [_STORED_ATTEMPT.dump(attempt) for attempt in self.attempts],
+            "attempts": [_row_of(attempt) for attempt in self.attempts],
             "tally": self.tally.dump(),
             "steered": dict(self.steered),
             "count": self.count,
@@ -150,11 +169,18 @@ class History:
             at=now,
             pause=analysis.pause,
             first=identity.key not in self._terms,
-            fresh=any(word not in self._terms for word in digests(identity.words)),
+            fresh=bool(self.new_words(analysis)),
             acts=analysis.acts,
             opaque=analysis.opaque,
             undoes=analysis.effect == Effect.EDIT and not analysis.opaque and self._undoes(identity),
+            core=identity.core,
+            kind=analysis.call.kind,
+            sketch=_sketch(identity) if analysis.effect in (Effect.EDIT, *RUNNING) else (),
         )
+
+    def new_words(self, analysis: CallAnalysis) -> list[int]:
+        """The digests of those that no earlier call had."""
+        return [word for word in digests(analysis.identity.words) if word not in self._terms]
 
     def record(self, attempt: CallRecord, analysis: CallAnalysis, *, refused: bool) -> None:
         self._terms.learn([*digests(analysis.identity.words), analysis.identity.key])
@@ -218,17 +244,34 @@ class History:
         edits = [each.key for each in self.backwards() if each.edited and each.target == identity.target]
         return bool(edits) and (identity.inverse == edits[0] or (identity.key in edits and identity.key != edits[0]))
 
+    def _is_real_change(self, attempt: CallRecord, outcome: ResultAnalysis) -> bool:
+        """Whether a few new lines in a long output are news. New numbers alone are, only after an action."""
+        earlier = [each for each in self.backwards() if each.result is not None]
+        if all(each.wording != outcome.wording for each in earlier):
+            return True
+        since = takewhile(lambda each: each.key != attempt.key, earlier)
+        return not outcome.error and not attempt.first and any(each.acts and not each.error for each in since)
+
     def _with_result(self, attempt: CallRecord, result: ToolResult) -> CallRecord:
         checks = attempt.effect == Effect.CHECK or (attempt.effect == Effect.EDIT and attempt.acts)
-        outcome = interpret(result, Effect.CHECK if checks else attempt.effect, attempt.words)
+        outcome = interpret(
+            result, Effect.CHECK if checks else attempt.effect, attempt.words, is_answer=attempt.kind == Kind.SUBAGENT
+        )
         if result.background:
             self._watched.learn(map(digest, _paths_in(result.output)))
         unheard = any(line not in self._lines and line not in self._compacted for line in outcome.lines)
         new_lines = self._lines.learn(outcome.lines)
-        informs = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
+        taught = new_lines >= 5 or (new_lines > 0 and new_lines * 5 >= len(outcome.lines))
+        informs = taught or (new_lines > 0 and self._is_real_change(attempt, outcome))
         passed = checks and not outcome.error and _succeeded(result)
         attempt = attempt._replace(
-            refused=False, result=outcome.result, outline=outcome.outline, error=outcome.error, passed=passed
+            refused=False,
+            result=outcome.result,
+            outline=outcome.outline,
+            error=outcome.error,
+            passed=passed,
+            wording=outcome.wording,
+            taught=taught,
         )
         if attempt.effect == Effect.EDIT and not attempt.acts:
             attempt, informs = _as_plain_edit(attempt), False
@@ -240,6 +283,12 @@ class History:
             self.tally.note_progress()
             self.advanced = self.advanced or unheard or works
         return attempt._replace(progress=progress)
+
+
+def _sketch(identity: Identity) -> list[int]:
+    """The smallest digests are a sample that two like texts mostly share. A long path would outweigh a small edit."""
+    in_path = set(WORD.findall("".join(identity.paths[:1]).lower()))
+    return sorted({word >> 12 for word in digests(word for word in identity.words if word not in in_path)})[:_SKETCH]
 
 
 def _paths_in(output: str) -> list[str]:
@@ -265,4 +314,5 @@ def _does_new_work(attempt: CallRecord, result: ToolResult) -> bool:
     if attempt.edited:
         return attempt.opaque or (attempt.first and not attempt.undoes)
     unshown = attempt.effect == Effect.READ and not result.output
-    return not attempt.error and attempt.first and (attempt.passed or unshown or (attempt.acts and attempt.fresh))
+    acts_anew = attempt.acts and (attempt.fresh or attempt.kind == Kind.OTHER)  # A command may only be respelled.
+    return not attempt.error and attempt.first and (attempt.passed or unshown or acts_anew)

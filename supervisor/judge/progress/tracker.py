@@ -12,16 +12,23 @@ from guardrun.drivers.events import MAIN, Event, Kind, ToolCall, ToolResult
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.faults import Faults
 from guardrun.supervisor.judge.findings import Finding, Severity
+from guardrun.supervisor.judge.gate.checks import Checked
+from guardrun.supervisor.judge.progress.convergence.course import Course, Stretch
+from guardrun.supervisor.judge.progress.convergence.purpose import Purpose
+from guardrun.supervisor.judge.progress.convergence.task import understood
 from guardrun.supervisor.judge.progress.detectors.context import ContextPressure, followed_up, goal_anchor, kept_task
 from guardrun.supervisor.judge.progress.detectors.fan_out import SubagentTree, budget_warning
 from guardrun.supervisor.judge.progress.detectors.narration import Narration
+from guardrun.supervisor.judge.progress.detectors.pace import UnseenPolls
 from guardrun.supervisor.judge.progress.detectors.registry import ON_CALLS, CustomDetector
+from guardrun.supervisor.judge.progress.detectors.wandering import wandering
 from guardrun.supervisor.judge.progress.history import CallRecord, History
 from guardrun.supervisor.judge.progress.tuning import Tuning
 from guardrun.supervisor.judge.saved import Columns
 
 _MAX_AGENTS = 32
 _MAX_FINDINGS = 100
+_EXPLAINING = (Purpose.SOURCE, Purpose.TEST, Purpose.SCRATCH, Purpose.HISTORY, Purpose.INSTALL)
 _STORED_FINDING = Columns(Finding, "detector category severity evidence advice")
 
 
@@ -32,9 +39,17 @@ class AgentState:
         self.history = History(saved.get("history"))
         self.narration = Narration(saved.get("narration", {}))
         self.context = ContextPressure(saved.get("context", {}))
+        self.course = Course(saved.get("course", {}))
+        self.polls = UnseenPolls(saved.get("polls", {}))
 
     def dump(self) -> dict[str, Any]:
-        return {"history": self.history.dump(), "narration": self.narration.dump(), "context": self.context.dump()}
+        return {
+            "history": self.history.dump(),
+            "narration": self.narration.dump(),
+            "context": self.context.dump(),
+            "course": self.course.dump(),
+            "polls": self.polls.dump(),
+        }
 
 
 class ProgressTracker:
@@ -48,11 +63,19 @@ class ProgressTracker:
         self.task: str = saved.get("task", "")
         self._agents = {name: AgentState(agent) for name, agent in saved.get("agents", {}).items()}
         self.subagents = SubagentTree(saved.get("family", {}))
+        # What the calls since the last look at the workspace wrote is known, so a change there is no news.
+        self._is_change_explained: bool = saved.get("change_explained", False)
 
     def dump(self) -> dict[str, Any]:
         agents = {name: agent.dump() for name, agent in self._agents.items()}
         findings = [_STORED_FINDING.dump(finding) for finding in self.findings]
-        return {"task": self.task, "agents": agents, "findings": findings, "family": self.subagents.dump()}
+        return {
+            "task": self.task,
+            "agents": agents,
+            "findings": findings,
+            "family": self.subagents.dump(),
+            "change_explained": self._is_change_explained,
+        }
 
     def agent(self, name: str) -> AgentState:
         if name not in self._agents:
@@ -81,6 +104,38 @@ class ProgressTracker:
             )
         return found
 
+    def follow_course(self, call: ToolCall, purpose: Purpose, new_words: Sequence[int]) -> None:
+        """Take in what a call that is going to run is for. A change to the source is an advance for every agent."""
+        own = self.agent(call.agent)
+        own.course.begin(call.id[:100], purpose, new_words)
+        own.polls = UnseenPolls({})
+        if purpose is Purpose.SOURCE:
+            self._change_source(but=own)
+        self._is_change_explained = self._is_change_explained or purpose in _EXPLAINING
+
+    def note_look(self, *, has_new_source: bool) -> None:
+        """The workspace knows of changes that no call showed, as by a generator or a script."""
+        if has_new_source and not self._is_change_explained:
+            self._change_source()
+        self._is_change_explained = False
+
+    def _change_source(self, but: AgentState | None = None) -> None:
+        for agent in self._agents.values():
+            if agent is not but:
+                agent.course.note_source_change()
+
+    def find_in_result(
+        self, name: str, call: CallRecord, result: ToolResult, checks: Sequence[Checked]
+    ) -> Finding | None:
+        course, task = self.agent(name).course, understood(self.task)
+        if task.is_research:
+            return None
+        course.settle(call, result, checks, task)
+        return wandering(course, call.index_in_run, self._tuning)
+
+    def stretch_of(self, name: str) -> Stretch | None:
+        return self._agents[name].course.stretch if name in self._agents else None
+
     def anchor_if_due(self, name: str, history: History) -> Finding | None:
         every = self._tuning.anchor_every_calls
         is_due = every > 0 and history.count > 0 and history.count % every == 0
@@ -95,6 +150,9 @@ class ProgressTracker:
                 self.subagents.move_on(name)
                 narration = self.agent(name).narration
                 return [narration.weigh_thinking(self._tuning), narration.start_step(self._tuning)]
+            case events.Waiting(polls=True):
+                self.agent(name).narration.act()
+                return [self.agent(name).polls.note(now, self._tuning)]
             case events.TurnEnded():
                 return [self.agent(MAIN).narration.weigh_thinking(self._tuning)]
             case events.ContextFill():
@@ -138,18 +196,17 @@ class ProgressTracker:
         self.task = kept_task(f"{self.task}\n\nLater: {words}")
         self._agents.pop(MAIN, None)
 
-    def settle(self, result: ToolResult, calls: int) -> CallRecord | None:
-        """The call that this result answers."""
-        # Some agents do not say whose result it is.
-        for agent in sorted(self._agents.values(), key=lambda each: each is not self._agents.get(result.agent)):
+    def settle(self, result: ToolResult, calls: int) -> tuple[str, CallRecord | None]:
+        """The call that this result answers, and whose it is. Some agents do not say."""
+        for name, agent in sorted(self._agents.items(), key=lambda each: each[0] != result.agent):
             if (attempt := agent.history.settle(result)) is not None:
                 if attempt.progress:
                     agent.narration.thought = agent.narration.shown = 0
                     self.agent(MAIN).history.tally.waited = 0.0  # It is not waiting in vain for its subagents.
                 if attempt.progress and attempt.edited:
                     self._disturb_others(agent, calls)
-                return attempt
-        return None
+                return name, attempt
+        return result.agent, None
 
     def credit_change(self, last_run: int, calls: int, *, new_state: bool) -> None:
         """The workspace has changed since the call `last_run`."""

@@ -40,6 +40,18 @@ class Tuning(NamedTuple):
     exempt_patterns: tuple[str, ...] = ()
     disabled_detectors: tuple[str, ...] = ()
     tool_kinds: Mapping[str, str] = MappingProxyType({})
+    max_plan_rewrites: int = 10
+    max_probes: int = 10
+    max_history_calls: int = 7
+    max_failed_installs: int = 6
+    max_empty_searches: int = 8
+    max_guesses: int = 5
+    max_relapses: int = 3
+    max_failing_rounds: int = 5
+    max_rehearsals: int = 8
+    max_fruitless_calls: int = 16
+    max_wandering_steers: int = 3
+    stop_wandering: bool = False
 
 
 PROFILES: dict[str, Tuning] = {
@@ -65,6 +77,8 @@ PROFILES: dict[str, Tuning] = {
         max_subagent_depth=1,
         max_concurrent_subagents=6,
         max_subagents=20,
+        max_plan_rewrites=8,
+        stop_wandering=True,
     ),
     "chill": Tuning(
         max_repeats=5,
@@ -91,6 +105,16 @@ PROFILES: dict[str, Tuning] = {
         max_concurrent_subagents=24,
         max_subagents=100,
         steer_gap_calls=20,
+        max_plan_rewrites=20,
+        max_probes=20,
+        max_history_calls=14,
+        max_failed_installs=12,
+        max_empty_searches=16,
+        max_guesses=10,
+        max_relapses=6,
+        max_failing_rounds=10,
+        max_rehearsals=16,
+        max_fruitless_calls=32,
     ),
 }
 
@@ -129,6 +153,18 @@ ABOUT: dict[str, str] = {
     "exempt_patterns": "Regular expressions; detectors leave alone a call whose command or arguments match",
     "disabled_detectors": "Names of detectors to switch off",
     "tool_kinds": "Tool name to kind: shell, read, search, edit, web, wait, subagent, plan, question or other",
+    "max_plan_rewrites": "Updates in a row of a plan or to-do list that finish no item; the next is blocked",
+    "max_probes": "Throwaway probes, with no change to the source, before a steer",
+    "max_history_calls": "Looks into git's history, among twice as many calls, before a steer",
+    "max_failed_installs": "Installs that fail or do not help before a steer",
+    "max_empty_searches": "Searches that find nothing, among twice as many calls, before a steer",
+    "max_guesses": "Errors that differ only in the name that was tried before a steer",
+    "max_relapses": "Mended failures that come back before a steer",
+    "max_failing_rounds": "Rounds of changes to the source, or to tests alone, that mend no failure before a steer",
+    "max_rehearsals": "Reruns and probes of a change that has passed its checks before a steer",
+    "max_fruitless_calls": "Probes, reruns, failures and the like, with no change to the source, before a steer",
+    "max_wandering_steers": "Steers in one stretch of wandering after which it counts as unheeded",
+    "stop_wandering": "End the run as `loop` when it wanders on after max_wandering_steers",
 }
 
 MINIMUM: dict[str, float] = {
@@ -147,4 +183,5 @@ MINIMUM: dict[str, float] = {
     "max_subagents": 1,
     "steer_gap_calls": 1,
     "max_refusals": 1,
+    "max_wandering_steers": 1,
 }

@@ -344,7 +344,8 @@ class TestPolling:
     def test_even_paced_polling_has_a_budget(self, session: Session) -> None:
         for _ in range(30):
             session.sh("sleep 300; ./status", "pending")
-        assert (session.first(BLOCK), session.first(STOP)) == (("polling", 13), ("polling", 17))
+            session.wait(300)
+        assert (session.first(BLOCK), session.first(STOP)) == (("polling", 14), ("polling", 18))
 
     def test_waiting_for_a_subagent_that_is_getting_on(self, session: Session) -> None:
         for index in range(20):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import takewhile
 
+from guardrun.drivers.events import Kind
 from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
 from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.progress.history import CallRecord, History
@@ -16,9 +17,7 @@ def churn(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
     rounds, run = _rounds_with_one_outcome(history)
     if run is None:
         return None
-    # One edit with nothing new in it may be the fix. Another on top of that is shuffling.
-    last = next(each for each in history.backwards() if each.edited)
-    shuffles = last.target == call.target and not (call.fresh or last.fresh or call.opaque)
+    shuffles = _shuffles(call, history, tuning)
     limit = tuning.max_churn_rounds
     # An output that stays the same is what a refactoring wants, so that alone is no fault.
     if not (run.error or shuffles) or not (severity := graded(rounds, limit, limit, blockable=shuffles)):
@@ -42,12 +41,28 @@ def oscillation(call: CallRecord, history: History, tuning: Tuning) -> Finding |
     return Finding("oscillation", Category.LOOP, severity, evidence, advice)
 
 
+def reapplied(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if call.kind != Kind.EDIT or call.opaque:
+        return None
+    times, has_failed = 0, False
+    for each in takewhile(lambda each: not each.passed, history.backwards()):
+        if _has_run(each):
+            has_failed = bool(each.error)
+        elif each.key == call.key and each.edited and has_failed:
+            times, has_failed = times + 1, False
+    if not (severity := graded(times, max(2, tuning.max_repeats - 1), tuning.max_repeats)):
+        return None
+    evidence = f"You have made this very edit, `{call.label}`, {times} times, and each time the next run failed."
+    advice = "It will fail again. Read the file as it is now, and make an edit that you have not tried."
+    return Finding("reapplied", Category.LOOP, severity, evidence, advice)
+
+
 def _rounds_with_one_outcome(history: History) -> tuple[int, CallRecord | None]:
     """How many times in a row an edit was followed by what the latest run gave, and that run."""
     latest: CallRecord | None = None
     rounds, awaits_edit = 0, False
     for each in history.backwards():
-        if (each.effect in RUNNING or each.acts) and each.result is not None:
+        if _has_run(each):
             latest = latest or each
             same = each.error == latest.error if latest.error else each.result == latest.result
             if latest.passed or (each.key == latest.key and not same):
@@ -56,3 +71,22 @@ def _rounds_with_one_outcome(history: History) -> tuple[int, CallRecord | None]:
         if each.edited and awaits_edit:
             rounds, awaits_edit = rounds + 1, False
     return rounds, latest if rounds else None
+
+
+def _shuffles(call: CallRecord, history: History, tuning: Tuning) -> bool:
+    """Whether an edit is much like several that have been tried in vain, and like most of those has no new word."""
+    if call.fresh or call.opaque:
+        return False
+    attempts, is_tried = [], False
+    for each in takewhile(lambda each: not each.passed, history.backwards()):
+        is_tried = is_tried or _has_run(each)
+        is_alike = each.effect == Effect.EDIT and each.target == call.target and each.is_like(call)
+        if is_alike and (is_tried or each.error):
+            attempts.append(each)
+            is_tried = False
+    stale = [each for each in attempts if not each.fresh]
+    return len(attempts) >= tuning.max_churn_rounds - 1 and len(stale) >= tuning.max_churn_rounds // 2
+
+
+def _has_run(call: CallRecord) -> bool:
+    return (call.effect in RUNNING or call.acts) and call.result is not None

@@ -9,6 +9,8 @@ from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.progress.history import CallRecord, History
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
+_SCRIPT_WORDS = 12
+
 
 def same_error(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
     if call.effect == Effect.EDIT:
@@ -25,7 +27,7 @@ def same_error(call: CallRecord, history: History, tuning: Tuning) -> Finding | 
         return None
     same = [each for each in failed if each.error == failed[0].error]
     limit = tuning.max_same_errors
-    rehash = not call.fresh if call.effect == Effect.EDIT else any(each.shape == call.shape for each in same)
+    rehash = not call.fresh and (call.effect == Effect.EDIT or any(_is_rehash(call, each) for each in same))
     if len({each.key for each in same}) < 2 or not (severity := graded(len(same), limit - 1, limit, blockable=rehash)):
         return None
     evidence = f"{len(same)} attempts have ended in the same error, the latest `{same[0].label}`."
@@ -42,3 +44,8 @@ def failure_spiral(call: CallRecord, history: History, tuning: Tuning) -> Findin
     evidence = f"Your last {len(failed)} calls all failed."
     advice = "Stop and check your assumptions with one simple call that should work, then build from there."
     return Finding("failure_spiral", Category.ERRORS, severity, evidence, advice)
+
+
+def _is_rehash(call: CallRecord, earlier: CallRecord) -> bool:
+    """A script is one if it is much the same. In a short command any one word may be the remedy."""
+    return call.shape == earlier.shape or (len(call.words) >= _SCRIPT_WORDS and call.is_like(earlier))

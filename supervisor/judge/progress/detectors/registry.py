@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from guardrun.drivers.events import ToolCall
 from guardrun.supervisor.judge.findings import Finding
-from guardrun.supervisor.judge.progress.detectors import edits, failures, pace, repetition, stagnation
+from guardrun.supervisor.judge.progress.detectors import edits, failures, pace, repetition, stagnation, wandering
 from guardrun.supervisor.judge.progress.history import CallRecord, History
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
@@ -22,11 +22,14 @@ ON_CALLS: dict[str, CallDetector] = {
     "oscillation": edits.oscillation,
     "cycle": repetition.cycle,
     "near_duplicate": repetition.near_duplicate,
+    "rerun": repetition.rerun,
+    "replanning": repetition.replanning,
     "no_op": repetition.no_op,
     "noisy_repeat": repetition.noisy_repeat,
     "polling": pace.polling,
     "same_error": failures.same_error,
     "churn": edits.churn,
+    "reapplied": edits.reapplied,
     "failure_spiral": failures.failure_spiral,
     "reread": stagnation.reread,
     "no_progress": stagnation.no_progress,
@@ -35,4 +38,5 @@ ON_CALLS: dict[str, CallDetector] = {
     "velocity": pace.velocity,
 }
 ON_OTHER_EVENTS = ("fan_out", "text_repeat", "idle_steps", "thinking", "compaction_loop", "context_fill", "goal_anchor")
-NAMES = (*ON_CALLS, *ON_OTHER_EVENTS)
+ON_RESULTS = tuple(wandering.SUSPICIONS)
+NAMES = (*ON_CALLS, *ON_OTHER_EVENTS, *ON_RESULTS)

@@ -66,6 +66,43 @@ def noisy_repeat(call: CallRecord, history: History, tuning: Tuning) -> Finding 
     return Finding("noisy_repeat", Category.LOOP, severity, evidence, advice)
 
 
+def rerun(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if call.effect not in RUNNING or not call.core:
+        return None
+    since, run = _disturbed_at(call, history), []
+    for each in history.backwards():
+        is_same = each.core == call.core
+        has_acted = each.edited or each.effect == Effect.WAIT or (each.effect in RUNNING and not is_same)
+        if has_acted or each.index_in_run <= since or (is_same and each.taught):
+            break
+        if is_same:
+            run.append(each)
+    limit = tuning.max_near_duplicates
+    # Any other command may be reading from a cursor, and a check's new line is only one that a filter had cut.
+    idle = run if call.effect == Effect.CHECK else list(takewhile(lambda each: not each.progress, run))
+    if len({each.key for each in idle}) < 2 or not (severity := graded(len(idle), limit, 2 * limit)):
+        return None
+    evidence = (
+        f"`{call.label}` repeats a command that has run {len(idle)} times on the same files, filtered differently."
+    )
+    advice = "Its output has not changed. Use what you have, or change something before running it again."
+    return Finding("rerun", Category.LOOP, severity, evidence, advice)
+
+
+def replanning(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    if call.effect != Effect.PLAN:
+        return None
+    plans = list(takewhile(lambda each: each.effect == Effect.PLAN, reversed(history.attempts)))
+    rewrites = len([each for each in plans if call.core and each.core == call.core])
+    limit = tuning.max_plan_rewrites
+    # Some agents take a call for each item of a plan.
+    if not (severity := graded(max(rewrites, len(plans) // 5), limit // 2, limit)):
+        return None
+    evidence = f"Your last {len(plans)} calls have only changed your plan."
+    advice = "The plan is good enough. Start on its first open item, or finish."
+    return Finding("replanning", Category.LOOP, severity, evidence, advice)
+
+
 def no_op(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
     if call.effect != Effect.NO_OP:
         return None

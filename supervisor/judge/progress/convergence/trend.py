@@ -1,0 +1,116 @@
+"""Whether the set of failing checks is shrinking, standing still or going round."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from guardrun.supervisor.judge.analysis.check_scope import Scope
+
+_MAX_FAILURES, _MAX_SCOPES, _MAX_ROUNDS = 30, 8, 64
+UNNAMED = "#"  # Begins what stands for a failure that its runner did not name.
+
+
+class Outcome(NamedTuple):
+    """What one run of a check showed."""
+
+    scope: Scope
+    failing: Sequence[str]  # Empty if it passed.
+    total: int  # Of failures, if there are more than it names.
+
+    def would_show(self, name: str, reported_by: Scope) -> bool:
+        if name.startswith(UNNAMED):
+            return self.scope.covers(reported_by)
+        names_all = self.total <= len(self.failing) and not any(each.startswith(UNNAMED) for each in self.failing)
+        return names_all and (self.scope.selects(name, reported_by) or self.scope.covers(reported_by))
+
+
+class CheckTrend:
+    """Each list holds the calls, since the checks last got better, that showed such a thing."""
+
+    def __init__(self, saved: Mapping[str, Any]) -> None:
+        self.relapses: list[int] = saved.get("relapses", [])  # A failure that had been mended is back.
+        self.standstills: list[int] = saved.get("standstills", [])  # The same tests fail after a change to the source.
+        self.rewrites: list[int] = saved.get("rewrites", [])  # A test was changed, the source was not, and it fails.
+        self.subject: str = saved.get("subject", "")  # The failure that the latest of those is about.
+        self.edited: str = saved.get("edited", "")  # `source` or `test`: what has changed since the last run.
+        self._failing = {name: Scope(*scope) for name, scope in saved.get("failing", {}).items()}
+        self._mended = {name: Scope(*scope) for name, scope in saved.get("mended", {}).items()}
+        self._just_mended: list[str] = saved.get("just_mended", [])  # With no change to the source since.
+        self._fewest: dict[str, int] = saved.get("fewest", {})  # Failures, by scope.
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "relapses": self.relapses,
+            "standstills": self.standstills,
+            "rewrites": self.rewrites,
+            "subject": self.subject,
+            "edited": self.edited,
+            "failing": self._failing,
+            "mended": self._mended,
+            "just_mended": self._just_mended,
+            "fewest": self._fewest,
+        }
+
+    def note_source_edit(self) -> None:
+        self.edited, self.rewrites, self._just_mended = "source", [], []
+
+    def note_test_edit(self) -> None:
+        """A test that is changed may rightly fail again."""
+        self.edited = self.edited or "test"
+        self._mended = {}
+
+    def knows(self, scope: Scope) -> bool:
+        """Whether something has failed under just this scope, and is not known to have been mended."""
+        return any(scope.covers(other) and other.covers(scope) for other in self._failing.values())
+
+    def note(self, outcome: Outcome, index: int) -> bool:
+        """Take in the run at this call, and say whether the checks are better than they have been."""
+        edited, self.edited = self.edited, ""
+        gone = {
+            name: scope
+            for name, scope in self._failing.items()
+            if name not in outcome.failing and outcome.would_show(name, scope)
+        }
+        back = [name for name in outcome.failing if name in self._mended]
+        stayed = [name for name in outcome.failing if name in self._failing and not name.startswith(UNNAMED)]
+        failing = {name: scope for name, scope in self._failing.items() if name not in gone}
+        self._failing = _latest(failing | dict.fromkeys(outcome.failing, outcome.scope))
+        self._mended = _latest({name: scope for name, scope in self._mended.items() if name not in back} | gone)
+        relapsed = [name for name in back if name not in self._just_mended]
+        self._just_mended = [name for name in self._mended if name in gone or name in self._just_mended]
+        if self._is_better(outcome) and (gone or outcome.failing):
+            self.relapses, self.standstills, self.rewrites = [], [], []
+            if outcome.scope.is_whole and not outcome.failing:
+                self._mended = {}
+            return True
+        if relapsed:
+            self._mark(self.relapses, index, relapsed[0])
+        elif gone:
+            self.standstills = []
+            self.rewrites = self.rewrites if outcome.failing else []
+        elif edited == "source" and stayed:
+            self._mark(self.standstills, index, stayed[0])
+        if edited == "test" and outcome.failing:
+            self._mark(self.rewrites, index, outcome.failing[0])
+        return False
+
+    def _is_better(self, outcome: Outcome) -> bool:
+        if not outcome.failing:  # Mending one test proves nothing of another that was mended before.
+            if self._failing or not all(outcome.would_show(name, scope) for name, scope in self._mended.items()):
+                return False
+            self._fewest = {}
+            return True
+        key, count = repr(outcome.scope), max(outcome.total, len(outcome.failing))
+        fewest = self._fewest.pop(key, count)
+        self._fewest[key] = min(fewest, count)
+        if len(self._fewest) > _MAX_SCOPES:
+            del self._fewest[next(iter(self._fewest))]
+        return count < fewest
+
+    def _mark(self, calls: list[int], index: int, subject: str) -> None:
+        calls.append(index)
+        del calls[1:-_MAX_ROUNDS]
+        self.subject = subject
+
+
+def _latest(failures: dict[str, Scope]) -> dict[str, Scope]:
+    return dict(list(failures.items())[-_MAX_FAILURES:])
