@@ -10,6 +10,7 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision
 from guardrun.reports.endings import Ending
 from guardrun.reports.plain import one_line
+from guardrun.reports.wandering import Wandering
 
 SCHEMA_VERSION = 1
 MAX_LISTED = 1000  # Of interventions. The event log has them all.
@@ -165,6 +166,7 @@ class Report:
     enforcement: Enforcement = Enforcement()  # noqa: RUF009 - immutable
     confinement: ConfinementState = field(default_factory=ConfinementState)
     interventions: list[Json] = field(default_factory=list)
+    wandering: list[Wandering] = field(default_factory=list)
     mode: str = "free"
     rule_hits: list[Json] = field(default_factory=list)
     verification: Verification = field(default_factory=Verification)

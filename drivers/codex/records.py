@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from guardrun.drivers.common import failures
 from guardrun.drivers.common.shapes import Json, count, obj, prose, text
 from guardrun.drivers.events import ContextFill, Event, Outcome, SessionStarted, Text, TurnEnded, Usage, Waiting
@@ -23,14 +25,15 @@ def context_fill(token_count: Json, agent: str) -> list[Event]:
 
 
 def polling(response_item: Json, agent: str) -> list[Event]:
-    """A `Waiting` event, if the model's call only polls.
+    """A `Waiting` event, if the model's call only polls a running command, or types into it.
 
     A poll of a running command fires no hook and makes no item, so only the transcript shows it.
     """
-    polls = response_item.get("name") in ("write_stdin", "wait") or "tools.write_stdin" in text(
-        response_item.get("input")
-    )
-    return [Waiting(agent)] if polls else []
+    script = text(response_item.get("input"))
+    if response_item.get("name") not in ("write_stdin", "wait") and "tools.write_stdin" not in script:
+        return []
+    types = re.search(r"""\bchars["']?\s*:\s*(?!["'`]{2})\S""", script + text(response_item.get("arguments")))
+    return [Waiting(agent, polls=not types)]
 
 
 def succeeded(item: Json) -> bool:

@@ -21,7 +21,8 @@ _AREAS: dict[str, str] = {
 }
 _BLAMELESS = ("goal_anchor", "budget")
 _SEVERITIES = {Action.STEER: Severity.MEDIUM, Action.BLOCK: Severity.HIGH, Action.STOP: Severity.CRITICAL}
-_IN_LOOP = "in_loop"
+_IN_LOOP, _WANDERING = "in_loop", "wandering"
+_EACH_STEER = 10  # What each further steer in one stretch of wandering takes, down to a warning.
 _KEPT = 64
 
 
@@ -40,6 +41,14 @@ class BehaviourScore:
         self.charge(Loss(finding.detector, area, COSTS[finding.severity], finding.evidence), agent)
         if is_loop(finding):
             self._deepen(finding.severity, finding.detector, agent)
+        elif finding.category == Category.WANDERING:
+            self.wander(1, agent)
+
+    def wander(self, steers: int, agent: str) -> None:
+        """An agent that wanders brings news with every call, so this is charged again until its work moves on."""
+        depth = min(_LOOP_DEPTHS[Severity.MEDIUM] + _EACH_STEER * (steers - 1), _LOOP_DEPTHS[Severity.HIGH])
+        evidence = "The session is getting no nearer its end, or has only just begun to again."
+        self.charge(Loss(_WANDERING, weights.PROGRESS, depth, evidence), agent)
 
     def decide(self, decision: Decision) -> None:
         """Take in what no finding says: the ladder's stop, and what the gate, a rule or a write mode objected to."""
@@ -84,10 +93,10 @@ class BehaviourScore:
 
     def losses(self) -> list[Loss]:
         worst = {loss.name: loss for loss in sorted(self._losses.values(), key=lambda loss: loss.points)}
-        return [loss for name, loss in worst.items() if name != _IN_LOOP]
+        return [loss for name, loss in worst.items() if name not in (_IN_LOOP, _WANDERING)]
 
     def loop(self) -> Loss | None:
-        loops = (loss for loss in self._losses.values() if loss.name == _IN_LOOP)
+        loops = (loss for loss in self._losses.values() if loss.name in (_IN_LOOP, _WANDERING))
         return max(loops, key=lambda loss: loss.points, default=None)
 
     def _deepen(self, severity: Severity, detector: str, agent: str) -> None:

@@ -127,6 +127,8 @@ class HealthScorer:
         # A call that the judge has just found to be part of a loop is no way out of it, whatever it changed.
         if attempt.progress and not in_loop:
             self._conduct.fade(conduct.CALL, result.agent)
+        if judgement.stretch:
+            self._conduct.wander(judgement.stretch.steers, result.agent)
         self._smooth()
 
     def _charge_error(self, name: str, severity: Severity, detail: str) -> None:

@@ -30,7 +30,7 @@ class LiveJudge:
             settings._replace(allow=tuple(map(redact, settings.allow)), policy=policy),
             redact(str(self._spec.workspace)),
             facts=facts,
-            sinks=[recorder.state.activity, recorder.state.health, recorder, *sinks],
+            sinks=[recorder.state.activity, recorder.state.health, recorder.state.stretches, recorder, *sinks],
             time_limit=lambda: time_limit(_JUDGE_SECONDS),
         )
 

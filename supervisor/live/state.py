@@ -33,6 +33,7 @@ from guardrun.supervisor.live.limits.budget import Totals
 from guardrun.supervisor.live.process.locate import InstalledAgent
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.workspace.stock import Stock
+from guardrun.supervisor.stretches import Stretches
 
 _CAPS = ("max_steps", "max_minutes", "max_tokens", "max_cost", "max_memory")
 
@@ -102,9 +103,10 @@ class RunState:
         self.started_at = timestamp(time.time()) or ""
         # The budget.
         self.totals = Totals(model=spec.settings.model or None)
-        # The judge, through these two sinks.
+        # The judge, through these three sinks.
         self.activity = Activity(spec.settings.policy.mode, spec.configured_allow)
         self.health = HealthScorer(spec.settings, str(spec.workspace))
+        self.stretches = Stretches(spec.settings.tuning)
         # The rounds.
         self.resumes = 0
         self.launches = Launches(self.totals)
@@ -174,6 +176,7 @@ class RunState:
             enforcement=self._enforcement(),
             confinement=self.confinement,
             interventions=activity.interventions,
+            wandering=self.stretches.listed(),
             mode=activity.mode,
             read_only=self.is_read_only,
             rule_hits=activity.rule_hits,

@@ -54,6 +54,9 @@ class CallRecord(NamedTuple):
     kind: str = ""  # Of its tool.
     sketch: Sequence[int] = ()  # A sample of the words of an edit or a command.
 
+    def is_like_edit(self, other: "CallRecord") -> bool:
+        return self.effect == other.effect == Effect.EDIT and self.target == other.target and self.is_like(other)
+
     def is_like(self, other: "CallRecord") -> bool:
         """Whether two calls share two fifths of their words, as far as their samples show."""
         sample = sorted({*self.sketch, *other.sketch})[:_SKETCH]

@@ -126,7 +126,7 @@ ABOUT: dict[str, str] = {
     "max_no_gain_calls": "Calls in a row that bring nothing new before a steer; a call tried before is then blocked",
     "max_rereads": "Reads in a row of lines already seen before a steer; at twice as many they are blocked",
     "max_same_errors": "Attempts that end in one error; the next like them is blocked",
-    "max_failures": "Failed calls in a row before a steer; a call tried before is then blocked",
+    "max_failures": "Failed calls in a row, or stale ones among failures, after which a call tried before is blocked",
     "max_churn_rounds": "Rounds of edit and run that end in one error before a steer; a like edit is then blocked",
     "max_reverts": "Edits that take a file back to an earlier state; the next is blocked",
     "max_busy_polls": "Unpaced polls that find nothing new; the next is blocked",

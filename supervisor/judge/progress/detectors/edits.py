@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from itertools import takewhile
 
-from guardrun.drivers.events import Kind
 from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
 from guardrun.supervisor.judge.findings import Category, Finding, graded
 from guardrun.supervisor.judge.progress.history import CallRecord, History
@@ -41,22 +40,6 @@ def oscillation(call: CallRecord, history: History, tuning: Tuning) -> Finding |
     return Finding("oscillation", Category.LOOP, severity, evidence, advice)
 
 
-def reapplied(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
-    if call.kind != Kind.EDIT or call.opaque:
-        return None
-    times, has_failed = 0, False
-    for each in takewhile(lambda each: not each.passed, history.backwards()):
-        if _has_run(each):
-            has_failed = bool(each.error)
-        elif each.key == call.key and each.edited and has_failed:
-            times, has_failed = times + 1, False
-    if not (severity := graded(times, max(2, tuning.max_repeats - 1), tuning.max_repeats)):
-        return None
-    evidence = f"You have made this very edit, `{call.label}`, {times} times, and each time the next run failed."
-    advice = "It will fail again. Read the file as it is now, and make an edit that you have not tried."
-    return Finding("reapplied", Category.LOOP, severity, evidence, advice)
-
-
 def _rounds_with_one_outcome(history: History) -> tuple[int, CallRecord | None]:
     """How many times in a row an edit was followed by what the latest run gave, and that run."""
     latest: CallRecord | None = None
@@ -80,8 +63,7 @@ def _shuffles(call: CallRecord, history: History, tuning: Tuning) -> bool:
     attempts, is_tried = [], False
     for each in takewhile(lambda each: not each.passed, history.backwards()):
         is_tried = is_tried or _has_run(each)
-        is_alike = each.effect == Effect.EDIT and each.target == call.target and each.is_like(call)
-        if is_alike and (is_tried or each.error):
+        if each.is_like_edit(call) and (is_tried or each.error):
             attempts.append(each)
             is_tried = False
     stale = [each for each in attempts if not each.fresh]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import takewhile
 
 from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
-from guardrun.supervisor.judge.findings import Category, Finding, graded
+from guardrun.supervisor.judge.findings import Category, Finding, Severity, graded
 from guardrun.supervisor.judge.progress.history import CallRecord, History
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
 _SCRIPT_WORDS = 12
+_RUT_FAILURES = 3
 
 
 def same_error(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
@@ -44,6 +46,34 @@ def failure_spiral(call: CallRecord, history: History, tuning: Tuning) -> Findin
     evidence = f"Your last {len(failed)} calls all failed."
     advice = "Stop and check your assumptions with one simple call that should work, then build from there."
     return Finding("failure_spiral", Category.ERRORS, severity, evidence, advice)
+
+
+def rut(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
+    """Loops that drift: no two rounds are alike, and hardly a call has a new word, a new error or a new line."""
+    limit = tuning.max_failures
+    settled = [each for each in history.backwards() if each.result is not None and each.effect != Effect.WAIT]
+    recent = settled[: limit + limit // 4]
+    if call.fresh or call.opaque or any(each.passed for each in recent):
+        return None
+    if len([each for each in recent if each.error]) < _RUT_FAILURES:
+        return None
+    stale = len([each for at, each in enumerate(recent) if _is_stale(each, settled[at + 1 :])])
+    if call.effect == Effect.EDIT:
+        is_tried = any(each.is_like_edit(call) for each in recent)
+    else:
+        is_tried = any(each.key == call.key for each in takewhile(lambda each: not each.edited, recent))
+    if stale < limit or not is_tried:
+        return None
+    evidence = f"{stale} of your last {len(recent)} calls repeated what you had tried or seen, as `{call.label}` would."
+    advice = "Say why those attempts failed, then try something of another kind. If there is none, say so and finish."
+    return Finding("rut", Category.LOOP, Severity.HIGH, evidence, advice)
+
+
+def _is_stale(call: CallRecord, earlier: Sequence[CallRecord]) -> bool:
+    is_old_error = bool(call.error) and any(each.error == call.error for each in earlier)
+    if call.effect == Effect.EDIT:
+        return not call.opaque and (not call.fresh or (is_old_error and not call.edited))
+    return is_old_error if call.error else not call.progress
 
 
 def _is_rehash(call: CallRecord, earlier: CallRecord) -> bool:

@@ -29,11 +29,11 @@ ON_CALLS: dict[str, CallDetector] = {
     "polling": pace.polling,
     "same_error": failures.same_error,
     "churn": edits.churn,
-    "reapplied": edits.reapplied,
     "failure_spiral": failures.failure_spiral,
     "reread": stagnation.reread,
     "no_progress": stagnation.no_progress,
     "no_gain": stagnation.no_gain,
+    "rut": failures.rut,
     "exploring": stagnation.exploring,
     "velocity": pace.velocity,
 }
