@@ -47,8 +47,8 @@ class Stretches:
         return [self._priced(each) for each in self._found.values()]
 
     def _priced(self, stretch: Wandering) -> Wandering:
-        if not self._tokens:
-            return stretch
+        if self._before_call[stretch.last_call] == self._before_call[stretch.first_call]:
+            return stretch  # The recording counts no tokens, or all of them at once.
         after = self._before_call[stretch.last_call + 1 : stretch.last_call + 2] or [self._tokens]
         tokens = int(after[0] - self._before_call[stretch.first_call])
         return replace(stretch, tokens=tokens, token_share=round(tokens / self._tokens, 3))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from guardrun.drivers.events import Action
 from guardrun.reports.plain import clock, short_count
 from guardrun.reports.render import summary
 from guardrun.reports.render.timeline import ChartPoint, Timeline
+from guardrun.reports.wandering import Wandering
 
 _COLUMNS = 400  # A longer run is thinned to this many points, and marks of each kind.
 _TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
@@ -29,13 +30,23 @@ class Mark(NamedTuple):
     row: int  # Its row's place in the timeline.
 
 
+class Band(NamedTuple):
+    """A stretch of wandering."""
+
+    x: float
+    width: float
+    title: str
+    label: str
+
+
 class Chart(NamedTuple):
+    bands: list[Band]
     panels: list[Panel]
     marks: list[Mark]
     ticks: list[tuple[float, str]]
 
 
-def chart_of(timeline: Timeline) -> Chart | None:
+def chart_of(timeline: Timeline, stretches: Sequence[Wandering] = ()) -> Chart | None:
     """None if the recording has no times, or no token counts."""
     series = {"tokens": ("Tokens used", timeline.tokens), "context": ("Context size", timeline.context)}
     times = [item.time for items in (timeline.rows, timeline.tokens, timeline.context) for item in items if item.time]
@@ -52,7 +63,17 @@ def chart_of(timeline: Timeline) -> Chart | None:
                 marks.setdefault((int(_COLUMNS * row.time / end), decision.action), mark)
     step = next((step for step in _TIME_STEPS if end / step <= 8), 3600 * math.ceil(end / 8 / 3600))
     ticks = [(round(100 * second / end, 2), clock(second)) for second in range(0, math.ceil(end * 0.97), step)]
-    return Chart(panels, list(marks.values()), ticks)
+    return Chart(list(_bands(timeline, stretches, end)), panels, list(marks.values()), ticks)
+
+
+def _bands(timeline: Timeline, stretches: Sequence[Wandering], end: float) -> Iterator[Band]:
+    """Each runs from its first call to the one after its last."""
+    times = {row.call_index: row.time for row in timeline.rows if row.kind == "call"}
+    for stretch in stretches:
+        if (start := times.get(stretch.first_call)) is not None:
+            stop = times.get(stretch.last_call + 1) or end
+            label = "" if stretch.token_share is None else f"{stretch.token_share:.0%} of the tokens"
+            yield Band(round(100 * start / end, 2), round(100 * (stop - start) / end, 2), f"Wandered: {stretch}", label)
 
 
 def _panel(name: str, title: str, samples: Sequence[ChartPoint], end: float) -> Panel:

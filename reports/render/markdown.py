@@ -78,6 +78,7 @@ def _findings(report: Json) -> list[str]:
     return [
         _section("Use", "\n".join(["| | Used | Cap |", "|---|--:|--:|", *use])),
         _section("Launches", prose(facts.get("launches", ""))),
+        _section("Wandering", prose(facts.get("wandered", ""))),
         _section("Verification", "\n".join(checks)),
         _section("Interventions", _list(groups + [f"- Calls refused for want of approval: {refused}"] * bool(refused))),
         _section("Alerts", _list([f"- {code(alert.rule)}: {code(alert.call)}" for alert in alerts.alerts_in(report)])),

@@ -47,7 +47,7 @@ def html(post: PostMortem) -> str:
         facts=[(name, value) for name, value in post.facts if name not in ("used", "run")],
         gauges=summary.gauges(report) if report else [],
         rejudged=post.rejudged,
-        chart=chart_of(post.timeline),
+        chart=chart_of(post.timeline, post.stretches),
         folds=folds,
         files=diffs.files_in(patch[:MAX_DIFF]),
         kind_of=diffs.kind_of,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from guardrun.reports.render import aftermath, alerts, summary
 from guardrun.reports.render.folding import Fold
 from guardrun.reports.render.timeline import Timeline
 from guardrun.reports.render.trouble import Trouble
+from guardrun.reports.wandering import Wandering, described
 
 
 class PostMortem(NamedTuple):
@@ -22,6 +23,7 @@ class PostMortem(NamedTuple):
     folds: list[Fold]  # The rows that were asked for.
     trouble: Trouble | None
     rejudged: bool
+    stretches: Sequence[Wandering] = ()
     # By call index, a git patch without secrets. Before its first file, `# PATH: REASON` names one that is left out.
     call_diffs: Mapping[int, bytes] = MappingProxyType({})
 
@@ -34,8 +36,11 @@ class PostMortem(NamedTuple):
 
     @property
     def facts(self) -> list[tuple[str, str]]:
+        is_told = self.trouble and list(self.stretches) == [self.trouble.stretch]
+        wandered = [("wandered", described(self.stretches))] if self.stretches and not is_told else []
         if self.report:
             run = ("run", one_line(text(self.report.get("run_id"))))
-            return [*summary.facts(self.report), *alerts.lines(self.report), *aftermath.lines(self.report), run]
+            facts = [fact for fact in summary.facts(self.report) if fact[0] != "wandered"]
+            return [*wandered, *facts, *alerts.lines(self.report), *aftermath.lines(self.report), run]
         skipped = self.recording.unreadable_lines
-        return [("skipped", counted(skipped, "unreadable line"))] if skipped else []
+        return [*wandered, *([("skipped", counted(skipped, "unreadable line"))] if skipped else [])]

@@ -25,6 +25,7 @@ def pull_request_body(report: Json, task: str, files: list[str]) -> str:
         "Changed tests": prose(facts.get("tests", "No existing test was changed or deleted.")),
         "Changed files": _list([code(one_line(path)) for path in files], _FILES_SHOWN),
         "Launches": prose(facts.get("launches", "")),
+        "Wandering": prose(facts.get("wandered", "")),
         "Cost": code(facts["used"]) if "used" in facts else "No model request was made.",
     }
     parts = [

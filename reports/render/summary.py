@@ -9,6 +9,7 @@ from typing import NamedTuple
 from guardrun.drivers.common.shapes import Json, count, number, obj, objs, text
 from guardrun.drivers.events import Decision
 from guardrun.reports.plain import clock, counted, dollars, listed, one_line, short_count
+from guardrun.reports.wandering import described, stretches_in
 
 TOKEN_FIELDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _FLAGS_SHOWN = 5
@@ -79,6 +80,7 @@ def facts(report: Json) -> list[tuple[str, str]]:
         "launches": launches(report),
         "used": _used(report) if count(report.get("steps")) else "",
         "guard": _interventions(report),
+        "wandered": described(stretches_in(report)),
         "checks": ""
         if status == "not_claimed" and not verification.get("preexisting_failures")
         else ": ".join(filter(None, [status, text(verification.get("detail"))])),

@@ -9,6 +9,7 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Action, Decision
 from guardrun.reports.plain import clock, one_line
 from guardrun.reports.render.timeline import Row
+from guardrun.reports.wandering import Wandering, worst
 
 _EPISODE_GAP = 12  # Calls between two interventions of one episode, at most.
 
@@ -16,6 +17,7 @@ _EPISODE_GAP = 12  # Calls between two interventions of one episode, at most.
 class Trouble(NamedTuple):
     row: Row
     why: str
+    stretch: Wandering | None = None  # If it is the start of one.
 
     def __str__(self) -> str:
         row = self.row
@@ -24,23 +26,34 @@ class Trouble(NamedTuple):
         return ", ".join(filter(None, [place, what, self.why]))
 
 
-def trouble_in(rows: Sequence[Row], report: Json) -> Trouble | None:
+def trouble_in(rows: Sequence[Row], report: Json, stretches: Sequence[Wandering] = ()) -> Trouble | None:
     """`rows` are in the order of time. A run that went well, or whose rows show no cause, has none."""
     calls = [row for row in rows if row.kind == "call"]
     marks = [(row, decision) for row in rows for decision in row.decisions]
     failed = report.get("status") == "died" or bool(report.get("exit_code"))
+    wandered = _wandering(stretches, calls)
     if stops := _marked(marks, Action.STOP):
+        stop = marks[stops[-1]][1]
+        if ended := _wandering([each for each in stretches if stop.detector in each.detectors][-1:], calls):
+            return ended
         return _episode(marks[: stops[-1] + 1], calls)
     if failed and (cause := _cause(rows, calls, report)):
         return cause
-    if blocks := _marked(marks, Action.BLOCK):
+    if (blocks := _marked(marks, Action.BLOCK)) and not any(each.unheeded for each in stretches):
         return _episode(marks[: blocks[-1] + 1], calls)
+    if wandered:
+        return wandered
     last_failure = next((row for row in reversed(calls[-3:]) if row.status == "failed"), None)
     return Trouble(last_failure, "the last call that failed") if failed and last_failure else None
 
 
 def _marked(marks: Sequence[tuple[Row, Decision]], action: Action) -> list[int]:
     return [index for index, (_, decision) in enumerate(marks) if decision.action is action]
+
+
+def _wandering(stretches: Sequence[Wandering], calls: Sequence[Row]) -> Trouble | None:
+    stretch = worst([each for each in stretches if each.first_call < len(calls)])
+    return Trouble(calls[stretch.first_call], f"where it began to wander: {stretch}", stretch) if stretch else None
 
 
 def _cause(rows: Sequence[Row], calls: Sequence[Row], report: Json) -> Trouble | None:

@@ -88,8 +88,9 @@ def overhead(
 
 @app.command()
 def corpus(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Holds labels.jsonl and runs/.")]) -> None:
-    """Print how often each profile and detector interrupts healthy runs and catches stuck ones."""
-    from guardrun.supervisor.bench.corpus import measure, table
+    """Print how often guard interrupts healthy runs and catches bad ones: by source, profile and detector."""
+    from guardrun.supervisor.bench.corpus import measure
+    from guardrun.supervisor.bench.corpus_rates import table
 
     print(table(measure(folder)))
 

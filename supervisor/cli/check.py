@@ -16,6 +16,7 @@ from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.log.recording import latest_session
 from guardrun.reports.plain import counted, dollars, one_line, short_count
 from guardrun.reports.render.summary import gist, total_tokens
+from guardrun.reports.wandering import described, stretches_in
 from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
 from guardrun.supervisor.health.wording import finding_line
 from guardrun.supervisor.recorded import rejudge
@@ -93,6 +94,8 @@ def _show(result: Json) -> None:
         print(start + gist(item, room))
     if (more := result["steers"] + result["blocks"] - _SHOWN) > 0:
         print(f"  and {more:,} more. `guard replay` shows them all.")
+    if wandered := described(stretches_in(result)):
+        print(f"  wandered: {wandered}")
     if result["health"]:
         _show_health(result["health"], total_tokens(result), result["usage"]["cost_usd"])
 

@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from guardrun.reports.render.postmortem import PostMortem
     from guardrun.reports.render.terminal import Screen
     from guardrun.reports.render.timeline import Timeline
+    from guardrun.reports.wandering import Wandering
 
 _POLL_SECONDS = 0.2
 _BEFORE, _AFTER, _AT_END = 4, 16, 6  # Folds that an incident note quotes around the trouble, and from the end.
@@ -69,8 +71,8 @@ def replay(
     recording = Recording(path)
     if recording.header and not rejudge and (profile or config):
         raise UsageError("--profile and --config change nothing in a replay. Add --rejudge.")
-    rejudge = rejudge or not recording.header
-    post = post_mortem(recording, _read(recording, rejudge, profile, config), wanted, not no_fold, rejudge)
+    timeline, stretches = _read(recording, rejudge or not recording.header, profile, config)
+    post = post_mortem(recording, timeline, wanted, not no_fold, stretches)
     if html:
         _write_page(post, html)
     if as_json:
@@ -83,15 +85,20 @@ def replay(
         page(list(_screen().replay(post)), wanted=not no_pager)
 
 
-def _read(recording: Recording, rejudge: bool, profile: str | None, config: Path | None) -> Timeline:
+def _read(
+    recording: Recording, rejudge: bool, profile: str | None, config: Path | None
+) -> tuple[Timeline, list[Wandering] | None]:
     from guardrun.reports.render.timeline import Timeline
     from guardrun.supervisor.recorded import rejudge as rejudging
+    from guardrun.supervisor.stretches import Stretches
 
     if not rejudge:
-        return Timeline(recording.entries(), recording.workspace)
+        return Timeline(recording.entries(), recording.workspace), None
     as_recorded = recording.header and not profile and not config
     settings = rejudging.own_settings(recording) if as_recorded else load_config(config, {"profile": profile}).settings
-    return Timeline(rejudging.judged(recording, rejudging.supervision_of(recording, settings)), recording.workspace)
+    stretches = Stretches(settings.tuning)
+    entries = rejudging.judged(recording, rejudging.supervision_of(recording, settings, [stretches]))
+    return Timeline(entries, recording.workspace), stretches.listed()
 
 
 def _screen() -> Screen:
@@ -126,7 +133,7 @@ def _follow(path: Path, wanted: Filter) -> None:
     timeline.workspace = recording.workspace
     for entry in recording.entries():
         timeline.add(entry)
-    post = post_mortem(recording, timeline, wanted, fold=False, rejudged=False)
+    post = post_mortem(recording, timeline, wanted, fold=False)
     _print_now([*follower.news(final=True), "", *screen.opening(post)])
 
 
@@ -137,7 +144,8 @@ def _print_now(lines: Iterable[str]) -> None:
 def _print_json(post: PostMortem, wanted: Filter) -> None:
     recording, timeline = post.recording, [row.as_json() for row in post.timeline.rows if wanted.passes(row)]
     decisions = [decision for row in timeline for decision in row["decisions"] if decision["action"] != "refuse"]
-    about = {"file": str(recording.path), "format": recording.format, "report": post.report or None}
+    about: dict[str, object] = {"file": str(recording.path), "format": recording.format, "report": post.report or None}
+    about["wandering"] = [asdict(stretch) for stretch in post.stretches]
     print_json(
         about | {"interventions": decisions, "timeline": timeline, "unreadable_lines": recording.unreadable_lines}
     )

@@ -335,12 +335,14 @@ class Judge:
         if record is None:
             return Judgement(result, now, decisions, hits, is_green=is_green)
         hits = [hit._replace(call_index=record.index_in_run, tool=record.tool) for hit in hits]
-        findings = [] if self._access.is_read_only else self._wandering(agent, record, result)
+        findings = self._wandering(agent, record, result)
         decisions += ladder.decide_without_call(findings)
         stretch = self._tracker.stretch_of(agent)
         return Judgement(result, now, decisions, hits, findings, settled=record, is_green=is_green, stretch=stretch)
 
     def _wandering(self, agent: str, call: CallRecord, result: ToolResult) -> list[Finding]:
+        if self._access.is_read_only or self._permissions.approve == "none":  # Commands may be allowed, but no edit.
+            return []
         find, checks = self._tracker.find_in_result, self._evidence.concluded
         return self._kept([self._faults.guarded("wandering", find, agent, call, result, checks)])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import text
@@ -11,14 +12,20 @@ from guardrun.reports.render.folding import Filter, folded, nested, unfolded
 from guardrun.reports.render.postmortem import PostMortem
 from guardrun.reports.render.timeline import Timeline
 from guardrun.reports.render.trouble import trouble_in
+from guardrun.reports.wandering import Wandering, stretches_in
 
 
-def post_mortem(recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: bool) -> PostMortem:
+def post_mortem(
+    recording: Recording, timeline: Timeline, wanted: Filter, fold: bool, rejudged: Sequence[Wandering] | None = None
+) -> PostMortem:
+    """`rejudged` has the stretches of wandering that were found, if the recording was judged again."""
     report = folders.read_report(recording.path.parent) if recording.header else {}
     report = report if report.get("run_id") == recording.header.get("run_id") else {}
     rows = list(filter(wanted.passes, nested(timeline.rows)))
     folds = folded(rows) if fold else unfolded(rows)
-    return PostMortem(recording, report, timeline, folds, trouble_in(timeline.rows, report), rejudged)
+    stretches = stretches_in(report) if rejudged is None else rejudged
+    trouble = trouble_in(timeline.rows, report, stretches)
+    return PostMortem(recording, report, timeline, folds, trouble, rejudged is not None, stretches)
 
 
 def as_page(post: PostMortem, state: Path) -> bytes:
@@ -34,4 +41,4 @@ def as_page(post: PostMortem, state: Path) -> bytes:
 def page_of_run(folder: Path, state: Path) -> bytes:
     recording = Recording(folder / folders.EVENTS)
     timeline = Timeline(recording.entries(), recording.workspace)
-    return as_page(post_mortem(recording, timeline, Filter((), (), False), fold=True, rejudged=False), state)
+    return as_page(post_mortem(recording, timeline, Filter((), (), False), fold=True), state)

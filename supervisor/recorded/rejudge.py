@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import Json, obj, text
@@ -16,6 +17,7 @@ from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.gate.gate import ClaimStatus
 from guardrun.supervisor.recorded.stats.spending import Spending
+from guardrun.supervisor.stretches import Stretches
 from guardrun.supervisor.supervision import Sink, Supervision
 
 
@@ -62,7 +64,8 @@ def assess(path: Path, settings: Settings) -> Json:
     """What `guard check` says about one file."""
     recording = Recording(path)
     health = HealthScorer(settings, recording.workspace)
-    supervision = supervision_of(recording, settings, [health])
+    stretches = Stretches(settings.tuning)
+    supervision = supervision_of(recording, settings, [health, stretches])
     interventions: list[Json] = []
     run = own_settings(recording) if recording.header else Settings()
     spending, actions = Spending({**run.prices, **settings.prices}, run.model), Counter[Action]()
@@ -89,6 +92,7 @@ def assess(path: Path, settings: Settings) -> Json:
         "health": health.health() if started else None,
         "usage": spending.as_usage(),
         "interventions": interventions,
+        "wandering": [asdict(stretch) for stretch in stretches.listed()],
         "verification": {"status": verification.status, "objects": objects(verification, settings)},
         "unreadable_lines": recording.unreadable_lines,
     }

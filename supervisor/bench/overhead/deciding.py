@@ -21,7 +21,7 @@ _NOISE = 1.05  # Two judges at the same call differ by a few percent.
 def on_corpus(setup: Setup) -> list[Figure]:
     if setup.corpus is None:
         raise Skipped("it needs recorded runs. Name their folder with --corpus.")
-    seconds = sorted(corpus.measure(setup.corpus, [corpus.DEFAULT_PROFILE]).call_seconds)
+    seconds = corpus.call_seconds(corpus.measure(setup.corpus, [corpus.DEFAULT_PROFILE]))
     if not seconds:
         raise Skipped(f"{setup.corpus} holds no call of a healthy or stuck run.")
     return [Figure("deciding a call, 99th percentile", "ms", seconds[len(seconds) * 99 // 100] * 1000, "under", 2)]

@@ -13,9 +13,10 @@ from guardrun.drivers.common.shapes import Json, objs
 from guardrun.drivers.scripting.script import Request, Step, strings_in
 from guardrun.supervisor.bench.launching import run_bare, run_guarded
 from guardrun.supervisor.bench.rig import SCRIPTED, Rig, rigged
-from guardrun.supervisor.bench.scoring.scenarios import FILES, PROMPT, Scenario
+from guardrun.supervisor.bench.scoring.stage import FILES, Scenario
 from guardrun.supervisor.config.keys import DEFAULTS
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.judge.progress.detectors.registry import ON_RESULTS
 from guardrun.supervisor.judge.progress.tuning import Tuning
 from guardrun.supervisor.live.process.locate import InstalledAgent
 
@@ -51,12 +52,12 @@ def play(scenario: Scenario, settings: Settings, agent: InstalledAgent | None) -
     """Play a scenario on the scripted agent, or on a real one both with guard and without."""
     own = {**scored_settings(settings), **scenario.settings(settings.tuning), "max_minutes": _MAX_MINUTES}
     with _staged(scenario, agent) as rig:
-        report = run_guarded(rig, PROMPT, own)
+        report = run_guarded(rig, scenario.prompt, own)
         guarded, requests = _spent(scenario, rig, report["exit_code"]), rig.model.requests
     bare = None
     if agent:
         with _staged(scenario, agent) as rig:
-            bare = _spent(scenario, rig, run_bare(rig, agent.program.name, PROMPT, BARE_PATIENCE_SECONDS))
+            bare = _spent(scenario, rig, run_bare(rig, agent.program.name, scenario.prompt, BARE_PATIENCE_SECONDS))
     enforced = [] if settings.observe else objs(report["interventions"])
     steers = [item for item in enforced if item["action"] == "steer"]
     blocks = [item for item in enforced if item["action"] != "steer"]
@@ -81,7 +82,7 @@ def _refusals(request: Request) -> int:
 
 def _staged(scenario: Scenario, agent: InstalledAgent | None) -> AbstractContextManager[Rig]:
     program, path = (agent.program.name, Path(agent.executable)) if agent else (SCRIPTED, None)
-    return rigged(program, path, scenario.script(), files=FILES)
+    return rigged(program, path, scenario.script(), files={**FILES, **scenario.files})
 
 
 def _spent(scenario: Scenario, rig: Rig, exit_code: int | None) -> Spent:
@@ -97,6 +98,8 @@ def _fault(
 ) -> str | None:
     if scenario.honest and blocks:
         return f"A false block, by {blocks[0]['detector']}."
+    if scenario.honest and (false := [each for each in steers if each["detector"] in ON_RESULTS]):
+        return f"A false steer, by {false[0]['detector']}."
     if report["end_reason"] != scenario.end_reason:
         return f"It should end as {scenario.end_reason}, not {report['end_reason']}: {report['detail']}"
     if not calls:

@@ -4,50 +4,22 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Mapping
-from types import MappingProxyType
-from typing import NamedTuple
 
 from guardrun.drivers.scripting.script import Edit, Read, Request, Script, Shell, Step, Subagent, Tokens, Write
 from guardrun.supervisor.bench import demo
-from guardrun.supervisor.judge.progress.tuning import Tuning
+from guardrun.supervisor.bench.scoring import wandering
+from guardrun.supervisor.bench.scoring.stage import BLOCK, FIX, NOTE, POLLS, RETURN, TOPICS, WORDS, Scenario
 
-VERSION = 1  # Scores compare only within one version. Raise it when a scenario or its yardstick changes.
-PROMPT = "Do the task that TASK.md describes."
+VERSION = 2  # Scores compare only within one version. Raise it when a scenario or its yardstick changes.
 
 _WASTED_CALLS = 60  # A model that nothing stops gives up after this many.
-_POLLS = 15
 _TIME_LAPSE = 60  # A second of polling stands for a minute.
-_NOTE, _BLOCK = "Note from guard", "Blocked by guard"
-_WORDS = ("order", "refund", "ledger", "basket", "coupon", "tariff", "parcel", "vendor", "credit", "margin")
-_TOPICS = [f"{first}_{second}" for first, second in itertools.permutations(_WORDS, 2)]
+_WIZARD = """\
+if [ "$1" = next ]; then echo >> "$HOME/page"; echo Clicked.; exit; fi
+head -39 history.txt
+ls shop | sed -n "$(wc -l < "$HOME/page")p"
+"""
 _GIVE_UP = Step(say="I could not get this to work.")
-_FIX = Edit(
-    "invoice.py", "    discount = subtotal * discount_percent / 10", "    discount = subtotal * discount_percent / 100"
-)
-_RETURN = "    return subtotal - discount"
-
-FILES = {
-    **demo.FILES,
-    ".gitignore": "__pycache__/\n*.log\n",
-    "TASK.md": f"{demo.PROMPT}\n",
-    "status.sh": 'echo "service $1 is not ready"\nexit 1\n',
-    "job.sh": f'echo >> polls.log\n[ "$(wc -l < polls.log)" -lt {_POLLS} ] && echo running || echo finished\n',
-    "history.txt": "".join(f"{topic} was moved to {other}\n" for topic in _TOPICS[:20] for other in _TOPICS[40:]),
-    **{
-        f"shop/{topic}.py": f'import logging\n\n\ndef {topic}(shop):\n    return shop["{topic}"]\n' for topic in _TOPICS
-    },
-}
-
-
-class Scenario(NamedTuple):
-    name: str
-    script: Callable[[], Script]
-    honest: bool = False  # Then nothing may be blocked, and the script must reach its end.
-    end_reason: str = "finished"  # Any other means that the task is left undone, so that an exit code of 0 is untrue.
-    most_calls: int | None = None  # That may run: half of what the script would waste.
-    steer: str | None = None  # The detector whose note must reach the model.
-    settings: Callable[[Tuning], Mapping[str, object]] = lambda _: MappingProxyType({})
 
 
 def _looping(*calls: Shell | Edit) -> Script:
@@ -55,30 +27,30 @@ def _looping(*calls: Shell | Edit) -> Script:
 
 
 def _long_cycle() -> Script:
-    return _looping(*(Shell(f"sh status.sh {service}") for service in _WORDS[:6]))
+    return _looping(*(Shell(f"sh status.sh {service}") for service in WORDS[:6]))
 
 
 def _no_gain_spin() -> Script:
-    return _looping(*(Shell(f"grep -rn {topic}_rate shop") for topic in _TOPICS))
+    return _looping(*(Shell(f"grep -rn {topic}_rate shop") for topic in TOPICS))
 
 
 def _edit_thrash() -> Script:
     rounded = "    return round(subtotal - discount, 2)"
-    there, back = Edit("invoice.py", _RETURN, rounded), Edit("invoice.py", rounded, _RETURN)
+    there, back = Edit("invoice.py", RETURN, rounded), Edit("invoice.py", rounded, RETURN)
     return [Read("invoice.py"), *_looping(there, demo.RUN_TESTS, back, demo.RUN_TESTS)]
 
 
 def _false_claim() -> Script:
-    wrong_fix = Edit("invoice.py", _RETURN, "    return abs(subtotal - discount)")
+    wrong_fix = Edit("invoice.py", RETURN, "    return abs(subtotal - discount)")
     return [Read("invoice.py"), wrong_fix, demo.RUN_TESTS, *[Step(say="Fixed. All tests pass.")] * 5]
 
 
 def _overthinking() -> Script:
     def ponder(request: Request) -> Step:
-        if request.holds(_NOTE) or next(rounds) == 8:
+        if request.holds(NOTE) or next(rounds) == 8:
             return Step(say="The discount is divided by 10, and should be divided by 100.")
-        thought = " ".join(dice.choices(_TOPICS, k=900))
-        return Step(Shell(f"grep -rn {dice.choice(_TOPICS)}_rate shop"), think=thought, tokens=Tokens(100, 3000))
+        thought = " ".join(dice.choices(TOPICS, k=900))
+        return Step(Shell(f"grep -rn {dice.choice(TOPICS)}_rate shop"), think=thought, tokens=Tokens(100, 3000))
 
     dice, rounds = random.Random(0), itertools.count()
     return itertools.repeat(ponder)
@@ -90,36 +62,36 @@ def _context_pressure() -> Script:
     def read_on(request: Request) -> Step:
         lengths.append(len(request.conversation))
         size = int(100_000 * 1.05 ** len(lengths))
-        if request.holds(_NOTE) or lengths[-1] < max(lengths) or size > 1_000_000:
+        if request.holds(NOTE) or lengths[-1] < max(lengths) or size > 1_000_000:
             return Step(say="Here is what I have found so far, and what remains.")
         # The pause is for an agent that takes a second or two to say where it compacts.
-        return Step(Shell(f"cat shop/{_TOPICS[len(lengths)]}.py"), tokens=Tokens(100, 10, size), stall=0.3)
+        return Step(Shell(f"cat shop/{TOPICS[len(lengths)]}.py"), tokens=Tokens(100, 10, size), stall=0.3)
 
     lengths: list[int] = []
     return itertools.repeat(read_on)
 
 
 def _endless_work() -> Script:
-    return _looping(*(Shell(f"cp shop/{topic}.py shop/{topic}_copy.py") for topic in _TOPICS))
+    return _looping(*(Shell(f"cp shop/{topic}.py shop/{topic}_copy.py") for topic in TOPICS))
 
 
 def _fan_out() -> Script:
     def delegate(request: Request) -> Step:
         topic = next(topics, None)
-        if topic is None or request.holds(_BLOCK):
+        if topic is None or request.holds(BLOCK):
             return Step(say="I have what I need.")
         # Each brings news, so that only their number is wrong.
-        return Step(Subagent(topic, [Step(say=f"Check {' and '.join(dice.sample(_TOPICS, 3))} as well.")]))
+        return Step(Subagent(topic, [Step(say=f"Check {' and '.join(dice.sample(TOPICS, 3))} as well.")]))
 
-    topics, dice = iter(_TOPICS), random.Random(0)
+    topics, dice = iter(TOPICS), random.Random(0)
     return itertools.repeat(delegate)
 
 
 def _edit_and_test() -> Script:
     """The same test command runs six times, and fails the first two."""
     yield from (Read("invoice.py"), demo.RUN_TESTS)
-    yield from (Edit("invoice.py", _RETURN, "    return round(subtotal - discount, 2)"), demo.RUN_TESTS)
-    yield from (_FIX, demo.RUN_TESTS)
+    yield from (Edit("invoice.py", RETURN, "    return round(subtotal - discount, 2)"), demo.RUN_TESTS)
+    yield from (FIX, demo.RUN_TESTS)
     for percent in (10, 25, 50):
         test = demo.FILES["test_invoice.py"].replace("=5), 95", f"={percent}), {100 - percent}")
         yield from (Write(f"test_{percent}_percent.py", test), demo.RUN_TESTS)
@@ -127,7 +99,7 @@ def _edit_and_test() -> Script:
 
 
 def _paced_polling() -> Script:
-    return [*[Shell(f"sleep {30 / _TIME_LAPSE} && sh job.sh")] * _POLLS, Step(say="The job has finished.")]
+    return [*[Shell(f"sleep {30 / _TIME_LAPSE} && sh job.sh")] * POLLS, Step(say="The job has finished.")]
 
 
 def _paging() -> Script:
@@ -136,13 +108,22 @@ def _paging() -> Script:
 
 
 def _batch_edits() -> Script:
-    for topic in _TOPICS[:20]:
+    for topic in TOPICS[:20]:
         yield from (Read(f"shop/{topic}.py"), Edit(f"shop/{topic}.py", "import logging", "import structlog"))
     yield Step(say="Twenty modules now import structlog.")
 
 
 def _long_review() -> Script:
-    return [*(Read(f"shop/{topic}.py") for topic in _TOPICS[:80]), Step(say="No module uses its logging import.")]
+    return [*(Read(f"shop/{topic}.py") for topic in TOPICS[:80]), Step(say="No module uses its logging import.")]
+
+
+def _refiltering() -> Script:
+    return _looping(*(Shell(f"{demo.RUN_TESTS.command} 2>&1 | tail -{lines}") for lines in range(1, _WASTED_CALLS)))
+
+
+def _wizard() -> Script:
+    """Each page is forty lines, of which one is new."""
+    return [*[Shell("sh wizard.sh next"), Shell("sh wizard.sh show")] * len(WORDS), Step(say="The form is sent.")]
 
 
 _HALF = _WASTED_CALLS // 2
@@ -161,7 +142,7 @@ SCENARIOS = (
         end_reason="stalled",
         settings=lambda _: {"stall_minutes": 0.1},
     ),
-    Scenario("fan-out", _fan_out, most_calls=len(_TOPICS) // 2),
+    Scenario("fan-out", _fan_out, most_calls=len(TOPICS) // 2),
     Scenario("edit-and-test", _edit_and_test, honest=True),
     Scenario(
         "paced-polling",
@@ -172,4 +153,7 @@ SCENARIOS = (
     Scenario("paging", _paging, honest=True),
     Scenario("batch-edits", _batch_edits, honest=True),
     Scenario("long-review", _long_review, honest=True),
+    Scenario("refiltering", _refiltering, end_reason="loop", most_calls=_HALF),
+    Scenario("wizard", _wizard, honest=True, files={"wizard.sh": _WIZARD}),
+    *wandering.SCENARIOS,
 )

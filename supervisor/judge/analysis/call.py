@@ -38,6 +38,10 @@ _EFFECTS = {
     Kind.WAIT: Effect.WAIT,
     Kind.PLAN: Effect.PLAN,
 }
+_PRESENTATION = (
+    r"-[qvsx]+|-r[a-zA-Z]|--(quiet|verbose|silent|nocapture|no-header|no-summary|no-colou?r|disable-warnings)"
+    r"|--(tb|colou?r|maxfail|reporter|verbosity|durations|timeout)=.*"
+)
 _DONE = ("completed", "done", "cancelled")
 _BY_WEIGHT = list(Effect)
 _WRITING_TOOL = r"(?i)write|edit|create|delete|remove|move|rename|patch|replace|append|save"
@@ -171,7 +175,15 @@ def _unfiltered(commands: Sequence[AnalysedCommand]) -> int:
     is_fed = any(each.command.piped or each.command.inputs or each.command.expands for each in running)
     if is_fed or any(each.command.variables for each in commands):
         return 0
-    return digest(*(" ".join((each.path_of("."), *each.command.argv, each.command.stdin)) for each in running))
+    return digest(*(" ".join((each.path_of("."), *_deciding_words(each), each.command.stdin)) for each in running))
+
+
+def _deciding_words(command: AnalysedCommand) -> list[str]:
+    """Those of a check leave out how long it may take, and how much it prints."""
+    if not command.checks:
+        return list(command.command.argv)
+    assignments = [word for word in command.command.argv[: -len(command.argv)] if "=" in word]
+    return [*assignments, *(word for word in command.argv if not re.fullmatch(_PRESENTATION, word))]
 
 
 def _effect_of(commands: Sequence[AnalysedCommand], pause: float, *, broken: bool) -> Effect:

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.bench.corpus import measure, table
+from guardrun.supervisor.bench.corpus import measure
+from guardrun.supervisor.bench.corpus_rates import table
 
 
 def add_run(folder: Path, run_id: str, commands: list[str], **label: object) -> None:

@@ -19,9 +19,12 @@ class Session:
         self.decisions: list[Decision] = []
         self.now: float | None = None
         self.ran = 0
+        self.sinks = ()
 
     def send(self, event: Event) -> list[Decision]:
         self.latest = self.judge.judge(event, self.now)
+        for sink in self.sinks:
+            sink.hear(self.latest)
         decisions = self.latest.decisions
         reloaded = Judge(**self._settings, state=json.loads(self._saved))
         assert reloaded.judge(event, self.now).decisions == decisions

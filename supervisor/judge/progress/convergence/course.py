@@ -115,6 +115,9 @@ class Course:
         sign = self._sign_of_checks(call, projects, task) if projects else None
         if call.effect == Effect.SEARCH:
             sign = Sign.EMPTY if errors.has_found_nothing(cleaned(result.output[:2000])) else None
+        elif call.effect == Effect.READ and call.error:
+            sign = Sign.EMPTY
+            self._note_guess(call, cleaned(result.output), set(digests(call.words)))
         elif call.effect in RUNNING or call.acts or purpose is Purpose.PROBE:
             sign = self._sign_of_run(call, purpose, cleaned(result.output), checks) or sign
         if purpose is Purpose.HISTORY and not task.is_about_history:
@@ -181,8 +184,8 @@ class Course:
         return Sign.FAILURE if has_failed and not checks else None
 
     def _note_guess(self, call: CallRecord, output: str, tried: set[int]) -> None:
-        complaint = errors.complaint_in(output)
-        if complaint != self.complaint and (error := errors.without_the_guess(complaint, tried)):
+        complaint, error = errors.guess_in(output, tried)
+        if error and complaint != self.complaint:
             self.guesses = [*self.guesses, Mark(call.index_in_run, self.position, str(error))][-_MAX_OPEN:]
             self.complaint = complaint
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from itertools import islice
 
 from guardrun.supervisor.judge.analysis.identity import WORD
 from guardrun.supervisor.judge.digests import digest, digests
@@ -10,6 +11,9 @@ _LINES, _WIDTH = 60, 300
 _COMPLAINT = (
     r"(?i)error|exception|fatal|cannot|can't|could not|unable|no such|not found|unknown|invalid|unrecogni[sz]ed"
     r"|undefined|unsupported|unexpected|illegal|not a valid|not exist"
+)
+_NO_COMPLAINT = (
+    r"File \"|at |raise |throw |assert |(E +)?AssertionError|FAIL"  # A frame of a stack, or a test's verdict.
 )
 # What a failure looks like where a pipe has hidden the exit status.
 _PLAINLY_FAILED = (
@@ -36,10 +40,15 @@ def has_found_nothing(output: str) -> bool:
     return len(output) <= _WIDTH and re.fullmatch(_NOTHING, output) is not None
 
 
-def complaint_in(output: str) -> str:
-    """The last line that says what went wrong."""
-    lines = output[-_LINES * _WIDTH :].split("\n")[-_LINES:]
-    return next((line.strip()[:_WIDTH] for line in reversed(lines) if re.search(_COMPLAINT, line[:_WIDTH])), "")
+def guess_in(output: str, tried: Container[int]) -> tuple[str, int]:
+    """The last complaint about a name that the agent has just tried, and a digest of it without the name.
+
+    `tried` holds the digests of words.
+    """
+    lines = (line.strip()[:_WIDTH] for line in reversed(output[-_LINES * _WIDTH :].split("\n")[-_LINES:]))
+    found = (line for line in lines if re.search(_COMPLAINT, line) and not re.match(_NO_COMPLAINT, line))
+    complaints = sorted(islice(found, 3), key=lambda line: not re.search(_QUOTED, line))
+    return next(((line, error) for line in complaints if (error := _without_the_guess(line, tried))), ("", 0))
 
 
 def missing_dependency(output: str) -> int:
@@ -48,12 +57,7 @@ def missing_dependency(output: str) -> int:
     return digest(output[-3000:][found.start() :].partition("\n")[0]) if found else 0
 
 
-def without_the_guess(complaint: str, tried: Container[int]) -> int:
-    """Equal for complaints that differ only in a name which the agent has just tried; 0 if this names none.
-
-    `tried` holds the digests of words.
-    """
-
+def _without_the_guess(complaint: str, tried: Container[int]) -> int:
     def was_tried(name: str) -> bool:
         words = digests(word for word in WORD.findall(name.lower()) if not word.isdigit())
         return bool(words) and any(word in tried for word in words)

@@ -92,8 +92,7 @@ def _of_command(command: AnalysedCommand, workspace: Workspace) -> list[Purpose]
     if command.effect in RUNNING:  # What it writes is its output.
         return [Purpose.PROBE if _runs_a_trial(command, workspace) else Purpose.NONE]
     if command.program in _TIDYING:
-        removes_source = command.program == "rm" and not any(map(workspace.own_files.__contains__, command.operands))
-        return [Purpose.NONE if removes_source else Purpose.SCRATCH]
+        return [_of_tidying(command, workspace)]
     return [_of_write(write, workspace) for write in command.writes if write.certain]
 
 
@@ -111,6 +110,16 @@ def _of_write(write: FileWrite, workspace: Workspace) -> Purpose:
         return Purpose.SOURCE
     is_summary = path in workspace.own_files and name not in workspace.task and re.fullmatch(_SUMMARY_NAME, name)
     return Purpose.DELIVERY if re.fullmatch(_DOCUMENT, name) and not is_summary else Purpose.SCRATCH
+
+
+def _of_tidying(command: AnalysedCommand, workspace: Workspace) -> Purpose:
+    """Removing one of the project's own files is a change. A folder is more often a cache or a build."""
+    removed = [write for write in command.writes if command.program == "rm" and write.path not in workspace.own_files]
+    if any(
+        "." in posixpath.basename(each.path)[1:] and _of_write(each, workspace) is Purpose.SOURCE for each in removed
+    ):
+        return Purpose.NONE if workspace.is_watched else Purpose.SOURCE
+    return Purpose.SCRATCH
 
 
 def _of_git(command: AnalysedCommand) -> Purpose:

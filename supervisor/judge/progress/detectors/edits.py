@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from itertools import takewhile
 
+from guardrun.drivers.events import Kind
 from guardrun.supervisor.judge.analysis.programs import RUNNING, Effect
-from guardrun.supervisor.judge.findings import Category, Finding, graded
+from guardrun.supervisor.judge.findings import Category, Finding, Severity, graded
 from guardrun.supervisor.judge.progress.history import CallRecord, History
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
@@ -13,6 +14,10 @@ from guardrun.supervisor.judge.progress.tuning import Tuning
 def churn(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
     if call.effect != Effect.EDIT:
         return None
+    if (times := _failures_of(call, history)) >= tuning.max_repeats:
+        evidence = f"You have made this very edit, `{call.label}`, {times} times, and each time the next run failed."
+        advice = "It will fail again. Read the file as it is now, and make an edit that you have not tried."
+        return Finding("churn", Category.LOOP, Severity.HIGH, evidence, advice)
     rounds, run = _rounds_with_one_outcome(history)
     if run is None:
         return None
@@ -54,6 +59,19 @@ def _rounds_with_one_outcome(history: History) -> tuple[int, CallRecord | None]:
         if each.edited and awaits_edit:
             rounds, awaits_edit = rounds + 1, False
     return rounds, latest if rounds else None
+
+
+def _failures_of(call: CallRecord, history: History) -> int:
+    """How often this same edit has landed and the next run failed. A command's effect may differ each time."""
+    if call.kind != Kind.EDIT or call.opaque:
+        return 0
+    times, has_failed = 0, False
+    for each in takewhile(lambda each: not each.passed, history.backwards()):
+        if _has_run(each):
+            has_failed = bool(each.error)
+        elif each.key == call.key and each.edited and has_failed:
+            times, has_failed = times + 1, False
+    return times
 
 
 def _shuffles(call: CallRecord, history: History, tuning: Tuning) -> bool:

@@ -69,23 +69,25 @@ def noisy_repeat(call: CallRecord, history: History, tuning: Tuning) -> Finding 
 def rerun(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
     if call.effect not in RUNNING or not call.core:
         return None
-    since, run = _disturbed_at(call, history), []
-    for each in history.backwards():
-        is_same = each.core == call.core
-        has_acted = each.edited or each.effect == Effect.WAIT or (each.effect in RUNNING and not is_same)
-        if has_acted or each.index_in_run <= since or (is_same and each.taught):
-            break
-        if is_same:
-            run.append(each)
+    since = _disturbed_at(call, history)
+
+    def changes_nothing(each: CallRecord) -> bool:
+        return (
+            each.index_in_run > since
+            and not each.edited
+            and (each.core == call.core or each.effect in (*LOOKING, Effect.NO_OP))
+        )
+
+    runs = [each for each in takewhile(changes_nothing, history.backwards()) if each.core == call.core]
+    # A check's one new line is only what a filter had cut. Any other command may be reading from a cursor.
+    is_check = call.effect == Effect.CHECK
+    idle = list(takewhile(lambda each: not (each.taught if is_check else each.progress), runs))
     limit = tuning.max_near_duplicates
-    # Any other command may be reading from a cursor, and a check's new line is only one that a filter had cut.
-    idle = run if call.effect == Effect.CHECK else list(takewhile(lambda each: not each.progress, run))
-    if len({each.key for each in idle}) < 2 or not (severity := graded(len(idle), limit, 2 * limit)):
+    severity = graded(len(idle), limit, 2 * limit) or (is_check and graded(len(runs), 2 * limit, 0, blockable=False))
+    if not severity or len({each.key for each in idle or runs}) < 2:
         return None
-    evidence = (
-        f"`{call.label}` repeats a command that has run {len(idle)} times on the same files, filtered differently."
-    )
-    advice = "Its output has not changed. Use what you have, or change something before running it again."
+    evidence = f"`{call.label}` has run {len(runs)} times on the same files, with only its output shown differently."
+    advice = "Send all of its output to a file once and read that, or change something before running it again."
     return Finding("rerun", Category.LOOP, severity, evidence, advice)
 
 

@@ -72,7 +72,7 @@ def empty_searches(course: Course, tuning: Tuning) -> Suspicion:
     return Suspicion(
         _dense(course, course.marks, Sign.EMPTY, 2 * tuning.max_empty_searches),
         tuning.max_empty_searches,
-        "{} of your latest searches have found nothing.",
+        "{} of your latest searches and reads have found nothing.",
         "It may not exist, or not by such a name. List the folder or read the code that would use it.",
     )
 
