@@ -61,3 +61,16 @@ def test_the_gates_rate_on_failed_runs_stands_beside_that_on_healthy_ones(tmp_pa
     trace.write_bytes(gzip.compress("\n".join(map(json.dumps, records)).encode()))
     rates = "The gate objects to 0.0% (0/1) of healthy runs and to 100.0% (1/1) of failed runs."
     assert rates in table(measure(tmp_path)).splitlines()
+
+
+def test_rates_by_source_and_for_the_held_out_third_and_for_wandering(tmp_path: Path) -> None:
+    probes = [f"python -c 'print({'x' * length})'" for length in range(1, 13)]
+    add_run(tmp_path, "mine.b.1", probes, label="unlabelled", verdict="wandering", onset=0, until=12)
+    add_run(tmp_path, "mine.b.2", probes, label="wandering", onset=0, until=3)
+    add_run(tmp_path, "mine.a.1", ["./a"] * 3, label="healthy")
+
+    lines = table(measure(tmp_path)).splitlines()
+
+    assert "| Held-out third | 100.0% (1/1) | 0.0% (0/1) | - | - | - |" in lines
+    assert "| The rest | - | - | - | - | 50.0% (1/2) |" in lines
+    assert "| mine | 100.0% (1/1) | 0.0% (0/1) | - | - | 50.0% (1/2) |" in lines

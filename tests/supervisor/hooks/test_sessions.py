@@ -21,6 +21,16 @@ def interventions(guard, *flags):
 
 
 @on_every_dialect
+def test_wandering_is_steered(harness, guard):
+    session = Played(harness)
+    session.prompt()
+    refusals = [session.shell(f"python -c 'print({'x' * length})'", "y" * length) for length in range(1, 13)]
+    assert set(refusals) == {""}
+    assert [each["detector"] for each in interventions(guard)] == ["probing"]
+    assert ("throwaway probes" in session.advice()) == (harness != "kimi")
+
+
+@on_every_dialect
 def test_a_loop_climbs_to_the_kill_switch_which_the_next_prompt_lifts(harness, guard):
     session = Played(harness)
     session.prompt()
