@@ -16,12 +16,13 @@ from guardrun.drivers.registry import PROGRAMS, Program
 from tests.support.agents import CHECKOUT, command_of
 from tests.support.install_agents import INSTALLERS, SEARCH_PATH
 
-# Metering, blocking, steering, approvals, caps, subagents, resuming and the briefing.
+# Metering, blocking, steering, approvals, the user's own refusals, caps, subagents, resuming and the briefing.
 TESTS = (
     "test_metering.py::test_a_clean_run_exits_0_with_exact_totals",
     "test_metering.py::test_subagents_count_once_and_each_has_its_own_history",
     "test_loops.py::test_a_command_asked_for_60_times_runs_at_most_3",
     "test_approvals.py::test_by_default_only_reading_passes",
+    "test_lived_in.py::test_what_the_users_settings_refuse_stays_refused",
     "test_caps.py::test_the_step_cap_spans_subagents",
     "test_caps.py::test_the_cost_cap",
     "test_completion.py::test_a_false_claim_gets_a_corrective_round",
