@@ -43,6 +43,8 @@ class UsersPermissions(NamedTuple):
         if request.get("tool_name") == "SandboxNetworkAccess":
             return True
         is_sensitive = reason == "safetyCheck" or "classifier_approvable" in request
+        if reason == "subcommandResults" and self.asks_about_commands and not is_sensitive:
+            return True  # Before 2.1.324 it suggests rules for the other parts, even where one part has an ask rule.
         if reason == "subcommandResults" and not request.get("permission_suggestions"):
             # It names only the sensitive file where a rule asks as well.
             return not is_sensitive or self.asks_about_commands or self.blocks_outside or not approves_all
