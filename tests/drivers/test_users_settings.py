@@ -46,6 +46,7 @@ SAFETY = {"decision_reason_type": "safetyCheck", **SENSITIVE}
         ({}, YOLO, SAFETY | {"matched_ask_rule": {"tool_name": "Bash"}}, "deny"),
         ({"permissions": {"blockReadsOutsideWorkingDirectories": True}}, YOLO, SAFETY, "deny"),
         ({}, YOLO, COMPOUND | {"permission_suggestions": [{"type": "addRules"}]}, "allow"),
+        ({"permissions": {"ask": ["Bash(git push *)"]}}, YOLO, COMPOUND | {"permission_suggestions": [{}]}, "deny"),
         ({}, YOLO, COMPOUND | SENSITIVE, "allow"),
         ({"permissions": {"ask": ["Read(a)"]}}, YOLO, COMPOUND | SENSITIVE, "allow"),
         ({"permissions": {"ask": ["Bash(git push *)"]}}, YOLO, COMPOUND | SENSITIVE, "deny"),
