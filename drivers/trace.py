@@ -73,4 +73,4 @@ class TraceReader:
         return [call, ToolResult(call_id, text(record.get("output")), ok, agent, digest=digest)]
 
 
-FORMAT = Format("trace", recognises, TraceReader)
+FORMAT = Format("trace", recognises, TraceReader, marks_closing=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -181,10 +182,12 @@ class Guard:
 
 def read_recording(path: str | os.PathLike[str]) -> Iterator[Call]:
     """The calls in any recording that `guard check` reads, each as its result arrives. Those with none come last."""
+    from guardrun.reports.log.coverage import warning_of
     from guardrun.reports.log.recording import Recording
 
     unanswered: dict[str, Call] = {}
-    for _, item, judged in Recording(Path(path)).entries():
+    recording = Recording(Path(path))
+    for _, item, judged in recording.entries():
         if isinstance(item, ToolCall) and judged:
             if item.id in unanswered:
                 yield unanswered.pop(item.id)
@@ -192,6 +195,8 @@ def read_recording(path: str | os.PathLike[str]) -> Iterator[Call]:
         elif isinstance(item, ToolResult) and item.id in unanswered:
             yield unanswered.pop(item.id)._replace(output=item.output, ok=item.ok)
     yield from unanswered.values()
+    if warning := warning_of(recording.passed_over._replace(usage=0).as_json()):
+        warnings.warn(f"{path}: {warning}", stacklevel=2)
 
 
 def check_recording(path: str | os.PathLike[str], **settings: object) -> dict[str, Any]:

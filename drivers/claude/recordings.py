@@ -9,7 +9,7 @@ from pathlib import Path
 from guardrun.drivers.claude.messages import Conversation
 from guardrun.drivers.claude.status import Status
 from guardrun.drivers.common.shapes import Json, obj, prose, seconds, text
-from guardrun.drivers.events import Event, Prompted, SessionStarted
+from guardrun.drivers.events import Alive, Event, Prompted, SessionStarted
 
 
 def recognises(record: Json) -> bool:
@@ -24,9 +24,18 @@ def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
     return home.glob(f"projects/{folder}/*.jsonl")
 
 
-def request_id(record: Json) -> str:
+def request_id(record: Json, _: str) -> str:
+    record = _relayed(record) or record
     message_id = text(obj(record.get("message")).get("id"))
     return message_id and f"{message_id} {text(record.get('requestId'))}"
+
+
+def _relayed(record: Json) -> Json:
+    """A subagent's record, where a release copies it into the main transcript as progress."""
+    data = obj(record.get("data"))
+    if record.get("type") != "progress" or "message" not in obj(data.get("message")):
+        return {}
+    return obj(data["message"]) | {"agentId": text(data.get("agentId")) or "subagent", "isSidechain": True}
 
 
 class ClaudeReader:
@@ -40,7 +49,7 @@ class ClaudeReader:
         if not self._session_id and (found := text(record.get("sessionId") or record.get("session_id"))):
             self._session_id = found
             events.append(SessionStarted(found, text(record.get("model")) or None))
-        return seconds(record.get("timestamp")), events + self._events(record)
+        return seconds(record.get("timestamp")), events + self._events(_relayed(record) or record)
 
     def _events(self, record: Json) -> list[Event]:
         match record.get("type"):
@@ -53,7 +62,9 @@ class ClaudeReader:
             case "system":
                 return self._status.system(record)
             case "result":
-                return self._conversation.turn_ended(record)
+                return [*self._conversation.turn_ended(record), Alive()]  # Its totals may have nothing to add.
+            case "cost-state":
+                return [Alive()]  # Totals, which include the subagents that have files of their own.
         return []
 
 

@@ -53,19 +53,9 @@ class CodexSpec(AgentSpec):
     homes = MappingProxyType({"~/.codex": "$CODEX_HOME"})
 
     def formats(self) -> tuple[Format, ...]:
-        from guardrun.drivers.codex import recordings
-        from guardrun.drivers.common.formats import Format
+        from guardrun.drivers.codex.recordings import FORMAT
 
-        return (
-            Format(
-                "codex",
-                recordings.recognises,
-                recordings.CodexReader,
-                recordings.sessions,
-                harness=self.name,
-                request_id=recordings.request_id,
-            ),
-        )
+        return (FORMAT,)
 
     def tool_kinds(self) -> Mapping[str, Kind]:
         from guardrun.drivers.codex.tools import KINDS

@@ -4,10 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from guardrun.drivers.base import Reader
 from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.events import ToolCall, ToolResult
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+
+class Origin(Protocol):
+    """Where a record was found, for a format whose records lead to other files."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def linked(self, path: Path) -> Iterator[Json]:
+        """The records of another file, the first time that it is asked for. If it cannot be read, the user is told."""
+
+    def lacks(self, name: str) -> None:
+        """Tell the user that a part of the recording is somewhere that guard does not look."""
+
+
+class StoredSession(NamedTuple):
+    id: str
+    folder: str
+    modified: float
+
+
+class Database(NamedTuple):
+    """Sessions that share one SQLite file. Each goes by the path `FILE/ID`."""
+
+    sessions: Callable[[Connection, str], list[StoredSession]]  # With this id, or else the main agents', newest first.
+    records: Callable[[Connection, str], Iterator[Json]]
+
+
+class Tools(NamedTuple):
+    """How to read an agent's calls where another program has recorded only what its model wrote and was told."""
+
+    call: Callable[[ToolCall], ToolCall] | None = None
+    result: Callable[[ToolCall, str], ToolResult] | None = None
 
 
 class Format(NamedTuple):
@@ -19,4 +56,10 @@ class Format(NamedTuple):
     harness: str = ""
     subagents: str = ""  # A glob of the subagents' files, from the main file's folder. {} is the session's id.
     named_by: int | None = None  # Which of the file's parents has the session's id as its name, if no record has it.
-    request_id: Callable[[Json], str] | None = None  # The same in every copy of a model request.
+    # The same in every copy of a model request. It is also given the last session id that the file has named.
+    request_id: Callable[[Json, str], str] | None = None
+    # Splits a record that holds many, such as a whole session. It drops nothing, or no one could tell what was missed.
+    unpack: Callable[[Json, Origin], Iterator[Json]] | None = None
+    database: Database | None = None
+    tools: Tools = Tools()
+    marks_closing: bool = False  # Otherwise the model's last word is taken for its closing message.

@@ -8,7 +8,7 @@ import math
 import orjson
 
 from guardrun.drivers.base import UNREADABLE
-from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.common.shapes import Json, obj
 
 MAX_LINE = 32 * 2**20
 MAX_DEPTH = 100
@@ -97,3 +97,11 @@ def _unreadable(why: str, line: bytes) -> Json:
         # The cut could fall inside a secret, which would then escape redaction.
         head = head[: max(head.rfind(mark) for mark in ' ,"') + 1]
     return {UNREADABLE: why, "head": head}
+
+
+def embedded(value: object) -> Json:
+    """An object, which may have been written as a string of JSON."""
+    if not isinstance(value, str):
+        return obj(value)
+    parsed = parse(value.encode(errors="replace")) if value.lstrip().startswith("{") else {}
+    return {} if UNREADABLE in parsed else parsed

@@ -1,15 +1,24 @@
-"""Gemini CLI's own recordings: the transcripts in its `chats` folders."""
+"""Gemini CLI's own recordings: the transcripts in its `chats` folders, as lines or, in older releases, one document."""
 
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from guardrun.drivers.common.formats import Format, Origin, Tools
 from guardrun.drivers.common.shapes import Json, objs, prose, seconds, text
-from guardrun.drivers.events import MAIN, Event, Prompted, SessionStarted, StepStarted, Text
+from guardrun.drivers.events import MAIN, Event, Prompted, SessionStarted, StepStarted, Text, ToolCall, ToolResult
 from guardrun.drivers.gemini.launch import home
+from guardrun.drivers.gemini.tools import result_of
 from guardrun.drivers.gemini.transcript import GeminiTranscript
+
+# How older releases told the model of a command. The process ids differ on every call, so they would hide a repeat.
+_OLD_REPORT = re.compile(
+    r"(?s)Command: .*?\nDirectory: [^\n]*\n(?:Output|Stdout): (.*)\nError: [^\n]*\nExit Code: (\S+)\nSignal: "
+)
 
 
 def recognises(record: Json) -> bool:
@@ -17,13 +26,41 @@ def recognises(record: Json) -> bool:
 
 
 def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
-    for marker in Path(home(env), ".gemini", "tmp").glob("*/.project_root"):
+    for chats in Path(home(env), ".gemini", "tmp").glob("*/chats"):
         with contextlib.suppress(OSError):
-            if project is None or marker.read_bytes().strip() == bytes(project):
-                yield from marker.parent.glob("chats/*.jsonl")
+            if project is None or _is_of(project, chats.parent):
+                yield from chats.glob("*.jsonl")
+                # Resuming an old session writes it out again as lines.
+                yield from (path for path in chats.glob("*.json") if not path.with_suffix(".jsonl").exists())
 
 
-def request_id(record: Json) -> str:
+def _is_of(project: Path, folder: Path) -> bool:
+    """Older releases name the folder after a digest of the project's path."""
+    is_named = folder.name == hashlib.sha256(bytes(project)).hexdigest()
+    return is_named or (folder / ".project_root").read_bytes().strip() == bytes(project)
+
+
+def unpack(record: Json, _: Origin) -> Iterator[Json]:
+    messages = objs(record.get("messages"))
+    yield {name: value for name, value in record.items() if name != "messages"} if messages else record
+    yield from messages
+
+
+def _told(call: ToolCall, output: str) -> ToolResult:
+    """Only a command's text says how it went."""
+    result = _as_today(result_of(call, output, failed=False))
+    return result._replace(ok=None) if result.output == output and result.ok else result
+
+
+def _as_today(result: ToolResult) -> ToolResult:
+    if report := _OLD_REPORT.match(result.output):
+        return result._replace(
+            output="" if report[1] == "(empty)" else report[1], ok=report[2] == "0", background=False
+        )
+    return result
+
+
+def request_id(record: Json, _: str) -> str:
     return text(record.get("id"))
 
 
@@ -44,7 +81,22 @@ class GeminiReader:
                 events += [StepStarted(), *thoughts]
                 if said:
                     events.append(Text(said))
-            events += self._transcript.read(record)
+            events += [
+                _as_today(each) if isinstance(each, ToolResult) else each for each in self._transcript.read(record)
+            ]
         # A message keeps its first time when it is written again, but its calls have the time that they ended.
         latest = [record, *objs(record.get("toolCalls"))][-1]
         return seconds(latest.get("timestamp")), events
+
+
+FORMAT = Format(
+    "gemini",
+    recognises,
+    GeminiReader,
+    sessions,
+    harness="gemini",
+    subagents="{}/*.jsonl",
+    request_id=request_id,
+    unpack=unpack,
+    tools=Tools(result=_told),
+)

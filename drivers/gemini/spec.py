@@ -58,20 +58,9 @@ class GeminiSpec(AgentSpec):
     machine_settings = ("/etc/gemini-cli",)
 
     def formats(self) -> tuple[Format, ...]:
-        from guardrun.drivers.common.formats import Format
-        from guardrun.drivers.gemini import recordings
+        from guardrun.drivers.gemini.recordings import FORMAT
 
-        return (
-            Format(
-                "gemini",
-                recordings.recognises,
-                recordings.GeminiReader,
-                recordings.sessions,
-                harness=self.name,
-                subagents="{}/*.jsonl",
-                request_id=recordings.request_id,
-            ),
-        )
+        return (FORMAT,)
 
     def tool_kinds(self) -> Mapping[str, Kind]:
         from guardrun.drivers.gemini.tools import KINDS

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from guardrun.drivers.common import failures
-from guardrun.drivers.common.framing import parse
-from guardrun.drivers.common.shapes import Json, count, number, obj, objs, prose, seconds, text
+from guardrun.drivers.common.framing import encode, parse
+from guardrun.drivers.common.seen import Seen
+from guardrun.drivers.common.shapes import Json, count, number, obj, objs, prose, remember, seconds, text
 from guardrun.drivers.events import (
+    Alive,
     Compacted,
     ContextFill,
     Cost,
@@ -37,7 +39,7 @@ _NAMES = {
     Kind.SUBAGENT: "sessions_spawn",
     Kind.PLAN: "session_status sessions_list subagents",
 }
-_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 
 
 def recognises(record: Json) -> bool:
@@ -56,8 +58,36 @@ def sessions(project: Path | None, env: Mapping[str, str]) -> Iterator[Path]:
 
 
 class OpenClawReader:
+    """OpenClaw writes messages again under new entries, as when it repairs or trims a history. Each counts once."""
+
+    def __init__(self) -> None:
+        self._seen = Seen()
+        self._open: dict[str, None] = {}
+        self._reuses_ids = False  # Some providers number calls afresh in each answer, so an id proves nothing.
+
     def read(self, record: Json) -> tuple[float | None, list[Event]]:
-        return seconds(record.get("timestamp")), _events(record)
+        message, events = obj(record.get("message")), _events(record)
+        written = message.get("responseId") or message.get("timestamp")
+        if written and not self._seen.add(encode([written, message.get("toolCallId"), message.get("content")])):
+            return None, [Alive()]
+        news = [event for event in events if self._is_new(event)]
+        if len(news) < len(events) and not any(isinstance(event, ToolCall) for event in news):
+            return None, [Alive()]
+        return seconds(record.get("timestamp")), news
+
+    def _is_new(self, event: Event) -> bool:
+        if isinstance(event, ToolResult):
+            is_awaited = event.id in self._open or event.id not in self._seen
+            self._open.pop(event.id, None)
+            return is_awaited
+        if not isinstance(event, ToolCall) or not event.id:
+            return True
+        is_new = self._seen.add((event.id, event.tool, encode(event.args)))
+        if not self._seen.add(event.id) and is_new:
+            self._reuses_ids = True
+        if is_new or self._reuses_ids:
+            remember(self._open, event.id, None)
+        return is_new or self._reuses_ids
 
 
 def _events(record: Json) -> list[Event]:
@@ -97,7 +127,7 @@ def _content(message: Json) -> Iterator[Event]:
     for part in objs(message.get("content")):
         if part.get("type") == "toolCall":
             name = text(part.get("name"))
-            yield ToolCall(text(part.get("id")), name, _KINDS.get(name, Kind.OTHER), obj(part.get("arguments")))
+            yield ToolCall(text(part.get("id")), name, KINDS.get(name, Kind.OTHER), obj(part.get("arguments")))
         elif said := text(part.get("text") or part.get("thinking")):
             yield Text(said, thinking=part.get("type") == "thinking")
 

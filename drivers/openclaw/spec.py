@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING
 from guardrun.drivers.spec import AgentSpec
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+
     from guardrun.drivers.common.formats import Format
+    from guardrun.drivers.events import Kind
 
 
 class OpenClawSpec(AgentSpec):
@@ -25,3 +28,8 @@ class OpenClawSpec(AgentSpec):
                 "openclaw", recordings.recognises, recordings.OpenClawReader, recordings.sessions, harness=self.name
             ),
         )
+
+    def tool_kinds(self) -> Mapping[str, Kind]:
+        from guardrun.drivers.openclaw.recordings import KINDS
+
+        return KINDS

@@ -1,33 +1,36 @@
-"""Opening any recording, plain or gzipped, and reading it as entries in constant memory."""
+"""Opening any recording, and reading it as entries. A file of lines takes constant memory."""
 
 from __future__ import annotations
 
-import codecs
-import gzip
+import contextlib
 import itertools
 import os
-import zlib
 from collections.abc import Callable, Iterator, Mapping
-from io import BufferedIOBase
 from pathlib import Path
 
-from guardrun.drivers.base import UNREADABLE
 from guardrun.drivers.common.formats import Format
-from guardrun.drivers.common.framing import Framer
 from guardrun.drivers.common.refusals import by_its_mark
-from guardrun.drivers.common.shapes import Json, count, text
+from guardrun.drivers.common.shapes import Json, count, obj, seconds, text
 from guardrun.drivers.events import ToolResult
 from guardrun.drivers.registry import FORMATS
+from guardrun.reports.atif import reading as atif
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import EVENTS
 from guardrun.reports.log import writer as log_writer
+from guardrun.reports.log.coverage import Coverage, PassedOver
 from guardrun.reports.log.reader import Entry, LogReader
+from guardrun.reports.log.source import Source
+from guardrun.reports.log.stored import database_session, is_in_database, modified_at
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.scrubbing import Scrubber
 from guardrun.reports.redaction.variables import secrets_in
 
 _LOOK_AHEAD = 200  # Records that may come before the first one that shows the format.
-_CHUNK = 2**16
+_MAX_LISTED = 100
+
+
+def recording_scrubber() -> Scrubber:
+    return Scrubber(Redactor(secrets_in(os.environ), salt=b"recording"))
 
 
 class Translator:
@@ -35,64 +38,121 @@ class Translator:
 
     def __init__(self, known: Format) -> None:
         self.time: float | None = None  # Of the latest record that had one, as the recording gives it.
-        self._start: float | None = None
+        self.start: float | None = None  # Of the first.
+        self.coverage = Coverage()
         self._reader = known.reader()
-        self._scrubber = Scrubber(Redactor(secrets_in(os.environ), salt=b"recording"))
+        self._scrubber = recording_scrubber()
 
     def read(self, record: Json) -> list[Entry]:
-        time, events = self._reader.read(self._scrubber.scrub(record)[0])
+        record = self._scrubber.scrub(record)[0]
+        time, events = self._reader.read(record)
+        self.coverage.note(record, events)
         events = [by_its_mark(event) if isinstance(event, ToolResult) else event for event in events]
         if time is None:
             return [Entry(None, event) for event in events]
-        self.time, self._start = time, time if self._start is None else self._start
-        return [Entry(max(time - self._start, 0.0), event) for event in events]
+        self.time, self.start = time, time if self.start is None else self.start
+        return [Entry(max(time - self.start, 0.0), event) for event in events]
 
 
 class Recording:
-    """Can be read once, so that a pipe works too."""
+    """Can be read once, so that a pipe works too. What was not read is known only afterwards."""
 
     def __init__(self, path: Path, wait: Callable[[], bool] | None = None, known: Format | None = None) -> None:
         """At the end of the file, `wait` says whether to look for more. A `known` format is not checked."""
-        self._wait = wait
-        self.path = path / EVENTS if path.is_dir() else path
-        self.unreadable_lines = 0
-        self.header: Json = {}  # Only guard's own logs have one.
-        self._format = known
-        self.records = self._records()
-        if known is None:
-            self._look_ahead()
-
-    def _look_ahead(self) -> None:
-        records, first = self.records, []
-        for record in itertools.islice(records, _LOOK_AHEAD):
-            first.append(record)
-            if self._identify(record):
-                break
+        self.path = path / EVENTS if os.path.isdir(path) else path
+        self.header: Json = {}  # Of the run, where guard made it.
+        self.known = known  # None for guard's own log.
+        self._sources = [Source(self.path, wait)]
+        self._lacking: list[str] = []
+        self._log = LogReader()
+        self._log_coverage = Coverage()
+        if is_in_database(self.path):
+            session = database_session(self.path)
+            self.path, self.known, records = session.path, session.format, session.records()
         else:
-            names = ", ".join(["guard", *(known.name for known in FORMATS)])
-            what = "in no format that guard knows" if first or self.unreadable_lines else "empty"
-            raise UsageError(f"{self.path} is {what}. It reads one JSON object a line, in these formats: {names}.")
-        self.records = itertools.chain(first, records)
+            records = self._sources[0].records()
+        if self.known is None:
+            records = self._identified(records)
+        unpack = self.known.unpack if self.known else None
+        self.records = (part for record in records for part in unpack(record, self)) if unpack else records
+        self._translator = Translator(self.known) if self.known else None
 
     @property
     def format(self) -> str:
-        return self._format.name if self._format else "guard"
+        return self.known.name if self.known else "guard"
 
     @property
     def workspace(self) -> str:
-        """Only guard's own logs name theirs. Any other recording is taken to be of the current folder."""
+        """Only guard's own runs name theirs. Any other recording is taken to be of the current folder."""
         return text(self.header.get("workspace")) or os.path.realpath(".")
 
+    @property
+    def start(self) -> float | None:
+        """What the entries' times count from, by the recording's own clock."""
+        return seconds(self.header.get("started_at")) or (self._translator.start if self._translator else None)
+
+    @property
+    def time(self) -> float | None:
+        """Of the latest record that had one, by an agent's own clock."""
+        return self._translator.time if self._translator else None
+
+    @property
+    def has_decisions(self) -> bool:
+        return self.known is None
+
+    @property
+    def marks_closing(self) -> bool:
+        return self.known is None or self.known.marks_closing
+
+    @property
+    def unreadable_lines(self) -> int:
+        return sum(source.unreadable_lines for source in self._sources) + self._log.unreadable
+
+    @property
+    def passed_over(self) -> PassedOver:
+        coverage = self._translator.coverage if self._translator else self._log_coverage
+        return coverage.passed_over()._replace(files=tuple(self._lacking))
+
     def entries(self) -> Iterator[Entry]:
-        if self._format is None:
-            log = LogReader()
-            for record in self.records:
-                yield from log.read(record)
-            self.unreadable_lines += log.unreadable
-            return
-        translator = Translator(self._format)
         for record in self.records:
-            yield from translator.read(record)
+            yield from self.entries_in(record)
+
+    def entries_in(self, record: Json) -> list[Entry]:
+        return self._translator.read(record) if self._translator else self._logged(record)
+
+    def linked(self, path: Path) -> Iterator[Json]:
+        if any(os.path.realpath(path) == os.path.realpath(source.path) for source in self._sources):
+            return
+        self._sources.append(source := Source(path))
+        is_empty = True
+        with contextlib.suppress(UsageError):
+            for record in source.records() if os.path.isfile(path) else ():
+                is_empty = False
+                yield record
+        if is_empty:
+            self.lacks(str(path))
+
+    def lacks(self, name: str) -> None:
+        if len(self._lacking) < _MAX_LISTED:
+            self._lacking.append(recording_scrubber().redactor.redact(name)[:500])
+
+    def _logged(self, record: Json) -> list[Entry]:
+        entries = self._log.read(record)
+        if record.get("dir") == "out":  # A live run hears of one thing on several channels, so copies are the rule.
+            self._log_coverage.note(obj(record.get("frame")), [entry.item for entry in entries], excused=True)
+        return entries
+
+    def _identified(self, records: Iterator[Json]) -> Iterator[Json]:
+        first = []
+        for record in itertools.islice(records, _LOOK_AHEAD):
+            first.append(record)
+            if self._identify(record):
+                return itertools.chain(first, records)
+        if damage := self._sources[0].damage:
+            raise UsageError(f"cannot read {self.path}: {damage}.")
+        names = ", ".join(sorted({"guard", *(known.name for known in (*FORMATS, *atif.FORMATS))}))
+        what = "in no format that guard knows" if first or self.unreadable_lines else "empty"
+        raise UsageError(f"{self.path} is {what}. It reads JSON and JSON Lines, in these formats: {names}.")
 
     def _identify(self, record: Json) -> bool:
         if record.get("format") == log_writer.FORMAT:
@@ -100,39 +160,15 @@ class Recording:
                 raise UsageError(f"{self.path} was written by a newer guard. Upgrade guard to read it.")
             self.header = record
             return True
-        self._format = next((known for known in FORMATS if known.recognises(record)), None)
-        return self._format is not None
-
-    def _records(self) -> Iterator[Json]:
-        framer = Framer()
-        for chunk in itertools.chain(self._chunks(), [b"\n"]):
-            for record in framer.feed(chunk):
-                if UNREADABLE in record:
-                    self.unreadable_lines += 1
-                else:
-                    yield record
-
-    def _chunks(self) -> Iterator[bytes]:
-        try:
-            with open(self.path, "rb") as file:
-                yield from _as_utf8(gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file)
-                while self._wait and self._wait():
-                    yield from iter(lambda: file.read1(_CHUNK), b"")
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            self.unreadable_lines += 1  # A cut archive still gives everything before the cut.
-        except OSError as error:
-            raise UsageError(f"cannot read {self.path}: {error.strerror}. Check the path.") from None
-
-
-def _as_utf8(source: BufferedIOBase) -> Iterator[bytes]:
-    first = source.read1(_CHUNK)
-    chunks = itertools.chain([first], iter(lambda: source.read1(_CHUNK), b""))
-    if first[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # What PowerShell's `>` writes.
-        return (text.encode() for text in codecs.iterdecode(chunks, "utf-16", "replace"))
-    return chunks
+        if version := atif.unknown_version(record):
+            raise UsageError(f"{self.path} is in {version}, and guard reads ATIF-v1. Export it as that.")
+        # Later agents copied the records of earlier ones, so the last is asked first.
+        self.known = next((known for known in reversed((*FORMATS, *atif.FORMATS)) if known.recognises(record)), None)
+        self.header = atif.run_header(record)
+        return self.known is not None
 
 
 def latest_session(project: Path, env: Mapping[str, str]) -> Path | None:
     """The transcript that any agent wrote last for this project."""
     found = (path for known in FORMATS if known.sessions for path in known.sessions(project, env))
-    return max(found, key=lambda path: path.stat().st_mtime, default=None)
+    return max(found, key=modified_at, default=None)

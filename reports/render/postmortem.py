@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, text
+from guardrun.reports.log.coverage import warning_of
 from guardrun.reports.log.recording import Recording
 from guardrun.reports.plain import counted, one_line
 from guardrun.reports.render import aftermath, alerts, summary
@@ -38,9 +39,11 @@ class PostMortem(NamedTuple):
     def facts(self) -> list[tuple[str, str]]:
         is_told = self.trouble and list(self.stretches) == [self.trouble.stretch]
         wandered = [("wandered", described(self.stretches))] if self.stretches and not is_told else []
+        warning = warning_of(self.recording.passed_over.as_json())
+        unread = [("warning", warning)] if warning else []
         if self.report:
             run = ("run", one_line(text(self.report.get("run_id"))))
             facts = [fact for fact in summary.facts(self.report) if fact[0] != "wandered"]
-            return [*wandered, *facts, *alerts.lines(self.report), *aftermath.lines(self.report), run]
+            return [*wandered, *facts, *alerts.lines(self.report), *aftermath.lines(self.report), *unread, run]
         skipped = self.recording.unreadable_lines
-        return [*wandered, *([("skipped", counted(skipped, "unreadable line"))] if skipped else [])]
+        return [*wandered, *([("skipped", counted(skipped, "unreadable line"))] if skipped else []), *unread]

@@ -13,7 +13,9 @@ import typer
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import USAGE_ERROR, UsageError
+from guardrun.reports.log.coverage import warning_of
 from guardrun.reports.log.recording import latest_session
+from guardrun.reports.log.stored import each_session_of, modified_at
 from guardrun.reports.plain import counted, dollars, one_line, short_count
 from guardrun.reports.render.summary import gist, total_tokens
 from guardrun.reports.wandering import described, stretches_in
@@ -39,7 +41,8 @@ def check(
 ) -> int:
     """Judge recorded sessions, and score their health. Exits 2 if anything would have been blocked."""
     settings, code = load_config(config, {"profile": profile}).settings, 0
-    for path in map(recording_named, files or [latest_recording("check")]):
+    named = map(recording_named, files or [latest_recording("check")])
+    for path in (session for each in named for session in each_session_of(each)):
         try:
             result = rejudge.assess(path, settings)
         except UsageError as error:
@@ -47,6 +50,10 @@ def check(
             code = USAGE_ERROR
             continue
         print_json(result, indent=None) if as_json else _show(result)
+        if warning := warning_of(result["passed_over"]):
+            warn(f"{path}: {warning}") if as_json else print(f"  {warning}")
+        if result["passed_over"]["calls"] > result["calls"]:
+            code = USAGE_ERROR
         score = result["health"]["score"] if result["health"] else None
         if fail_under is None:
             code = max(code, 2 if result["blocks"] else 0)
@@ -71,7 +78,7 @@ def latest_recording(command: str) -> Path:
     found = [path for path in (own, latest_session(project, os.environ)) if path]
     if not found:
         raise UsageError(f"no run or agent session was found for {project}. Name a recording: guard {command} FILE")
-    return max(found, key=lambda path: path.stat().st_mtime)
+    return max(found, key=modified_at)
 
 
 def _show(result: Json) -> None:
@@ -79,7 +86,7 @@ def _show(result: Json) -> None:
     parts = [counted(result["calls"], "call")]
     if interventions:
         parts += [counted(result["steers"], "steer"), counted(result["blocks"], "block")]
-    else:
+    elif not result["passed_over"]["calls"]:
         parts.append("nothing to correct")
     if result["would_stop"]:
         parts.append("would have been stopped")

@@ -18,12 +18,12 @@ from guardrun.reports.endings import UsageError
 from guardrun.supervisor.cli.common import AsJson, ConfigFile, Profile, load_config, print_json, run_index, warn
 
 if TYPE_CHECKING:
+    from guardrun.reports.log.reader import Entry
     from guardrun.reports.log.recording import Recording
     from guardrun.reports.render.folding import Filter
     from guardrun.reports.render.postmortem import PostMortem
     from guardrun.reports.render.terminal import Screen
-    from guardrun.reports.render.timeline import Timeline
-    from guardrun.reports.wandering import Wandering
+    from guardrun.supervisor.stretches import Stretches
 
 _POLL_SECONDS = 0.2
 _BEFORE, _AFTER, _AT_END = 4, 16, 6  # Folds that an incident note quotes around the trouble, and from the end.
@@ -46,6 +46,7 @@ def replay(
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Show a live run as it goes, to its end.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one self-contained page.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print an incident note for a ticket.")] = False,
+    atif: Annotated[bool, typer.Option("--atif", help="Print the whole run as a trajectory in Harbor's ATIF.")] = False,
     rejudge: Annotated[
         bool, typer.Option("--rejudge", help="Judge the run again: under --profile or --config, else its own settings.")
     ] = False,
@@ -54,25 +55,44 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Show a run's verdict, where it went wrong, and its timeline."""
+    from guardrun.reports.log.coverage import warning_of
     from guardrun.reports.log.recording import Recording
+    from guardrun.reports.log.stored import is_in_database
     from guardrun.reports.render.folding import Filter
+    from guardrun.reports.render.timeline import Timeline
     from guardrun.supervisor.recorded.post_mortem import post_mortem
 
     if markdown and as_json:
         raise UsageError("--markdown and --json both print to stdout. Give one of them.")
+    if atif and (markdown or as_json or html or follow or tool or agent or interventions):
+        raise UsageError("--atif prints the whole run, so it goes only with --rejudge, --profile and --config.")
     if follow and (html or markdown or as_json or rejudge or profile or config):
         raise UsageError("--follow shows the run as it is, on the terminal. It goes only with the filters.")
-    is_file = source is not None and Path(source).exists() and not Path(source).is_dir()
+    is_file = source is not None and (
+        (os.path.exists(source) and not os.path.isdir(source)) or is_in_database(Path(source))
+    )
     path = Path(source) if source and is_file else run_index().find(source) / folders.EVENTS
     wanted = Filter(tool or (), agent or (), interventions)
     if follow and path.name == folders.EVENTS and folders.is_live(path.parent):
         _follow(path, wanted)
         return
     recording = Recording(path)
-    if recording.header and not rejudge and (profile or config):
+    if recording.has_decisions and not rejudge and (profile or config):
         raise UsageError("--profile and --config change nothing in a replay. Add --rejudge.")
-    timeline, stretches = _read(recording, rejudge or not recording.header, profile, config)
-    post = post_mortem(recording, timeline, wanted, not no_fold, stretches)
+    entries, stretches = _entries(recording, rejudge or not recording.has_decisions, profile, config)
+    if atif:
+        from guardrun.reports.atif.writing import trajectory_of
+
+        print_json(trajectory_of(recording, entries))
+    else:
+        timeline = Timeline(entries, recording.workspace)
+        post = post_mortem(recording, timeline, wanted, not no_fold, stretches.listed() if stretches else None)
+        _show(post, wanted, html, as_json=as_json, markdown=markdown, paged=not no_pager)
+    if (atif or as_json or markdown or html) and (warning := warning_of(recording.passed_over.as_json())):
+        warn(f"{recording.path}: {warning}")
+
+
+def _show(post: PostMortem, wanted: Filter, html: Path | None, *, as_json: bool, markdown: bool, paged: bool) -> None:
     if html:
         _write_page(post, html)
     if as_json:
@@ -82,23 +102,22 @@ def replay(
     elif not html:
         from guardrun.supervisor.cli.pager import page
 
-        page(list(_screen().replay(post)), wanted=not no_pager)
+        page(list(_screen().replay(post)), wanted=paged)
 
 
-def _read(
+def _entries(
     recording: Recording, rejudge: bool, profile: str | None, config: Path | None
-) -> tuple[Timeline, list[Wandering] | None]:
-    from guardrun.reports.render.timeline import Timeline
+) -> tuple[Iterable[Entry], Stretches | None]:
+    """The stretches are known once the entries have been read."""
     from guardrun.supervisor.recorded import rejudge as rejudging
     from guardrun.supervisor.stretches import Stretches
 
     if not rejudge:
-        return Timeline(recording.entries(), recording.workspace), None
+        return recording.entries(), None
     as_recorded = recording.header and not profile and not config
     settings = rejudging.own_settings(recording) if as_recorded else load_config(config, {"profile": profile}).settings
     stretches = Stretches(settings.tuning)
-    entries = rejudging.judged(recording, rejudging.supervision_of(recording, settings, [stretches]))
-    return Timeline(entries, recording.workspace), stretches.listed()
+    return rejudging.judged(recording, rejudging.supervision_of(recording, settings, [stretches])), stretches
 
 
 def _screen() -> Screen:
@@ -146,9 +165,8 @@ def _print_json(post: PostMortem, wanted: Filter) -> None:
     decisions = [decision for row in timeline for decision in row["decisions"] if decision["action"] != "refuse"]
     about: dict[str, object] = {"file": str(recording.path), "format": recording.format, "report": post.report or None}
     about["wandering"] = [asdict(stretch) for stretch in post.stretches]
-    print_json(
-        about | {"interventions": decisions, "timeline": timeline, "unreadable_lines": recording.unreadable_lines}
-    )
+    unread = {"unreadable_lines": recording.unreadable_lines, "passed_over": recording.passed_over.as_json()}
+    print_json(about | {"interventions": decisions, "timeline": timeline} | unread)
 
 
 def _print_note(post: PostMortem) -> None:

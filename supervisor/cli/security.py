@@ -122,12 +122,16 @@ def _finding(hit: Json) -> str:
 
 
 def _show_scan(result: Json) -> None:
+    from guardrun.reports.log.coverage import warning_of
+
     findings = result["findings"]
     totals = f"{counted(result['calls'], 'call')}, {counted(len(findings), 'finding')}"
     skipped = (
         f", {counted(result['unreadable_lines'], 'unreadable line')} skipped" if result["unreadable_lines"] else ""
     )
     print(f"{one_line(result['file'], 4096)} ({result['format']}): {totals}{skipped}")
+    if warning := warning_of(result["passed_over"]):
+        print(f"  {warning}")
     worst_first = sorted(findings, key=lambda hit: -SEVERITIES.index(hit["severity"]))
     for hit in worst_first[:_SHOWN]:
         where = "" if hit["call_index"] is None else f"call {hit['call_index']}"

@@ -29,6 +29,7 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """Add up tokens, cache use and cost from the agents' own transcripts."""
+    from guardrun.reports.log.coverage import warning_of
     from guardrun.supervisor.discovery.transcripts import transcripts
     from guardrun.supervisor.recorded.stats.requests import Requests
     from guardrun.supervisor.recorded.stats.totals import totals
@@ -55,6 +56,10 @@ def stats(
         print(f"No agent's transcript shows any tokens for {one_line(str(project), 4096)}. Try `guard stats --all`.")
     else:
         print("No agent's transcript shows any tokens.")
+    if warning := warning_of(result["passed_over"]):
+        first, others = one_line(result["partly_read"][0], 4096), len(requests.passed_over) - 1
+        where = f"{first} and {counted(others, 'other file')}" if others else first
+        (warn if as_json else print)(f"{where}: {warning}")
 
 
 def _named(found: list[TranscriptFile], part: str) -> list[TranscriptFile]:

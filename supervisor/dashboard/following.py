@@ -11,6 +11,7 @@ from guardrun.drivers.common.shapes import Json, text
 from guardrun.drivers.events import Action, Decision, Event
 from guardrun.reports.log.reader import Entry, LogReader
 from guardrun.reports.log.recording import Translator
+from guardrun.reports.log.rereading import Rereading
 from guardrun.reports.log.tail import Tail
 from guardrun.reports.render.summary import label, said
 from guardrun.reports.render.timeline import Timeline
@@ -34,8 +35,8 @@ class News(NamedTuple):
 class RunLog:
     """A supervised run's `events.jsonl`, which holds its decisions."""
 
-    def __init__(self, path: Path) -> None:
-        self.tail = Tail(path)
+    def __init__(self, path: Path, tail: Tail | None = None) -> None:
+        self.tail = tail or Tail(path)
         self.version = 0
         self._start()
 
@@ -66,7 +67,8 @@ class JudgedTranscript(RunLog):
     def __init__(self, transcript: TranscriptFile, workspace: str, settings: Settings) -> None:
         self._transcript, self._workspace = transcript, workspace
         self._settings = settings._replace(approve="all").as_in_a_run()
-        super().__init__(transcript.path)
+        path, known = transcript.path, transcript.format
+        super().__init__(path, Rereading(path, known) if known.database or path.suffix == ".json" else None)
 
     def _start(self) -> None:
         self.timeline = Timeline(workspace=self._workspace)

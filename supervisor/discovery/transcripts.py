@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.formats import Format
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import SessionStarted
 from guardrun.drivers.registry import FORMATS
 from guardrun.reports.endings import UsageError
 from guardrun.reports.log.recording import Recording
+from guardrun.reports.log.stored import modified_at
 
 _OPENING = 30  # Records, among which a session's id and first time are.
 
@@ -40,14 +42,19 @@ def transcripts(
         if known.sessions and harness in ("", known.harness):
             for path in known.sessions(project, env):
                 with contextlib.suppress(OSError, UsageError):  # The agent may be cleaning up.
-                    if path.is_file() and (modified := path.stat().st_mtime) >= since:
+                    if (path.is_file() or known.database) and (modified := modified_at(path)) >= since:
                         yield _opened(known, path, modified)
+
+
+def _opening(known: Format, path: Path) -> Iterator[Json]:
+    with contextlib.suppress(UsageError):  # It is still a session, and whoever reads it says what is wrong.
+        yield from itertools.islice(Recording(path, known=known).records, _OPENING)
 
 
 def _opened(known: Format, path: Path, modified: float) -> TranscriptFile:
     reader, began = known.reader(), None
     session_id = "" if known.named_by is None else path.parents[known.named_by].name
-    for record in itertools.islice(Recording(path, known=known).records, _OPENING):
+    for record in _opening(known, path):
         time, events = reader.read(record)
         began = began or time
         session_id = session_id or next((each.session_id for each in events if isinstance(each, SessionStarted)), "")

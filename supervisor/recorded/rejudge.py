@@ -8,7 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import Json, obj, text
-from guardrun.drivers.events import Action, Closing, Decision, Event, Outcome, TurnEnded
+from guardrun.drivers.events import Action, Decision, Event
+from guardrun.reports.log.last_word import LastWord
 from guardrun.reports.log.reader import Entry, Note
 from guardrun.reports.log.recording import Recording
 from guardrun.reports.report import MAX_LISTED, intervention
@@ -41,18 +42,18 @@ def judged(recording: Recording, supervision: Supervision) -> Iterator[Entry]:
     def decide(event: Event, now: float | None) -> list[Entry]:
         return [Entry(now, decision) for decision in supervision.feed(event, now).decisions]
 
-    last_turn, ended_at = None, None
+    last_word = LastWord()
     for entry in recording.entries():
         if isinstance(entry.item, Decision):
             continue
         yield entry
         if entry.judged and not isinstance(entry.item, Note):
             yield from decide(entry.item, entry.time)
-            if isinstance(entry.item, TurnEnded):
-                last_turn, ended_at = entry.item, entry.time
+            last_word.add(entry)
     # Guard's own logs say when the gate was asked. Elsewhere the last word is the closing message.
-    if not recording.header and last_turn and last_turn.outcome is Outcome.FINISHED:
-        yield from decide(Closing(last_turn.final_message), ended_at)
+    if not recording.marks_closing and (closing := last_word.closing()):
+        yield Entry(last_word.time, closing)
+        yield from decide(closing, last_word.time)
 
 
 def objects(found: ClaimStatus, settings: Settings) -> bool:
@@ -81,18 +82,19 @@ def assess(path: Path, settings: Settings) -> Json:
                 shown = decision._replace(action=Action.BLOCK) if stops else decision
                 interventions.append(intervention(shown) | {"stops": stops})
     health.end()
-    verification = supervision.judge.verification()
+    verification, passed_over = supervision.judge.verification(), recording.passed_over
     return {
-        "file": str(path),
+        "file": str(path if path.is_dir() else recording.path),
         "format": recording.format,
         "calls": supervision.judge.calls,
         "steers": actions[Action.STEER],
         "blocks": actions[Action.BLOCK] + actions[Action.STOP],
         "would_stop": Action.STOP in actions,
-        "health": health.health() if started else None,
+        "health": health.health() if started and passed_over.calls <= supervision.judge.calls else None,
         "usage": spending.as_usage(),
         "interventions": interventions,
         "wandering": [asdict(stretch) for stretch in stretches.listed()],
         "verification": {"status": verification.status, "objects": objects(verification, settings)},
         "unreadable_lines": recording.unreadable_lines,
+        "passed_over": passed_over.as_json(),
     }

@@ -54,6 +54,7 @@ def scan(path: Path, settings: Settings) -> Json:
         "categories": {name: {"weight": WEIGHTS[name], "points": points[name]} for name in WEIGHTS},
         "findings": [hit.as_json() for hit in findings],
         "unreadable_lines": recording.unreadable_lines,
+        "passed_over": recording.passed_over.as_json(),
     }
 
 

@@ -17,7 +17,9 @@ class Result(NamedTuple):
 @pytest.fixture
 def guard(tmp_path, monkeypatch, capsys):
     for name in list(os.environ):
-        if name.startswith(("GUARD_", "XDG_", "CLAUDE_", "CODEX_", "KIMI_", "GEMINI_", "GITHUB_")):
+        if name.startswith(
+            ("GUARD_", "XDG_", "CLAUDE_", "CODEX_", "KIMI_", "GEMINI_", "OPENCODE_", "COPILOT_", "QWEN_", "GITHUB_")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / "project").mkdir()

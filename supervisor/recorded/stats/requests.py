@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from guardrun.drivers.common.formats import Format
 from guardrun.drivers.events import Cost, Event, SessionStarted, StepStarted, ToolCall, Usage
-from guardrun.reports.log.recording import Recording, Translator
+from guardrun.reports.log.coverage import PassedOver
+from guardrun.reports.log.recording import Recording
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.discovery.transcripts import TranscriptFile
 from guardrun.supervisor.recorded.stats.burn import StepActivity
@@ -30,6 +30,7 @@ class Requests:
     def __init__(self, burn: Settings | None = None) -> None:
         """With `burn`, the transcripts are judged by those settings too."""
         self.unreadable_lines = 0
+        self.passed_over: dict[str, PassedOver] = {}  # By file, of those that were not read whole.
         self.sessions = 0
         self._burn = burn
         self._found: dict[object, ModelRequest] = {}
@@ -40,26 +41,29 @@ class Requests:
     def read(self, transcript: TranscriptFile) -> None:
         self.sessions += 1
         for path in transcript.files():
-            for key, request in self._in_file(transcript.format, path, transcript.modified):
+            recording = Recording(path, known=transcript.format)
+            for key, request in self._in_file(transcript.format, recording, transcript.modified):
                 earlier = self._found.get(key)
                 if earlier is None or sum(request.usage[:4]) > sum(earlier.usage[:4]):
                     self._found[key] = request
+            self.unreadable_lines += recording.unreadable_lines
+            if any(recording.passed_over):
+                self.passed_over[str(path)] = recording.passed_over
 
-    def _in_file(self, known: Format, path: Path, modified: float) -> list[tuple[object, ModelRequest]]:
-        recording, translator = Recording(path, known=known), Translator(known)
+    def _in_file(self, known: Format, recording: Recording, modified: float) -> list[tuple[object, ModelRequest]]:
         supervision = Supervision(self._burn._replace(approve="all"), "") if self._burn else None
         copies: list[tuple[object, ModelRequest]] = []
         growing: dict[object, ModelRequest] = {}
-        step, model = StepActivity(), None
+        step, model, session_id = StepActivity(), None, ""
         for record in recording.records:
-            named = known.request_id(record) if known.request_id else ""
-            for time, event, _ in translator.read(record):
+            named = known.request_id(record, session_id) if known.request_id else ""
+            for time, event, _ in recording.entries_in(record):
                 if not isinstance(event, Event):
                     continue
                 judgement = supervision.feed(event, time) if supervision else None
                 match event:
                     case SessionStarted():
-                        model = event.model
+                        model, session_id = event.model, event.session_id
                     case StepStarted():
                         step = StepActivity()
                         growing.pop(named, None)
@@ -70,15 +74,14 @@ class Requests:
                     case Usage():
                         model = event.model or model
                         request = ModelRequest(
-                            known.harness, translator.time or modified, event._replace(model=model), step
+                            known.harness, recording.time or modified, event._replace(model=model), step
                         )
                         # With no id, a copy is known by its time and its counts.
-                        key = named or ((translator.time, event) if time is not None else (path, len(copies)))
+                        key = named or ((recording.time, event) if time is not None else (recording.path, len(copies)))
                         copies.append(((known.name, key), request))
                         growing[named] = request
                     case Cost() if copies:
                         copies[-1][1].usd = event.usd
-        self.unreadable_lines += recording.unreadable_lines
         return copies
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.events import SessionStarted, Usage
+from guardrun.drivers.events import Cost, SessionStarted, Usage
 from guardrun.reports.render.summary import TOKEN_FIELDS
 from guardrun.supervisor.config.price_table import PriceTable
 from guardrun.supervisor.live.limits import prices
@@ -24,14 +24,23 @@ class Spending:
         self.unpriced: set[str] = set()
         self._tokens = [0, 0, 0, 0]
         self._usd: float | None = None
+        self._billed = 0.0
+        self._has_stated_price = False  # The user's price outranks the agent's.
 
     def hear(self, event: object) -> None:
         """Take in whatever a recording holds."""
         if isinstance(event, SessionStarted) and event.model:
             self._model, self._aliases = event.model, {event.model: event.alias}
         elif isinstance(event, Usage):
+            self._model = self._model or event.model
             model = event.model or self._model
-            self.add(event._replace(model=prices.name_to_price(model, self._aliases.get(model), self._table)))
+            model = prices.name_to_price(model, self._aliases.get(model), self._table)
+            self._has_stated_price = self._has_stated_price or prices.stated(model, self._table) is not None
+            self.add(event._replace(model=model))
+        elif isinstance(event, Cost) and event.usd and not self._has_stated_price:
+            # The agent's own figure takes the place of the estimates since its last one.
+            self._usd = self._billed = self._billed + event.usd
+            self.unpriced.clear()
 
     def add(self, usage: Usage, usd: float | None = None) -> None:
         """`usd` is its price, if that is known already."""

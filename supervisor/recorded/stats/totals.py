@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
+from functools import reduce
 
 from guardrun.drivers.common.shapes import Json
+from guardrun.reports.log.coverage import PassedOver
 from guardrun.supervisor.config.price_table import PriceTable
 from guardrun.supervisor.recorded.stats.burn import PURPOSES
 from guardrun.supervisor.recorded.stats.requests import Requests
@@ -13,6 +15,7 @@ from guardrun.supervisor.recorded.stats.spending import Spending, price_of
 
 SCHEMA_VERSION = 1
 _LAST_TIME = 2**35
+_MAX_LISTED = 100
 
 
 def totals(requests: Requests, table: PriceTable, *, burn: bool) -> Json:
@@ -38,5 +41,7 @@ def totals(requests: Requests, table: PriceTable, *, burn: bool) -> Json:
             for field, group in groups.items()
         },
         "unreadable_lines": requests.unreadable_lines,
+        "passed_over": reduce(PassedOver.plus, requests.passed_over.values(), PassedOver()).as_json(),
+        "partly_read": list(requests.passed_over)[:_MAX_LISTED],
     }
     return result | ({"burn": {name: each.as_json() for name, each in purposes.items()}} if burn else {})

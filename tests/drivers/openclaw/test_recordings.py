@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 from guardrun.drivers.openclaw.recordings import OpenClawReader
+from guardrun.supervisor import api
 from tests.support.command import guard
 from tests.support.recorded import WRONG_SHAPES, places, replaced
+from tests.support.sessions import NOTHING, written
 
 __all__ = ["guard"]
 
@@ -40,3 +42,21 @@ def test_a_value_of_any_shape_in_any_place():
     for record in session(1):
         for damaged in (replaced(record, path, shape) for path in places(record) for shape in WRONG_SHAPES):
             assert isinstance(OpenClawReader().read(damaged)[1], list)
+
+
+def counted(records):
+    result = api.check_recording(written(records))
+    assert result["passed_over"] == NOTHING
+    return result["calls"], result["usage"]["output_tokens"]
+
+
+def test_a_call_that_is_written_again_counts_once(guard):
+    header, *entries = session(3)
+    again = [entry | {"id": f"{entry['id']}b", "timestamp": "2026-02-01T11:00:00Z"} for entry in entries]
+    assert counted([header, *entries, *again]) == counted([header, *entries[:2], *entries[1:]]) == (3, 30)
+
+
+def test_calls_of_a_provider_that_gives_them_all_one_id_count_each(guard):
+    header, task, call, result, _ = session(1)
+    other = replaced(call, ("message", "content", 1, "arguments", "command"), "ls")
+    assert counted([header, task, other, result, *[call, result] * 3]) == (4, 40)

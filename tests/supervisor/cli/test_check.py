@@ -73,7 +73,7 @@ def test_a_file_of_no_known_format_is_named_and_the_others_are_still_judged(cont
     [
         ("claude-transcript", False, "claude", ["ok", "failed"]),
         ("claude-deny", True, "claude", ["refused"]),
-        ("codex-transcript", False, "codex", ["ok", "failed"]),
+        ("codex-transcript", False, "codex", ["ok", "failed", "refused"]),
         ("codex-clean", True, "codex", ["ok", "ok", "failed"]),
         ("kimi-wire-transcript", False, "kimi-wire", ["ok", "ok", "failed", "ok", "ok"]),
         ("kimi-wire-deny", True, "kimi-wire", ["refused"]),
