@@ -176,7 +176,9 @@ def test_a_linked_file_stays_a_link(guard, agents):
     assert link.is_symlink() and "hooks" in parsed(real)
 
 
-def test_the_doctor_fails_an_agent_that_is_too_old_to_run(guard, agents):
+@pytest.mark.parametrize("with_hooks", [["codex"], []])
+def test_the_doctor_fails_an_agent_that_is_too_old_to_run(guard, agents, monkeypatch, with_hooks):
+    monkeypatch.setattr("guardrun.supervisor.hooks.install.doctor.INSTALLED_HARNESSES", with_hooks)
     agents("codex", "codex-cli 0.155.0")
     result = guard("doctor", "--json", "--harness", "codex")
     (failed,) = [check for check in json.loads(result.out)["checks"] if check["status"] == "fail"]
