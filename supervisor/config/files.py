@@ -13,6 +13,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import make_private_folder, write_atomically
 from guardrun.supervisor.config.keys import DEFAULTS, KEYS, Project
 from guardrun.supervisor.config.layers import FILE_VERSION
+from guardrun.supervisor.config.values import snake_case
 
 
 def toml_value(value: Any) -> str:
@@ -28,6 +29,14 @@ def document(values: Mapping[str, Any]) -> str:
     return "".join(f"{name} = {toml_value(value)}\n" for name, value in {"version": FILE_VERSION, **values}.items())
 
 
+def with_value(content: str, name: str, value: Any) -> str:
+    """A settings file with one key set, under whichever spelling it has there."""
+    table = tomlkit.parse(content)
+    spelling = next((key for key in table if snake_case(key) == name), name)
+    table[spelling] = tomlkit.value(toml_value(value))
+    return tomlkit.dumps(table)
+
+
 def template(*, project: bool) -> str:
     """Every key that the file may set, commented out at its default."""
     scope = "A project file can tune detectors, lower caps and add protections." if project else "For all your runs."
@@ -39,12 +48,12 @@ def template(*, project: bool) -> str:
     return "\n".join([f"# guard's settings. {scope}\n{document({})}", *entries])
 
 
-def save(path: Path, content: str) -> Path | None:
+def save(path: Path, content: str, *, keep_old: bool = True) -> Path | None:
     """Write the file, and return the backup of the one that was there, if any."""
     backup = None
     try:
         make_private_folder(path.parent)
-        if path.exists():
+        if keep_old and path.exists():
             backup = path.with_name(f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}.{time.time_ns() % 10**6:06}.bak")
             write_atomically(backup, path.read_bytes())
         write_atomically(path.resolve(), content.encode())  # A link into a dotfiles repository stays a link.

@@ -141,13 +141,24 @@ def without_secrets(values: dict[str, Any], placeholder: str = "") -> dict[str, 
     return {name: placeholder if value and KEYS[name].secret else value for name, value in values.items()}
 
 
-def project_objection(name: str, value: Any, current: Any) -> str | None:
-    """Why a project file may not change this key from `current` to `value`, or None if it may."""
+def is_looser_profile(one: str, other: str) -> bool:
+    return PROFILES[one].max_repeats > PROFILES[other].max_repeats
+
+
+def project_objection(name: str, value: Any, current: Any, *, is_chosen: bool = False) -> str | None:
+    """Why a project file may not change this key from `current` to `value`, or None if it may.
+
+    `is_chosen`: the user has set it, or has named a profile.
+    """
     if value == current:
         return None
     match KEYS[name].project:
         case Project.NOTHING:
-            return "a project file cannot set it"
+            return "a project file cannot set it. If you trust the file, name it with --config"
+        case Project.SET if name == "profile" and is_looser_profile(value, current):
+            return f"a project file cannot loosen your profile, {current}"
+        case Project.TUNE if is_chosen and current and value > current:
+            return f"a project file cannot loosen what you have chosen, which is {current:g}"
         case Project.SWITCH_ON if not value:
             return "a project file cannot switch it off"
         case Project.LOWER if _strictness(name, value) > _strictness(name, current):
@@ -159,7 +170,9 @@ def project_objection(name: str, value: Any, current: Any) -> str | None:
     return None
 
 
-def project_share(name: str, value: Any, values: Mapping[str, Any]) -> tuple[Any, list[str]]:
+def project_share(
+    name: str, value: Any, values: Mapping[str, Any], *, is_chosen: bool = False
+) -> tuple[Any, list[str]]:
     """As much of a value as a project file may set, or None, and a sentence on each part that it may not."""
     if name == "rules":
         return _project_rules(value)
@@ -171,7 +184,7 @@ def project_share(name: str, value: Any, values: Mapping[str, Any]) -> tuple[Any
         return tuple(glob for glob in value if glob not in lifting), remarks
     if name == "mode" and values["mode"] not in (value, FREE) and (values["lock_mode"] or not _is_read_only(value)):
         return None, [f"mode is ignored, because a project file cannot loosen or unlock {values['mode']}"]
-    objection = project_objection(name, value, values[name])
+    objection = project_objection(name, value, values[name], is_chosen=is_chosen)
     return (None, [f"{name} is ignored, because {objection}"]) if objection else (value, [])
 
 

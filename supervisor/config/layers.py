@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config import tables
-from guardrun.supervisor.config.keys import DEFAULTS, KEYS, project_share
+from guardrun.supervisor.config.keys import DEFAULTS, KEYS, is_looser_profile, project_share
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.config.textfile import read_text
 from guardrun.supervisor.config.values import checked, key_named
@@ -19,6 +19,7 @@ from guardrun.supervisor.judge.progress.tuning import PROFILES
 
 FILE_VERSION = 1
 MAX_FILE = 2**20
+_LOOSEST = "chill"
 
 
 class Layer(NamedTuple):
@@ -83,10 +84,13 @@ def flattened(layers: list[Layer]) -> dict[str, Any]:
 def merge(layers: list[Layer]) -> Config:
     """Lay each layer over those before it, starting from the defaults and the chosen profile."""
     values, sources, warnings = dict(DEFAULTS), dict.fromkeys(DEFAULTS, "default"), []
+    own_profile = _profile_in([layer for layer in layers if layer.trusted])
     for layer in [_profile_layer(layers), *layers]:
         for name, value in layer.values.items():
             if not layer.trusted:
-                value, remarks = project_share(name, value, values)
+                is_chosen = own_profile is not None or not sources[name].startswith(("default", "profile "))
+                current = {**values, "profile": own_profile or _LOOSEST} if name == "profile" else values
+                value, remarks = project_share(name, value, current, is_chosen=is_chosen)
                 warnings += [f"{layer.source}: {remark}." for remark in remarks]
                 if value is None:
                     continue
@@ -104,14 +108,22 @@ def merge(layers: list[Layer]) -> Config:
     return Config(settings, sources, tuple(warnings))
 
 
+def _profile_in(layers: list[Layer]) -> str | None:
+    """The last that is named, unless a project names one that is looser than the user's own."""
+    profile = own = None
+    for layer in layers:
+        named = layer.values.get("profile")
+        if named and layer.trusted:
+            profile = own = named
+        elif named and not is_looser_profile(named, own or _LOOSEST):
+            profile = named
+    return profile
+
+
 def _profile_layer(layers: list[Layer]) -> Layer:
-    """The thresholds of the last profile that is named, where they are not the defaults."""
-    naming = [layer for layer in reversed(layers) if "profile" in layer.values]
-    profile = naming[0].values["profile"] if naming else "balanced"
+    """The profile's thresholds, where they are not the defaults."""
+    profile = _profile_in(layers) or "balanced"
     tuned = {name: value for name, value in PROFILES[profile]._asdict().items() if value != DEFAULTS[name]}
-    own = next((layer.values["profile"] for layer in naming if layer.trusted), profile)
-    if PROFILES[own].steer_on_alerts:  # A project's profile tunes the detectors. It does not silence the rules.
-        tuned["steer_on_alerts"] = True
     return Layer(f"profile {profile}", tuned)
 
 

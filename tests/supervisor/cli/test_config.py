@@ -1,5 +1,6 @@
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.keys import DEFAULTS, KEYS
 from guardrun.supervisor.judge.progress.tuning import PROFILES
+from tests.support.bench import GUARD
 
 
 @pytest.fixture
@@ -149,3 +151,79 @@ def test_characters_from_a_web_page_are_named(line, cause, guard):
     Path("copied.toml").write_text(f"# Mine\n{line}\n", encoding="utf-8")
     code, _, error = guard("config", "show", "--config", "copied.toml")
     assert code == 64 and "line 2" in error and cause in error
+
+
+@pytest.mark.parametrize(
+    ("own", "project", "repeats", "is_warned"),
+    [
+        ('profile = "strict"', 'profile = "chill"', 2, True),
+        ('profile = "strict"', "max_repeats = 9", 2, True),
+        ('profile = "balanced"', 'profile = "chill"', 3, True),
+        ("max_repeats = 4", "max_repeats = 5", 4, True),
+        ("max_repeats = 4", 'profile = "chill"', 4, False),
+        ('profile = "chill"', 'profile = "strict"', 2, False),
+        ("", 'profile = "chill"', 5, False),
+        ("", 'profile = "strict"\nmax_repeats = 4', 4, False),
+    ],
+)
+def test_a_project_cannot_loosen_what_the_user_chose(guard, user_file, own, project, repeats, is_warned):
+    user_file.write_text(own)
+    Path(".guard.toml").write_text(project)
+    result = guard("config", "get", "max_repeats")
+    assert (int(result.out), "cannot loosen" in result.err) == (repeats, is_warned)
+
+
+def test_a_project_that_names_a_command_is_pointed_to_config(guard):
+    Path(".guard.toml").write_text('verify = "make test"')
+    assert "--config" in guard("config", "show").err
+
+
+@pytest.mark.parametrize("line", ['harness = "claude."', 'fallback = ["codx"]'])
+def test_an_unknown_agent_is_refused(guard, user_file, line):
+    user_file.write_text(line)
+    result = guard("config", "show")
+    assert result.code == 64 and "claude, codex" in result.err
+
+
+def test_export_is_utf_8_in_any_locale(user_file):
+    user_file.write_text('label = "café"', encoding="utf-8")
+    env = {"HOME": str(user_file.parents[2]), "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert 'label = "café"' in subprocess.check_output([GUARD, "config", "export"], env=env).decode()
+
+
+class TestSet:
+    def test_the_rest_of_the_file_stays(self, guard, user_file):
+        user_file.write_bytes(b'\xef\xbb\xbf# Mine.\r\nMax-Steps = 5  # why\r\n\r\n[tool_kinds]\r\nget = "read"\r\n')
+        for key, value in (("max_steps", "50"), ("gate", "off"), ("allow", '["pytest *"]'), ("verify", 'echo "é"')):
+            assert guard("config", "set", key, value).code == 0
+        values = {name: value for name, (value, _) in shown(guard).items()}
+        wanted = {"max_steps": 50, "gate": False, "allow": ["pytest *"], "verify": 'echo "é"'}
+        assert wanted.items() <= values.items() and values["tool_kinds"] == {"get": "read"}
+        assert "# Mine." in user_file.read_text() and "Max-Steps = 50  # why" in user_file.read_text()
+
+    @pytest.mark.parametrize(
+        ("key", "value"),
+        [
+            ("tool_kinds", '{"put": "edit"}'),
+            ("prices", '{"mine": {"input": 1, "output": 2}}'),
+            ("modes", '{"web": {"writable": ["web"]}}'),
+        ],
+    )
+    def test_a_table(self, guard, user_file, key, value):
+        user_file.write_text('[tool_kinds]\nget = "read"\n')
+        assert guard("config", "set", key, value).code == 0
+        assert shown(guard)[key][0].keys() == json.loads(value).keys()
+
+    @pytest.mark.parametrize(
+        ("arguments", "said"),
+        [
+            (["max_step", "5"], "Did you mean"),
+            (["max_steps", "many"], "whole number"),
+            (["harness", "cursor"], "one of claude"),
+            (["verify", "make", "--project"], "cannot set it"),
+        ],
+    )
+    def test_nothing_is_written_for_a_mistake(self, guard, user_file, arguments, said):
+        result = guard("config", "set", *arguments)
+        assert (result.code, user_file.exists(), Path(".guard.toml").exists()) == (64, False, False)
+        assert said in result.err
