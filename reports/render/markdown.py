@@ -14,11 +14,7 @@ _QUOTED = 4000
 
 
 def job_summary(report: Json) -> str:
-    answer = printable(text(report.get("final_message"))).strip()
-    quoted = answer[:_QUOTED] + ("\n…" if answer[_QUOTED:] else "")
-    return _joined(
-        _verdict(report), _workspace(report), *_findings(report), _section("Final message", quoted and fenced(quoted))
-    )
+    return _joined(_verdict(report), _workspace(report), *_findings(report), _final_message(report))
 
 
 def incident_note(
@@ -38,7 +34,14 @@ def incident_note(
         _section("From the user", fenced("\n".join(from_user)) if from_user else ""),
         _section("Where it went wrong" if trouble else "How it ended", "\n\n".join(filter(None, where))),
         *(_findings(report) if report else []),
+        _final_message(report),
     )
+
+
+def _final_message(report: Json) -> str:
+    answer = printable(text(report.get("final_message"))).strip()
+    quoted = answer[:_QUOTED] + ("\n…" if answer[_QUOTED:] else "")
+    return _section("Final message", quoted and fenced(quoted))
 
 
 def _verdict(report: Json) -> str:

@@ -42,6 +42,7 @@ def html(post: PostMortem) -> str:
         detail=summary.detail(report) or post.headline,
         about=[line for part in about if (line := one_line(text(part)))],
         task=one_line(text(report.get("task")), 500),
+        answer=printable(text(report.get("final_message"))).strip(),
         trouble=post.trouble and str(post.trouble),
         trouble_row=post.trouble and places[id(post.trouble.row)],
         facts=[(name, value) for name, value in post.facts if name not in ("used", "run")],

@@ -24,9 +24,9 @@ class PostMortem(NamedTuple):
     folds: list[Fold]  # The rows that were asked for.
     trouble: Trouble | None
     rejudged: bool
-    stretches: Sequence[Wandering] = ()
     # By call index, a git patch without secrets. Before its first file, `# PATH: REASON` names one that is left out.
     call_diffs: Mapping[int, bytes] = MappingProxyType({})
+    stretches: Sequence[Wandering] = ()
 
     @property
     def headline(self) -> str:

@@ -125,8 +125,11 @@ def gauges(report: Json) -> list[Gauge]:
         fraction = used / cap if cap and used is not None else None
         return Gauge(name, "unknown" if used is None else lead + shown(used), shown(cap) if cap else "", fraction)
 
+    steps = gauge("Steps", number(report.get("steps")), number(caps.get("max_steps")), "{:,.0f}".format)
+    if steps.cap and (beyond := count(report.get("steps")) - count(caps.get("max_steps"))) > 0:
+        steps = steps._replace(used=steps.cap, cap=f"{steps.cap}, and {beyond:,} cut off")  # It had been sent already.
     return [
-        gauge("Steps", number(report.get("steps")), number(caps.get("max_steps")), "{:,.0f}".format),
+        steps,
         gauge("Time", number(report.get("duration_s")), 60 * (number(caps.get("max_minutes")) or 0), clock),
         gauge("Tokens", total_tokens(report), number(caps.get("max_tokens")), short_count),
         gauge("Cost", number(usage.get("cost_usd")), number(caps.get("max_cost")), dollars, estimate),

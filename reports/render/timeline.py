@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,6 +35,9 @@ from guardrun.reports.plain import one_line, subject
 from guardrun.reports.report import intervention
 
 _KEPT = 2000  # Characters of a message or an output.
+
+HidesFailure = Callable[[ToolCall, ToolResult], bool]
+"""Whether a call failed although its status does not say so, as in `pytest | tail`."""
 
 
 @dataclass(slots=True)
@@ -70,13 +73,15 @@ class ChartPoint(NamedTuple):
 
 
 class Timeline:
-    def __init__(self, entries: Iterable[Entry] = (), workspace: str = "") -> None:
-        self.workspace = workspace
+    def __init__(
+        self, entries: Iterable[Entry] = (), workspace: str = "", hides_failure: HidesFailure | None = None
+    ) -> None:
+        self.workspace, self._hides_failure = workspace, hides_failure
         self.rows: list[Row] = []
         self.calls = 0
         self.tokens: list[ChartPoint] = []  # Running totals.
         self.context: list[ChartPoint] = []  # Of the main agent.
-        self._open: dict[str, Row] = {}
+        self._open: dict[str, tuple[Row, ToolCall]] = {}
         self._speaking: dict[str, Row] = {}  # By agent: the row that further fragments join.
         self._deciding: Row | None = None
         self._families: dict[str, tuple[str, int]] = {MAIN: (MAIN, 0)}  # Each agent's parent and depth.
@@ -107,13 +112,15 @@ class Timeline:
                 self._remark(time, item)
 
     def _result(self, result: ToolResult, *, judged: bool) -> None:
-        row = self._open.pop(result.id, None)
-        if row is None:
+        if result.id not in self._open:
             return
+        row, call = self._open.pop(result.id)
         if row is self._deciding:
             self._deciding = None
         if row.status != "refused" and (judged or result.ok):  # A stop cuts a call off; it did not fail.
             row.status = "refused" if result.refused else {True: "ok", False: "failed", None: "done"}[result.ok]
+            if row.status in ("ok", "done") and self._hides_failure and self._hides_failure(call, result):
+                row.status = "failed"
             row.output = _shortened(result.output)
 
     def _remark(self, time: float | None, item: Event | Note) -> None:
@@ -144,7 +151,7 @@ class Timeline:
         row.identity = hash((call.tool, *sorted(arguments.items())))
         self.calls += 1
         self._speaking.pop(call.agent, None)
-        remember(self._open, call.id, row)
+        remember(self._open, call.id, (row, call))
         self._append(row)
 
     def _decide(self, time: float | None, decision: Decision) -> None:

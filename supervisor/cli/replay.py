@@ -59,8 +59,8 @@ def replay(
     from guardrun.reports.log.recording import Recording
     from guardrun.reports.log.stored import is_in_database
     from guardrun.reports.render.folding import Filter
-    from guardrun.reports.render.timeline import Timeline
     from guardrun.supervisor.recorded.post_mortem import post_mortem
+    from guardrun.supervisor.recorded.timelines import timeline_of
 
     if markdown and as_json:
         raise UsageError("--markdown and --json both print to stdout. Give one of them.")
@@ -85,7 +85,7 @@ def replay(
 
         print_json(trajectory_of(recording, entries))
     else:
-        timeline = Timeline(entries, recording.workspace)
+        timeline = timeline_of(entries, recording.workspace)
         post = post_mortem(recording, timeline, wanted, not no_fold, stretches.listed() if stretches else None)
         _show(post, wanted, html, as_json=as_json, markdown=markdown, paged=not no_pager)
     if (atif or as_json or markdown or html) and (warning := warning_of(recording.passed_over.as_json())):
@@ -132,10 +132,10 @@ def _screen() -> Screen:
 def _follow(path: Path, wanted: Filter) -> None:
     from guardrun.reports.log.recording import Recording
     from guardrun.reports.render.terminal import Follower
-    from guardrun.reports.render.timeline import Timeline
     from guardrun.supervisor.recorded.post_mortem import post_mortem
+    from guardrun.supervisor.recorded.timelines import timeline_of
 
-    screen, timeline, was_live = _screen(), Timeline(), True
+    screen, timeline, was_live = _screen(), timeline_of(), True
     follower = Follower(screen, timeline.rows, wanted)
 
     def wait() -> bool:

@@ -219,11 +219,13 @@ def _summary(view: View) -> str:
     parts = [
         f"{statuses[status]} {status}" for status in reversed(STATUSES) if statuses[status] and status != "healthy"
     ]
+    if failed := sum(line.has_failed for line in view.lines):
+        parts.append(f"{failed} failed")
     if statuses and not parts:
         parts.append("none in trouble")
     if unguarded := [line for line in active if line.guarded_by is None]:
         parts.append(f"{len(unguarded)} unguarded")
-    if ended := len(view.lines) - len(active):
+    if ended := len(view.lines) - len(active) - failed:
         parts.append(f"{ended} ended")
     return ", ".join([f"guard watch: {counted(len(active), 'session')}", *parts])
 

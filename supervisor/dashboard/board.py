@@ -177,6 +177,7 @@ class Board:
             cap=f"{closest.fraction:.0%} {closest.name.lower()}" if closest else "",
             active=live,
             stoppable=live,
+            has_failed=not live and report.get("exit_code") != 0,
         )
 
     def _session_line(self, key: str, agent: RunningAgent) -> Line:

@@ -14,12 +14,12 @@ from guardrun.reports.log.recording import Translator
 from guardrun.reports.log.rereading import Rereading
 from guardrun.reports.log.tail import Tail
 from guardrun.reports.render.summary import label, said
-from guardrun.reports.render.timeline import Timeline
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.discovery.transcripts import TranscriptFile
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.rules.rule import ALERT
 from guardrun.supervisor.recorded.stats.spending import Spending
+from guardrun.supervisor.recorded.timelines import timeline_of
 from guardrun.supervisor.supervision import Supervision
 
 KEPT_ROWS = 200
@@ -52,7 +52,7 @@ class RunLog:
             del self.timeline.rows[:-KEPT_ROWS], self.timeline.tokens[:-1], self.timeline.context[:-1]
 
     def _start(self) -> None:
-        self.timeline = Timeline()
+        self.timeline = timeline_of()
         self._log = LogReader()
 
     def _entries(self, record: Json) -> Iterable[Entry]:
@@ -71,7 +71,7 @@ class JudgedTranscript(RunLog):
         super().__init__(path, Rereading(path, known) if known.database or path.suffix == ".json" else None)
 
     def _start(self) -> None:
-        self.timeline = Timeline(workspace=self._workspace)
+        self.timeline = timeline_of(workspace=self._workspace)
         self.spending = Spending(self._settings.prices)
         self.news: deque[News] = deque(maxlen=_KEPT_NEWS)
         self._translator = Translator(self._transcript.format)

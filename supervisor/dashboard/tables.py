@@ -77,9 +77,9 @@ class Rows(DataTable[Text]):
 
 
 def session_cells(line: Line, name_width: int) -> list[Cell]:
-    plain, health = "" if line.active else "dim", line.health
+    plain = "" if line.active else "dim"
     return [
-        (f"{health['score']:>3} {health['status']}", _STATUS_STYLES[health["status"]]) if health else ("  -", "dim"),
+        _health_cell(line),
         (line.harness, plain),
         (_title(line.folder, line.name, name_width), plain),
         (line.guarded_by, plain) if line.guarded_by else ("no", "yellow"),
@@ -87,6 +87,14 @@ def session_cells(line: Line, name_width: int) -> list[Cell]:
         ("-" if line.tokens is None else short_count(line.tokens), plain),
         (line.cap or "-", plain),
     ]
+
+
+def _health_cell(line: Line) -> Cell:
+    if line.has_failed:
+        return "    failed", "red"
+    if line.health is None:
+        return "  -", "dim"
+    return f"{line.health['score']:>3} {line.health['status']}", _STATUS_STYLES[line.health["status"]]
 
 
 def feed_cells(item: Item, name_width: int) -> list[Cell]:

@@ -22,6 +22,7 @@ class Line(NamedTuple):
     cap: str = ""  # The one that is closest to being reached.
     active: bool = True
     stoppable: bool = False
+    has_failed: bool = False  # A run that has ended, and not well. Its health says only how it behaved.
 
     @property
     def urgency(self) -> tuple[bool, int, str]:

@@ -13,6 +13,7 @@ from guardrun.reports.render.postmortem import PostMortem
 from guardrun.reports.render.timeline import Timeline
 from guardrun.reports.render.trouble import trouble_in
 from guardrun.reports.wandering import Wandering, stretches_in
+from guardrun.supervisor.recorded.timelines import timeline_of
 
 
 def post_mortem(
@@ -25,7 +26,7 @@ def post_mortem(
     folds = folded(rows) if fold else unfolded(rows)
     stretches = stretches_in(report) if rejudged is None else rejudged
     trouble = trouble_in(timeline.rows, report, stretches)
-    return PostMortem(recording, report, timeline, folds, trouble, rejudged is not None, stretches)
+    return PostMortem(recording, report, timeline, folds, trouble, rejudged is not None, stretches=stretches)
 
 
 def as_page(post: PostMortem, state: Path) -> bytes:
@@ -40,5 +41,5 @@ def as_page(post: PostMortem, state: Path) -> bytes:
 
 def page_of_run(folder: Path, state: Path) -> bytes:
     recording = Recording(folder / folders.EVENTS)
-    timeline = Timeline(recording.entries(), recording.workspace)
+    timeline = timeline_of(recording.entries(), recording.workspace)
     return as_page(post_mortem(recording, timeline, Filter((), (), False), fold=True), state)

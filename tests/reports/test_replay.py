@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import pty
 import subprocess
@@ -14,9 +15,11 @@ from guardrun.drivers.events import Kind, Outcome, Retry, SubagentStarted, ToolC
 from guardrun.drivers.scripting.script import Read, Shell, Step
 from guardrun.reports.log.reader import Entry
 from guardrun.reports.render.folding import folded, nested
+from guardrun.reports.render.summary import gauges
 from guardrun.reports.render.terminal import Screen
 from guardrun.reports.render.timeline import Timeline
 from guardrun.reports.render.trouble import trouble_in
+from guardrun.supervisor.recorded.timelines import timeline_of
 from tests.support.bench import GUARD, PATIENCE_S, NewBench, wait_until
 from tests.support.command import guard
 from tests.support.suite import CHECK_STATUS, PROJECT, WRONG_FIX
@@ -155,3 +158,30 @@ def test_paths_inside_the_workspace_are_shown_from_it(new_bench: NewBench) -> No
     for shown in (outcome.stderr, bench.guard("replay").stdout):
         assert "Read /etc/hostname" in shown and "`Read notes/a.txt` has run 2 times" in shown
         assert f"Read {bench.workspace}" not in shown
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "status"),
+    [
+        ("pytest | tail -3", "1 failed, 2 passed", "failed"),
+        ("npm test; echo done", "Tests: 1 failed, 2 total\ndone", "failed"),
+        ("pytest | tail -3", "test_failure_is_shown PASSED\n3 passed", "ok"),
+        ("tail -3 old.log", "1 failed, 2 passed", "ok"),
+    ],
+)
+def test_a_check_that_fails_behind_a_pipe_is_marked_as_failed(command: str, output: str, status: str) -> None:
+    items = [ToolCall("id", "Bash", Kind.SHELL, {"command": command}), ToolResult("id", output, ok=True)]
+    assert [row.status for row in timeline_of(Entry(1.0, item) for item in items).rows] == [status]
+
+
+def test_the_final_message_is_shown_whole(guard, new_bench: NewBench, tmp_path: Path) -> None:
+    answer = "The cause is <b>here</b>. " + " ".join(f"Point {number} holds." for number in range(40))
+    folder = new_bench([Read("answer.txt"), Step(say=answer)], PROJECT).run().folder
+    assert answer in guard("replay", folder, "--markdown").out
+    guard("replay", folder, "--html", tmp_path / "page.html")
+    assert f"<p>{html.escape(answer)}</p>" in (tmp_path / "page.html").read_text()
+
+
+def test_a_step_that_was_cut_off_is_not_counted_against_the_cap() -> None:
+    steps = gauges({"steps": 6, "caps": {"max_steps": 5}})[0]
+    assert (steps.used, steps.cap) == ("5", "5, and 1 cut off")

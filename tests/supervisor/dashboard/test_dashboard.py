@@ -112,7 +112,7 @@ def test_a_supervised_run_is_listed_steered_and_stopped(new_bench, guard):
         await shown("Stop run")
         assert running.process.poll() is None
         await pilot.press("y")
-        await shown("ended: interrupted", "0 sessions, 1 ended")
+        await shown("ended: interrupted", "0 sessions, 1 failed")
 
     drive(script)
     outcome = running.finish()
