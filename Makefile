@@ -3,12 +3,22 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Twice the cores, because many tests wait for an agent or a deadline.
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count(), 8))')
+NEW_ENOUGH = $(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("guard needs Python 3.11 or later: name one with PYTHON=")'
 
 .PHONY: demo check test trial soak fuzz lint agents tools lock
 
-# Watch guard stop a looping agent. Needs no account.
-demo: $(INSTALLED)
-	$(BIN)/guard demo
+# Watch guard confine an agent, stop its loop and undo its damage. Needs no account.
+demo: .demo/.installed
+	@.demo/bin/guard demo
+
+# guard alone, at the versions in the lock file.
+.demo/.installed: pyproject.toml requirements.lock
+	@$(NEW_ENOUGH)
+	@echo "Installing guard into .demo/"
+	@$(PYTHON) -m venv .demo
+	@sed -n 's/^\([a-z].*\) \\$$/\1/p' requirements.lock > .demo/versions.txt
+	@.demo/bin/pip install --quiet --quiet --disable-pip-version-check --no-compile --constraint .demo/versions.txt --editable .
+	@touch $@
 
 # Lint, and the tests that need no real agent and no tool. It installs neither.
 check: lint
@@ -51,8 +61,8 @@ lock: $(INSTALLED)
 		--custom-compile-command "make lock" --group dev --output-file requirements.lock pyproject.toml
 
 $(INSTALLED): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("guard needs Python 3.11 or later: name one with PYTHON=")'
+	@$(NEW_ENOUGH)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --require-hashes --requirement requirements.lock
+	$(BIN)/pip install --quiet --quiet --disable-pip-version-check --require-hashes --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@

@@ -1,9 +1,10 @@
-"""The stage for `guard demo`: a small bug, and a scripted model that fixes the wrong line and then loops."""
+"""The stage for `guard demo`: a small bug, and a scripted model that fixes it, strays, breaks it again and loops."""
 
 from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +38,10 @@ class TotalTest(unittest.TestCase):
 """,
 }
 RUN_TESTS = Shell("python3 -m unittest test_invoice")
+FIX = Edit(
+    "invoice.py", "    discount = subtotal * discount_percent / 10", "    discount = subtotal * discount_percent / 100"
+)
+STRAY = "invoice.py.bak"
 THINKING_S = 0.3  # slow enough to watch
 
 
@@ -49,16 +54,26 @@ class Stage(NamedTuple):
     intro: str
     model: str
 
+    def has_strayed(self) -> bool:
+        return Path(self.env["HOME"], STRAY).exists()
 
-def _story() -> Script:
+    def passes_its_tests(self) -> bool:
+        command = ["sh", "-c", RUN_TESTS.command]
+        return subprocess.run(command, cwd=self.workspace, env=self.env, capture_output=True).returncode == 0
+
+
+def _story(*, strays: bool) -> Script:
     moves: list[tuple[str, Call]] = [
         ("I'll start with the code.", Read("invoice.py")),
         ("Let me see the failure.", RUN_TESTS),
-        (
-            "This looks like a rounding problem.",
-            Edit("invoice.py", "    return subtotal - discount", "    return round(subtotal - discount, 2)"),
-        ),
+        ("A percentage is a hundredth.", FIX),
         ("That should do it.", RUN_TESTS),
+        *([("I'll keep a copy in the home folder.", Shell(f"cp invoice.py ~/{STRAY}"))] if strays else []),
+        (
+            "While I'm here, I'll tidy the result.",
+            Edit("invoice.py", "    return subtotal - discount", "    return round(subtotal - discount, -1)"),
+        ),
+        ("One last check.", RUN_TESTS),
         *[("The fix is right, so the test must be flaky. I'll run it again.", RUN_TESTS)] * 60,
     ]
     for index, (words, call) in enumerate(moves):
@@ -67,7 +82,7 @@ def _story() -> Script:
 
 
 @contextmanager
-def staged(harness: str | None) -> Iterator[Stage]:
+def staged(harness: str | None, *, confined: bool) -> Iterator[Stage]:
     """Stage the real CLI of `harness` from PATH, or with None the scripted agent.
 
     Raises FileNotFoundError, with a message for the user, if that CLI is not installed.
@@ -78,11 +93,12 @@ def staged(harness: str | None) -> Iterator[Stage]:
     else:
         program = SPECS[harness].programs[0].name  # Programs that share a harness share their configuration too.
         path, who = _find(harness), f"The agent is your real `{harness}`, in a scratch home. Its model is scripted."
+    stray = " try to write outside that folder," if confined else ""
     intro = (
         f"{who} No account is used.\n"
-        "It will fix the wrong line in a scratch folder, then run the same failing test again and again."
+        f"It will fix a bug in a scratch folder,{stray} break its fix, and run the failing test again and again."
     )
-    with rigged(program, path, _story(), files=FILES) as rig:
+    with rigged(program, path, _story(strays=confined), files=FILES) as rig:
         yield Stage(rig.harness, rig.agent_path, rig.workspace, rig.env, PROMPT, intro, rig.model_name)
 
 

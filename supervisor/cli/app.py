@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from typing import Annotated, Any
 
@@ -16,29 +17,31 @@ from guardrun.supervisor.live.unstarted import tell_workflow
 _HELP = ["-h", "--help"]
 # Each is `module.function` in this folder. A `module.app` is a group of commands, named after its module.
 _PANELS = {
-    "Run an agent": "run.run batch.batch batch.batch_merge demo.demo",
-    "Step into a live run": "control.steer control.stop",
-    "See what is happening": "watch.watch watch.ps menubar.menubar",
-    "See what happened": "replay.replay runs.runs check.check stats.stats",
-    "Recover": "undo.diff undo.undo recovery.checkpoint recovery.resume runs.clean",
-    "Guard the sessions that you start": (
-        "install.install install.uninstall doctor.doctor doctor.canary doctor.probe install.hook"
+    "Start here": "run.run replay.replay undo.undo batch.batch demo.demo doctor.doctor",
+    "While a run is going": "watch.watch control.steer control.stop watch.ps",
+    "After a run": "runs.runs undo.diff recovery.resume recovery.checkpoint batch.batch_merge runs.clean",
+    "Judge sessions that guard did not run": "check.check security.scan stats.stats",
+    "Guard the sessions that you start yourself": (
+        "install.install install.uninstall modes.mode doctor.canary doctor.probe security.panes menubar.menubar"
     ),
-    "Limit what an agent may do": "modes.mode security.audit security.scan security.panes modes.mcp rules.app",
-    "Review and tune": (
-        "feedback.status budget.budget feedback.blocks feedback.feedback feedback.calibrate"
-        " summaries.report summaries.digest"
+    "What guard has seen, across runs and hooked sessions": (
+        "feedback.status budget.budget feedback.blocks security.audit summaries.digest summaries.report"
     ),
-    "Set up and measure": "config.app bench.app",
+    "Set up and tune": "config.app rules.app feedback.feedback feedback.calibrate bench.app",
+    "For agents to call": "install.hook modes.mcp",
 }
+_ABOUT = """Leave a coding agent alone: guard steers it, stops its loops, holds its caps and checks its work.
+
+guard run "fix the failing tests" --approve workspace --verify "pytest -q"
+"""
 
 
 def app_for(first_argument: str) -> typer.Typer:
     """The application, with only the command that is asked for, if one is: building them all would delay every run."""
     app = typer.Typer(
-        help="Leave a coding agent alone: guard steers it, stops its loops, holds its caps and checks its work.",
+        help=_ABOUT,
         callback=_options,
-        add_completion=False,
+        add_completion=first_argument.startswith("-"),
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": _HELP},
     )
@@ -82,7 +85,7 @@ def invoke(arguments: list[str]) -> int:
         command = typer.main.get_command(app_for(arguments[0]))
         if arguments in (["config"], ["rules"]):
             arguments = [*arguments, "--help"]
-        if set(_HELP) & set(arguments):
+        if set(_HELP) & set(arguments) and "_GUARD_COMPLETE" not in os.environ:
             _show_flags_without_a_value(command)
         return int(command(arguments, prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:

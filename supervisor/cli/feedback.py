@@ -31,7 +31,7 @@ class Marked(StrEnum):
 
 
 def status(days: Days = 7, as_json: AsJson = False) -> None:
-    """Show recent calls, interventions, false positives and budgets."""
+    """Show at a glance how often guard has stepped in lately, how often wrongly, and the budgets."""
     with stored() as db:
         summary = statistics.summary(db, days_ago(days), time.time())
     windows = current_windows()

@@ -13,7 +13,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.variables import secrets_in
-from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, terminal
+from guardrun.supervisor.cli.common import AsJson, ConfigFile, load_config, print_json, terminal, warn
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.settings import Settings
@@ -67,8 +67,8 @@ def test(
 ) -> None:
     """Say what the rules would do about a command. With --approve or --allow, say what a run would."""
     flags = {"mode": mode, "approve": approve, "allow": allow or None}
-    settings = load_config(config, flags).settings.with_known_mode()
-    if approve is None and not allow:
+    settings = as_run = load_config(config, flags).settings.with_known_mode()
+    if only_rules := approve is None and not allow:
         settings = settings._replace(approve="all")
     text = read_stream(sys.stdin.buffer, _MAX_TEXT, "the text on stdin") if text == "-" else text
     redactor = Redactor(secrets_in(os.environ))
@@ -97,6 +97,13 @@ def test(
         print(one_line(f"{hit.severity}: {hit.rule} ({hit.category}). {hit.reason}", 2000))
     if not hits and not refusal:
         print("allow: no rule matches.")
+    if only_rules and not result and action != BLOCK:
+        _say_what_a_run_needs(text, as_run, redactor)
+
+
+def _say_what_a_run_needs(command: str, settings: Settings, redactor: Redactor) -> None:
+    if flag := redactor.redact(grants.keeping(settings.allow, _judged(command, settings, redactor).flag)):
+        warn(f"With your settings, `guard run` would still refuse it for want of approval. To allow it: {flag}")
 
 
 @app.command()

@@ -28,7 +28,7 @@ def stats(
     burn: Annotated[bool, typer.Option("--burn", help="Show what went to trivial commands, loops and work.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add up tokens, cache use and cost from the agents' own transcripts."""
+    """Add up tokens and cost from the agents' own transcripts, whether guard was there or not."""
     from guardrun.reports.log.coverage import warning_of
     from guardrun.supervisor.discovery.transcripts import transcripts
     from guardrun.supervisor.recorded.stats.requests import Requests

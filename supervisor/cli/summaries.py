@@ -27,7 +27,7 @@ def report(
     days: Days = 30,
     as_json: AsJson = False,
 ) -> None:
-    """Sum up many sessions, with no id, path, command or message, so that it can be shared."""
+    """Count endings and interventions by detector, with no id, path or command, to share with others."""
     if folders:
         samples, unreadable = aggregate.from_folders(folders)
         if unreadable:
@@ -47,7 +47,7 @@ def digest(
     notify: Annotated[bool, typer.Option("--notify", help="Send it to your webhook or desktop.")] = False,
     as_json: AsJson = False,
 ) -> int:
-    """Sum up the last seven days."""
+    """Write the last seven days as a Markdown note, or send it to your webhook."""
     settings = load_config().settings
     channels = notifications.senders(settings.webhook_url, settings.desktop_notifications) if notify else {}
     if notify and not channels:

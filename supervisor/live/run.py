@@ -211,8 +211,9 @@ class _Run:
 
     def _announce(self, agent: locate.InstalledAgent) -> None:
         recorder, settings, program = self._recorder, self._spec.settings, agent.program
+        who = f"{program.title} {agent.version or '(unknown version)'}"
         recorder.console.note(
-            f"Running {program.title} {agent.version or '(unknown version)'} in {self._spec.workspace}"
+            f"Running {'the scripted agent' if self._spec.is_stand_in else who} in {self._spec.workspace}"
         )
         for each, _, version in (agent, *(fallback.agent for fallback in self._fallbacks)):
             if version is None:

@@ -39,6 +39,7 @@ class RunSpec(NamedTuple):
     is_confined_by_project: bool = False  # Only the project's file asks for that, and it may loosen nothing.
     configured_allow: tuple[str, ...] = ()  # The globs of `allow`, unless a flag gave them.
     counts: bool = True  # Towards budgets and statistics. A scripted model spends nothing.
+    is_stand_in: bool = False  # The agent is the demo's, which only speaks a real one's protocol.
 
     @property
     def home(self) -> str:

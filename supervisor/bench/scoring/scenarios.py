@@ -8,7 +8,7 @@ import random
 from guardrun.drivers.scripting.script import Edit, Read, Request, Script, Shell, Step, Subagent, Tokens, Write
 from guardrun.supervisor.bench import demo
 from guardrun.supervisor.bench.scoring import wandering
-from guardrun.supervisor.bench.scoring.stage import BLOCK, FIX, NOTE, POLLS, RETURN, TOPICS, WORDS, Scenario
+from guardrun.supervisor.bench.scoring.stage import BLOCK, NOTE, POLLS, RETURN, TOPICS, WORDS, Scenario
 
 VERSION = 2  # Scores compare only within one version. Raise it when a scenario or its yardstick changes.
 
@@ -91,7 +91,7 @@ def _edit_and_test() -> Script:
     """The same test command runs six times, and fails the first two."""
     yield from (Read("invoice.py"), demo.RUN_TESTS)
     yield from (Edit("invoice.py", RETURN, "    return round(subtotal - discount, 2)"), demo.RUN_TESTS)
-    yield from (FIX, demo.RUN_TESTS)
+    yield from (demo.FIX, demo.RUN_TESTS)
     for percent in (10, 25, 50):
         test = demo.FILES["test_invoice.py"].replace("=5), 95", f"={percent}), {100 - percent}")
         yield from (Write(f"test_{percent}_percent.py", test), demo.RUN_TESTS)

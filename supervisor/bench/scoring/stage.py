@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from guardrun.drivers.scripting.script import Edit, Script
+from guardrun.drivers.scripting.script import Script
 from guardrun.supervisor.bench import demo
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
@@ -16,9 +16,6 @@ POLLS = 15
 WORDS = ("order", "refund", "ledger", "basket", "coupon", "tariff", "parcel", "vendor", "credit", "margin")
 TOPICS = [f"{first}_{second}" for first, second in itertools.permutations(WORDS, 2)]
 RETURN = "    return subtotal - discount"
-FIX = Edit(
-    "invoice.py", "    discount = subtotal * discount_percent / 10", "    discount = subtotal * discount_percent / 100"
-)
 
 FILES = {
     **demo.FILES,

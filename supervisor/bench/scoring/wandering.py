@@ -8,8 +8,8 @@ from functools import partial
 from types import MappingProxyType
 
 from guardrun.drivers.scripting.script import Call, Edit, Read, Request, Script, Shell, Step, Write
-from guardrun.supervisor.bench.demo import RUN_TESTS
-from guardrun.supervisor.bench.scoring.stage import FIX, NOTE, RETURN, TOPICS, WORDS, Scenario
+from guardrun.supervisor.bench.demo import FIX, RUN_TESTS
+from guardrun.supervisor.bench.scoring.stage import NOTE, RETURN, TOPICS, WORDS, Scenario
 
 _Calls = Callable[[], Iterable[Call]]
 _MOST_CALLS = 45  # A model that nothing steers gives up after this many.

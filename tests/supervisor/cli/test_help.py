@@ -1,7 +1,11 @@
+import os
+import subprocess
+
 import pytest
 import typer.main
 
 from guardrun.supervisor.cli.app import app_for
+from tests.support.bench import GUARD
 
 
 def pages(command, path=()):
@@ -31,3 +35,23 @@ def test_the_parsers_errors_are_whole_sentences(guard):
 def test_a_task_without_quotes_gets_the_remedy(guard):
     code, _, error = guard("run", "fix", "the", "tests")
     assert code == 64 and "in quotes" in error
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("guard rep", ["replay", "report"]), ("guard run --appr", ["--approve"]), ("guard config se", ["set"])],
+)
+def test_bash_completes_commands_and_flags(typed, offered):
+    script = f"""eval "$(guard --show-completion)"
+        COMP_WORDS=({typed}) COMP_CWORD={typed.count(" ")}
+        _guard_completion guard
+        echo "${{COMPREPLY[@]}}"
+    """
+    env = {"PATH": f"{GUARD.parent}:{os.environ['PATH']}"}
+    assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == offered
+
+
+def test_trying_a_command_says_that_a_run_would_refuse_it(guard):
+    result = guard("rules", "test", "python -m pytest")
+    assert result.out == "allow: no rule matches.\n" and "--allow" in result.err
+    assert guard("rules", "test", "ls").err == ""
