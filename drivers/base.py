@@ -48,7 +48,7 @@ class LaunchRequest(NamedTuple):
     copies: Mapping[str, str] = MappingProxyType({})  # In a checkout: its workspace and root, by the user's own.
 
     def surroundings(self, program: str) -> Surroundings:
-        return Surroundings(program, self.env, self.cwd, self.agent_args, self.read)
+        return Surroundings(program, self.env, self.cwd, self.agent_args, self.read, self.model or "")
 
 
 class Send(NamedTuple):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from guardrun.drivers.scripting.script import Script
-from guardrun.supervisor.bench.rig import rigged
+from guardrun.supervisor.bench.rig import program_behind, recipe_of, rigged
 from tests.support.agents import SCRIPTED_AGENT, Agent, require
 from tests.support.bench import Bench, NewBench
 from tests.support.tools import find_tool  # noqa: F401
@@ -42,9 +42,9 @@ def new_bench(
         def build(script: Script = (), files: Mapping[str, str] | None = None) -> Bench:
             model = agent.model_name or os.environ.get("GUARD_TEST_MODEL")
             rig = stack.enter_context(rigged(agent.program, path, script, files=files, model_name=model))
-            rig.env["NODE_COMPILE_CACHE"] = str(
-                tmp_path_factory.getbasetemp() / "node-cache"
-            )  # A third off each start.
+            # Node's takes a third off each start.
+            for variable in ("NODE_COMPILE_CACHE", *recipe_of(program_behind(agent.program)).caches):
+                rig.env[variable] = str(tmp_path_factory.getbasetemp() / variable.lower())
             built = Bench(rig, Path(tempfile.mkdtemp(dir=tmp_path)))
             stack.callback(built.close)
             return built

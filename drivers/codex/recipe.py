@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guardrun.drivers.codex.model_api import OpenAiResponses
-from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe
+from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe, Traits
 
 
 def _configure(url: str, model: str) -> AgentConfig:
@@ -29,4 +29,5 @@ wire_api = "responses"
     return AgentConfig({".codex/config.toml": config}, {"SCRIPTED_API_KEY": MADE_UP_KEY})
 
 
-RECIPES = {"codex": Recipe("gpt-6.3-astra", OpenAiResponses(), _configure, ("exec", "--sandbox", "workspace-write"))}
+_HEADLESS = ("exec", "--sandbox", "workspace-write")
+RECIPES = {"codex": Recipe("gpt-6.3-astra", OpenAiResponses(), _configure, _HEADLESS, Traits(streams_text=False))}

@@ -18,6 +18,7 @@ class Surroundings(NamedTuple):
     workspace: str
     agent_args: Sequence[str]
     read: Callable[[str], str]  # A file's text, or nothing.
+    model: str = ""  # As --model gives it.
 
     def in_home(self, *names: str) -> str:
         return os.path.join(self.env.get("HOME") or os.path.expanduser("~"), *names)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from guardrun.drivers.gemini.model_api import GeminiContent
-from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe
+from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe, Traits
 
 
 def _configure(url: str, model: str) -> AgentConfig:
@@ -19,4 +19,5 @@ def _configure(url: str, model: str) -> AgentConfig:
 
 
 _HEADLESS = ("--skip-trust", "--approval-mode", "yolo", "-p")
-RECIPES = {"gemini": Recipe("gemini-2.5-pro", GeminiContent(), _configure, _HEADLESS)}
+_TRAITS = Traits(breaks_text_loops=True, background_subagents=False, overlay_home=True)
+RECIPES = {"gemini": Recipe("gemini-2.5-pro", GeminiContent(), _configure, _HEADLESS, _TRAITS)}

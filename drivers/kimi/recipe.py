@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guardrun.drivers.kimi.model_api import OpenAiChat
-from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe
+from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe, Traits
 
 
 def _configure(url: str, model: str) -> AgentConfig:
@@ -31,7 +31,9 @@ capabilities = ["thinking"]
     return AgentConfig({".kimi/config.toml": config, ".kimi-code/config.toml": config}, quiet)
 
 
+_CODE = Traits(steers_subagents=False, overlay_home=True)
+_WIRE = Traits(steers_subagents=False, background_subagents=False)
 RECIPES = {
-    "kimi-code": Recipe("kimi-k2.5", OpenAiChat(), _configure, ("-p",)),
-    "kimi-wire": Recipe("kimi-k2.5", OpenAiChat(), _configure, ("--print", "-p")),
+    "kimi-code": Recipe("kimi-k2.5", OpenAiChat(), _configure, ("-p",), _CODE),
+    "kimi-wire": Recipe("kimi-k2.5", OpenAiChat(), _configure, ("--print", "-p"), _WIRE),
 }

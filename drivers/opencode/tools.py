@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.common.shapes import Json, obj, text
+from guardrun.drivers.common.shapes import Json, obj, prose, text
 from guardrun.drivers.events import Kind, ToolCall, ToolResult
 
 _NAMES = {
@@ -20,7 +20,9 @@ _REFUSALS = ("The user has specified a rule which prevents", "The user rejected 
 
 
 def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCall:
-    return ToolCall(text(call_id), text(name), KINDS.get(text(name), Kind.OTHER), obj(args), agent)
+    kind = KINDS.get(text(name), Kind.OTHER)
+    escapes = kind is Kind.SUBAGENT and bool(obj(args).get("background"))  # The protocol's turn would not wait for it.
+    return ToolCall(text(call_id), text(name), kind, obj(args), agent, escapes)
 
 
 def tool_result(call: ToolCall, state: Json) -> ToolResult:
@@ -28,5 +30,7 @@ def tool_result(call: ToolCall, state: Json) -> ToolResult:
     if "error" in state:
         error = text(state["error"])
         return ToolResult(call.id, error, False, call.agent, refused=error.startswith(_REFUSALS))
+    if "content" in state:  # An MCP tool's.
+        return ToolResult(call.id, prose(state["content"]), not state.get("isError"), call.agent)
     ok = obj(state.get("metadata")).get("exit", 0) == 0 if call.kind is Kind.SHELL else call.tool != "invalid"
     return ToolResult(call.id, text(state.get("output")), ok, call.agent)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from guardrun.drivers.common.shapes import obj, text
-from guardrun.drivers.events import Kind, ToolCall, ToolResult
+from guardrun.drivers.events import MAIN, Kind, ToolCall, ToolResult
 
 _NAMES = {
     Kind.SHELL: "run_shell_command monitor",
@@ -20,6 +20,10 @@ _NAMES = {
     Kind.QUESTION: "ask_user_question",
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+_UNSEEN = ("workflow", "create_sub_session", "team_create")  # They start agents that the protocol does not show.
+_REFUSAL = (
+    r"denied by permission rules|is denied|is disabled|requires permission|Permission denied by hook|[Pp]lan mode"
+)
 # The process group differs on every call, so it would hide a repeat.
 _SHELL_REPORT = (
     r"(?s)Command: .*?\nDirectory: [^\n]*\nOutput: (.*)\nError: .*?\nExit Code: (\S+)\nSignal: \S+\nProcess Group PGID:"
@@ -27,11 +31,20 @@ _SHELL_REPORT = (
 
 
 def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCall:
-    return ToolCall(text(call_id), text(name), KINDS.get(text(name), Kind.OTHER), obj(args), agent)
+    kind, given = KINDS.get(text(name), Kind.OTHER), obj(args)
+    # The main agent's subagents go to the background unless it says otherwise, and there guard cannot count them.
+    is_detached = kind is Kind.SUBAGENT and agent == MAIN and given.get("run_in_background") is not False
+    return ToolCall(text(call_id), text(name), kind, given, agent, is_detached or name in _UNSEEN)
+
+
+def is_refusal(output: str) -> bool:
+    """Whether this is what a call gets that its settings keep from running."""
+    return bool(re.search(_REFUSAL, output[:300]))
 
 
 def result_of(call: ToolCall, output: str, *, failed: bool) -> ToolResult:
     """A call's result, from what the model is told."""
     if call.kind is Kind.SHELL and (report := re.match(_SHELL_REPORT, output)):
         return ToolResult(call.id, "" if report[1] == "(empty)" else report[1], report[2] == "0", call.agent)
-    return ToolResult(call.id, output, not failed, call.agent)
+    background = call.kind is Kind.SHELL and not failed and (call.tool == "monitor" or call.args.get("is_background"))
+    return ToolResult(call.id, output, not failed, call.agent, bool(background))

@@ -15,8 +15,20 @@ class AgentConfig(NamedTuple):
     env: dict[str, str]
 
 
+class Traits(NamedTuple):
+    """What decides which contract tests apply to a program. A new one must pass those of the defaults."""
+
+    streams_text: bool = True  # Text arrives while the model writes it, so a step can be cancelled halfway.
+    breaks_text_loops: bool = False  # Its own breaker cuts off repeated text sooner than guard would.
+    steers_subagents: bool = True
+    background_subagents: bool = True  # Guard can follow them. Elsewhere it refuses to start them.
+    overlay_home: bool = False  # It takes hooks only from its home, so a run gets an `Overlay` of that.
+
+
 class Recipe(NamedTuple):
     model: str
     api: Api
     configure: Callable[[str, str], AgentConfig]  # From the model's URL and its name.
     headless: tuple[str, ...]  # How people with no supervisor run it unattended. The prompt comes last.
+    traits: Traits = Traits()
+    caches: tuple[str, ...] = ()  # Variables that name a folder which runs may share, so as to start sooner.

@@ -9,7 +9,7 @@ import pytest
 from guardrun.drivers.registry import FORMATS, PROGRAMS, SPECS, dialect_for
 from tests.support.agents import CHECKOUT
 
-SHARED_FOLDERS = {"common", "scripting"}
+SHARED_FOLDERS = {"acp", "common", "scripting"}
 
 
 def test_every_agents_folder_is_registered():

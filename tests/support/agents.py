@@ -8,28 +8,11 @@ from typing import NamedTuple
 
 import pytest
 
-from guardrun.supervisor.bench.rig import SCRIPTED
+from guardrun.drivers.scripting.recipe import Traits
+from guardrun.supervisor.bench.rig import SCRIPTED, program_behind, recipe_of
 
 CHECKOUT = Path(__file__).parents[2]
 AGENTS_BIN = Path(os.environ.get("GUARD_TEST_AGENTS") or CHECKOUT / ".agents" / "bin").absolute()
-
-
-class Traits(NamedTuple):
-    """What decides which contract tests apply to a program. A new one must pass those of the defaults."""
-
-    streams_text: bool = True  # Text arrives while the model writes it, so a step can be cancelled halfway.
-    breaks_text_loops: bool = False  # Its own breaker cuts off repeated text sooner than guard would.
-    steers_subagents: bool = True
-    background_subagents: bool = True  # Guard can follow them. Elsewhere it refuses to start them.
-    overlay_home: bool = False  # It takes hooks only from its home, so a run gets an `Overlay` of that.
-
-
-_TRAITS = {
-    "codex": Traits(streams_text=False),
-    "kimi-code": Traits(steers_subagents=False, overlay_home=True),
-    "kimi-wire": Traits(steers_subagents=False, background_subagents=False),
-    "gemini": Traits(breaks_text_loops=True, background_subagents=False, overlay_home=True),
-}
 
 
 class Agent(NamedTuple):
@@ -38,7 +21,7 @@ class Agent(NamedTuple):
 
     @property
     def traits(self) -> Traits:
-        return _TRAITS.get(self.program, Traits())
+        return recipe_of(program_behind(self.program)).traits
 
     def __str__(self) -> str:
         return f"{self.program}-{self.model_name}" if self.model_name else self.program

@@ -9,15 +9,18 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from guardrun.drivers.registry import PROGRAMS, Program
 from guardrun.supervisor.provision import InstallFailed, check_runs
 from tests.support.agents import AGENTS_BIN, command_of
 
-AGENTS = AGENTS_BIN.parent
+AGENTS = AGENTS_BIN.parent.resolve()
 SEARCH_PATH = f"{AGENTS_BIN}{os.pathsep}{os.environ['PATH']}"
-OLDEST_NODE = {"kimi-code": (22, 19), "gemini": (20, 0)}
+OLDEST_NODE = (22, 19)  # Every agent runs on this. Some run on less.
 OLDEST_PYTHON = (3, 12)
 
 
@@ -53,17 +56,19 @@ def link(path: Path, target: Path) -> None:
 
 
 def install_from_npm(program: Program, version: str, folder: Path) -> Path:
-    if oldest := OLDEST_NODE.get(program.name):
-        # Tests put the agents' folder first on PATH, so this is the node that all of them get.
-        node = runtime("node", oldest, [str(AGENTS_BIN / "node"), "node"], "nodejs>=22.19")
-        link(AGENTS_BIN / "node", node)
     # Not a global install, in which Kimi Code's script would rename the user's kimi-cli. In a project, npm 12 takes
     # the scripts that it may run from the manifest, and refuses --allow-scripts.
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "package.json").write_text(json.dumps({"allowScripts": {program.package: True}}))
     env = {**os.environ, "PATH": SEARCH_PATH}
     install = ["npm", "install", "--loglevel=error", "--no-fund", "--no-audit", "--prefix", folder]
-    subprocess.run([*install, f"{program.package}@{version}"], env=env, check=True)
+    done = subprocess.run(
+        [*install, "--engine-strict", f"{program.package}@{version}"], env=env, stderr=subprocess.PIPE, text=True
+    )
+    if "EBADENGINE" in done.stderr:
+        raise NoRuntime("it needs node {}.{} or later on PATH, or micromamba to fetch one".format(*OLDEST_NODE))
+    if done.returncode:
+        raise InstallFailed(done.stderr)
     return folder / "node_modules" / ".bin" / program.harness
 
 
@@ -100,8 +105,10 @@ def main() -> None:
         print(f"Using the agents in {AGENTS_BIN} as they are.")
         return
     AGENTS_BIN.mkdir(parents=True, exist_ok=True)
-    for program in PROGRAMS.values():
-        install(program, latest=sys.argv[1:] == ["latest"])
+    with suppress(NoRuntime):  # Tests put the agents' folder first on PATH, so this is the node that all of them get.
+        link(AGENTS_BIN / "node", runtime("node", OLDEST_NODE, [str(AGENTS_BIN / "node"), "node"], "nodejs>=22.19"))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(partial(install, latest=sys.argv[1:] == ["latest"]), PROGRAMS.values()))
 
 
 if __name__ == "__main__":

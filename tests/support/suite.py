@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable
 import pytest
 
 from guardrun.drivers.registry import PROGRAMS
+from guardrun.drivers.scripting.recipe import Traits
 from guardrun.drivers.scripting.script import Shell, Write
-from tests.support.agents import CODEX_WITH_DIRECT_TOOLS, SCRIPTED_AGENT, Agent, Traits
+from tests.support.agents import CODEX_WITH_DIRECT_TOOLS, SCRIPTED_AGENT, Agent
 
 REAL_AGENTS = [Agent(name) for name in PROGRAMS]
 

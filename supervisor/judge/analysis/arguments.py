@@ -9,8 +9,8 @@ from guardrun.drivers.events import CLIPPED, Kind, ToolCall
 from guardrun.supervisor.judge.analysis.behaviour import patched_paths
 from guardrun.supervisor.judge.analysis.programs import names
 
-_PATH_KEYS = names("path filepath file filename notebookpath absolutepath targetfile movepath")
-_FOLDER_KEYS = ("workdir", "cwd", "dir_path")
+_PATH_KEYS = names("path paths filepath file filename notebookpath absolutepath targetfile movepath")
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory")
 # They say why or how patiently, not what.
 _INCIDENTAL_KEYS = names(
     "description instruction explanation justification reason thought waitforprevious timeout timeoutms yieldtimems "

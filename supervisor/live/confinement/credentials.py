@@ -14,8 +14,6 @@ _IN_HOME = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".pypirc", ".cargo/credentials", ".cargo/credentials.toml"),
     *(".aws", ".azure", ".kube", ".oci", ".boto", ".s3cfg", ".docker/config.json", ".fly/config.yml"),
     *(".vault-token", ".terraformrc", ".terraform.d/credentials.tfrc.json", ".pulumi/credentials.json"),
-    # Agents that guard does not drive.
-    *(".local/share/opencode/auth.json", ".copilot/config.json", ".qwen/oauth_creds.json"),
 )
 _IN_CONFIG = (
     *("gh", "hub", "glab-cli", "tea", "git/credentials", "github-copilot"),

@@ -87,7 +87,8 @@ class Layout:
         return rules_on(settings, Ground.SETTINGS) | rules_on(own, Ground.GUARDS_OWN)
 
     def _footprint_of(self, program: Program, env: Mapping[str, str]) -> Footprint:
-        surroundings = Surroundings(program.name, env, self._workspace, self._settings.agent_args, text_of)
+        settings = self._settings
+        surroundings = Surroundings(program.name, env, self._workspace, settings.agent_args, text_of, settings.model)
         return SPECS[program.harness].footprint(surroundings)
 
     def _never_temporary(self, chosen: dict[str, Ground]) -> dict[str, Ground]:

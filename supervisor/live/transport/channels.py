@@ -73,8 +73,10 @@ class Channels:
         if launch.overlay:
             await trio.to_thread.run_sync(overlay.build, launch.overlay)
         for path, content in launch.files.items():
+            await trio.Path(path).parent.mkdir(mode=0o700, exist_ok=True)
             await trio.Path(path).write_text(content, encoding="utf-8")
         own = [f"{launch.overlay.path}/{name}" for name in launch.overlay.files] if launch.overlay else []
+        own += launch.files
         self._child = await self._processes.spawn(launch.argv, launch.env, self._cwd, litter=launch.litter, pinned=own)
         if launch.server:
             from guardrun.supervisor.live.transport.loopback import Loopback  # Slow to import, and few agents need it.
