@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.scripting.chat_completions import ChatCompletions, absolute
-from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe
+from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe, Traits
 from guardrun.drivers.scripting.script import Ask, Call, Edit, Read, Shell, Subagent, Tool, Write
 
 _FOLDER = r"Current working directory: (.+)"
@@ -17,6 +19,8 @@ class CopilotChat(ChatCompletions):
                 return Tool("bash", {"command": command, "description": "Run it", "initial_wait": 600})
             case Read(path):
                 return Tool("view", {"path": absolute(path, _FOLDER, body)})
+            case Write(path, text) if (file := Path(absolute(path, _FOLDER, body))).is_file():  # `create` would refuse.
+                return self.native(Edit(path, file.read_text(), text), body)
             case Write(path, text):
                 return Tool("create", {"path": absolute(path, _FOLDER, body), "file_text": text})
             case Edit(path, old, new):
@@ -42,4 +46,5 @@ def _configure(url: str, model: str) -> AgentConfig:
 
 
 _HEADLESS = ("--allow-all-tools", "-p")
-RECIPES = {"copilot": Recipe("kimi-k2.5", CopilotChat(), _configure, _HEADLESS, caches=("COPILOT_PKG_CACHE_HOME",))}
+_TRAITS = Traits(small_context={"COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "22000"})  # It counts tokens by itself.
+RECIPES = {"copilot": Recipe("kimi-k2.5", CopilotChat(), _configure, _HEADLESS, _TRAITS, caches=("COPILOT_PKG_CACHE_HOME",))}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guardrun.drivers.common.shapes import Json, obj, objs, prose, remember, text
-from guardrun.drivers.events import MAIN, Event, Kind, ToolCall, Unguarded
+from guardrun.drivers.events import MAIN, Event, Kind, ToolCall, ToolResult, Unguarded
 from guardrun.drivers.qwen.tools import is_refusal, result_of, tool_call
 
 
@@ -12,6 +12,7 @@ class QwenCalls:
         self._announced: dict[str, ToolCall] = {}  # By an update, which can come before the call's hook or after.
         self._open: dict[str, ToolCall] = {}  # A hook has asked about these,
         self._returned: dict[str, None] = {}  # and given the result of these.
+        self._unexplained: dict[str, ToolResult] = {}  # Of the calls that failed before any update had their arguments.
 
     def is_open(self, call_id: str) -> bool:
         return call_id in self._open
@@ -53,4 +54,24 @@ class QwenCalls:
             return [result._replace(refused=not result.ok)]
         if result.ok and call.kind in (Kind.SHELL, Kind.EDIT):
             return [call, Unguarded(f"Qwen Code ran {call.tool} without asking guard's hook."), result]
-        return [call, result._replace(refused=is_refusal(output))]
+        remember(self._unexplained, call_id, result._replace(refused=is_refusal(output)))
+        remember(self._announced, call_id, call)
+        return self._explained(call_id) if call.args else []
+
+    def recorded(self, record: Json) -> list[Event]:
+        """The main agent's calls in its transcript, which alone has the arguments of one that never got to run."""
+        events: list[Event] = []
+        for part in objs(obj(record.get("message")).get("parts")):
+            if made := obj(part.get("functionCall")):
+                call = tool_call(made.get("id"), made.get("name"), made.get("args"), MAIN)
+                remember(self._announced, call.id, call)
+                events += self._explained(call.id)
+        return events
+
+    def overdue(self) -> list[Event]:
+        """The calls that are still without arguments, for when the agent has moved on."""
+        return [event for call_id in list(self._unexplained) for event in self._explained(call_id)]
+
+    def _explained(self, call_id: str) -> list[Event]:
+        result = self._unexplained.pop(call_id, None)
+        return [self._announced.pop(call_id), result] if result and call_id in self._announced else []

@@ -106,6 +106,8 @@ class QwenProfile(Profile):
         """Only its transcript has the requests that are no step, and those that failed."""
         if record.get("subtype") == "chat_compression":
             return [Compacted()]
+        if record.get("type") == "assistant":
+            return self._calls.recorded(record)
         event = obj(obj(record.get("systemPayload")).get("uiEvent"))
         agent = self._calls.agent_named(text(event.get("subagent_id")))
         if event.get("event.name") == "qwen-code.api_error":
@@ -144,7 +146,7 @@ class QwenProfile(Profile):
         remember(self._in_step, agent, None)
         if agent == MAIN:
             self.last_word = ""
-        return [StepStarted(agent)]
+        return [*self._calls.overdue(), StepStarted(agent)]
 
     def _step_ended(self, agent: str, usage: Json) -> list[Event]:
         step = self._step(agent)

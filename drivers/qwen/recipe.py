@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator
 
 from guardrun.drivers.common.shapes import Json
@@ -25,6 +26,11 @@ class QwenChat(ChatCompletions):
         ):  # It takes a summary's input for what is saved, and drops one that saves little.
             step = Step(say=step.say, tokens=Tokens(900_000, 3))
         return super().respond(step, path, body)
+
+    def tools(self, step: Step, body: Json) -> list[Tool]:
+        """It overwrites only a file that it has read."""
+        written = [absolute(call.path, _FOLDER, body) for call in step.calls if isinstance(call, Write)]
+        return [*(self.native(Read(path), body) for path in written if os.path.isfile(path)), *super().tools(step, body)]
 
     def native(self, call: Call, body: Json) -> Tool:
         match call:

@@ -36,12 +36,15 @@ class ChatCompletions:
         """A call in the spelling of the agent that made this request."""
         raise NotImplementedError
 
+    def tools(self, step: Step, body: Json) -> list[Tool]:
+        return [self.native(call, body) for call in step.calls]
+
     def countable(self, tokens: Tokens) -> Tokens:
         return tokens._replace(cache_write_tokens=0)
 
     def respond(self, step: Step, path: str, body: Json) -> Iterator[str]:
         head = {"id": new_id("chatcmpl"), "object": "chat.completion.chunk", "created": 0, "model": body["model"]}
-        for delta in _deltas(step, [self.native(call, body) for call in step.calls]):
+        for delta in _deltas(step, self.tools(step, body)):
             yield data_event({**head, "choices": [{"index": 0, "delta": delta, "finish_reason": None}]})
         reason = "tool_calls" if step.calls else "stop"
         yield data_event({**head, "choices": [{"index": 0, "delta": {}, "finish_reason": reason}]})

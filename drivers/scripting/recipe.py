@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from guardrun.drivers.scripting.api import Api
@@ -23,6 +23,7 @@ class Traits(NamedTuple):
     steers_subagents: bool = True
     background_subagents: bool = True  # Guard can follow them. Elsewhere it refuses to start them.
     overlay_home: bool = False  # It takes hooks only from its home, so a run gets an `Overlay` of that.
+    small_context: Mapping[str, str] = {}  # Variables that make it compact, if the usage that it is told of does not.
 
 
 class Recipe(NamedTuple):

@@ -43,6 +43,7 @@ def test_every_request_has_it_once_through_further_rounds_and_a_compaction(agent
     ]
     bench = new_bench([*first_round, *second_round, Shell("echo 42 > answer.txt")], PROJECT)
     flags = add_own_instructions(agent, bench)
+    bench.env |= agent.traits.small_context
     if agent.program == "gemini":
         settings = bench.rig.home / ".gemini/settings.json"
         bench.configure(settings, settings.read_text().replace("{", '{"model": {"compressionThreshold": 0.001},', 1))
