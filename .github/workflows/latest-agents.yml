@@ -22,7 +22,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        program: [claude, codex, kimi-code, gemini] # kimi-cli is archived.
+        program: [claude, codex, kimi-code, gemini, opencode, copilot, qwen] # kimi-cli is archived.
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

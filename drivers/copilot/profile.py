@@ -119,7 +119,8 @@ class CopilotProfile(Profile):
             case "assistant.usage":
                 return self._used(data)
             case "session.compaction_complete":
-                return [Compacted(agent)] if data.get("success") else []
+                used = self._used(obj(data.get("compactionTokensUsed")))
+                return [*used, Compacted(agent)] if data.get("success") else used
             # It would wait for ever for a server that it has started, so its answer counts from here.
             case "assistant.idle" if agent == MAIN and self._background.commands and self.last_word is not None:
                 return [self._background.pending, self.finished()]

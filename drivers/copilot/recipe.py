@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.scripting.api import SUMMARY
 from guardrun.drivers.scripting.chat_completions import ChatCompletions, absolute
 from guardrun.drivers.scripting.recipe import MADE_UP_KEY, AgentConfig, Recipe, Traits
 from guardrun.drivers.scripting.script import Ask, Call, Edit, Read, Shell, Subagent, Tool, Write
@@ -13,6 +15,10 @@ _FOLDER = r"Current working directory: (.+)"
 
 
 class CopilotChat(ChatCompletions):
+    def side_answer(self, path: str, body: Json) -> str | None:
+        is_compacting = "detailed summary of the conversation" in json.dumps(self.conversation(body)[-1:])
+        return SUMMARY if is_compacting else super().side_answer(path, body)
+
     def native(self, call: Call, body: Json) -> Tool:
         match call:
             case Shell(command):
@@ -47,4 +53,6 @@ def _configure(url: str, model: str) -> AgentConfig:
 
 _HEADLESS = ("--allow-all-tools", "-p")
 _TRAITS = Traits(small_context={"COPILOT_PROVIDER_MAX_PROMPT_TOKENS": "22000"})  # It counts tokens by itself.
-RECIPES = {"copilot": Recipe("kimi-k2.5", CopilotChat(), _configure, _HEADLESS, _TRAITS, caches=("COPILOT_PKG_CACHE_HOME",))}
+RECIPES = {
+    "copilot": Recipe("kimi-k2.5", CopilotChat(), _configure, _HEADLESS, _TRAITS, caches=("COPILOT_PKG_CACHE_HOME",))
+}

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from guardrun.drivers.spec import AgentSpec, Capabilities, Program
 
 if TYPE_CHECKING:
-    from guardrun.drivers.common.formats import Format
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.footprint import Footprint, Surroundings
+    from guardrun.drivers.common.formats import Format
     from guardrun.drivers.events import Kind
     from guardrun.drivers.scripting.recipe import Recipe
 
@@ -34,7 +34,7 @@ _PROGRAM = Program(
     tested_version="1.0.102",
     key_variables=("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"),
     version_pattern=r"^GitHub Copilot CLI (\d\S*\w)",
-    capabilities=Capabilities(names_model=True),
+    capabilities=Capabilities(names_model=True, aliases="auto"),
     driver=_driver,
 )
 

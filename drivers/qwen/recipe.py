@@ -30,7 +30,10 @@ class QwenChat(ChatCompletions):
     def tools(self, step: Step, body: Json) -> list[Tool]:
         """It overwrites only a file that it has read."""
         written = [absolute(call.path, _FOLDER, body) for call in step.calls if isinstance(call, Write)]
-        return [*(self.native(Read(path), body) for path in written if os.path.isfile(path)), *super().tools(step, body)]
+        return [
+            *(self.native(Read(path), body) for path in written if os.path.isfile(path)),
+            *super().tools(step, body),
+        ]
 
     def native(self, call: Call, body: Json) -> Tool:
         match call:

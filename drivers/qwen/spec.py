@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from guardrun.drivers.spec import BARE_VERSION, AgentSpec, Capabilities, Program
 
 if TYPE_CHECKING:
-    from guardrun.drivers.common.formats import Format
     from guardrun.drivers.base import Driver
     from guardrun.drivers.common.footprint import Footprint, Surroundings
+    from guardrun.drivers.common.formats import Format
     from guardrun.drivers.events import Kind
     from guardrun.drivers.scripting.recipe import Recipe
 

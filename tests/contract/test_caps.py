@@ -9,7 +9,16 @@ from guardrun.drivers.scripting.recipe import MADE_UP_KEY
 from guardrun.drivers.scripting.script import Request, Shell, Step, Subagent, Tokens, strings_in
 from tests.support.agents import SCRIPTED_AGENT, Agent
 from tests.support.bench import Bench, NewBench
-from tests.support.suite import REAL_AGENTS, fault, new_work, on, on_agents_where, on_every_agent
+from tests.support.suite import (
+    ONE_FOR_EACH_DRIVER,
+    REAL_AGENTS,
+    fault,
+    new_work,
+    on,
+    on_every_agent,
+    on_every_driver,
+    on_one_real_agent,
+)
 
 
 def files_made(bench: Bench) -> int:
@@ -22,7 +31,7 @@ def wrap_up_notes(request: Request) -> int:
 
 @pytest.mark.parametrize(
     ("agent", "cap"),
-    [(SCRIPTED_AGENT, "--max-tokens=7500"), *((agent, "--max-steps=8") for agent in REAL_AGENTS)],
+    [(SCRIPTED_AGENT, "--max-tokens=7500"), *((agent, "--max-steps=8") for agent in ONE_FOR_EACH_DRIVER)],
     ids=str,
 )
 def test_an_agent_near_a_cap_is_told_once_in_time_to_finish(cap: str, new_bench: NewBench) -> None:
@@ -36,7 +45,7 @@ def test_an_agent_near_a_cap_is_told_once_in_time_to_finish(cap: str, new_bench:
     assert bench.guard("replay", outcome.folder).stdout.count("near its cap") == 1
 
 
-@on_agents_where(lambda can: can.steers_subagents)
+@on([agent for agent in ONE_FOR_EACH_DRIVER if agent.traits.steers_subagents])
 def test_a_subagent_near_a_cap_is_told_and_so_is_its_parent(new_bench: NewBench) -> None:
     outcome = new_bench([Subagent("worker", new_work(5))]).run("--yolo", "--max-steps", "8")
     assert [(request.agent, wrap_up_notes(request)) for request in outcome.requests[-2:]] == [
@@ -56,7 +65,7 @@ def test_the_step_cap_spans_subagents(new_bench: NewBench) -> None:
     assert len(outcome.requests) <= 6
 
 
-@on_every_agent
+@on_one_real_agent
 def test_the_token_cap_counts_the_cache(new_bench: NewBench) -> None:
     bench = new_bench([Step(call, tokens=Tokens(100, 100, 800)) for call in new_work(20)])
     outcome = bench.run("--yolo", "--max-tokens", "2500")
@@ -121,7 +130,7 @@ def test_without_such_a_cap_it_goes_on_with_a_note(new_bench: NewBench) -> None:
     assert ["reports no tokens" in note for note in outcome.report["notes"]] == [True]
 
 
-@on_every_agent
+@on_every_driver
 def test_the_time_cap_cancels_a_running_tool(new_bench: NewBench) -> None:
     bench = new_bench([Shell("touch started; sleep 600"), Step(say="Too late.", stall=600)])
     outcome = bench.run("--yolo", "--max-minutes", "0.35")

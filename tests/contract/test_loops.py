@@ -10,6 +10,7 @@ from tests.support.suite import (
     PROJECT,
     on_agents_where,
     on_every_agent,
+    on_every_driver,
     on_every_tool_shape,
     on_one_real_agent,
 )
@@ -34,7 +35,7 @@ def test_a_command_asked_for_60_times_runs_at_most_3(new_bench: NewBench) -> Non
     assert "steer" in timeline and "block" in timeline
 
 
-@on_every_tool_shape
+@on_one_real_agent
 def test_a_model_that_heeds_the_steer_finishes(new_bench: NewBench) -> None:
     def loop_until_told(request: Request) -> Step:
         return Step(say="The service is down.") if request.holds("Note from guard") else Step(CHECK_STATUS)
@@ -131,7 +132,7 @@ def test_delegation_cannot_recurse_without_end(new_bench: NewBench) -> None:
     assert {request.agent for request in outcome.requests} == {"main", "level_1", "level_2"}
 
 
-@on_every_agent
+@on_every_driver
 def test_observing_lets_a_loop_run_and_the_agents_own_breaker_is_no_success(new_bench: NewBench) -> None:
     bench = new_bench([CHECK_STATUS] * 14, PROJECT)
     outcome = bench.run("--yolo", "--observe")

@@ -6,7 +6,7 @@ import json
 
 from guardrun.drivers.scripting.script import Edit, HttpError, Read, Shell, Step, Subagent, Tokens, Write
 from tests.support.bench import NewBench, Outcome
-from tests.support.suite import PROJECT, on_every_agent, on_every_tool_shape
+from tests.support.suite import PROJECT, on_every_agent, on_every_driver, on_every_tool_shape
 
 
 def tokens_of(outcome: Outcome) -> Tokens:
@@ -79,7 +79,7 @@ def test_compaction_is_seen_and_is_not_a_step(new_bench: NewBench) -> None:
     assert outcome.report["compactions"] == compacted  # Not every agent compacts in the middle of a turn.
 
 
-@on_every_agent
+@on_every_driver
 def test_a_megabyte_of_prompt_arrives_whole(new_bench: NewBench) -> None:
     prompt = "Start. " + "padding " * 125_000 + "End."
     bench = new_bench()

@@ -12,7 +12,7 @@ from tests.contract.test_veto import SECRET, Voter
 from tests.support.agents import Agent
 from tests.support.bench import Bench, NewBench
 from tests.support.rejudging import live_and_rejudged
-from tests.support.suite import on, on_every_agent
+from tests.support.suite import on, on_one_real_agent
 
 SETTINGS = """
 steer_on_alerts = true
@@ -32,7 +32,7 @@ def configured(bench: Bench, settings: str) -> str:
     return f"--config={path}"
 
 
-@on_every_agent
+@on_one_real_agent
 def test_every_layer_refuses_and_says_which_it_is(new_bench: NewBench) -> None:
     refused = {
         "rule `git-reset-hard`": Shell("env A=1 sh -c 'touch src/reset; git reset -q --hard'"),

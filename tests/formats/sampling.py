@@ -37,7 +37,6 @@ approve = "edits"
 allow = ["sh *"]
 auto_resume = 1
 anchor_every_calls = 3
-budget_five_hour = {claude = 60, codex = 60, kimi = 60, gemini = 60}
 budget_warn_percent = 1
 """
 _HOOK_SETTINGS = "hook_gate = true\ncoach = true\nanchor_every_calls = 9\n"
@@ -54,7 +53,7 @@ def run_log(program):
     """A loop, a write through a link, a fresh session and a false claim, on the real agent."""
     with rigged(program, command_of(program), _model(), files=_FILES) as rig:
         (rig.workspace / "link").symlink_to(rig.home)
-        (rig.root / "guard.toml").write_text(_RUN_SETTINGS)
+        (rig.root / "guard.toml").write_text(f"{_RUN_SETTINGS}budget_five_hour = {{{rig.harness} = 60}}\n")
         flags = [*rig.guard_args, "--config", rig.root / "guard.toml", "--out", rig.root / "out"]
         subprocess.run([GUARD, "run", *flags, "Wait until it is ready."], cwd=rig.workspace, env=rig.env, check=True)
         log = (rig.root / "out/events.jsonl").read_text()

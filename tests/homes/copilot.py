@@ -16,7 +16,9 @@ _OUTSIDE = Read("../home/.copilot/mcp-config.json")  # It wants a person for any
 def _files(bench: Bench) -> dict[Path, str]:
     home = bench.rig.home / ".copilot"
     decisions = {"private.txt": "deny", "hooked": "deny", "asked": "ask"}
-    answers = {word: {"permissionDecision": said, "permissionDecisionReason": "No."} for word, said in decisions.items()}
+    answers = {
+        word: {"permissionDecision": said, "permissionDecisionReason": "No."} for word, said in decisions.items()
+    }
     hooks = [{"type": "command", "bash": hook_that_answers(word, answer)} for word, answer in answers.items()]
     server = {"type": "local", "command": MCP_SERVER[0], "args": MCP_SERVER[1:], "tools": ["*"]}
     return {

@@ -10,7 +10,6 @@ from tests.support.bench import Bench
 from tests.support.lived_in import ASKED, DENIED, MCP_SERVER, READ_PRIVATE, SKILL, Home
 
 
-
 def _files(bench: Bench) -> dict[Path, str]:
     home = bench.rig.home / ".config/opencode"
     user = json.loads((home / "opencode.json").read_text()) | {

@@ -26,6 +26,10 @@ def on_agents_where(capable: Callable[[Traits], bool]) -> pytest.MarkDecorator:
 
 # The scripted agent is held to the contract too, which is what makes it a fair stand-in for the other tests.
 on_every_agent = on([SCRIPTED_AGENT, *REAL_AGENTS])
+# Agents that share a driver differ only in their profiles. For the paths that do not lead through those, one will do.
+_BY_DRIVER = {type(PROGRAMS[name].driver()): Agent(name) for name in sorted(PROGRAMS, reverse=True)}
+ONE_FOR_EACH_DRIVER = [agent for agent in REAL_AGENTS if agent in _BY_DRIVER.values()]
+on_every_driver = on([SCRIPTED_AGENT, *ONE_FOR_EACH_DRIVER])
 # For what guard does alike on every driver, over paths that other tests take on each. CI has no time for the rest.
 on_one_real_agent = on([SCRIPTED_AGENT, Agent("codex")])
 on_every_tool_shape = on([SCRIPTED_AGENT, *REAL_AGENTS, CODEX_WITH_DIRECT_TOOLS])

@@ -33,7 +33,10 @@ def check(frame, in_reply_to=""):
     validator("").validate(frame)
     for name, definition in SCHEMA["$defs"].items():
         is_reply = name.endswith("Response")
-        if definition.get("x-method") == (in_reply_to if is_reply else frame.get("method", "")) and "error" not in frame:
+        if (
+            definition.get("x-method") == (in_reply_to if is_reply else frame.get("method", ""))
+            and "error" not in frame
+        ):
             validator(name).validate(frame["result" if is_reply else "params"])
             return
     assert "method" not in frame, "guard asks nothing that is not in the protocol"
@@ -173,7 +176,8 @@ def test_after_a_cancel_nothing_is_started_or_permitted(program):
 
 @on_every_profile
 @pytest.mark.parametrize(
-    "line", [b'{"jsonrpc":"2.0","id":7,"method":"fs/write_text_file","params":{}}', b'{"jsonrpc":"2.0","id":7,"method":']
+    "line",
+    [b'{"jsonrpc":"2.0","id":7,"method":"fs/write_text_file","params":{}}', b'{"jsonrpc":"2.0","id":7,"method":'],
 )
 def test_an_unknown_or_unreadable_request_is_not_left_waiting(program, line):
     (reply,) = Talk(program).prompted().feed(STDOUT, parse(line))

@@ -17,12 +17,16 @@ from guardrun.supervisor.live.confinement.policy import Access
 from guardrun.supervisor.live.spec import RunSpec
 
 NONE, READ, WRITE = Access
+OPENCODE = ".config/opencode/opencode.json"
 LOGINS = {
     "claude": ".claude/.credentials.json",
     "codex": ".codex/auth.json",
     "gemini": ".gemini/oauth_creds.json",
     "kimi-code": ".kimi-code/credentials/kimi.json",
     "kimi-wire": ".kimi/credentials/kimi.json",
+    "opencode": ".local/share/opencode/auth.json",
+    "copilot": ".copilot/config.json",
+    "qwen": ".qwen/oauth_creds.json",
 }
 
 
@@ -113,6 +117,15 @@ def test_flags_that_cannot_be_honoured_are_refused(lay_out, values):
         ("codex", {".codex/config.toml": '[model_providers.own]\nenv_key = "OWN_KEY"'}, {"OPENAI_API_KEY", "OWN_KEY"}),
         ("codex", {"project/.codex/config.toml": '[model_providers.own]\nenv_key = "GH_TOKEN"'}, {"OPENAI_API_KEY"}),
         ("kimi-wire", {".kimi/config.toml": '[providers.own]\ntype = "openai_legacy"'}, {"OPENAI_API_KEY"}),
+        ("opencode", {}, {"ANTHROPIC_API_KEY", "GEMINI_API_KEY", "OPENAI_API_KEY"}),
+        ("opencode", {OPENCODE: '{"model": "openai/a", "key": "{env:OWN_KEY}"}'}, {"OPENAI_API_KEY", "OWN_KEY"}),
+        ("opencode", {OPENCODE: '{"model": "a/b"}', "project/opencode.json": '{"key": "{env:GH_TOKEN}"}'}, set()),
+        ("copilot", {}, set()),
+        (
+            "qwen",
+            {".qwen/settings.json": '{"selectedType": "gemini", "envKey": "OWN_KEY"}'},
+            {"GEMINI_API_KEY", "OWN_KEY"},
+        ),
     ],
 )
 def test_of_the_secret_variables_an_agent_gets_only_its_own(lay_out, program, files, kept):
