@@ -45,7 +45,7 @@ class CopilotSpec(AgentSpec):
     programs = (_PROGRAM,)
     logins = (r"~/\.copilot/config\.json", r"~/\.config/github-copilot/.*")
     hook_settings = (".copilot/settings.json", ".github/copilot/settings.json", ".github/copilot/settings.local.json")
-    memory = ("~/.copilot/session-state/*/plan.md", "~/.copilot/session-state/*/files")
+    memory = ("~/.copilot/session-state/*",)
     homes = MappingProxyType({"~/.copilot": "$COPILOT_HOME"})
 
     def formats(self) -> tuple[Format, ...]:

@@ -7,10 +7,9 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from pathlib import PurePath
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, Overlay, SendText
-from guardrun.drivers.common.shapes import obj
+from guardrun.drivers.common.trust import with_copies
 from guardrun.drivers.gemini.spec import NO_RELAUNCH, RUN_VARIABLE
 
 _HOOKS = ("SessionStart", "BeforeModel", "BeforeTool", "AfterTool", "AfterAgent", "Notification")
@@ -60,16 +59,6 @@ def launch(task: LaunchRequest) -> Launch:
         "",
     ]
     return Launch(argv, env, [SendText(task.prompt), CloseInput()], overlay=overlay)
-
-
-def with_copies(copies: Mapping[str, str], trusted_folders: str) -> str:
-    """The user's list, in which a checkout is trusted as its original is. Otherwise its settings would not load."""
-    rules = obj(json.loads(re.sub(r"(?m)^\s*//.*", "", trusted_folders).strip() or "{}"))
-    folders = {os.path.dirname(path) if rule == "TRUST_PARENT" else path: rule for path, rule in rules.items()}
-    for original, copy in copies.items():
-        if above := [folder for folder in folders if PurePath(original).is_relative_to(folder)]:
-            rules[copy] = "DO_NOT_TRUST" if folders[max(above, key=len)] == "DO_NOT_TRUST" else "TRUST_FOLDER"
-    return json.dumps(rules)
 
 
 def _approval_mode(task: LaunchRequest) -> str:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
 
 from guardrun.drivers.base import HOOK_SECONDS, Launch, LaunchRequest, Overlay
 from guardrun.drivers.common.jsonc import settings_in
 from guardrun.drivers.common.shapes import Json, obj, objs
+from guardrun.drivers.common.trust import with_copies
 
 _SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
+_TRUSTED, _TRUST_FILE = "QWEN_CODE_TRUSTED_FOLDERS_PATH", "trustedFolders.json"
 _MACHINE_FOLDER = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
 _HOOKS = ("SessionStart", "PreToolUse", "PostToolUse", "PostToolUseFailure", "SubagentStart")
 # Housekeeping that asks the model outside the turn, where guard could neither count nor stop it.
@@ -32,8 +35,14 @@ _APPEND = "--append-system-prompt"
 def launch(task: LaunchRequest) -> Launch:
     machines = os.path.join(task.cwd, task.env.get(_SETTINGS) or os.path.join(_MACHINE_FOLDER, "settings.json"))
     source, name = os.path.split(machines)
-    overlay = Overlay(source, os.path.join(task.scratch, "qwen"), {name: partial(_with_guard, task.hook_command)})
+    files: dict[str, Callable[[str], str]] = {name: partial(_with_guard, task.hook_command)}
+    overlay = Overlay(source, os.path.join(task.scratch, "qwen"), files)
     env = {**task.env, **_ENV, _SETTINGS: os.path.join(overlay.path, name)}
+    if task.copies:
+        home = task.surroundings("qwen").folder("QWEN_HOME", ".qwen")
+        trusted = task.read(task.env.get(_TRUSTED) or os.path.join(home, _TRUST_FILE))
+        files[_TRUST_FILE] = lambda _: with_copies(task.copies, trusted)
+        env[_TRUSTED] = os.path.join(overlay.path, _TRUST_FILE)
     model = [f"--model={task.model}"] if task.model else []
     return Launch([task.executable, "--acp", _NO_TOOLS, *model, *_briefed(task)], env, [], overlay=overlay)
 

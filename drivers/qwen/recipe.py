@@ -66,5 +66,5 @@ def _configure(url: str, model: str) -> AgentConfig:
     return AgentConfig({".qwen/settings.json": json.dumps(settings, indent=2)}, env)
 
 
-_HEADLESS = ("--approval-mode", "yolo", "-p")
+_HEADLESS = ("--approval-mode=default", "--allowed-tools=run_shell_command,write_file,edit", "-p")
 RECIPES = {"qwen": Recipe("kimi-k2.5", QwenChat(), _configure, _HEADLESS, Traits(background_subagents=False))}

@@ -18,6 +18,7 @@ _NAMES = {
     " propose_goal list_agents send_message task_stop task_create task_update task_list report_findings"
     " record_artifact record_source cron_list cron_delete",
     Kind.QUESTION: "ask_user_question",
+    Kind.OTHER: "tool_call",  # Its way to the tools that it has not loaded. Hooks are given the tool behind it.
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _UNSEEN = ("workflow", "create_sub_session", "team_create")  # They start agents that the protocol does not show.

@@ -15,6 +15,8 @@ SILENCERS = {
     Agent("claude"): ["--agent-arg=--bare"],
     Agent("codex"): ["--agent-arg=--disable", "--agent-arg=hooks"],
     Agent("gemini"): ["--agent-arg=--extensions=none"],
+    Agent("opencode"): ["--agent-arg=--pure"],
+    Agent("qwen"): ["--agent-arg=--safe-mode"],
 }
 
 

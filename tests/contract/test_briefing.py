@@ -52,7 +52,8 @@ def test_every_request_has_it_once_through_further_rounds_and_a_compaction(agent
     assert outcome.ending == (0, "finished")
     assert any(request.holds(SUMMARY) for request in outcome.requests)
     assert [(copies(request), copies(request, OWN)) for request in outcome.requests] == [(1, 1)] * 7
-    assert PROMPT in strings_in(outcome.requests[0].conversation)
+    (task,) = [string for string in strings_in(outcome.requests[0].conversation) if string.endswith(PROMPT)]
+    assert "GUARD-STATUS" not in task
     assert set(outcome.report["changed_files"]) == {"answer.txt", "a", "b"}
 
 

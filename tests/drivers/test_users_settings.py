@@ -8,8 +8,8 @@ import pytest
 from guardrun.drivers.base import SOCKET, STDOUT
 from guardrun.drivers.claude.tools import made_in, tool_call
 from guardrun.drivers.common.refusals import WANTS_A_PERSON
+from guardrun.drivers.common.trust import with_copies
 from guardrun.drivers.events import Kind, Outcome, ToolCall, ToolResult, TurnEnded
-from guardrun.drivers.gemini.launch import with_copies
 from guardrun.drivers.kimi.users_hooks import overheard
 from tests.support.driving import TASK, Driven
 

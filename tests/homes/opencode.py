@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 
 from guardrun.drivers.scripting.script import Script, Shell, Tool
 from tests.support.bench import Bench
 from tests.support.lived_in import ASKED, DENIED, MCP_SERVER, READ_PRIVATE, SKILL, Home
+from tests.support.tools import fake_program
 
 
 def _files(bench: Bench) -> dict[Path, str]:
+    # It lists a skill's files with ripgrep, and would download that.
+    bench.env["PATH"] += os.pathsep + str(fake_program(bench.rig.root / "bin", "rg", "exit 0").parent)
     home = bench.rig.home / ".config/opencode"
     user = json.loads((home / "opencode.json").read_text()) | {
         "permission": {"read": {"*private.txt": "ask"}, "bash": {"touch asked": "ask"}},
