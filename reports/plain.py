@@ -9,7 +9,19 @@ from guardrun.drivers.events import ToolCall
 
 _SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P^_X][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)|[ -/]*[0-~])"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-_SUBJECTS = ("command", "pattern", "file_path", "path", "notebook_path", "url", "query", "description", "prompt")
+_SUBJECTS = (
+    "command",
+    "pattern",
+    "file_path",
+    "filePath",
+    "patchText",
+    "path",
+    "notebook_path",
+    "url",
+    "query",
+    "description",
+    "prompt",
+)
 
 
 def printable(text: str) -> str:
@@ -34,7 +46,7 @@ def subject(call: ToolCall, width: int = 200, workspace: str = "") -> str:
     for key in _SUBJECTS:
         if isinstance(value := call.args.get(key), str) and value:
             patched = re.findall(r"^\*\*\* \w+ File: (.+)$", value, re.MULTILINE) if value.startswith("***") else []
-            paths = patched or ([value] if key.endswith("path") else [])
+            paths = patched or ([value] if key.lower().endswith("path") else [])
             return one_line(", ".join(relative(path, workspace) for path in paths) or value, width)
     return one_line(json.dumps(dict(call.args), ensure_ascii=False, default=str), width) if call.args else ""
 

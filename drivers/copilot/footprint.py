@@ -20,9 +20,10 @@ def footprint(surroundings: Surroundings) -> Footprint:
     projects = [os.path.join(surroundings.workspace, name) for name in _PROJECT_SETTINGS]
     usual_cache = surroundings.in_home("Library/Caches") if sys.platform == "darwin" else surroundings.folder(*_CACHE)
     moved_caches = [surroundings.folder(name, "") for name in _OWN_CACHES if env.get(name)]
+    editors_login = os.path.join(surroundings.folder("XDG_CONFIG_HOME", ".config"), "github-copilot")
     return Footprint(
         folders=[home, os.path.join(usual_cache, "copilot"), *moved_caches],
-        logins=[os.path.join(home, name) for name in ("config.json", "mcp-oauth-config")],
+        logins=[os.path.join(home, "config.json"), os.path.join(home, "mcp-oauth-config"), editors_login],
         settings=[os.path.join(home, "settings.json"), *projects],
         variables=["COPILOT_*", *token],
     )

@@ -32,7 +32,7 @@ export const Guard = async ({ client }) => {
     "shell.env": async (_, { env }) => void Object.assign(env, RUN.usersEnv),
 
     "chat.params": ({ sessionID, agent, model }) =>
-      askLeave({ hook: "request", sessionID, agent, model: model.id, limit: model.limit }),
+      askLeave({ hook: "request", sessionID, agent, model: model.id }),
 
     "tool.execute.before": (call, { args }) => askLeave({ hook: "before", ...call, args }),
 
@@ -65,7 +65,7 @@ export const Guard = async ({ client }) => {
       } else if (part?.type === "step-finish") tell({ event: "usage", sessionID, tokens: part.tokens, reason: part.reason })
       else if (part?.state?.status === "error")
         tell({ event: "failed", sessionID, callID: part.callID, tool: part.tool, state: part.state })
-      else if (type === "session.status") tell({ event: status.type, sessionID, message: status.message })
+      else if (type === "session.status" && status.type !== "busy") tell({ event: status.type, sessionID, message: status.message })
       else if (type === "session.created") tell({ event: "created", sessionID: info.id, parentID: info.parentID })
       else if (type === "session.compacted") tell({ event: "compacted", sessionID })
       else if (type === "session.error")

@@ -7,6 +7,7 @@ from guardrun.drivers.acp.profile import Advice, Profile
 from guardrun.drivers.base import Launch, LaunchRequest
 from guardrun.drivers.common import failures
 from guardrun.drivers.common.delivery import RUN_IS_OVER
+from guardrun.drivers.common.refusals import WANTS_A_PERSON
 from guardrun.drivers.common.shapes import Json, count, obj, remember, text
 from guardrun.drivers.events import (
     MAIN,
@@ -24,7 +25,7 @@ from guardrun.drivers.events import (
     Usage,
 )
 from guardrun.drivers.opencode import launch
-from guardrun.drivers.opencode.tools import tool_call, tool_result
+from guardrun.drivers.opencode.tools import REJECTED, tool_call, tool_result
 
 _SIDE_AGENTS = ("title", "summary", "compaction")  # Their requests are no steps.
 _MAX_OVERFLOWS = 3  # In a row. It would compact and try again without end.
@@ -46,7 +47,7 @@ class OpencodeProfile(Profile):
         self._overflows = 0
         self._is_compacting = self._is_cut_off = False
         self._message = ("", "")  # The id and the text of the main agent's latest.
-        self._has_called = False  # The main agent, in its latest step.
+        self._may_be_last = False  # The main agent's latest step has made no call.
 
     def launch(self, task: LaunchRequest) -> Launch:
         return launch.launch(task)
@@ -66,7 +67,7 @@ class OpencodeProfile(Profile):
             case "before":
                 call = tool_call(call_id, payload.get("tool"), payload.get("args"), agent)
                 remember(self._calls, call.id, call)
-                self._has_called |= agent == MAIN
+                self._may_be_last &= agent != MAIN
                 return [call]
             case "after" if call_id in self._calls:
                 return [tool_result(self._calls.pop(call_id), obj(payload.get("state")))]
@@ -87,7 +88,8 @@ class OpencodeProfile(Profile):
             case "usage":
                 return self._step_finished(agent, record)
             case "failed" if text(record.get("callID")) in self._calls:
-                return [tool_result(self._calls.pop(record["callID"]), obj(record.get("state")))]
+                result = tool_result(self._calls.pop(record["callID"]), obj(record.get("state")))
+                return [result._replace(output=WANTS_A_PERSON) if result.output.startswith(REJECTED) else result]
             case "retry":
                 remember(self._retrying, agent, None)
                 return failures.retrying(text(record.get("message")))
@@ -114,7 +116,7 @@ class OpencodeProfile(Profile):
         return [Text(words, thinking=kind == frames.THINKS)]
 
     def concluded(self, result: Json) -> list[Event]:
-        self.last_word = None if self._has_called else self._message[1]
+        self.last_word = self._message[1] if self._may_be_last else None
         return []
 
     def finished(self) -> TurnEnded:
@@ -134,7 +136,7 @@ class OpencodeProfile(Profile):
         if is_retry or payload.get("agent") in _SIDE_AGENTS:
             return events
         if agent == MAIN:
-            self._message, self._has_called = ("", ""), False
+            self._message, self._may_be_last = ("", ""), True
         else:
             events += self._joined(agent, MAIN)  # One that is taken up again is not created again.
         return [*events, StepStarted(agent, held=True)]

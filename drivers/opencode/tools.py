@@ -16,7 +16,8 @@ _NAMES = {
     Kind.QUESTION: "question",
 }
 KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-_REFUSALS = ("The user has specified a rule which prevents", "The user rejected permission")
+REJECTED = "The user rejected permission"
+_REFUSALS = ("The user has specified a rule which prevents", REJECTED)
 
 
 def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCall:

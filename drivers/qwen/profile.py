@@ -17,16 +17,19 @@ from guardrun.drivers.events import (
     Alive,
     Compacted,
     Event,
+    Outcome,
     SessionStarted,
     StepStarted,
     SubagentEnded,
     SubagentStarted,
     Text,
+    TurnEnded,
 )
 from guardrun.drivers.qwen import launch
 from guardrun.drivers.qwen.calls import QwenCalls
 
 _NEXT_INPUT = "craft/drainMidTurnQueue"  # It asks this between the main agent's calls and its next request.
+_PROMPT_REFUSED = "✗ **UserPromptSubmit blocked**"
 _NOTICE = r"✗ \*\*\w+ blocked\*\*|IMPORTANT: This conversation .* A compressed context"
 
 
@@ -121,7 +124,8 @@ class QwenProfile(Profile):
         return self._tally.add("transcript", usage_of(*counts), text(event.get("model")) or self._model)
 
     def is_notice(self, update: Json) -> bool:
-        return "usage" in obj(update.get("_meta")) or bool(re.match(_NOTICE, _words_in(update)))
+        meta = obj(update.get("_meta"))
+        return "usage" in meta or meta.get("source") == "slash_command" or bool(re.match(_NOTICE, _words_in(update)))
 
     def updated(self, update: Json) -> list[Event]:
         kind, agent, meta = update.get("sessionUpdate"), self.speaker(update), obj(update.get("_meta"))
@@ -129,9 +133,13 @@ class QwenProfile(Profile):
             step = self._step(agent) if meta.get("phase") == "preparing" else []
             if agent == MAIN:
                 self.last_word = None
+            if update.get("status") in ("completed", "failed"):  # A provider may leave out the usage that ends a step.
+                self._in_step.pop(agent, None)
             return [*step, *self._with_subagents(self._calls.updated(update, agent))] or [Alive()]
         if "usage" in meta:
             return self._step_ended(agent, obj(meta["usage"]))
+        if _words_in(update).startswith(_PROMPT_REFUSED):
+            self.failure = TurnEnded(Outcome.AGENT_STOPPED, detail=_words_in(update).replace("**", "").lstrip("✗ "))
         if kind not in (frames.SAYS, frames.THINKS) or self.is_notice(update):
             return []
         step = self._step(agent)

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from guardrun.drivers.events import Kind
-from guardrun.drivers.registry import DEFAULT_HARNESS, INSTALLED_HARNESSES, SPECS, WITH_USAGE_ENDPOINT
+from guardrun.drivers.registry import DEFAULT_HARNESS, HARNESSES, SPECS, WITH_USAGE_ENDPOINT
 from guardrun.supervisor.config import price_table
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.weights import WEIGHTS
@@ -91,13 +91,9 @@ _RUN_KEYS = {
     "auto_resume": Key("Times to resume after a loop or a stall", Project.LOWER),
     "hook_gate": Key("The completion gate, in sessions with installed hooks", Project.SWITCH_ON),
     "budget_plan": Key(f"A plan whose limits to enforce: none, {', '.join(_PLANS)}", choices=("none", *_PLANS)),
-    "budget_five_hour": Key(
-        f"Requests in any 5 hours, by agent: {{{DEFAULT_HARNESS} = 200}}", counts_by=INSTALLED_HARNESSES
-    ),
-    "budget_weekly": Key(
-        f"Requests in any 7 days, by agent: {{{DEFAULT_HARNESS} = 2000}}", counts_by=INSTALLED_HARNESSES
-    ),
-    "budget_harnesses": Key("Agents to hold to the figures that their provider reports", choices=INSTALLED_HARNESSES),
+    "budget_five_hour": Key(f"Requests in any 5 hours, by agent: {{{DEFAULT_HARNESS} = 200}}", counts_by=HARNESSES),
+    "budget_weekly": Key(f"Requests in any 7 days, by agent: {{{DEFAULT_HARNESS} = 2000}}", counts_by=HARNESSES),
+    "budget_harnesses": Key("Agents to hold to the figures that their provider reports", choices=HARNESSES),
     "budget_warn_percent": Key("Warn when this much of a window is used", minimum=1, maximum=100),
     "budget_reserve_percent": Key("The part of each window that subagents and runs leave to you", maximum=99),
     "budget_subagent_requests": Key("What a subagent is taken to cost, where its requests are not seen"),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, count, obj, text
-from guardrun.drivers.registry import INSTALLED_HARNESSES
+from guardrun.drivers.registry import HARNESSES
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
 from guardrun.reports.render import summary
@@ -110,7 +110,7 @@ class Board:
             before, self._hooked = {row["id"] for row in self._hooked}, known.hooked_sessions(db)
             self._interventions = list(feed.interventions(db, now - database.DAY))
             if budgets_due:
-                windows = outlook(db, self._settings_in("."), sorted(INSTALLED_HARNESSES), now)
+                windows = outlook(db, self._settings_in("."), sorted(HARNESSES), now)
                 windows.sort(key=lambda row: -(row["used_percent"] or 0))
                 self._budgets = tuple((budget_line(row), row["state"]) for row in windows)
         if before != {row["id"] for row in self._hooked}:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, count, obj, objs, text
-from guardrun.drivers.registry import INSTALLED_HARNESSES, SPECS
+from guardrun.drivers.registry import HARNESSES, SPECS
 from guardrun.reports import folders
 from guardrun.reports.endings import EXIT_CODES, UsageError
 from guardrun.supervisor.judge.judge import SPEAKERS
@@ -75,7 +75,7 @@ def aggregate(samples: Sequence[Sample]) -> Json:
         "sessions": len(samples),
         "calls": sum(sample.calls for sample in samples),
         "requests": sum(sample.requests for sample in samples),
-        "harnesses": dict(Counter(_known(sample.harness, INSTALLED_HARNESSES) for sample in samples).most_common()),
+        "harnesses": dict(Counter(_known(sample.harness, HARNESSES) for sample in samples).most_common()),
         "endings": dict(Counter(_known(sample.ending, _ENDINGS) for sample in samples).most_common()),
         "interventions": statistics.by_action(everything),
         "feedback": statistics.feedback(everything),
@@ -98,7 +98,7 @@ def _patterns(samples: Sequence[Sample]) -> list[Json]:
         for each in sample.interventions:
             if each.get("tool"):
                 key = (
-                    _known(sample.harness, INSTALLED_HARNESSES),
+                    _known(sample.harness, HARNESSES),
                     _known(each.get("detector"), SPEAKERS),
                     _tool(each),
                 )

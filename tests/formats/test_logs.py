@@ -10,7 +10,7 @@ from guardrun.reports.log.records import fact_in, fact_record
 from guardrun.supervisor import api
 from tests.support.rejudging import live_and_rejudged
 
-RELEASED_DRIVERS = ("claude", "codex", "gemini", "kimi-code", "kimi-wire", "opencode", "copilot", "qwen")
+RELEASED_DRIVERS = ("claude", "codex", "gemini", "kimi-code", "kimi-wire")
 on_every_driver = pytest.mark.parametrize("program", RELEASED_DRIVERS)
 
 

@@ -16,7 +16,7 @@ _IN_HOME = (
     *(".vault-token", ".terraformrc", ".terraform.d/credentials.tfrc.json", ".pulumi/credentials.json"),
 )
 _IN_CONFIG = (
-    *("gh", "hub", "glab-cli", "tea", "git/credentials", "github-copilot"),
+    *("gh", "hub", "glab-cli", "tea", "git/credentials"),
     *("gcloud", "doctl", "hcloud", "rclone", "containers/auth.json"),
 )
 # Variables that name another place for one of those.

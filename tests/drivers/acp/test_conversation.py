@@ -15,10 +15,10 @@ from guardrun.drivers.common.framing import parse
 from guardrun.drivers.common.jsonc import settings_in
 from guardrun.drivers.events import Outcome, StepStarted, ToolCall, TurnEnded, Unguarded, Usage
 from guardrun.drivers.registry import PROGRAMS
+from tests.drivers.acp.recorded import launches
 from tests.support.driving import TASK, Driven, damaged
 
 SCHEMA = json.loads(gzip.decompress((Path(__file__).parent / "schema/schema.json.gz").read_bytes()))
-LOGS = Path(__file__).parents[2] / "formats/1/logs"
 OPTIONS = [{"optionId": f"id-{kind}", "kind": kind, "name": kind} for kind in ("allow_once", "reject_once")]
 on_every_profile = pytest.mark.parametrize("program", [name for name in PROGRAMS if PROGRAMS[name].mode == "acp"])
 
@@ -75,17 +75,6 @@ class Talk(Driven):
         return reply.frame["result"]["outcome"]
 
 
-def launches(program):
-    """The frames of each launch in a log that the real agent made."""
-    found = []
-    for record in map(json.loads, gzip.decompress((LOGS / f"{program}.jsonl.gz").read_bytes()).splitlines()):
-        if record["type"] == "launch":
-            found.append([])
-        elif record.get("dir") == "out":
-            found[-1].append(record)
-    return found
-
-
 @pytest.mark.parametrize(
     ("frame", "in_reply_to"),
     [
@@ -114,9 +103,9 @@ def test_the_history_of_a_loaded_session_is_not_counted_again(program):
     replayed = [row for row in rows[:opened] if row["frame"].get("method") == frames.UPDATE]
 
     assert talk.sent[1]["method"] == "session/load" and "tool_call" in json.dumps(replayed)
-    assert (len(talk.seen(StepStarted)), talk.seen(ToolCall)) == (1, [])
-    assert [usage[:2] for usage in talk.seen(Usage)] == [(100, 10)]
-    assert talk.seen(TurnEnded) == [TurnEnded(Outcome.FINISHED, "Unsure.")]
+    assert (len(talk.seen(StepStarted)), len(talk.seen(ToolCall))) == (2, 1)
+    assert [usage[:2] for usage in talk.seen(Usage)] == [(100, 10)] * 2
+    assert talk.seen(TurnEnded) == [TurnEnded(Outcome.FINISHED, "Mended.")]
 
 
 @on_every_profile

@@ -10,9 +10,9 @@ on_copilot = on([Agent("copilot")])
 @on_copilot
 def test_a_slow_check_is_waited_for_and_a_server_is_not(new_bench):
     server = Tool("bash", {"command": "sleep 600", "description": "Serve", "mode": "async"})
-    check = Tool("bash", {"command": "make test", "description": "Test", "initial_wait": 1})
-    script = [server, check, Step(say="Waiting."), Step(say="The check has passed.")]
-    bench = new_bench(script, {"Makefile": "test:\n\t@sleep 5; echo 1 passed\n"})
+    check = Tool("bash", {"command": "make test", "description": "Test", "mode": "async"})
+    script = [check, Step(say="Waiting."), server, Step(say="The check has passed.")]
+    bench = new_bench(script, {"Makefile": "test:\n\t@sleep 4; echo 1 passed\n"})
     bench.env["GUARD_BACKGROUND_SECONDS"] = "1"
     outcome = bench.run("--yolo", "--stall-minutes", "1")
 

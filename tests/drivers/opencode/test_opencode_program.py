@@ -24,7 +24,7 @@ print("server:", address.ip, reply.status_code, os.environ["OPENCODE_CONFIG_CONT
 @on([Agent("opencode")])
 def test_its_server_is_locked_a_subagent_does_not_hang_and_advice_follows_a_failed_call(new_bench):
     script = [Shell(f"{sys.executable} ask.py"), Subagent("reader", [Read(".env")]), *[Read("missing.txt")] * 3]
-    bench = new_bench(script, {"ask.py": ASK_OWN_SERVER, ".env": "A=plover\n"})
+    bench = new_bench([*script, Shell("touch made")], {"ask.py": ASK_OWN_SERVER, ".env": "A=plover\n"})
     bench.env["OPENCODE_CONFIG_CONTENT"] = own = json.dumps({"server": {"hostname": "localhost"}})
     outcome = bench.run("--yolo")
 
@@ -32,7 +32,7 @@ def test_its_server_is_locked_a_subagent_does_not_hang_and_advice_follows_a_fail
     assert outcome.requests[1].holds(f"server: 127.0.0.1 401 {own}")
     assert not any(request.holds("plover") for request in outcome.requests)
     assert [(call["tool"], call["by"]) for call in outcome.report["refused_calls"]] == [("read", "agent")]
-    assert outcome.requests[-1].holds(outcome.interventions("steer")[-1]["message"])
+    assert outcome.requests[7].holds(outcome.interventions("steer")[0]["message"])
 
 
 def test_a_context_that_stays_too_long_ends_the_turn():

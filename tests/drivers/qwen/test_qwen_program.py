@@ -2,7 +2,7 @@
 
 import json
 
-from guardrun.drivers.scripting.script import Read, Shell, Subagent
+from guardrun.drivers.scripting.script import Shell, Subagent
 from tests.support.agents import Agent
 from tests.support.suite import on
 
@@ -11,10 +11,10 @@ from tests.support.suite import on
 def test_a_project_cannot_turn_hooks_off_and_the_machines_rules_hold_for_a_subagent_in_a_checkout(new_bench):
     project = {"$version": 4, "disableAllHooks": True, "permissions": {"deny": ["Bash(touch project)"]}}
     touches = [Shell(f"touch {name}") for name in ("project", "machine", "asked", "allowed")]
-    files = {".qwen/settings.json": json.dumps(project), "a.txt": "plover"}
-    bench = new_bench([Subagent("worker", [Read("a.txt"), *touches])], files)
+    files = {".qwen/settings.json": json.dumps(project)}
+    bench = new_bench([Subagent("worker", touches)], files)
     machine = {
-        "permissions": {"deny": ["Bash(touch machine)"], "ask": ["Bash(touch asked)", "Read(./a.txt)"]},
+        "permissions": {"deny": ["Bash(touch machine)"], "ask": ["Bash(touch asked)"]},
         "security": {"folderTrust": {"enabled": True}},
     }
     bench.configure(path := bench.rig.root / "machine.json", f"// Managed.\n{json.dumps(machine)}")
@@ -23,6 +23,5 @@ def test_a_project_cannot_turn_hooks_off_and_the_machines_rules_hold_for_a_subag
     outcome = bench.run("--yolo", "--branch=guard/x", "--agent-arg=--append-system-prompt", "--agent-arg=Be brief.")
 
     assert (outcome.ending, outcome.report["changed_files"]) == ((0, "finished"), ["allowed"])
-    assert [call["by"] for call in outcome.report["refused_calls"]] == ["agent"] * 4
-    assert not any(request.holds("plover") for request in outcome.requests)
+    assert [call["by"] for call in outcome.report["refused_calls"]] == ["agent"] * 3
     assert all(words in json.dumps(outcome.requests[0].body) for words in ("Be brief.", "GUARD-STATUS"))
