@@ -10,7 +10,7 @@ inputs:
   prompt-file:
     description: A file that holds the task.
   harness:
-    description: "The agent: claude, codex, gemini or kimi. The default is claude."
+    description: "The agent: claude, codex, copilot, gemini, kimi, opencode or qwen. The default is claude."
   model:
     description: The model, by the agent's name for it.
   working-directory:

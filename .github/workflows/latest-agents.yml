@@ -13,7 +13,30 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
+  programs:
+    name: List the programs
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    permissions:
+      contents: read
+    outputs:
+      names: ${{ steps.list.outputs.names }}
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+        with:
+          persist-credentials: false
+      - id: list # PyPI's only agent, kimi-cli, is archived.
+        env:
+          PYTHONPATH: .typing
+        run: |
+          python3 - >> "$GITHUB_OUTPUT" <<'END'
+          import json
+          from guardrun.drivers.registry import PROGRAMS
+          print("names=" + json.dumps([name for name, each in PROGRAMS.items() if each.registry == "npm"]))
+          END
+
   contract:
+    needs: programs
     name: Contract suite on the latest ${{ matrix.program }}
     runs-on: ubuntu-24.04
     timeout-minutes: 30
@@ -22,7 +45,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        program: [claude, codex, kimi-code, gemini, opencode, copilot, qwen] # kimi-cli is archived.
+        program: ${{ fromJSON(needs.programs.outputs.names) }}
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
+from guardrun.drivers.registry import SPECS
 from guardrun.supervisor.cli.app import invoke
 
 
@@ -17,9 +18,7 @@ class Result(NamedTuple):
 @pytest.fixture
 def guard(tmp_path, monkeypatch, capsys):
     for name in list(os.environ):
-        if name.startswith(
-            ("GUARD_", "XDG_", "CLAUDE_", "CODEX_", "KIMI_", "GEMINI_", "OPENCODE_", "COPILOT_", "QWEN_", "GITHUB_")
-        ):
+        if name.startswith(("GUARD_", "XDG_", "GITHUB_", *(f"{agent.upper()}_" for agent in SPECS))):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     (tmp_path / "project").mkdir()
