@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from guardrun.drivers.common.shapes import Json, number, obj, prose, remember, text
-from guardrun.drivers.events import MAIN, Compacted, Event, Prompted, StepStarted, Text, ToolCall
+from guardrun.drivers.events import MAIN, Alive, Compacted, Event, Prompted, StepStarted, Text, ToolCall
 from guardrun.drivers.kimi.tools import code_result, code_usage, tool_call
 from guardrun.drivers.kimi.web_events import turn_ended
 from guardrun.drivers.kimi.web_launch import home
@@ -41,6 +41,8 @@ class CodeReader:
                 return self._loop_event(obj(record.get("event")))
             case "context.apply_compaction":
                 return [Compacted()]
+            case "subagent.completed":
+                return [Alive()]  # It has the totals of the subagent's own file.
             case "turn.ended":
                 return [turn_ended(record, self._answer)]
         return []

@@ -100,9 +100,10 @@ class AtifReader:
     def _step(self, piece: Json, step: Json, agent: str) -> list[Event]:
         said, thought = content_of(step.get("message")), text(step.get("reasoning_content"))
         events: list[Event] = [Compacted(agent)] if piece.get("compacts") else []
-        if step.get("source") == "user" and agent == MAIN:
+        source = text(step.get("source")).strip().lower()
+        if source == "user" and agent == MAIN:
             events.append(UserSaid(said) if obj(piece.get("mark")).get("midway") else Prompted(said))
-        elif step.get("source") in ("agent", "assistant"):
+        elif source not in ("user", "system"):
             if step.get("llm_call_count") != 0 and not piece.get("mark"):
                 events.append(StepStarted(agent))
             events += [words for words in (Text(thought, True, agent), Text(said, False, agent)) if words.text]

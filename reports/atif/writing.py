@@ -168,6 +168,8 @@ class _Writer:
 
     def _count(self, usage: Usage) -> None:
         step = self._step_of(self._latest)
+        if usage.input_tokens + usage.cache_read_tokens and obj(step.get("metrics")).get("prompt_tokens"):
+            step = self._new_step(self._latest, "agent")  # Another request, such as a compaction, with its own price.
         if model := usage.model or self._model:
             step.setdefault("model_name", model)
         metrics = step.setdefault("metrics", {"prompt_tokens": 0, "completion_tokens": 0, "cached_tokens": 0})

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from guardrun.drivers.common.seen import Seen
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Alive, Kind, ToolCall, ToolResult, Usage, Waiting
-from guardrun.reports.log.lookalikes import CallLike, Lookalikes
+from guardrun.reports.log.lookalikes import SIDES, CallLike, Lookalikes
 from guardrun.reports.plain import counted, one_line
 
 _MAX_OPEN = 2**12  # Of what a later record may still account for.
@@ -74,12 +74,17 @@ class Coverage:
         self._named = Seen()  # Calls that were read, with or without their arguments.
         self._bare = Seen()
         self._read: Counter[type] = Counter()
+        self._sides_shown: Counter[str] = Counter()
+        self._sides_read: set[str] = set()
         self._excused_calls, self._excused_usage = _Debts(), _Debts()
 
     def note(self, record: Json, events: Sequence[object], *, excused: bool = False) -> None:
         """Take in a record and all that was made of it. One that is `excused` counts as an `Alive` one does."""
         made = {type(event) for event in events if not isinstance(event, Usage) or any(event[:4])}
         self._read.update(made)
+        for usage in (event for event in events if isinstance(event, Usage)):
+            counts = (usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens, usage.output_tokens)
+            self._sides_read.update(side for side, count in zip(SIDES, counts, strict=True) if count)
         if excused and self._read[ToolCall] and self._read[Usage]:
             return
         found = Lookalikes(record, skip_results=ToolCall in made or ToolResult in made)
@@ -89,13 +94,19 @@ class Coverage:
         else:
             self._note_calls(found, calls)
             self._note_usage(found.usages, is_read=Usage in made)
+            self._sides_shown.update(found.sides)
 
-    def passed_over(self) -> PassedOver:
+    def passed_over(self, damaged_calls: int = 0) -> PassedOver:
+        """Damaged lines are counted elsewhere. Those that held calls matter here only if they were all there was."""
         unanswered = {call_id for call_id in self._results.unsettled() if call_id in self._named}
         calls = self._calls.lost + len(self._calls.unsettled() | unanswered)
-        usage = self._usage.count()
+        # A reader may find one count of a pair, and miss the other every time.
+        halves = (self._sides_shown[side] for side in SIDES if self._read[Usage] and side not in self._sides_read)
+        usage = max([self._usage.count(), *halves])
         return PassedOver(
-            calls if self._read[ToolCall] else max(calls, self._excused_calls.count(), self._results.count()),
+            calls
+            if self._read[ToolCall]
+            else max(calls, self._excused_calls.count(), self._results.count(), damaged_calls),
             usage if self._read[Usage] else max(usage, self._excused_usage.count()),
         )
 

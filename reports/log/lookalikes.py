@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json, count
 
+SIDES = ("tokens_in", "tokens_out")
 _MAX_DEPTH = 12
 _CALL_TYPE = re.compile(r"(?i)(?:tool|function|shell|search|mcp)[-_. ]?(?:call|use|invocation|request)$")
 # Matched against a key in lower case, without its separators.
@@ -38,6 +39,7 @@ class Lookalikes:
         self.calls: list[CallLike] = []
         self.results: list[str] = []  # The ids of their calls.
         self.usages: list[int] = []  # Each by its largest count, which is what its copies have in common.
+        self.sides: set[str] = set()  # Those that the usages count.
         self._skip_results = skip_results
         self._look(record, (), 0)
 
@@ -48,6 +50,8 @@ class Lookalikes:
         ids = _strings(node, roles, "call_id") + _strings(node, roles, "id") if roles else ()
         if "tokens_out" in roles and "tokens_in" in roles and (size := _usage_size(node, roles)):
             self.usages.append(size)
+            self.sides.update(side for side in SIDES if any(node[key] for key in roles[side]))
+            return
         if roles and _is_call(node, roles, bool(ids or outer_ids)):
             arguments = (node[key] for key in roles.get("arguments", ()))
             self.calls.append(CallLike(ids or outer_ids, any(each and each != "{}" for each in arguments)))

@@ -111,7 +111,8 @@ class Recording:
     @property
     def passed_over(self) -> PassedOver:
         coverage = self._translator.coverage if self._translator else self._log_coverage
-        return coverage.passed_over()._replace(files=tuple(self._lacking))
+        damaged_calls = sum(source.damaged_calls for source in self._sources)
+        return coverage.passed_over(damaged_calls)._replace(files=tuple(self._lacking))
 
     def entries(self) -> Iterator[Entry]:
         for record in self.records:

@@ -22,6 +22,7 @@ from guardrun.reports.endings import UsageError
 _CHUNK = 2**16
 _MAX_DOCUMENT = 2**28  # A document has to be held whole, as lines do not.
 _OPENING = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*(?=(?:\[\s*)?\{)")
+_CALL = re.compile(r"""(?i)["'](?:\w*call|tool_?use|tool_?(?:calls|name)|call_?id)["']""")
 _BLANKS = re.compile(r"\s*")
 
 
@@ -30,8 +31,8 @@ class Source:
         """At the end of the file, `wait` says whether to look for more."""
         self.path = path
         self.unreadable_lines = 0
+        self.damaged_calls = 0  # Those of them that seem to have held a call.
         self.damage = ""  # Why what began as a document is none.
-        self.is_document = False
         self._wait = wait
 
     def records(self) -> Iterator[Json]:
@@ -49,6 +50,7 @@ class Source:
             for record in framer.feed(chunk):
                 if UNREADABLE in record:
                     self.unreadable_lines += 1
+                    self.damaged_calls += bool(_CALL.search(str(record.get("head"))))
                 else:
                     yield record
 
@@ -59,7 +61,6 @@ class Source:
             rest = ""
         except orjson.JSONDecodeError:
             values, rest = self._tolerantly(content[start:].decode(errors="replace"), content.count(b"\n", 0, start))
-        self.is_document = bool(values)
         content[:] = content[:start].removeprefix(codecs.BOM_UTF8) + rest.encode()
         for value in values:
             for record in value if isinstance(value, list) else [value]:

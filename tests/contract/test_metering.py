@@ -4,9 +4,33 @@ from __future__ import annotations
 
 import json
 
+import pytest
+
 from guardrun.drivers.scripting.script import Edit, HttpError, Read, Shell, Step, Subagent, Tokens, Write
-from tests.support.bench import NewBench, Outcome
+from guardrun.reports.atif.writing import trajectory_of
+from guardrun.reports.log.recording import Recording
+from guardrun.supervisor import api
+from guardrun.supervisor.discovery.transcripts import transcripts
+from tests.support.atif import valid_trajectory
+from tests.support.bench import Bench, NewBench, Outcome
+from tests.support.sessions import NOTHING
 from tests.support.suite import PROJECT, on_every_agent, on_every_driver, on_every_tool_shape
+
+
+def assert_read_whole(bench: Bench, outcome: Outcome) -> None:
+    """Nothing is passed over in the run's log or in the agent's own sessions, and the log survives ATIF."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", bench.env["HOME"])
+        stored = [path for each in transcripts(None, bench.env) for path in each.files()]
+    assert stored or bench.rig.harness == "claude"  # The scripted stand-in for it keeps none.
+    assert {
+        str(path): missed for path in stored if (missed := api.check_recording(path)["passed_over"]) != NOTHING
+    } == {}
+    recording, exported = Recording(outcome.folder), outcome.folder / "trajectory.json"
+    exported.write_text(json.dumps(valid_trajectory(trajectory_of(recording, recording.entries()))))
+    result = api.check_recording(outcome.folder)
+    assert result["passed_over"] == NOTHING
+    assert api.check_recording(exported) == result | {"file": str(exported), "format": "atif"}
 
 
 def tokens_of(outcome: Outcome) -> Tokens:
@@ -39,6 +63,7 @@ def test_a_clean_run_exits_0_with_exact_totals(new_bench: NewBench) -> None:
     assert "cat missing.txt" in json.dumps(outcome.log)
     assert outcome.folder.stat().st_mode & 0o077 == 0
     assert "cat missing.txt" in bench.guard("replay", outcome.folder).stdout
+    assert_read_whole(bench, outcome)
 
 
 @on_every_tool_shape
@@ -54,6 +79,7 @@ def test_subagents_count_once_and_each_has_its_own_history(new_bench: NewBench) 
     assert outcome.report["steps"] == len(outcome.requests)
     assert tokens_of(outcome) == bench.model.tokens
     assert outcome.report["interventions"] == []
+    assert_read_whole(bench, outcome)
 
 
 @on_every_agent
@@ -77,6 +103,7 @@ def test_compaction_is_seen_and_is_not_a_step(new_bench: NewBench) -> None:
     assert outcome.report["steps"] == len(outcome.requests) == 4
     compacted = any(request.holds("The work so far, in brief.") for request in outcome.requests)
     assert outcome.report["compactions"] == compacted  # Not every agent compacts in the middle of a turn.
+    assert_read_whole(bench, outcome)
 
 
 @on_every_driver

@@ -129,6 +129,20 @@ def test_one_odd_record_among_many_is_a_warning_and_no_more(guard):
     assert result.code == 0 and "looks like 1 tool call," in result.out and "health 100" in result.out
 
 
+@pytest.mark.parametrize("count", ["input_tokens", "output_tokens"])
+def test_one_count_of_a_pair_under_another_name_is_noticed(count):
+    synonym = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}[count]
+    Path("renamed").write_text(real("codex-0.177.jsonl").read_text().replace(f'"{count}"', f'"{synonym}"'))
+    assert api.check_recording("renamed")["passed_over"] == NOTHING | {"usage": 9}
+
+
+def test_a_recording_whose_calls_are_all_damaged_has_no_health():
+    call = {"type": "call", "tool": "sh", "args": {"command": "ls"}}
+    Path("printed").write_text(f'{{"type": "run"}}\n{call}\n{call}\n')  # As Python prints it, which is not JSON.
+    result = api.check_recording("printed")
+    assert (result["unreadable_lines"], result["passed_over"]["calls"], result["health"]) == (2, 2, None)
+
+
 @pytest.mark.parametrize(
     "record",
     [
