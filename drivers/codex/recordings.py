@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from guardrun.drivers.codex import model_calls, records
-from guardrun.drivers.codex.rollout_calls import RolloutCalls, tool_use
+from guardrun.drivers.codex.rollout_calls import ENDINGS, RolloutCalls, tool_use
 from guardrun.drivers.common import failures
 from guardrun.drivers.common.formats import Format, Tools
 from guardrun.drivers.common.shapes import Json, count, obj, prose, seconds, text
@@ -31,8 +31,7 @@ _CALLS = (
     *("web_search_call", "tool_search_call", "image_generation_call"),
 )
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output", "tool_search_output")
-# Some releases keep these beside the model's own call.
-_ECHOES = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end", "web_search_end", "view_image_tool_call")
+_ECHOES = ("web_search_end", "view_image_tool_call")  # Some releases keep these beside the model's own call.
 _CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions")  # Sent as the user's words.
 
 
@@ -122,6 +121,8 @@ class CodexReader:
         if kind in _OUTPUTS:
             self._in_step = self._in_step and self._counts is None  # The earliest have no usage to close a step.
             return self._calls.told(payload)
+        if kind in ENDINGS:
+            return self._calls.ended(kind, payload)
         if kind in _ECHOES:
             return [Alive()]
         return self._session(kind, payload) or self._tokens(kind, payload) or self._words(kind, payload)

@@ -16,6 +16,8 @@ from guardrun.drivers.common.shapes import Json, obj, objs, remember, text
 from guardrun.drivers.events import MAIN, Alive, Event, Kind, ToolCall, ToolResult
 
 _KEPT_OUTPUT = 2**20
+# The events that items took the place of.
+ENDINGS = {"exec_command_end": "CommandExecution", "patch_apply_end": "FileChange", "mcp_tool_call_end": "McpToolCall"}
 
 
 class _Script(NamedTuple):
@@ -39,7 +41,7 @@ class RolloutCalls:
         call_id = text(payload.get("call_id") or payload.get("id")) or f"call-{self._unnamed}"
         call = model_calls.written(payload, call_id)
         is_hosted = payload.get("type") in ("web_search_call", "image_generation_call")  # The provider runs these.
-        is_item = self.has_items and call.tool == "web_search"
+        is_item = ("item", call_id) in self._seen or (self.has_items and call.tool == "web_search")
         if is_item or not self._seen.add((call_id, call.tool, repr(call.args))):
             return [Alive()]
         self._seen.add(call_id)
@@ -72,7 +74,19 @@ class RolloutCalls:
             del self._open[earlier.id]
             self._running = {process: each for process, each in self._running.items() if each.id != earlier.id}
             return [result._replace(id=earlier.id), Alive()]
-        return [call, result] if self._seen.add(call.id) or not call.id else [Alive()]
+        if not self._seen.add(call.id) and call.id:
+            return [Alive()]
+        self._seen.add(("item", call.id))  # Should the model's own call come after it.
+        return [call, result]
+
+    def ended(self, kind: str, event: Json) -> list[Event]:
+        """It is news only for a call that the model did not write itself, such as a script's."""
+        if text(event.get("call_id")) in self._seen:
+            return [Alive()]
+        outcome = obj(event.get("result"))
+        has_failed = event.get("success") is False or "Err" in outcome or obj(outcome.get("Ok")).get("isError")
+        item = {"type": ENDINGS[kind], "id": event.get("call_id"), "status": "failed" if has_failed else "completed"}
+        return self.completed(event | obj(event.get("invocation")) | item | {"result": outcome.get("Ok")})
 
     def turn_ended(self) -> list[Event]:
         """What still runs was left in the background."""
@@ -109,7 +123,9 @@ class RolloutCalls:
         if self.has_items and "tools.apply_patch(" in script.source and self._patches == script.patches_before:
             call = tool_call(call.id, "apply_patch", {"command": model_calls.patch_in(script.source)}, MAIN)
             return [call, model_calls.result_of(call, output)._replace(ok=False)]
-        if self._items > script.items_before:
+        # Before there were items, only some of a script's calls left an event.
+        expected = 1 if self.has_items else max(script.source.count("tools."), 1)
+        if self._items - script.items_before >= expected:
             return [Alive()]
         remember(self._open, call.id, call)
         return [call, *self._returned(call, output)]

@@ -57,7 +57,7 @@ def unpack(record: Json, origin: Origin) -> Iterator[Json]:
         session, call = (
             glob.escape(re.sub(r"[^\w-]", "_", text(name))) for name in (record.get("sessionId"), result.get("callId"))
         )
-        for path in origin.path.parent.parent.glob(f"subagents/{session or '-'}/agent-*-{call}.jsonl"):
+        for path in origin.path.resolve().parent.parent.glob(f"subagents/{session or '-'}/agent-*-{call}.jsonl"):
             for inner in origin.linked(path):
                 yield from unpack(inner, origin)
     yield record

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from guardrun.drivers.common.formats import Format
 from guardrun.drivers.common.refusals import by_its_mark
+from guardrun.drivers.common.seen import Seen
 from guardrun.drivers.common.shapes import Json, count, obj, seconds, text
 from guardrun.drivers.events import ToolResult
 from guardrun.drivers.registry import FORMATS
@@ -40,11 +41,15 @@ class Translator:
         self.time: float | None = None  # Of the latest record that had one, as the recording gives it.
         self.start: float | None = None  # Of the first.
         self.coverage = Coverage()
+        self._seen = Seen()
         self._reader = known.reader()
         self._scrubber = recording_scrubber()
 
     def read(self, record: Json) -> list[Entry]:
-        record = self._scrubber.scrub(record)[0]
+        record, encoded = self._scrubber.scrub(record)
+        is_named = "uuid" in record or ("id" in record and "timestamp" in record)
+        if is_named and not self._seen.add(encoded):  # An agent may write its history out again, as on a resume.
+            return []
         time, events = self._reader.read(record)
         self.coverage.note(record, events)
         events = [by_its_mark(event) if isinstance(event, ToolResult) else event for event in events]

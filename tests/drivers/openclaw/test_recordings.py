@@ -59,4 +59,5 @@ def test_a_call_that_is_written_again_counts_once(guard):
 def test_calls_of_a_provider_that_gives_them_all_one_id_count_each(guard):
     header, task, call, result, _ = session(1)
     other = replaced(call, ("message", "content", 1, "arguments", "command"), "ls")
-    assert counted([header, task, other, result, *[call, result] * 3]) == (4, 40)
+    entries = [entry | {"id": f"e{at}"} for at, entry in enumerate([task, other, result, *[call, result] * 3])]
+    assert counted([header, *entries]) == (4, 40)

@@ -75,6 +75,15 @@ def test_a_subagents_calls_are_its_own(name):
     assert [call.args["command"] for call in api.read_recording(real(name)) if call.agent] == ["echo side"]
 
 
+@pytest.mark.parametrize(
+    "name", ["claude-transcript.jsonl", "copilot.jsonl", "qwen-stream.jsonl", "gemini-transcript.jsonl"]
+)
+def test_a_history_that_is_written_twice_counts_once(name):
+    once, twice = api.check_recording(real(name)), api.check_recording(written(records_of(real(name)) * 2))
+    assert (twice["calls"], twice["usage"], twice["passed_over"]) == (once["calls"], once["usage"], NOTHING)
+    assert outcomes("recording.jsonl") == outcomes(real(name))
+
+
 def at_home(name, place):
     """Put a recording where its agent would keep it for this project."""
     (path := Path.home() / place).parent.mkdir(parents=True, exist_ok=True)
@@ -169,6 +178,8 @@ def rollout(*records):
 PATCH = "*** Begin Patch\n*** Add File: b.py\n+x\n*** End Patch"
 LS = {"command": "ls"}
 EXITED = json.dumps({"output": "no", "metadata": {"exit_code": 2}})
+RAN = item("exec_command_end", call_id="c", command=["sh", "-c", "ls"], aggregated_output="no", exit_code=2)
+MCP = {"server": "db", "tool": "get", "arguments": {"k": 1}}
 TURN_OVER = {"type": "event_msg", "payload": {"type": "task_complete"}}
 
 
@@ -221,6 +232,13 @@ TURN_OVER = {"type": "event_msg", "payload": {"type": "task_complete"}}
             ("Bash", LS, "no", False),
         ),
         ([function("shell", **LS), output(EXITED)] * 2, ("Bash", LS, "no", False)),
+        ([RAN], ("Bash", LS, "no", False)),
+        ([RAN, function("shell", **LS), output(EXITED)], ("Bash", LS, "no", False)),
+        ([function("shell", **LS), RAN, output(EXITED)], ("Bash", LS, "no", False)),
+        (
+            [item("mcp_tool_call_end", call_id="c", invocation=MCP, result={"Ok": {"content": [{"text": "v"}]}})],
+            ("mcp__db__get", {"k": 1}, "v", True),
+        ),
     ],
 )
 def test_each_shape_of_call_in_an_old_rollout(records, expected):
