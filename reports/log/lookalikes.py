@@ -24,7 +24,7 @@ _ROLES = {
     "tokens_in": r"(?:total)?(?:input|prompt)(?:tokens?(?:count)?|other)?|tokensin",
     "tokens_out": r"(?:total)?(?:output|completion|candidates)(?:tokens?(?:count)?)?|tokensout",
     "tokens_cached": r".*cache.*",
-    "hook": r"hook(?:name|event|id)|callbackid",  # The user's hooks run commands too.
+    "hook": r"hook(?:name|event|type|id)|callbackid",  # The user's hooks run commands too.
     "free": r".*(?:result|response|output|metadata|extra|details|display).*",  # A tool may return anything.
 }
 
