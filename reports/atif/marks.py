@@ -16,9 +16,8 @@ CALL_FLAGS = ("escapes", "defers")
 RESULT_FLAGS = ("background", "refused", "refused_by_guard")
 
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
-_OF_AN_AGENT: dict[str, type[events.StepStarted | events.Waiting | events.SubagentEnded]] = {
+_OF_AN_AGENT: dict[str, type[events.StepStarted | events.SubagentEnded]] = {
     "step_started": events.StepStarted,
-    "waiting": events.Waiting,
     "subagent_ended": events.SubagentEnded,
 }
 
@@ -35,6 +34,8 @@ def event_record(event: Event) -> Json | None:
         if isinstance(event, kind):
             return {"event": name, "agent": event.agent}
     match event:
+        case events.Waiting():
+            return {"event": "waiting", "agent": event.agent, "polls": event.polls}
         case events.TurnStarted():
             return {"event": "turn_started"}
         case events.SubagentStarted():
@@ -55,6 +56,8 @@ def event_in(record: Json) -> Event | None:
     if name in _OF_AN_AGENT:
         return _OF_AN_AGENT[name](agent)
     match name:
+        case "waiting":
+            return events.Waiting(agent, record.get("polls") is True)
         case "turn_started":
             return events.TurnStarted()
         case "subagent_started":

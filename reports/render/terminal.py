@@ -55,7 +55,7 @@ class Screen:
             is_cycle = sum(row.kind not in ("say", "think") for row in shown) > 1 or shown[-1].kind == "guard"
             for row in shown:
                 yield from self.row(row, extent if fold.times > 1 and not is_cycle and row is shown[-1] else "")
-            if is_cycle:
+            if is_cycle and fold.times > 1:
                 since = f" from {calls[0].number}" if calls else ""
                 yield " " * _GUTTER + self._rail(shown[0]) + self._styled(f"↻ the same{since}, {extent}", "bold cyan")
 

@@ -4,7 +4,20 @@ from pathlib import Path
 import pytest
 from jsonschema import ValidationError
 
-from guardrun.drivers.events import Compacted, Prompted
+from guardrun.drivers.events import (
+    Compacted,
+    ContextFill,
+    Outcome,
+    Prompted,
+    Retry,
+    StepStarted,
+    SubagentEnded,
+    SubagentStarted,
+    TurnEnded,
+    TurnStarted,
+    Waiting,
+)
+from guardrun.reports.atif import marks
 from guardrun.reports.endings import UsageError
 from guardrun.reports.log.recording import Recording
 from guardrun.supervisor import api
@@ -210,6 +223,14 @@ def test_a_round_trip_keeps_calls_results_tokens_and_decisions(source, guard):
     assert sorted((call.tool, bool(call.output)) for call in plain_calls) == sorted(
         (call.tool, bool(call.output)) for call in calls
     )
+
+
+def test_an_event_that_atif_has_no_field_for_comes_back_with_all_of_its_own():
+    samples = {str: "x", bool: True, int: 7, int | None: 9, Outcome: Outcome.RATE_LIMITED}
+    for kind in (StepStarted, Waiting, TurnStarted, SubagentStarted, SubagentEnded, ContextFill, Retry, TurnEnded):
+        fields = {name: samples[hint] for name, hint in kind.__annotations__.items() if name != "held"}
+        back = marks.event_in(json.loads(json.dumps(marks.event_record(kind(**fields)))))
+        assert (type(back), back) == (kind, kind(**fields))
 
 
 def test_a_runs_own_decisions_go_with_it(guard):

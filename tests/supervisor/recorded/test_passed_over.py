@@ -148,6 +148,7 @@ def test_a_recording_whose_calls_are_all_damaged_has_no_health():
     [
         {"type": "tools", "tools": [{"id": "1", "name": "ls", "parameters": {"type": "object"}}]},
         {"type": "attachment", "attachment": {"hookName": "Stop", "toolUseID": "x", "command": "fmt", "exitCode": 0}},
+        {"type": "hook.start", "data": {"hookType": "preToolUse", "input": {"toolName": "sh", "toolArgs": {"a": 1}}}},
         {"type": "servers", "servers": [{"name": "db", "command": "npx", "args": ["db"]}]},
         {"type": "text", "text": '{"tool": "sh", "args": {}, "input_tokens": 1, "output_tokens": 1}'},
         {"type": "call", "tool": "api", "args": {"tool": "sh", "args": {"a": 1}}, "output": {"input": 1, "output": 2}},

@@ -291,6 +291,11 @@ def test_only_the_main_agents_last_word_is_its_claim(records, status):
     assert api.check_recording(written([claude("user", "Fix it."), *records]))["verification"]["status"] == status
 
 
+def test_a_replay_shows_the_gates_one_objection_as_one(guard):
+    shown = guard("replay", written([*WORK, CLAIM])).out
+    assert shown.count("steer (gate)") == 1 and "the same" not in shown
+
+
 def test_a_subagents_calls_that_claude_code_relays_as_progress_are_read():
     relayed = [{"type": "progress", "data": {"agentId": "sub", "message": record}} for record in WORK]
     (call,) = api.read_recording(written([claude("user", "Fix it."), *relayed]))
