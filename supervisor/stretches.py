@@ -49,6 +49,7 @@ class Stretches:
     def _priced(self, stretch: Wandering) -> Wandering:
         if self._before_call[stretch.last_call] == self._before_call[stretch.first_call]:
             return stretch  # The recording counts no tokens, or all of them at once.
-        after = self._before_call[stretch.last_call + 1 : stretch.last_call + 2] or [self._tokens]
-        tokens = int(after[0] - self._before_call[stretch.first_call])
+        next_call = stretch.last_call + 1
+        after = self._before_call[next_call] if next_call < len(self._before_call) else self._tokens
+        tokens = int(after - self._before_call[stretch.first_call])
         return replace(stretch, tokens=tokens, token_share=round(tokens / self._tokens, 3))

@@ -27,7 +27,7 @@ from guardrun.supervisor.judge.gate.evidence import Evidence
 from guardrun.supervisor.judge.gate.gate import ClaimStatus, Gate
 from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.judge.progress.coach import Coach
-from guardrun.supervisor.judge.progress.convergence.purpose import Purpose, Workspace, purpose_of
+from guardrun.supervisor.judge.progress.convergence.purpose import Intent, Workspace, intent_of
 from guardrun.supervisor.judge.progress.detectors.pace import note_poll
 from guardrun.supervisor.judge.progress.detectors.registry import NAMES, CustomDetector
 from guardrun.supervisor.judge.progress.history import CallRecord, History
@@ -269,8 +269,8 @@ class Judge:
     def _follow_course(self, analysis: CallAnalysis, new_words: list[int]) -> None:
         evidence = self._evidence
         workspace = Workspace(self._permissions.workspace, evidence.own_files, evidence.is_watched, self.task)
-        purpose = self._faults.guarded("purpose", purpose_of, analysis, workspace)
-        self._tracker.follow_course(analysis.call, purpose or Purpose.NONE, new_words)
+        intent = self._faults.guarded("purpose", intent_of, analysis, workspace)
+        self._tracker.follow_course(analysis.call, intent or Intent(), new_words)
 
     def _hint(self, agent: str, history: History) -> list[Decision]:
         if not self._policy.coach or agent != MAIN:
@@ -344,7 +344,7 @@ class Judge:
         if self._access.is_read_only or self._permissions.approve == "none":  # Commands may be allowed, but no edit.
             return []
         find, checks = self._tracker.find_in_result, self._evidence.concluded
-        return self._kept([self._faults.guarded("wandering", find, agent, call, result, checks)])
+        return self._kept([self._faults.guarded("wandering", find, agent, call, result, checks, self.calls)])
 
     def _on_workspace(self, seen: events.WorkspaceSeen) -> None:
         current = None if seen.digest is None else digest(seen.digest)

@@ -175,6 +175,8 @@ def _unfiltered(commands: Sequence[AnalysedCommand]) -> int:
     is_fed = any(each.command.piped or each.command.inputs or each.command.expands for each in running)
     if is_fed or any(each.command.variables for each in commands):
         return 0
+    if not any(each.checks for each in running):  # Each search of a log or a listing is a question of its own.
+        running += [each for each in commands if each.effect == Effect.SEARCH]
     return digest(*(" ".join((each.path_of("."), *_deciding_words(each), each.command.stdin)) for each in running))
 
 

@@ -12,6 +12,7 @@ from guardrun.supervisor.judge.analysis.identity import WORD, Identity
 from guardrun.supervisor.judge.analysis.programs import LOOKING, RUNNING, Effect
 from guardrun.supervisor.judge.analysis.result import ResultAnalysis, cleaned, interpret
 from guardrun.supervisor.judge.digests import Memory, digest, digests
+from guardrun.supervisor.judge.progress.edit_sites import replaced_lines, replacing_lines
 from guardrun.supervisor.judge.saved import Columns
 
 WINDOW = 64  # Calls. Enough for five rounds of the longest cycle, and for the refusals that follow.
@@ -37,7 +38,7 @@ class CallRecord(NamedTuple):
     at: float | None
     pause: float  # The seconds that it says it will wait.
     first: bool  # The agent has not made this call before.
-    fresh: bool  # It has a word that no earlier call had.
+    fresh: bool  # It has a word that no earlier call had, or edits a line that no earlier edit was at.
     acts: bool  # It runs something whose effects guard cannot see, or for an edit, anything besides.
     opaque: bool  # An edit that does not show what it writes.
     undoes: bool  # It takes a file back to an earlier state.
@@ -134,6 +135,7 @@ class History:
         self._lines = Memory(_LINES, saved.get("lines", ()))  # Output that is still in the agent's context.
         self._compacted = Memory(_LINES, saved.get("compacted", ()))  # Output that no longer is.
         self._watched = Memory(32, saved.get("watched", ()))  # Files that a background command writes to.
+        self._edited_lines = Memory(512, saved.get("edited_lines", ()))
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -146,6 +148,7 @@ class History:
             "lines": self._lines.dump(),
             "compacted": self._compacted.dump(),
             "watched": self._watched.dump(),
+            "edited_lines": self._edited_lines.dump(),
         }
 
     def backwards(self) -> Iterator[CallRecord]:
@@ -159,6 +162,7 @@ class History:
             self.tally.note_progress()  # Its result may never come.
         identity = analysis.identity
         watches = analysis.effect in LOOKING and identity.target in self._watched
+        is_elsewhere = any(line not in self._edited_lines for line in replaced_lines(analysis))
         return CallRecord(
             index_in_run=index,
             id=analysis.call.id[:100],
@@ -172,7 +176,7 @@ class History:
             at=now,
             pause=analysis.pause,
             first=identity.key not in self._terms,
-            fresh=bool(self.new_words(analysis)),
+            fresh=bool(self.new_words(analysis)) or is_elsewhere,
             acts=analysis.acts,
             opaque=analysis.opaque,
             undoes=analysis.effect == Effect.EDIT and not analysis.opaque and self._undoes(identity),
@@ -187,6 +191,7 @@ class History:
 
     def record(self, attempt: CallRecord, analysis: CallAnalysis, *, refused: bool) -> None:
         self._terms.learn([*digests(analysis.identity.words), analysis.identity.key])
+        self._edited_lines.learn([*replaced_lines(analysis), *replacing_lines(analysis)])
         in_background = (command for command in analysis.direct_commands if command.command.background)
         self._watched.learn(digest(write.spelled) for command in in_background for write in command.writes)
         hopeful = not refused and attempt.effect not in _IDLE and not attempt.undoes and self._is_promising(attempt)

@@ -14,8 +14,8 @@ from guardrun.supervisor.judge.faults import Faults
 from guardrun.supervisor.judge.findings import Finding, Severity
 from guardrun.supervisor.judge.gate.checks import Checked
 from guardrun.supervisor.judge.progress.convergence.course import Course, Stretch
-from guardrun.supervisor.judge.progress.convergence.purpose import Purpose
-from guardrun.supervisor.judge.progress.convergence.task import understood
+from guardrun.supervisor.judge.progress.convergence.purpose import Intent, Purpose
+from guardrun.supervisor.judge.progress.convergence.task import delegates_research, understood
 from guardrun.supervisor.judge.progress.detectors.context import ContextPressure, followed_up, goal_anchor, kept_task
 from guardrun.supervisor.judge.progress.detectors.fan_out import SubagentTree, budget_warning
 from guardrun.supervisor.judge.progress.detectors.narration import Narration
@@ -28,7 +28,6 @@ from guardrun.supervisor.judge.saved import Columns
 
 _MAX_AGENTS = 32
 _MAX_FINDINGS = 100
-_EXPLAINING = (Purpose.SOURCE, Purpose.TEST, Purpose.SCRATCH, Purpose.HISTORY, Purpose.INSTALL)
 _STORED_FINDING = Columns(Finding, "detector category severity evidence advice")
 
 
@@ -65,6 +64,8 @@ class ProgressTracker:
         self.subagents = SubagentTree(saved.get("family", {}))
         # What the calls since the last look at the workspace wrote is known, so a change there is no news.
         self._is_change_explained: bool = saved.get("change_explained", False)
+        # Subagents do not say which call started them, so this holds for all that are at work together.
+        self._has_delegated_research: bool = saved.get("delegated_research", False)
 
     def dump(self) -> dict[str, Any]:
         agents = {name: agent.dump() for name, agent in self._agents.items()}
@@ -75,6 +76,7 @@ class ProgressTracker:
             "findings": findings,
             "family": self.subagents.dump(),
             "change_explained": self._is_change_explained,
+            "delegated_research": self._has_delegated_research,
         }
 
     def agent(self, name: str) -> AgentState:
@@ -104,14 +106,17 @@ class ProgressTracker:
             )
         return found
 
-    def follow_course(self, call: ToolCall, purpose: Purpose, new_words: Sequence[int]) -> None:
+    def follow_course(self, call: ToolCall, intent: Intent, new_words: Sequence[int]) -> None:
         """Take in what a call that is going to run is for. A change to the source is an advance for every agent."""
         own = self.agent(call.agent)
-        own.course.begin(call.id[:100], purpose, new_words)
+        own.course.begin(call.id[:100], intent.purpose, new_words)
         own.polls = UnseenPolls({})
-        if purpose is Purpose.SOURCE:
+        if intent.purpose is Purpose.SOURCE:
             self._change_source(but=own)
-        self._is_change_explained = self._is_change_explained or purpose in _EXPLAINING
+        self._is_change_explained = self._is_change_explained or intent.explains_changes
+        if call.kind == Kind.SUBAGENT:
+            has_company = bool(self.subagents.depths) or len(self.subagents.asked) > 1
+            self._has_delegated_research = delegates_research(call) or (has_company and self._has_delegated_research)
 
     def note_look(self, *, has_new_source: bool) -> None:
         """The workspace knows of changes that no call showed, as by a generator or a script."""
@@ -125,13 +130,13 @@ class ProgressTracker:
                 agent.course.note_source_change()
 
     def find_in_result(
-        self, name: str, call: CallRecord, result: ToolResult, checks: Sequence[Checked]
+        self, name: str, call: CallRecord, result: ToolResult, checks: Sequence[Checked], calls: int
     ) -> Finding | None:
         course, task = self.agent(name).course, understood(self.task)
-        if task.is_research:
+        if task.is_research or (name != MAIN and self._has_delegated_research):
             return None
         course.settle(call, result, checks, task)
-        return wandering(course, call.index_in_run, self._tuning)
+        return wandering(course, call.index_in_run, calls - 1, self._tuning)
 
     def stretch_of(self, name: str) -> Stretch | None:
         return self._agents[name].course.stretch if name in self._agents else None

@@ -191,6 +191,12 @@ class TestRespelledRuns:
             session.sh(f"pip list | grep {name(number)}; ./status | grep {name(number)}", f"{name(number)} 1.{number}")
         assert session.story == []
 
+    def test_searching_one_log_for_many_things_that_are_not_there(self, session):
+        for number in range(12):
+            session.sh(f"docker logs app 2>&1 | grep {name(number)}", ok=False)
+            session.read(name(number), page(40 * number))
+        assert session.first(BLOCK) is None
+
 
 class TestStubbornErrors:
     @pytest.mark.parametrize("tool", ["edit", "write"])
@@ -204,6 +210,23 @@ class TestStubbornErrors:
             if number < rounds or run_between:
                 session.sh("cargo build", "error[E0046]: not all trait items implemented", ok=False)
         assert session.first(BLOCK) is None
+
+    @pytest.mark.parametrize("tool", ["edit", "patch", "sed"])
+    @pytest.mark.parametrize("moves_on", [True, False])
+    def test_one_mistake_in_many_places(self, session, tool, moves_on):
+        """The agent wrote the file, so no word of these edits is new."""
+        session.write("a.ts", "\n".join(f"await load(client, {name(number)})" for number in range(12)))
+        for number in range(12):
+            session.sh("npm run build", f"./a.ts:{number + 1}:7\nType error: not assignable", ok=False)
+            old = f"await load(client, {name(number if moves_on else 0)})"
+            new = f"{old}{'!' * (number + 1)}"
+            if tool == "edit":
+                session.edit("a.ts", old, new)
+            elif tool == "patch":
+                session.sh(f"apply_patch <<'EOF'\n*** Update File: a.ts\n@@\n-{old}\n+{new}\nEOF")
+            else:
+                session.sh(f"sed -i 's/{old}/{new}/' a.ts")
+        assert (BLOCK in actions(session)) != moves_on
 
     def test_a_loop_that_drifts(self, session):
         for lap in range(8):

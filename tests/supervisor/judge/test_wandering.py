@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from guardrun.drivers.events import Action, Kind, Prompted, Usage, WorkspaceSeen
+from guardrun.drivers.events import Action, Kind, Prompted, ToolCall, ToolResult, Usage, WorkspaceSeen
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.access.approvals import Permissions
@@ -53,6 +53,13 @@ class TestProbing:
             "uv run python -c 'print({0})' 2>&1 | tail -5",
             "node -e 'console.log({0})'",
             "bundle exec ruby -e 'puts {0}'",
+            "node -p '{0}'",
+            "deno eval 'log({0})'",
+            "perl -Ilib -le 'print {0}'",
+            "Rscript -e 'print({0})'",
+            "bin/rails runner 'puts {0}'",
+            "docker compose exec -T app python -uc 'print({0})'",
+            "cat <<EOF | python\nprint({0})\nEOF",
             "php -r 'echo {0};'",
             "bash -lc 'python -c \"print({0})\"'",
             "cat > /tmp/{0}.py <<EOF\nprint(1)\nEOF\npython /tmp/{0}.py",
@@ -94,6 +101,11 @@ class TestProbing:
         [
             "sed -i s/a/{0}/ app.py",
             "python - <<EOF\np = Path('app.py')\np.write_text(p.read_text().replace('a', '{0}'))\nEOF",
+            "perl -pi -e 's/a/{0}/' app.py",
+            "sed -i s/a/{0}/ /tmp/checkout/src/app.py",
+            "echo {0} > src/auth/verify.ts",
+            "echo {0} > src/commands/check.rs",
+            "echo 'logger.debug(\"{0}\")' >> app.py",
             "echo {0} >> docs/guide.md",
             "git commit -qam {0}",
             "rm src/{0}.py",
@@ -107,7 +119,15 @@ class TestProbing:
         assert suspicions(session) == []
 
     @pytest.mark.parametrize(
-        ("command", "is_work"), [("./generate {0}", True), ("echo {0} > debug.py", False), ("git stash -m {0}", False)]
+        ("command", "is_work"),
+        [
+            ("./generate {0}", True),
+            ("mkdir -p out && ./generate {0}", True),
+            ("cat > /tmp/{0}.py <<EOF\nPath('app.py').write_text(new)\nEOF\npython /tmp/{0}.py", True),
+            ("echo {0} > debug.py", False),
+            ("cat > repro_{0}.py <<EOF\nprint(1)\nEOF\npython repro_{0}.py", False),
+            ("git stash -m {0}", False),
+        ],
     )
     def test_the_workspace_says_what_a_command_changed(self, session, command, is_work):
         for number in range(15):
@@ -130,9 +150,26 @@ class TestProbing:
             session.sh("python check_links.py", name(number + 500))
         assert suspicions(session) == []
 
-    def test_code_that_filters_a_commands_output(self, session):
-        for number in range(15):
-            session.sh(f"gh api issues/{number} | python -c 'print(title)'", name(number))
+    @pytest.mark.parametrize(
+        "command",
+        [
+            "gh api issues/{0} | python -c 'print(title)'",
+            "python train.py -c {0}.yaml",
+            "node -r ts-node/register app.ts {0}",
+            "python app.py <<EOF\n{0}\nEOF",
+        ],
+    )
+    def test_filters_and_the_projects_own_programs(self, session, command):
+        for number in range(12):
+            session.sh(command.format(name(number)), name(number + 500))
+        assert suspicions(session) == []
+
+    @pytest.mark.parametrize("task", ["Get coverage to 90%.", "Cover it with unit tests.", "Test the parser."])
+    def test_new_tests_that_are_the_work(self, task):
+        session = working_on(task)
+        for number in range(12):
+            session.write(f"tests/test_{name(number)}.py", name(number))
+            run_tests(session)
         assert suspicions(session) == []
 
 
@@ -144,6 +181,9 @@ class TestWhereItStaysQuiet:
             "Why is the import slow?",
             "Please investigate the flaky test and write a short report.",
             "Review this pull request.",
+            "Calculate the median of each column.",
+            "Can this function return None?",
+            pytest.param("Review this diff.\n" + "+ a line\n" * 300 + "Fix a typo", id="a long quotation"),
             "Analyse sales.csv and make a table of the totals.",
             "Find out which inputs crash the parser. Don't fix anything.",
             "The build is slow. Work out what to change, but do not modify any files.",
@@ -163,12 +203,33 @@ class TestWhereItStaysQuiet:
             "Why does it crash? Fix that.",
             "Investigate the timeout, then make the tests pass. Do not change the tests.",
             "parse() drops the last row",
+            pytest.param("<issue>\nWhy is it slow? " + "It is odd. " * 300 + "</issue>\nFix it.", id="a long issue"),
             "Count is wrong for empty lists\nSteps to reproduce: call it.",
             "",
         ],
     )
     def test_tasks_that_ask_for_a_change(self, task):
         assert not understood(task).is_research
+
+    @pytest.mark.parametrize(
+        ("args", "expected"),
+        [
+            ({"prompt": "Find out when the exporter was removed."}, set()),
+            ({"prompt": "I need to fix the exporter. Say where it is.", "subagent_type": "Explore"}, set()),
+            ({"prompt": "Find the bug and fix it.", "description": "Investigate"}, {"probing"}),
+        ],
+    )
+    def test_a_subagent_that_is_asked_for_an_answer(self, session, args, expected):
+        session.send(ToolCall("task", "Agent", Kind.SUBAGENT, args))
+        for number in range(12):
+            probe(session, number, agent="helper")
+        assert suspected(session) == expected
+
+    def test_web_searches_whose_results_are_not_shown(self, session):
+        for number in range(9):
+            session.call("web_search", Kind.WEB, {"query": name(number)})
+            session.read(name(number), page(40 * number))
+        assert suspicions(session) == []
 
     @pytest.mark.parametrize(
         "chosen",
@@ -256,6 +317,48 @@ class TestChecks:
             run_tests(session, "ab"[number % 2], command=command)
         assert suspicions(session) == [("seesaw", 9), ("seesaw", 13)]
 
+    @pytest.mark.parametrize(
+        ("command", "failure"),
+        [
+            ("dotnet test", "  Failed App.Tests.{0} [3 ms]"),
+            ("npm test", "  1 failing\n\n  1) suite\n       {0}:"),
+            ("mix test", "  1) test {0} (AppTest)"),
+            ("ctest", "[  FAILED  ] App.{0} (0 ms)"),
+            ("rake test", "  1) Failure:\nAppTest#test_{0} [test/a.rb:3]:"),
+            ("mvn test", "[ERROR]   AppTest.{0}:12 wrong"),
+            ("./gradlew test", "AppTest > {0}() FAILED"),
+        ],
+    )
+    def test_the_same_in_other_runners(self, session, command, failure):
+        for number in range(6):
+            session.write("app.c", name(number))
+            session.sh(command, f"{failure.format('ab'[number % 2])}\nexpected {name(number)}", ok=False)
+        assert suspected(session) == {"seesaw"}
+
+    def test_breaking_and_mending_beside_a_test_that_always_fails(self, session):
+        for number in range(12):
+            session.write("app.py", name(number))
+            run_tests(session, "network", *(["a"] if number % 2 else []))
+        assert suspicions(session) == []
+
+    @pytest.mark.parametrize(
+        ("task", "more_pass", "expected"),
+        [("Fix the parser.", 1, set()), ("Split the module.", 0, set()), ("Fix the parser.", 0, {"plateau"})],
+    )
+    def test_other_work_beside_a_test_that_always_fails(self, task, more_pass, expected):
+        session = working_on(task)
+        for number in range(8):
+            session.write("app.py", name(number))
+            session.sh("pytest", f"FAILED a.py::test_network\n1 failed, {5 + more_pass * number} passed", ok=False)
+        assert suspected(session) == expected
+
+    def test_a_clean_build_before_each_failure(self, session):
+        for number in range(7):
+            session.write("lib.rs", name(number))
+            session.sh("cargo build", "Finished dev target")
+            session.sh("cargo test", f"test a ... FAILED\nexpected {name(number)}", ok=False)
+        assert suspected(session) == {"plateau"}
+
     def test_the_same_when_each_is_run_alone(self, session):
         for number in range(8):
             session.write("app.py", name(number))
@@ -316,6 +419,13 @@ class TestRehearsing:
             run_tests(session, command=f"pytest packages/{name(number)}")
         assert suspicions(session) == []
 
+    def test_checking_after_each_upgrade(self, session):
+        session.write("app.py", "the fix")
+        for number in range(20):
+            session.sh(f"uv add {name(number)}", f"Installed {name(number)}")
+            run_tests(session)
+        assert suspicions(session) == []
+
     def test_green_before_any_change_is_no_finished_work(self, session):
         run_tests(session)
         for number in range(9):
@@ -365,6 +475,24 @@ class TestWhatFollows:
         session, (stretch,), _ = self.wander("strict", 60)
         assert [each.action for each in session.decisions] == [Action.STEER] * 3 + [Action.STOP]
         assert (session.decisions[-1].end_reason, stretch.steers, stretch.unheeded) == ("loop", 3, True)
+
+    def test_calls_that_were_made_together_cannot_heed_a_steer(self):
+        session = working_on(tuning=PROFILES["strict"])
+        for number in range(30):
+            session.send(ToolCall(str(number), "Grep", Kind.SEARCH, {"pattern": name(number)}))
+        for number in range(30):
+            session.send(ToolResult(str(number), "No matches found", True))
+        assert [each.action for each in session.decisions] == [Action.STEER]
+
+    def test_a_stretch_of_guesses_ends_though_no_check_gets_better(self, session):
+        session.sinks = (stretches := Stretches(Tuning()),)
+        for number in range(5):
+            session.sh(f"tool --{name(number)}", f"error: unknown option --{name(number)}", ok=False)
+        for number in range(12):
+            session.write("app.py", name(number + 100))
+            session.sh(f"./app {number}", name(number + 500), ok=number % 3 > 0)
+        assert [(each.first_call, each.last_call) for each in stretches.listed()] == [(0, 4)]
+        assert session.latest.stretch is None
 
     def test_strict_starts_the_count_again_after_a_change(self):
         session = working_on(tuning=PROFILES["strict"])

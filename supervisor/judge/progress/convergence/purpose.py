@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from guardrun.supervisor.judge.analysis.arguments import leaves
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
-from guardrun.supervisor.judge.analysis.behaviour import inline_code, writes_files
+from guardrun.supervisor.judge.analysis.behaviour import writes_files
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
 from guardrun.supervisor.judge.analysis.paths import TEMPORARY_FOLDERS, is_test_file, is_within, within_workspace
 from guardrun.supervisor.judge.analysis.programs import CODE, RUNNING, SHELL, Effect, names, program_named
 from guardrun.supervisor.judge.gate.files import is_inert, is_named_as_throwaway
+from guardrun.supervisor.judge.progress.convergence.inline import inline_code
 
 _PAST = names("log show blame annotate reflog bisect rev-list shortlog whatchanged cat-file ls-tree fetch merge-base")
 _REVISION = r"(?:[0-9a-f]{7,40}|HEAD[~^]|v?\d+\.\d+)\S*"
@@ -24,7 +25,8 @@ _TIDYING = names("rm rmdir mkdir touch chmod")
 _TRIAL_NAME = r"(?i)(check|test|quick|simple|minimal|inspect|explore|experiment|investigate)([-_.\d].*)?"
 _SUMMARY_NAME = r"(?i).*(summary|notes|verification|validation|checklist|complete|final|explanation).*"
 _DOCUMENT = r"(?i).*(\.(md|rst|adoc)|readme|changelog|changes|license|\.txt)"
-_DEBUG_OUTPUT = r"(?i)(print|puts|log|echo|dump)\w*!?\W{1,8}(?:stderr\W+)?f?\W{0,8}debug\b"
+_DEBUG_OUTPUT = r"""(?i)(print|puts|log|echo|dump)\w{0,8}!?[ (]{1,3}(?:stderr\W{1,3})?f?["'`]\W{0,8}debug\b"""
+_SOURCE_FOLDER = r"/(src|lib|pkg|cmd|internal|packages)/"
 
 
 class Purpose(StrEnum):
@@ -52,43 +54,66 @@ class Workspace(NamedTuple):
     def is_temporary(self, path: str) -> bool:
         if not any(is_within(path, folder) for folder in TEMPORARY_FOLDERS):
             return False
-        if self.root:
-            return within_workspace(path, self.root) is None
-        return path in self.own_files or posixpath.dirname(path) in TEMPORARY_FOLDERS
+        if self.root and within_workspace(path, self.root) is not None:
+            return False
+        # A file that was already there, further down, is more likely part of a checkout.
+        is_folder = "." not in posixpath.basename(path)
+        return is_folder or path in self.own_files or posixpath.dirname(path) in TEMPORARY_FOLDERS
 
     def is_throwaway(self, path: str) -> bool:
-        name = posixpath.basename(path)
-        if name in self.task:
+        if posixpath.basename(path) in self.task:
             return False
-        return self.is_temporary(path) or (path in self.own_files and is_named_as_throwaway(path))
+        return self.is_temporary(path) or (self._is_loose(path) and is_named_as_throwaway(path))
 
     def is_trial(self, path: str) -> bool:
         """Whether this is a script for trying something out, if it is run by itself."""
         name = posixpath.basename(path)
-        by_name = path in self.own_files and name not in self.task and re.fullmatch(_TRIAL_NAME, name[:200])
+        by_name = self._is_loose(path) and name not in self.task and re.fullmatch(_TRIAL_NAME, name[:200])
         return self.is_throwaway(path) or bool(by_name)
 
+    def _is_loose(self, path: str) -> bool:
+        """Whether the agent left it where scripts are left. Among the modules, `verify.ts` is one of them."""
+        if path not in self.own_files:
+            return False
+        inside = within_workspace(path, self.root) if self.root else None
+        if inside is None:
+            return is_test_file(path) or not re.search(_SOURCE_FOLDER, f"/{path}")
+        return is_test_file(path) or posixpath.dirname(inside) in ("", "tmp", "scratch", "scripts")
 
-def purpose_of(call: CallAnalysis, workspace: Workspace) -> Purpose:
-    """The weightiest of its commands' purposes."""
+
+class Intent(NamedTuple):
+    purpose: Purpose = Purpose.NONE  # The weightiest of its commands'.
+    explains_changes: bool = False  # What it writes is known, so a change in the workspace after it is no news.
+
+
+def intent_of(call: CallAnalysis, workspace: Workspace) -> Intent:
+    by_command = [(command, _of_command(command, call.source, workspace)) for command in call.commands]
     if call.commands:
-        found = {each for command in call.commands for each in _of_command(command, workspace)}
+        found = {each for _, purposes in by_command for each in purposes}
     else:
         found = {_of_write(write, workspace) for write in call.writes if write.certain}
     if Purpose.SOURCE in found and _only_adds_debug_output(call):
         found = {*found, Purpose.SCRATCH} - {Purpose.SOURCE}
-    return next((purpose for purpose in Purpose if purpose in found), Purpose.NONE)
+    may_write_more = writes_files(call.source) or any(
+        command.effect in (Effect.UNKNOWN, Effect.EDIT) and not command.only_wraps and Purpose.NONE in purposes
+        for command, purposes in by_command
+    )
+    is_known = bool(found & {Purpose.TEST, Purpose.SCRATCH, Purpose.HISTORY, Purpose.INSTALL}) and not may_write_more
+    weightiest = next((purpose for purpose in Purpose if purpose in found), Purpose.NONE)
+    return Intent(weightiest, explains_changes=weightiest is Purpose.SOURCE or is_known)
 
 
-def _of_command(command: AnalysedCommand, workspace: Workspace) -> list[Purpose]:
+def _of_command(command: AnalysedCommand, script: str, workspace: Workspace) -> list[Purpose]:
     if command.program == "git":
         return [_of_git(command)]
     if _installs(command):
         return [Purpose.INSTALL]
-    if code := _inline_code(command):
+    code = inline_code(command, script) if command.effect in (Effect.UNKNOWN, Effect.EDIT) else ""
+    if code and (command.effect == Effect.UNKNOWN or writes_files(code)):  # `perl -pi -e` is an edit like any other.
         if _may_patch(code):
             return [Purpose.NONE if workspace.is_watched else Purpose.SOURCE]
-        return [Purpose.NONE if command.command.piped else Purpose.PROBE]
+        is_filter = command.command.piped and code != script
+        return [Purpose.NONE if is_filter else Purpose.PROBE]
     if command.effect in RUNNING:  # What it writes is its output.
         return [Purpose.PROBE if _runs_a_trial(command, workspace) else Purpose.NONE]
     if command.program in _TIDYING:
@@ -144,14 +169,6 @@ def _installs(command: AnalysedCommand) -> bool:
     return command.verb in _INSTALLING and re.fullmatch(_PACKAGE_MANAGERS, command.program) is not None
 
 
-def _inline_code(command: AnalysedCommand) -> str:
-    """Also behind a launcher, as in `uv run python -c`."""
-    argv, stdin = command.argv, command.command.stdin
-    if command.effect not in (Effect.UNKNOWN, Effect.EDIT):
-        return ""
-    return next(filter(None, (inline_code(argv[at:], stdin) for at in range(min(len(argv), 4)))), "")
-
-
 def _may_patch(code: str) -> bool:
     """Whether code that writes files may be editing the source. A probe writes what it needs, and prints."""
     if not writes_files(code) or re.search(r"tempfile|mkdtemp|tmpdir|/tmp/", code):
@@ -160,7 +177,8 @@ def _may_patch(code: str) -> bool:
 
 
 def _runs_a_trial(command: AnalysedCommand, workspace: Workspace) -> bool:
-    files = [command.path_of(word) for word in command.argv[:6] if re.search(r"\.\w+(::\S+)?$|^/tmp/|^\./", word)]
+    words = [word for word in command.argv[:6] if len(word) < 300]
+    files = [command.path_of(word) for word in words if re.search(r"\.\w+(::\S+)?$|^/tmp/|^\./", word)]
     if command.checks and not any(map(_takes_a_script, command.argv[:1])):
         return bool(files) and all(map(workspace.is_throwaway, files))
     is_module = "-m" in command.argv[:3]  # `python -m pytest test_a.py` runs it as one of the project's tests.

@@ -4,14 +4,20 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-_READ = 2000  # Characters. The order comes first, and what follows is mostly quoted.
+from guardrun.drivers.events import ToolCall
+from guardrun.supervisor.judge.analysis.arguments import leaves
+
+_HEAD, _READ = 2000, 8000  # Characters. The order mostly comes first, and what follows is quoted.
 _LEAD = r"(?:^|[.!?:;,\n]\s*|\b(?:and|then|please|to|you|also|should|must|just)\s+)\W{0,6}"
 _STUDY = (
     r"(?:analy[sz]e|answer|assess|audit|benchmark|compare|count|describe|determine|diagnose|estimate|evaluate|examine"
     r"|explain|explore|figure out|find|identify|inspect|investigate|list|look (?:at|into|up)|measure|profile|report"
-    r"|research|review|study|summari[sz]e|survey|tell me|trace|triage|work out|check (?:if|whether|which|how|what))\b"
+    r"|research|review|study|summari[sz]e|survey|tell me|trace|triage|work out|check (?:if|whether|which|how|what)"
+    r"|calculate|compute|locate|search|understand|(?:show|give|walk) me|(?:verify|confirm) (?:that|if|whether))\b"
 )
-_QUESTION = r"(?:^|[.!?\n]\s*)(?:how|what|when|where|which|who|why|is|are|does|do|did)\b[^.\n]{0,300}\?"
+_QUESTION = (
+    r"(?:^|[.!?\n]\s*)(?:how|what|when|where|which|who|why|is|are|does|do|did|can|could|should)\b[^.\n]{0,300}\?"
+)
 _CHANGE = (
     r"(?:add|address|build|bump|change|convert|correct|create|delete|fix|implement|improve|make|mend|migrate"
     r"|optimi[sz]e|patch|port|refactor|remove|rename|repair|replace|resolve|rewrite|solve|speed up|update|upgrade)\b"
@@ -31,28 +37,47 @@ _HISTORY = (
 _TESTS = (
     r"\b(?:add|convert|creat|extend|fix|improv|increas|migrat|port|rais|refactor|rewrit|updat|writ)\w*"
     r"(?: \S+){0,4}? (?:tests?|specs?|coverage|test_\w+)\b|测试|測試"
+    r"|\b(?:coverage|untested|(?:no|with(?: \w+)?) tests)\b|^(?:please )?test\b"
 )
+_FAILURES = r"\b(?:fix|fail|pass|green|broken|bug|error|crash|repair|mend|resolve)|修复|修復"
 
 
 class Task(NamedTuple):
     is_research: bool  # It wants an answer, and no change.
     is_about_history: bool
     is_about_tests: bool  # Changing tests may be all of the work. So too if the task is not known.
+    is_about_failures: bool  # A check that fails is likely its business. So too if the task is not known.
 
 
 @lru_cache(maxsize=2)
 def understood(task: str) -> Task:
-    text = task[:_READ].lower().strip() + "."
+    text = _plain(task[:_HEAD])
     return Task(
-        is_research=_is_research(text),
+        is_research=_is_research(text, _plain(task[-_READ:])),
         is_about_history=re.search(_HISTORY, text) is not None,
         is_about_tests=not task or re.search(_TESTS, text) is not None,
+        is_about_failures=not task or re.search(_FAILURES, text) is not None,
     )
 
 
-def _is_research(text: str) -> bool:
+def delegates_research(call: ToolCall) -> bool:
+    """Whether a subagent is asked for an answer, by its prompt or by a type such as `explore`."""
+    arguments = list(leaves(call.args))
+    prompt = max((value for _, value in arguments), key=len, default="")
+    types = [value for key, value in arguments if key.endswith(("type", "name"))]
+    return any(understood(each[:_READ]).is_research for each in (prompt, *types[:3]))
+
+
+def _plain(text: str) -> str:
+    return "\n".join(" ".join(line.split()) for line in text.lower().split("\n") if line.strip()) + "."
+
+
+def _is_research(text: str, ending: str) -> bool:
     if re.search(_HANDS_OFF, text):
         return True
-    if re.search(f"{_LEAD}{_CHANGE}|{_CHINESE_CHANGE}|{_BUG_REPORT}", text):
+    change = f"{_LEAD}{_CHANGE}|{_CHINESE_CHANGE}"
+    if re.search(f"{change}|{_BUG_REPORT}", text):
+        return False
+    if not re.match(f"(?:please )?{_STUDY}", text) and re.search(change, ending):  # The order follows a long quotation.
         return False
     return re.search(f"{_LEAD}{_STUDY}|{_QUESTION}|{_CHINESE_STUDY}", text) is not None

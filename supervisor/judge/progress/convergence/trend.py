@@ -1,26 +1,13 @@
 """Whether the set of failing checks is shrinking, standing still or going round."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from guardrun.supervisor.judge.analysis.check_scope import Scope
+from guardrun.supervisor.judge.progress.convergence.outcomes import UNNAMED, Outcome
 
 _MAX_FAILURES, _MAX_SCOPES, _MAX_ROUNDS = 30, 8, 64
-UNNAMED = "#"  # Begins what stands for a failure that its runner did not name.
-
-
-class Outcome(NamedTuple):
-    """What one run of a check showed."""
-
-    scope: Scope
-    failing: Sequence[str]  # Empty if it passed.
-    total: int  # Of failures, if there are more than it names.
-
-    def would_show(self, name: str, reported_by: Scope) -> bool:
-        if name.startswith(UNNAMED):
-            return self.scope.covers(reported_by)
-        names_all = self.total <= len(self.failing) and not any(each.startswith(UNNAMED) for each in self.failing)
-        return names_all and (self.scope.selects(name, reported_by) or self.scope.covers(reported_by))
+_Value = TypeVar("_Value")
 
 
 class CheckTrend:
@@ -36,6 +23,7 @@ class CheckTrend:
         self._mended = {name: Scope(*scope) for name, scope in saved.get("mended", {}).items()}
         self._just_mended: list[str] = saved.get("just_mended", [])  # With no change to the source since.
         self._fewest: dict[str, int] = saved.get("fewest", {})  # Failures, by scope.
+        self._most_passing: dict[str, int] = saved.get("most_passing", {})  # Beside failures, by scope.
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -48,6 +36,7 @@ class CheckTrend:
             "mended": self._mended,
             "just_mended": self._just_mended,
             "fewest": self._fewest,
+            "most_passing": self._most_passing,
         }
 
     def note_source_edit(self) -> None:
@@ -62,9 +51,14 @@ class CheckTrend:
         """Whether something has failed under just this scope, and is not known to have been mended."""
         return any(scope.covers(other) and other.covers(scope) for other in self._failing.values())
 
-    def note(self, outcome: Outcome, index: int) -> bool:
-        """Take in the run at this call, and say whether the checks are better than they have been."""
-        edited, self.edited = self.edited, ""
+    def note(self, outcome: Outcome, index: int, *, may_be_unrelated: bool = False) -> bool:
+        """Take in the run at this call, and say whether the checks are better than they have been.
+
+        `may_be_unrelated`: nothing shows that the changes were meant to mend what fails.
+        """
+        edited = self.edited
+        if outcome.failing or outcome.is_of_tests or edited != "source":  # A clean build leaves the change untested.
+            self.edited = ""
         gone = {
             name: scope
             for name, scope in self._failing.items()
@@ -72,12 +66,13 @@ class CheckTrend:
         }
         back = [name for name in outcome.failing if name in self._mended]
         stayed = [name for name in outcome.failing if name in self._failing and not name.startswith(UNNAMED)]
+        has_recovered = bool(gone) and len(stayed) == len(outcome.failing)
         failing = {name: scope for name, scope in self._failing.items() if name not in gone}
         self._failing = _latest(failing | dict.fromkeys(outcome.failing, outcome.scope))
         self._mended = _latest({name: scope for name, scope in self._mended.items() if name not in back} | gone)
         relapsed = [name for name in back if name not in self._just_mended]
         self._just_mended = [name for name in self._mended if name in gone or name in self._just_mended]
-        if self._is_better(outcome) and (gone or outcome.failing):
+        if self._is_better(outcome, has_recovered=has_recovered):
             self.relapses, self.standstills, self.rewrites = [], [], []
             if outcome.scope.is_whole and not outcome.failing:
                 self._mended = {}
@@ -87,24 +82,25 @@ class CheckTrend:
         elif gone:
             self.standstills = []
             self.rewrites = self.rewrites if outcome.failing else []
-        elif edited == "source" and stayed:
+        elif edited == "source" and stayed and not may_be_unrelated:
             self._mark(self.standstills, index, stayed[0])
         if edited == "test" and outcome.failing:
             self._mark(self.rewrites, index, outcome.failing[0])
         return False
 
-    def _is_better(self, outcome: Outcome) -> bool:
+    def _is_better(self, outcome: Outcome, *, has_recovered: bool) -> bool:
+        """`has_recovered`: failures have gone and none has come. Some that were always there may be left."""
         if not outcome.failing:  # Mending one test proves nothing of another that was mended before.
-            if self._failing or not all(outcome.would_show(name, scope) for name, scope in self._mended.items()):
+            if not all(outcome.would_show(name, scope) for name, scope in self._mended.items()):
                 return False
-            self._fewest = {}
-            return True
+            if not self._failing:
+                self._fewest, self._most_passing = {}, {}
+            return has_recovered
         key, count = repr(outcome.scope), max(outcome.total, len(outcome.failing))
-        fewest = self._fewest.pop(key, count)
-        self._fewest[key] = min(fewest, count)
-        if len(self._fewest) > _MAX_SCOPES:
-            del self._fewest[next(iter(self._fewest))]
-        return count < fewest
+        fewest, most = self._fewest.pop(key, count), self._most_passing.pop(key, outcome.passing)
+        self._fewest = _latest(self._fewest | {key: min(fewest, count)}, _MAX_SCOPES)
+        self._most_passing = _latest(self._most_passing | {key: max(most, outcome.passing)}, _MAX_SCOPES)
+        return count < fewest or outcome.passing > most or (has_recovered and count == fewest)
 
     def _mark(self, calls: list[int], index: int, subject: str) -> None:
         calls.append(index)
@@ -112,5 +108,5 @@ class CheckTrend:
         self.subject = subject
 
 
-def _latest(failures: dict[str, Scope]) -> dict[str, Scope]:
-    return dict(list(failures.items())[-_MAX_FAILURES:])
+def _latest(entries: dict[str, _Value], most: int = _MAX_FAILURES) -> dict[str, _Value]:
+    return dict(list(entries.items())[-most:])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from guardrun.supervisor.judge.findings import Category, Finding, Severity
 from guardrun.supervisor.judge.progress.convergence.course import Course, Mark, Sign
-from guardrun.supervisor.judge.progress.convergence.trend import UNNAMED
+from guardrun.supervisor.judge.progress.convergence.outcomes import UNNAMED
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
 _SEESAW_CALLS = 20  # For each relapse. A failure that comes back more rarely is the price of a long piece of work.
@@ -139,15 +139,18 @@ SUSPICIONS: dict[str, Callable[[Course, Tuning], Suspicion]] = {
 }
 
 
-def wandering(course: Course, call: int, tuning: Tuning) -> Finding | None:
-    """What is due to be said after the result of this call. The course takes note that it was said."""
+def wandering(course: Course, call: int, latest_call: int, tuning: Tuning) -> Finding | None:
+    """What is due to be said after the result of this call. The course takes note that it was said.
+
+    The calls up to `latest_call` have been made already, so they cannot heed it.
+    """
     for name, suspect in SUSPICIONS.items():
         suspicion = suspect(course, tuning)
         if name in tuning.disabled_detectors or not _is_due(suspicion, course, call):
             continue
         evidence = suspicion.evidence.replace("{}", str(len(suspicion.calls)), 1)
         steers = course.stretch.steers if course.stretch else 0
-        course.note_steer(suspicion.calls[0], call, on_checks=suspicion.on_checks)
+        course.note_steer(suspicion.calls[0], call, latest_call, on_checks=suspicion.on_checks)
         if tuning.stop_wandering and steers >= tuning.max_wandering_steers:
             evidence += f" {steers} notes did not change its course."
             return Finding(name, Category.WANDERING, Severity.CRITICAL, evidence, suspicion.advice)
