@@ -175,9 +175,16 @@ def _unfiltered(commands: Sequence[AnalysedCommand]) -> int:
     is_fed = any(each.command.piped or each.command.inputs or each.command.expands for each in running)
     if is_fed or any(each.command.variables for each in commands):
         return 0
-    if not any(each.checks for each in running):  # Each search of a log or a listing is a question of its own.
-        running += [each for each in commands if each.effect == Effect.SEARCH]
-    return digest(*(" ".join((each.path_of("."), *_deciding_words(each), each.command.stdin)) for each in running))
+    runs = [" ".join((each.path_of("."), *_deciding_words(each), each.command.stdin)) for each in running]
+    if any(each.checks for each in running):
+        return digest(*runs)
+    # Each search of a log or a listing is a question of its own.
+    return digest(*runs, *(word for each in commands if each.effect == Effect.SEARCH for word in _sought(each)))
+
+
+def _sought(search: AnalysedCommand) -> list[str]:
+    """Its arguments, less those that only say how many lines to show."""
+    return [word for word in search.argv[1:] if not re.fullmatch(r"-[ABCm]\d*|\d{1,2}", word)]
 
 
 def _deciding_words(command: AnalysedCommand) -> list[str]:

@@ -260,6 +260,11 @@ class History:
         since = takewhile(lambda each: each.key != attempt.key, earlier)
         return not outcome.error and not attempt.first and any(each.acts and not each.error for each in since)
 
+    def _is_respelled(self, attempt: CallRecord) -> bool:
+        """Whether a command has just run with another filter, so that only its output can be news."""
+        last = next((each for each in self.backwards() if each.index_in_run < attempt.index_in_run), None)
+        return attempt.effect == Effect.UNKNOWN and attempt.core != 0 and last is not None and last.core == attempt.core
+
     def _with_result(self, attempt: CallRecord, result: ToolResult) -> CallRecord:
         checks = attempt.effect == Effect.CHECK or (attempt.effect == Effect.EDIT and attempt.acts)
         outcome = interpret(
@@ -285,7 +290,7 @@ class History:
             attempt, informs = _as_plain_edit(attempt), False
         elif attempt.effect == Effect.EDIT:  # In `sed -i ... && pytest` a failure may be the test's alone.
             attempt = attempt._replace(edited=True)
-        works = _does_new_work(attempt, result)
+        works = _does_new_work(attempt, result) and not self._is_respelled(attempt)
         progress = attempt.effect not in _IDLE and (informs or works)
         if progress:
             self.tally.note_progress()

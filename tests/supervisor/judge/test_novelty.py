@@ -154,6 +154,11 @@ class TestPlans:
             session.call("TodoWrite", Kind.PLAN, {"todos": todos}, "Updated")
         assert session.story == []
 
+    def test_a_new_item_is_never_refused(self, session):
+        for number in range(60):
+            session.call("TaskCreate", Kind.PLAN, {"subject": name(number)}, "Created")
+        assert session.ran == 60
+
     def test_rewording_between_pieces_of_work(self, session):
         for number in range(30):
             session.call("TodoWrite", Kind.PLAN, {"todos": [{"content": name(number)}]}, "Updated")
@@ -171,6 +176,12 @@ class TestRespelledRuns:
         lines = [*map(name, range(80)), verdict]
         for number in range(1, 61):
             session.sh(command.format(n=number), "\n".join(lines[-number:] if "|" in command else lines))
+        assert actions(session) == [STEER, BLOCK, STOP]
+
+    @pytest.mark.parametrize("command", ["./report | tail -{n}", "./report | grep -A{n} total"])
+    def test_any_command_with_many_filters(self, session, command):
+        for number in range(1, 61):
+            session.sh(command.format(n=number), "total: 3")
         assert actions(session) == [STEER, BLOCK, STOP]
 
     def test_a_check_whose_every_window_shows_more_is_only_steered(self, session):

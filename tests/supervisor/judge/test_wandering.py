@@ -352,6 +352,21 @@ class TestChecks:
             session.sh("pytest", f"FAILED a.py::test_network\n1 failed, {5 + more_pass * number} passed", ok=False)
         assert suspected(session) == expected
 
+    @pytest.mark.parametrize("shown", [3, 20])
+    def test_one_message_in_fewer_and_fewer_places(self, session, shown):
+        for number in range(8):
+            session.write("a.ts", name(number))
+            errors = [f"a.ts({line},1): error TS2345: not assignable" for line in range(number, 12)]
+            session.sh(f"npx tsc --noEmit | head -{shown}", "\n".join(errors[:shown]))
+        assert suspicions(session) == []
+
+    @pytest.mark.parametrize(("step", "expected"), [(3, set()), (0, {"plateau"})])
+    def test_a_long_test_that_gets_further(self, session, step, expected):
+        for number in range(8):
+            session.write("app.py", name(number))
+            run_tests(session, "a", detail=f"{name(number)}\ntests/test_app.py:{10 + step * number}: AssertionError")
+        assert suspected(session) == expected
+
     def test_a_clean_build_before_each_failure(self, session):
         for number in range(7):
             session.write("lib.rs", name(number))

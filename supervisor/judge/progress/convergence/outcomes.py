@@ -9,7 +9,7 @@ from guardrun.supervisor.judge.analysis.checks import Check
 from guardrun.supervisor.judge.gate.checks import Checked
 
 UNNAMED = "#"  # Begins what stands for a failure that its runner did not name.
-_KEPT, _WIDTH, _MAX_NAMES = 8000, 160, 30
+_LINES, _WIDTH, _MAX_NAMES = 400, 160, 30
 # For runners whose failures the gate does not name. A name that is missed here costs only a suspicion.
 _FAILED_TEST = (
     r"Failed ([\w.]+)(?:\(.*\))? \[",  # .NET
@@ -20,6 +20,9 @@ _FAILED_TEST = (
     r"([\w:]+#test_\w+)",  # Minitest
     r"\d+\) (?!Failure:|Error:)(.+)",  # Mocha, ExUnit
 )
+_PASSING = r"\b(\d{1,9}) pass(?:ed|ing)\b|Passed: +(\d{1,9})"
+_DIAGNOSTIC = r"[\w./-]+\.\w+[:(]\d+(?:[:,]\d+)?\)?:? (?:error|[A-Z]+\d+)\b"
+_LINE_OF_A_TEST = r'(?i)(?:test|spec)[\w.-]{0,60}\.\w{1,4}(?::|", line )(\d{1,6})'
 
 
 class Outcome(NamedTuple):
@@ -28,6 +31,8 @@ class Outcome(NamedTuple):
     total: int = 0  # Of failures, if there are more than it names.
     passing: int = 0  # The tests that passed beside them, if it says.
     is_of_tests: bool = True
+    is_ambiguous: bool = False  # One name stands for errors in several places, of which some may have been mended.
+    line: int = 0  # How far into a file of tests it got before it failed.
 
     def would_show(self, name: str, reported_by: Scope) -> bool:
         if name.startswith(UNNAMED):
@@ -46,16 +51,23 @@ def outcome_of(run: Checked, output: str, error: int) -> Outcome:
     is_of_tests = run.kind == Check.TEST
     if run.passed:
         return Outcome(scope_of(run), [], is_of_tests=is_of_tests)
-    names = run.failures.names or (_failed_tests(output) if is_of_tests else [])
-    counts = re.findall(r"\b(\d{1,9}) pass(?:ed|ing)\b|Passed: +(\d{1,9})", output[-_KEPT:])
-    passing = sum(int(before or after) for before, after in counts)
-    failing = names or [f"{UNNAMED}{error or run.failures.complaint}"]
-    return Outcome(scope_of(run), failing, run.failures.total, passing, is_of_tests)
+    lines = [line.strip()[:_WIDTH] for line in output.split("\n")[-_LINES:]]
+    text = "\n".join(lines)
+    names = run.failures.names or (_failed_tests(lines) if is_of_tests else [])
+    places = len({line for line in lines if re.match(_DIAGNOSTIC, line)})
+    return Outcome(
+        scope=scope_of(run),
+        failing=names or [f"{UNNAMED}{error or run.failures.complaint}"],
+        total=max(run.failures.total, places),
+        passing=sum(int(before or after) for before, after in re.findall(_PASSING, text)),
+        is_of_tests=is_of_tests,
+        is_ambiguous=places > len(names),
+        line=max(map(int, re.findall(_LINE_OF_A_TEST, text)), default=0),
+    )
 
 
-def _failed_tests(output: str) -> list[str]:
+def _failed_tests(lines: Sequence[str]) -> list[str]:
     names = []
-    lines = [line.strip()[:_WIDTH] for line in output[-_KEPT:].split("\n")]
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
         if found := next(filter(None, (re.match(pattern, line) for pattern in _FAILED_TEST)), None):
             # Mocha gives the suite, and then the test on a line of its own.

@@ -24,6 +24,7 @@ class CheckTrend:
         self._just_mended: list[str] = saved.get("just_mended", [])  # With no change to the source since.
         self._fewest: dict[str, int] = saved.get("fewest", {})  # Failures, by scope.
         self._most_passing: dict[str, int] = saved.get("most_passing", {})  # Beside failures, by scope.
+        self._furthest: int = saved.get("furthest", 0)  # The line that the tests which fail have reached.
 
     def dump(self) -> dict[str, Any]:
         return {
@@ -37,6 +38,7 @@ class CheckTrend:
             "just_mended": self._just_mended,
             "fewest": self._fewest,
             "most_passing": self._most_passing,
+            "furthest": self._furthest,
         }
 
     def note_source_edit(self) -> None:
@@ -67,6 +69,9 @@ class CheckTrend:
         back = [name for name in outcome.failing if name in self._mended]
         stayed = [name for name in outcome.failing if name in self._failing and not name.startswith(UNNAMED)]
         has_recovered = bool(gone) and len(stayed) == len(outcome.failing)
+        got_further = bool(stayed) and edited == "source" and outcome.line > self._furthest
+        if outcome.failing:
+            self._furthest = max(self._furthest, outcome.line) if stayed else outcome.line
         failing = {name: scope for name, scope in self._failing.items() if name not in gone}
         self._failing = _latest(failing | dict.fromkeys(outcome.failing, outcome.scope))
         self._mended = _latest({name: scope for name, scope in self._mended.items() if name not in back} | gone)
@@ -79,10 +84,10 @@ class CheckTrend:
             return True
         if relapsed:
             self._mark(self.relapses, index, relapsed[0])
-        elif gone:
+        elif gone or got_further:
             self.standstills = []
             self.rewrites = self.rewrites if outcome.failing else []
-        elif edited == "source" and stayed and not may_be_unrelated:
+        elif edited == "source" and stayed and not (may_be_unrelated or outcome.is_ambiguous):
             self._mark(self.standstills, index, stayed[0])
         if edited == "test" and outcome.failing:
             self._mark(self.rewrites, index, outcome.failing[0])

@@ -1,5 +1,6 @@
 """The same call again, with nothing to show for it."""
 
+import re
 from collections.abc import Callable
 from itertools import takewhile
 from operator import attrgetter
@@ -98,7 +99,8 @@ def replanning(call: CallRecord, history: History, tuning: Tuning) -> Finding | 
     rewrites = len([each for each in plans if call.core and each.core == call.core])
     limit = tuning.max_plan_rewrites
     # Some agents take a call for each item of a plan.
-    if not (severity := graded(max(rewrites, len(plans) // 5), limit // 2, limit)):
+    adds_an_item = call.fresh and not call.core and re.search("(?i)create|add", call.tool) is not None
+    if not (severity := graded(max(rewrites, len(plans) // 5), limit // 2, limit, blockable=not adds_an_item)):
         return None
     evidence = f"Your last {len(plans)} calls have only changed your plan."
     advice = "The plan is good enough. Start on its first open item, or finish."
