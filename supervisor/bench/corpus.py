@@ -5,7 +5,6 @@ import time
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +18,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.monitor import HealthScorer
 from guardrun.supervisor.judge.progress.tuning import PROFILES
+from guardrun.supervisor.parallel import in_order
 from guardrun.supervisor.recorded.rejudge import objects
 from guardrun.supervisor.supervision import Supervision
 
@@ -76,9 +76,8 @@ def measure(folder: Path, profiles: Sequence[str] = tuple(PROFILES)) -> list[Jud
     labels = [_label(record, traces, folder) for record in _records(folder / "labels.jsonl")]
     if missing := next((label.id for label in labels if label.kind and label.id not in traces), None):
         raise UsageError(f"labels.jsonl names {missing!r}, but {folder / 'runs'} holds no such trace.")
-    labels = [label for label in labels if label.id in traces]
-    with ProcessPoolExecutor() as pool:
-        return list(pool.map(partial(_judged, profiles), labels, [traces[label.id] for label in labels]))
+    runs = [(label, traces[label.id]) for label in labels if label.id in traces]
+    return list(in_order(partial(_judged, profiles), runs))
 
 
 def call_seconds(corpus: Sequence[Judged]) -> list[float]:
@@ -109,7 +108,8 @@ def _records(path: Path) -> list[Json]:
         raise UsageError(f"{path} cannot be read: {error}") from error
 
 
-def _judged(profiles: Sequence[str], label: Label, trace: Path) -> Judged:
+def _judged(profiles: Sequence[str], run: tuple[Label, Path]) -> Judged:
+    label, trace = run
     reader, records = TraceReader(), _records(trace)
     timeline = [reader.read(record) for record in records]
     has_failed = any(record.get("outcome") == "failed" for record in records[:1])

@@ -64,12 +64,14 @@ def overhead(
         list[str] | None,
         typer.Argument(
             metavar="ROW",
-            help="calls, many-files, huge-file, term, start-up, relay, hook, decide, decide-late, stream, check or"
-            " memory. The default is all.",
+            help="calls, many-files, huge-file, term, start-up, confinement, relay, hook, decide, decide-late, stream,"
+            " check, check-many, replay, memory or batch. The default is all.",
         ),
     ] = None,
     peers: Annotated[Path | None, typer.Option(metavar="DIR", help="A virtual environment with the peers.")] = None,
-    corpus: Annotated[Path | None, typer.Option(metavar="DIR", help="Recorded runs, for the row `decide`.")] = None,
+    corpus: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Recorded runs, for `decide` and `check-many`.")
+    ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Only try the set-up, on sizes too small to judge.")] = False,
     as_json: AsJson = False,
 ) -> int:

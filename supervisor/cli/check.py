@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -20,10 +22,12 @@ from guardrun.reports.plain import counted, dollars, one_line, short_count
 from guardrun.reports.render.summary import gist, total_tokens
 from guardrun.reports.wandering import described, stretches_in
 from guardrun.supervisor.cli.common import ConfigFile, Profile, load_config, print_json, run_index, warn
+from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.health.wording import finding_line
 from guardrun.supervisor.recorded import rejudge
 
 _SHOWN = 20
+_WORTH_WORKERS = 4  # Files.
 
 
 def check(
@@ -42,11 +46,10 @@ def check(
     """Judge recorded sessions, and score their health. Exits 2 if anything would have been blocked."""
     settings, code = load_config(config, {"profile": profile}).settings, 0
     named = map(recording_named, files or [latest_recording("check")])
-    for path in (session for each in named for session in each_session_of(each)):
-        try:
-            result = rejudge.assess(path, settings)
-        except UsageError as error:
-            warn(str(error))
+    paths = [session for each in named for session in each_session_of(each)]
+    for path, result in zip(paths, _assessed(paths, settings), strict=True):
+        if isinstance(result, str):
+            warn(result)
             code = USAGE_ERROR
             continue
         print_json(result, indent=None) if as_json else _show(result)
@@ -61,6 +64,27 @@ def check(
             warn(f"{path}: health is {'unknown' if score is None else score}, and --fail-under asks for {fail_under}.")
             code = max(code, 2)
     return code
+
+
+def _assessed(paths: Sequence[Path], settings: Settings) -> Iterator[Json | str]:
+    """A pipe, or anything else under /dev, can be read only by this process."""
+    if len(paths) < _WORTH_WORKERS or any(path.is_fifo() or path.is_relative_to("/dev") for path in paths):
+        return (_assessment(settings, path) for path in paths)
+    from guardrun.supervisor.parallel import in_order
+
+    return in_order(partial(_assessment_under, settings.values()), paths)
+
+
+def _assessment_under(values: Json, path: Path) -> Json | str:
+    return _assessment(Settings.of(values), path)
+
+
+def _assessment(settings: Settings, path: Path) -> Json | str:
+    """What `guard check` says of a file, or why it cannot be read."""
+    try:
+        return rejudge.assess(path, settings)
+    except UsageError as error:
+        return str(error)
 
 
 def recording_named(name: Path) -> Path:

@@ -6,14 +6,17 @@ import dataclasses
 import json
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import psutil
 
+from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.registry import reference
 from guardrun.supervisor.bench import demo
 from guardrun.supervisor.bench.launching import run_guarded
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup
-from guardrun.supervisor.bench.rig import SCRIPTED, rigged
+from guardrun.supervisor.bench.rig import SCRIPTED, Rig, rigged
 from guardrun.supervisor.live.limits.memory import MB
 
 _FLAT = 1.1
@@ -21,6 +24,15 @@ _FLAT = 1.1
 
 def live_run(setup: Setup) -> list[Figure]:
     early, late = setup.size(1000, 20), setup.size(100_000, 200)
+    with long_run(setup, early, late) as (_, report):
+        first, last = json.loads(report["final_message"])
+    work = f"live run at call {late:,}"
+    return [Figure(work, "MB", last, "under", 80), Figure(work, "MB", last, "at most", _FLAT, f"call {early:,}", first)]
+
+
+@contextmanager
+def long_run(setup: Setup, early: int, late: int) -> Iterator[tuple[Rig, Json]]:
+    """A run of `late` calls that has ended, and its report."""
     with rigged(SCRIPTED, None, [], files=demo.FILES) as rig:
         command = shlex.join([sys.executable, "-P", "-m", __name__, str(early), str(late)])
         agent = setup.scratch / rig.harness
@@ -29,11 +41,9 @@ def live_run(setup: Setup) -> list[Figure]:
         )
         agent.chmod(0o700)
         report = run_guarded(dataclasses.replace(rig, agent_path=agent), "Do the task.", {"max_steps": 0})
-    if (report["end_reason"], report["tool_calls"]) != ("finished", late):
-        raise RuntimeError(f"the run ended after {report['tool_calls']} of {late} calls: {report['detail']}")
-    first, last = json.loads(report["final_message"])
-    work = f"live run at call {late:,}"
-    return [Figure(work, "MB", last, "under", 80), Figure(work, "MB", last, "at most", _FLAT, f"call {early:,}", first)]
+        if (report["end_reason"], report["tool_calls"]) != ("finished", late):
+            raise RuntimeError(f"the run ended after {report['tool_calls']} of {late} calls: {report['detail']}")
+        yield rig, report
 
 
 def _be_the_agent(early: int, late: int) -> None:

@@ -55,6 +55,6 @@ def installed_hook(setup: Setup) -> list[Figure]:
     times = hook_time.measure(peers, setup.size(30, 1), late)
     name, fastest = min(times.peers.items(), key=lambda peer: peer[1].wall_ms)
     return [
-        Figure(f"installed hook, call {call:,}", "ms", timing.wall_ms, "at most", 0.9, name, fastest.wall_ms)
+        Figure(f"installed hook, call {call:,}", "ms", timing.wall_ms, "at most", 0.75, name, fastest.wall_ms)
         for call, timing in ((hook_time.EARLY, times.early), (late, times.late))
     ]

@@ -32,6 +32,8 @@ ROWS: dict[str, Callable[[Setup], list[Figure]]] = {
     "decide-late": deciding.late_in_a_session,
     "stream": streams.framing,
     "check": checking.long_transcript,
+    "check-many": checking.many_files,
+    "replay": checking.long_replay,
     "memory": footprint.live_run,
     "batch": batches.many_tasks,
 }

@@ -32,7 +32,7 @@ def test_every_row_is_measured_or_says_what_it_needs(agent: Agent, tmp_path: Pat
 
     assert [row["error"] for row in result["rows"]] == [None] * len(rows.ROWS) and done.returncode == 0
     skipped = {name for name, row in found.items() if not row["figures"]}
-    assert skipped - {"confinement"} == {"hook", "decide", "stream"}
+    assert skipped - {"confinement"} == {"hook", "decide", "stream", "check-many"}
     assert "kibitzer" in found["hook"]["skipped"] and "--corpus" in found["decide"]["skipped"]
     difference = found.pop("confinement")  # Of two single runs, so it may be below zero.
     assert difference["figures"] or "cannot confine" in difference["skipped"]

@@ -2,11 +2,15 @@ import gzip
 import json
 import re
 import shutil
+import signal
+import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from guardrun.reports.log import writer as log_writer
+from tests.support.bench import GUARD, PATIENCE_S
 from tests.support.recorded import FRAMES, from_agent
 
 CALL = {"type": "call", "tool": "sh", "kind": "shell", "args": {"command": "make"}, "ok": False, "output": "no rule"}
@@ -118,3 +122,31 @@ def test_on_a_terminal_each_intervention_takes_one_line(guard, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     line = guard("check", "loop").out.splitlines()[2]
     assert line.startswith("  call 3    block (repeat) `make` has run 3 times") and len(line) == 80
+
+
+def many_traces(folder, calls):
+    call = '{"type": "call", "tool": "sh", "kind": "shell", "args": {"command": "ls"}, "ok": true, "output": "a"}\n'
+    for number, count in enumerate(calls):
+        (folder / f"{number}.jsonl").write_text(call * count)
+    return [folder / f"{number}.jsonl" for number in range(len(calls))]
+
+
+def test_many_files_come_in_the_order_given(tmp_path):
+    files = many_traces(tmp_path, [300, 1, 2, 3, 4])
+    command = [GUARD, "check", "--json", *files[:2], "missing", *files[2:]]
+    done = subprocess.run(command, env={"HOME": str(tmp_path)}, capture_output=True, text=True)
+    assert [json.loads(line)["calls"] for line in done.stdout.splitlines()] == [300, 1, 2, 3, 4]
+    assert done.returncode == 64 and "missing" in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_a_check(tmp_path, number):
+    files = many_traces(tmp_path, [1, *[50_000] * 4])
+    env = {"HOME": str(tmp_path), "PYTHONUNBUFFERED": "1"}
+    default_interrupt = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([GUARD, "check", "--json", *files], env=env, preexec_fn=default_interrupt, **pipes) as check:
+        check.stdout.readline()
+        check.send_signal(number)
+        # The pipes close only when the last process that holds them has gone.
+        assert check.communicate(timeout=PATIENCE_S) == (b"", b"")
