@@ -31,7 +31,10 @@ def blocks(*languages):
 def commands_in(page):
     source = page.read_text()
     lines = [
-        line for language, body in FENCE.findall(source) if language in ("sh", "console") for line in body.split("\n")
+        line
+        for language, body in FENCE.findall(source.replace("\\\n", ""))
+        if language in ("sh", "console")
+        for line in body.split("\n")
     ]
     found = [line.removeprefix("$ ") for line in lines] + re.findall(r"`([^`\n]+)`", FENCE.sub("", source))
     return [command for command in found if command.startswith("guard ")]
