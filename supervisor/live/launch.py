@@ -79,7 +79,8 @@ class AgentLaunch:
 
     async def run(self, request: LaunchRequest) -> LaunchResult:
         from_user = self._recorder.state.inbox.start_launch(request, self._driver.mailbox)
-        launch = self._driver.launch(request._replace(prompt=paragraphs(request.prompt, *from_user)))
+        request = request._replace(prompt=paragraphs(request.prompt, *from_user))
+        launch = await trio.to_thread.run_sync(self._driver.launch, request)  # It reads the agent's settings.
         self._recorder.mark("launch", program=self._program.name)
         if not request.resume:
             self._wrap_up.start_session()
