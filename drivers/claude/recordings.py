@@ -8,7 +8,9 @@ from pathlib import Path
 
 from guardrun.drivers.claude.messages import Conversation
 from guardrun.drivers.claude.status import Status
-from guardrun.drivers.common.shapes import Json, obj, prose, seconds, text
+from guardrun.drivers.claude.usage import tokens_in
+from guardrun.drivers.common.formats import Bill
+from guardrun.drivers.common.shapes import Json, number, obj, prose, seconds, text
 from guardrun.drivers.events import Alive, Event, Prompted, SessionStarted
 
 
@@ -28,6 +30,14 @@ def request_id(record: Json, _: str) -> str:
     record = _relayed(record) or record
     message_id = text(obj(record.get("message")).get("id"))
     return message_id and f"{message_id} {text(record.get('requestId'))}"
+
+
+def bills(record: Json) -> dict[str, Bill]:
+    """Of a model that it does not know, Claude Code's figure is a guess."""
+    if record.get("type") != "cost-state" or record.get("hasUnknownModelCost"):
+        return {}
+    by_model = {model.partition("[")[0]: obj(usage) for model, usage in obj(record.get("modelUsage")).items()}
+    return {model: Bill(tokens_in(usage), number(usage.get("costUSD")) or 0) for model, usage in by_model.items()}
 
 
 def _relayed(record: Json) -> Json:

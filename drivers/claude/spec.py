@@ -48,6 +48,7 @@ class ClaudeSpec(AgentSpec):
     takes_hooks = True
     logins = (r"~/\.claude/\.credentials\.json",)
     hook_settings = (".claude/settings.json", ".claude/settings.local.json")
+    project_rules = (".claude/hooks",)
     machine_settings = ("/etc/claude-code",)
     memory = ("~/.claude/projects/*/memory", "~/.claude/plans")
     worktrees = (".claude/worktrees",)
@@ -66,6 +67,7 @@ class ClaudeSpec(AgentSpec):
                 harness=self.name,
                 subagents="{}/subagents/**/*.jsonl",
                 request_id=recordings.request_id,
+                bills=recordings.bills,
             ),
         )
 

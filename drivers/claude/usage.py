@@ -58,6 +58,10 @@ class TokenCounter:
         return [Usage(gain[0], gain[1], gain[2], gain[3], model, min(for_an_hour, gain[3]))] if gain != _NONE else []
 
 
+def tokens_in(model_usage: Json) -> int:
+    return sum(count(model_usage.get(field)) for field in _SESSION_FIELDS)
+
+
 def _session_tokens(by_model: object) -> _Tokens:
     models = [obj(usage) for usage in obj(by_model).values()]
     return tuple(sum(count(usage.get(field)) for usage in models) for field in _SESSION_FIELDS)

@@ -47,6 +47,13 @@ class Tools(NamedTuple):
     result: Callable[[ToolCall, str], ToolResult] | None = None
 
 
+class Bill(NamedTuple):
+    """What an agent says that one model has used in a session so far, with its subagents."""
+
+    tokens: int
+    usd: float
+
+
 class Format(NamedTuple):
     name: str
     recognises: Callable[[Json], bool]  # Asked about each of a file's first records, until one format says yes.
@@ -61,5 +68,6 @@ class Format(NamedTuple):
     # Splits a record that holds many, such as a whole session. It drops nothing, or no one could tell what was missed.
     unpack: Callable[[Json, Origin], Iterator[Json]] | None = None
     database: Database | None = None
+    bills: Callable[[Json], Mapping[str, Bill]] = lambda _: {}  # Those in a record, by model.
     tools: Tools = Tools()
     marks_closing: bool = False  # Otherwise the model's last word is taken for its closing message.

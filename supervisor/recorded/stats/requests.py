@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from guardrun.drivers.common.formats import Format
+from guardrun.drivers.common.formats import Bill, Format
 from guardrun.drivers.events import Cost, Event, SessionStarted, StepStarted, ToolCall, Usage
 from guardrun.reports.log.coverage import PassedOver
 from guardrun.reports.log.recording import Recording
@@ -22,6 +22,7 @@ class ModelRequest:
     usage: Usage
     step: StepActivity
     usd: float | None = None  # By the agent's own account.
+    share_usd: float | None = None  # Its share, by tokens, of what the agent says that its session cost.
 
 
 class Requests:
@@ -40,23 +41,31 @@ class Requests:
 
     def read(self, transcript: TranscriptFile) -> None:
         self.sessions += 1
+        own: dict[object, ModelRequest] = {}
+        bills: dict[str, Bill] = {}
         for path in transcript.files():
             recording = Recording(path, known=transcript.format)
-            for key, request in self._in_file(transcript.format, recording, transcript.modified):
+            for key, request in self._in_file(transcript.format, recording, transcript.modified, bills):
                 earlier = self._found.get(key)
                 if earlier is None or sum(request.usage[:4]) > sum(earlier.usage[:4]):
                     self._found[key] = request
+                own[key] = self._found[key]
             self.unreadable_lines += recording.unreadable_lines
             if any(recording.passed_over):
                 self.passed_over[str(path)] = recording.passed_over
+        _share_out(bills, list(own.values()))
 
-    def _in_file(self, known: Format, recording: Recording, modified: float) -> list[tuple[object, ModelRequest]]:
+    def _in_file(
+        self, known: Format, recording: Recording, modified: float, bills: dict[str, Bill]
+    ) -> list[tuple[object, ModelRequest]]:
+        """Adds to `bills` those that it finds."""
         supervision = Supervision(self._burn._replace(approve="all"), "") if self._burn else None
         copies: list[tuple[object, ModelRequest]] = []
         growing: dict[object, ModelRequest] = {}
         step, model, session_id = StepActivity(), None, ""
         for record in recording.records:
             named = known.request_id(record, session_id) if known.request_id else ""
+            bills.update(known.bills(record))
             for time, event, _ in recording.entries_in(record):
                 if not isinstance(event, Event):
                     continue
@@ -83,6 +92,15 @@ class Requests:
                     case Cost() if copies:
                         copies[-1][1].usd = event.usd
         return copies
+
+
+def _share_out(bills: Mapping[str, Bill], requests: list[ModelRequest]) -> None:
+    """A bill for fewer tokens than the session has used is an old one, and does not tell what the rest cost."""
+    for model, bill in bills.items():
+        billed = [request for request in requests if request.usage.model == model]
+        if bill.usd > 0 and 0 < sum(sum(request.usage[:4]) for request in billed) <= bill.tokens:
+            for request in billed:
+                request.share_usd = bill.usd * sum(request.usage[:4]) / bill.tokens
 
 
 def _plus(usage: Usage, more: Usage) -> Usage:

@@ -29,6 +29,7 @@ def totals(requests: Requests, table: PriceTable, *, burn: bool) -> Json:
         day = time.strftime("%Y-%m-%d", time.localtime(min(request.time, _LAST_TIME)))
         names = (day, request.usage.model or "unknown", request.harness)
         usd = price_of(request.usage, table, request.usd)
+        usd = request.share_usd if usd is None else usd
         shares = (group[name] for group, name in zip(groups.values(), names, strict=True))
         for spending in (whole, purposes[request.step.purpose], *shares):
             spending.add(request.usage, usd)

@@ -125,3 +125,26 @@ def test_an_hour_s_cache_costs_more(guard):
     usage = {"cache_creation_input_tokens": 100_000, "cache_creation": {"ephemeral_1h_input_tokens": 100_000}}
     Claude().write("assistant", {"id": "m", "model": "claude-opus-4-5", "usage": usage})
     assert stats(guard)["totals"]["cost_usd"] == 1.0
+
+
+@pytest.mark.parametrize(
+    ("model", "requests", "is_a_guess", "cost"),
+    [
+        ("claude-unlisted", 2, False, 0.5),
+        ("claude-unlisted", 1, False, 0.25),
+        ("claude-unlisted", 3, False, None),
+        ("claude-unlisted", 2, True, None),
+        ("claude-sonnet-4-5", 2, False, 0.00201),
+    ],
+)
+def test_a_model_with_no_price_costs_what_its_transcript_says(guard, model, requests, is_a_guess, cost):
+    session = Claude()
+    session.model = model
+    session.work(requests)
+    bill = {"inputTokens": 20, "outputTokens": 40, "cacheReadInputTokens": 2000, "cacheCreationInputTokens": 200}
+    for usd in (0.1, 0.5):
+        by_model = {f"{model}[1m]": bill | {"costUSD": usd}}
+        session.write("cost-state", {}, modelUsage=by_model, hasUnknownModelCost=is_a_guess)
+
+    assert stats(guard)["totals"]["cost_usd"] == cost
+    assert (f'prices."{model}"' in guard("stats").out) == (cost is None)
