@@ -111,21 +111,24 @@ def _agents(names: list[str], folder: Path, env: Mapping[str, str]) -> Iterator[
         yield Diagnosis(WARN, "agents", f"None of {', '.join(names)} is on PATH.", "Install one, or correct PATH.")
     for site in programs.sites_of(hooked):
         found = detected.get(site, Found(site))
-        if found.executable:
-            yield _version(found.program, found.executable, found.version)
         try:
-            yield from _hooks(found, folder, env)
+            hooks = list(_hooks(found, folder, env))
         except UsageError as error:
-            yield Diagnosis(FAIL, found.program.title, str(error), "The agent cannot use that file either.")
+            hooks = [Diagnosis(FAIL, found.program.title, str(error), "The agent cannot use that file either.")]
+        if found.executable:
+            has_hooks = any(each.status == OK for each in hooks)
+            yield _version(found.program, found.executable, found.version, has_hooks=has_hooks)
+        yield from hooks
 
 
-def _version(program: Program, executable: str, version: str | None) -> Diagnosis:
+def _version(program: Program, executable: str, version: str | None, *, has_hooks: bool = False) -> Diagnosis:
+    """Installed hooks may serve a version that is too old for `guard run`."""
     fix = f"`{program.install_command}` installs the tested version."
     if version and program.is_broken(version):
         return Diagnosis(FAIL, program.title, f"Version {version} exits without running anything.", fix)
     if program.is_too_old(version):
         finding = f"Version {version} at {executable} is too old: `guard run` needs {program.lowest_version}."
-        return Diagnosis(FAIL, program.title, finding, fix)
+        return Diagnosis(WARN if has_hooks else FAIL, program.title, finding, fix)
     if version != program.tested_version:
         return Diagnosis(WARN, program.title, f"Version {version or '(unknown)'} at {executable} is untested.", fix)
     return Diagnosis(OK, program.title, f"Version {version} at {executable}.")

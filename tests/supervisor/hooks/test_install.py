@@ -185,6 +185,14 @@ def test_the_doctor_fails_an_agent_that_is_too_old_to_run(guard, agents, monkeyp
     assert result.code == 1 and "too old" in failed["finding"] and "npm install" in failed["fix"]
 
 
+def test_the_doctor_only_warns_of_an_old_agent_that_has_working_hooks(guard, agents):
+    agents("claude", "2.0.10 (Claude Code)")
+    guard("install", "--harness", "claude")
+    result = guard("doctor", "--json", "--harness", "claude")
+    (old,) = [check for check in json.loads(result.out)["checks"] if "too old" in check["finding"]]
+    assert (result.code, old["status"]) == (0, "warn")
+
+
 def test_only_events_that_the_version_knows_are_registered(guard, agents):
     agents("claude", "2.0.10 (Claude Code)")
     agents("kimi-code")
