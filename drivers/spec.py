@@ -93,6 +93,7 @@ class AgentSpec:
 
     logins: tuple[str, ...] = ()  # Regular expressions of the paths that hold its credentials.
     hook_settings: tuple[str, ...] = ()  # The endings of the paths at which its hooks can be switched off.
+    project_rules: tuple[str, ...] = ()  # The other paths in a project that can refuse a call, which a checkout needs.
     machine_settings: tuple[str, ...] = ()  # The folders of settings, hooks among them, that hold for every user.
     memory: tuple[str, ...] = ()  # Globs of where it keeps notes and plans, which every level and mode may write.
     worktrees: tuple[str, ...] = ()  # The folders in a workspace in which it makes git worktrees.

@@ -48,6 +48,7 @@ class CodexSpec(AgentSpec):
     takes_hooks = True
     logins = (r"~/\.codex/auth\.json",)
     hook_settings = (".codex/hooks.json", ".codex/config.toml")
+    project_rules = (".codex/hooks", ".codex/rules")
     machine_settings = ("/etc/codex",)
     memory = ("~/.codex/memories",)
     homes = MappingProxyType({"~/.codex": "$CODEX_HOME"})

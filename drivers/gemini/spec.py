@@ -55,6 +55,7 @@ class GeminiSpec(AgentSpec):
     hook_settings = (".gemini/settings.json",)
     memory = ("~/.gemini/GEMINI.md", "~/.gemini/tmp/*/memory", "~/.gemini/tmp/*/plans", "~/.gemini/tmp/*/*/plans")
     homes = MappingProxyType({"~/.gemini": "$GEMINI_CLI_HOME/.gemini"})
+    project_rules = (".gemini/hooks", ".geminiignore")
     machine_settings = ("/etc/gemini-cli",)
 
     def formats(self) -> tuple[Format, ...]:

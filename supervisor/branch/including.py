@@ -16,14 +16,14 @@ FILE = ".worktreeinclude"
 _LONGEST_LIST = _LONGEST_REWRITTEN = 2**20
 
 
-def copy_included(origin: Path, tree: Path) -> list[str]:
+def copy_included(origin: Path, tree: Path, workspace: Path) -> list[str]:
     """Those that the file names, as in `.gitignore`, and that git ignores. Returns their paths.
 
     The agents' own local settings come too, since what they deny must stay denied.
     """
     git = SlowGit(origin / ".git", origin)
     patterns = read_text(origin / FILE, _LONGEST_LIST).splitlines() if (origin / FILE).is_file() else []
-    patterns += [f"/{path}" for spec in SPECS.values() for path in spec.hook_settings if (origin / path).is_file()]
+    patterns += [re.sub(r"[][*?\\]", r"\\\g<0>", f"/{path}") for path in _agents_settings(origin, workspace)]
     options = [f"--exclude={line.rstrip()}" for line in patterns if line.strip() and not line.startswith("#")]
     if not options:
         return []
@@ -37,6 +37,13 @@ def copy_included(origin: Path, tree: Path) -> list[str]:
     for path in copied:
         _lead_to_the_checkout(path, origin, tree)
     return copied
+
+
+def _agents_settings(origin: Path, workspace: Path) -> list[Path]:
+    """Those in the workspace and in each folder above it, from the repository's root."""
+    names = [name for spec in SPECS.values() for name in (*spec.hook_settings, *spec.project_rules)]
+    folders = [folder for folder in {origin, workspace, *workspace.parents} if folder.is_relative_to(origin)]
+    return [folder.relative_to(origin) / name for folder in folders for name in names if os.path.exists(folder / name)]
 
 
 def _copy(source: Path, target: Path) -> None:

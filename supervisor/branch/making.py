@@ -32,7 +32,7 @@ class IndexEntry(NamedTuple):
 def make(record: Record) -> list[str]:
     """Returns notes for the user. Raises GitFailed or OSError."""
     notes = _make_part(record, "", record.start)
-    record.included = copy_included(Path(record.origin), record.tree)
+    record.included = copy_included(Path(record.origin), record.tree, Path(record.workspace))
     return notes
 
 

@@ -33,7 +33,7 @@ def claim_checkout(workspace: Path, state: Path, wanted: str, task: str, earlier
         raise UsageError(f"some of that run's work is only in {unsaved}. Put it on the branch, and remove that folder.")
     inherited = re.fullmatch("[0-9a-f]{12}", text(obj(earlier.get("checkout")).get("id")))
     folder = orphans.folder_named(state, inherited[0] if inherited else orphans.name_for(origin, record.branch))
-    record.folder = str(folder)
+    record.folder, record.workspace = str(folder), str(workspace)
     return Claim(record, orphans.claim(folder, record.branch))
 
 

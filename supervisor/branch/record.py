@@ -56,6 +56,7 @@ class Record:
     run_folder: str = ""
     journal: str = ""
     title: str = ""
+    workspace: str = ""  # The user's, which may be a folder in the repository.
     parts: list[Part] = field(default_factory=list)  # Each comes before its submodules.
     included: list[str] = field(default_factory=list)
     made_by_the_check: list[str] = field(default_factory=list)  # New files that only --verify wrote.

@@ -11,7 +11,7 @@ import pytest
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.branch import names
 from guardrun.supervisor.branch.changes import note_prepared
-from guardrun.supervisor.branch.including import relocated
+from guardrun.supervisor.branch.including import copy_included, relocated
 from guardrun.supervisor.branch.making import make
 from guardrun.supervisor.branch.planning import claim_checkout
 from guardrun.supervisor.branch.saving import Verdict
@@ -230,3 +230,12 @@ def test_a_run_that_could_leave_no_branch_does_not_start(repo, prepare, words):
     sh(repo, prepare)
     with pytest.raises(UsageError, match=words):
         checked_out(repo)
+
+
+def test_a_checkout_gets_the_ignored_settings_of_its_workspace_and_the_folders_above(repo):
+    wanted = [".codex/rules/a.rules", "p[1]/.claude/hooks/deny.sh", "p[1]/.claude/settings.local.json"]
+    for name in (*wanted, "d/.claude/settings.local.json", "p[1]/.claude/other"):
+        (repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo / name).touch()
+    (repo / ".git/info/exclude").write_text(".claude\n.codex\n")
+    assert sorted(copy_included(repo, repo.parent / "tree", repo / "p[1]")) == wanted
