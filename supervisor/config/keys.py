@@ -53,7 +53,9 @@ _RUN_KEYS = {
     ),
     "allow": Key("Globs of shell commands, and names of tools, that may run"),
     "confine": Key("Have the kernel confine the run, whatever is approved", Project.SWITCH_ON),
-    "writable": Key("More paths that a confined run may write, and at which the write floor lifts", accumulates=True),
+    "writable": Key(
+        "More paths that edits and a confined run may write; the write floor lifts there", accumulates=True
+    ),
     "hide": Key("More paths that a confined run cannot read", Project.SET, accumulates=True),
     "pass_env": Key("Variables that a confined run gets, although they look like secrets", accumulates=True),
     "branch": Key("Work in a checkout of its own, and leave the result on this new branch; auto names one"),

@@ -11,11 +11,12 @@ from guardrun.supervisor.judge.access.globs import allows_command, allows_tool, 
 from guardrun.supervisor.judge.access.grants import EDITS, EVERYTHING, WORKSPACE, Grant
 from guardrun.supervisor.judge.access.modes.limits import narrowest_opening
 from guardrun.supervisor.judge.access.scratch import is_scratch, is_temporary, rests_on_unsure_cd
+from guardrun.supervisor.judge.access.writable import lifts
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand, FileWrite
 from guardrun.supervisor.judge.analysis.launchers import activates_environment
-from guardrun.supervisor.judge.analysis.paths import Places, covers, within_workspace
+from guardrun.supervisor.judge.analysis.paths import Places, covers, is_within, within_workspace
 from guardrun.supervisor.judge.analysis.programs import TOOL, program_named
 from guardrun.supervisor.judge.analysis.queries import is_project_query, is_query
 
@@ -28,6 +29,7 @@ class Permissions(NamedTuple):
     allow: tuple[str, ...] = ()  # Globs of shell commands, and names of tools.
     workspace: str = ""  # Absolute, with links followed.
     attended: bool = False  # A person runs the session, and answers its questions.
+    writable: tuple[str, ...] = ()  # Paths outside the workspace that edits may change too.
 
     @property
     def read_only(self) -> bool:
@@ -57,12 +59,14 @@ def refusal(analysis: CallAnalysis, permissions: Permissions, places: Places) ->
         return None
     grant = grants.combined(each.grant for each in objections)
     if grant.approve == "workspace":  # The kernel would then hold even the commands that a glob allows.
-        grant = grants.combined([grant, *_to_write_outside(analysis, places)])
+        grant = grants.combined([grant, *_openings_for(analysis, places)])
     return Refusal(f"{objections[0].reason} {_what_is_approved(permissions)} {_OTHERWISE}", grant)
 
 
 def _what_is_approved(permissions: Permissions) -> str:
-    edits = "edit files in the workspace, " if permissions.approve == "edits" else ""
+    edits = (
+        f"edit files in {listed(['the workspace', *permissions.writable])}, " if permissions.approve == "edits" else ""
+    )
     files = f"You may read and search, {edits}and write scratch files that you name in a temporary folder."
     globs = listed([f"`{glob}`" for glob in permissions.allow], _GLOBS_TOLD, 120)
     return f"{files} You may also use what matches {globs}." if globs else files
@@ -163,22 +167,42 @@ def _to_writing(
             elif inside is None and is_temporary(path, places) and rests_on_unsure_cd(write, analysis.commands):
                 yield Refusal("if `cd` fails, this writes somewhere else. Join every command with `&&`.", WORKSPACE)
             elif inside is None:
-                yield Refusal(f"{path} is outside the workspace, and is no scratch file.", WORKSPACE)
+                yield from _to_writing_outside(write, path, permissions, places)
             elif ".git" in inside.lower().split("/"):
                 yield Refusal(f"{path} belongs to git itself.", EVERYTHING)
             elif permissions.approve != "edits":
                 yield Refusal("this run may not change files in the workspace.", EDITS)
 
 
-def _to_write_outside(analysis: CallAnalysis, places: Places) -> Iterator[Grant]:
+def _to_writing_outside(write: FileWrite, path: str, permissions: Permissions, places: Places) -> Iterator[Refusal]:
+    """Where the user has opened it, a named path may be edited as in the workspace. No journal could undo more."""
+    reason, full = f"{path} is outside the workspace, and is no scratch file.", places.real(path)
+    holders = (permissions.workspace, *map(places.real, permissions.writable))
+    takes_a_whole = write.program in ("rm", "mv") and any(is_within(holder, full) for holder in holders)
+    if write.glob or write.links_to or takes_a_whole or ".git" in full.lower().split("/"):
+        yield Refusal(reason, WORKSPACE)
+    elif not lifts(full, permissions.writable, places):
+        opening = narrowest_opening(full, places)
+        would_do = _is_below_a_folder(full) and not is_temporary(full, places) and write.program not in ("rm", "mv")
+        yield Refusal(reason, Grant("edits", writable=(opening,)) if would_do else WORKSPACE)
+    elif permissions.approve != "edits":
+        yield Refusal("this run may not change files.", EDITS)
+
+
+def _is_below_a_folder(full: str) -> bool:
+    return full.startswith("/") and full.count("/") > 1
+
+
+def _openings_for(analysis: CallAnalysis, places: Places) -> Iterator[Grant]:
     for write in analysis.writes:
         if write.path == UNKNOWN_PATH or write.links_to or is_scratch(write, analysis.commands, places):
             continue
         for full in map(places.real, _paths_of(write, places.resolved)):
             if places.inside(full) is None and not is_temporary(full, places):
-                is_below_a_folder = full.startswith("/") and full.count("/") > 1
                 yield (
-                    Grant("workspace", writable=(narrowest_opening(full, places),)) if is_below_a_folder else EVERYTHING
+                    Grant("workspace", writable=(narrowest_opening(full, places),))
+                    if _is_below_a_folder(full)
+                    else EVERYTHING
                 )
 
 

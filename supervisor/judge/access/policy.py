@@ -58,7 +58,8 @@ class AccessPolicy:
         *,
         observe: bool,
     ) -> None:
-        self._policy, self._permissions, self._faults, self._observe = policy, permissions, faults, observe
+        self._policy, self._faults, self._observe = policy, faults, observe
+        self._permissions = permissions._replace(writable=policy.writable)
         self.switch = Switch(policy, saved.get("switch", {}))
         self._credentials_at: int | None = saved.get("credentials_at")
         self._skills: list[str] = saved.get("skills", [])  # Calls whose result is a skill's text.

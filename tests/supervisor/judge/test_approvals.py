@@ -24,7 +24,7 @@ def write(path: str) -> ToolCall:
 
 
 def refusal(call: ToolCall, permissions: Permissions) -> str:
-    judge = Judge(permissions=permissions)
+    judge = Judge(permissions=permissions, policy=AccessSettings(writable=permissions.writable))
     decisions = judge.judge(call).decisions
     assert judge.faults == []
     return "".join(each.message for each in decisions if (each.action, each.detector) == (Action.REFUSE, "approval"))
@@ -39,6 +39,8 @@ def flag(call: ToolCall, permissions: Permissions) -> str:
             permissions = permissions._replace(approve=value.replace("workspace", "all"))
         elif option == "--allow":
             permissions = permissions._replace(allow=(*permissions.allow, value))
+        else:
+            permissions = permissions._replace(writable=(*permissions.writable, value))
     assert not told or refusal(call, permissions) == ""
     return told
 
@@ -192,8 +194,8 @@ def test_edits_in_the_workspace_need_approve_edits(call: ToolCall) -> None:
         ToolCall("c", "Write", Kind.EDIT, {}),
     ],
 )
-def test_other_places_need_a_wider_level(call: ToolCall) -> None:
-    assert flag(call, EDITS).startswith(("--approve workspace", "--approve all"))
+def test_other_places_need_a_wider_flag(call: ToolCall) -> None:
+    assert flag(call, EDITS).startswith(("--approve edits --writable", "--approve workspace", "--approve all"))
 
 
 def test_a_link_out_of_the_workspace() -> None:
@@ -353,11 +355,12 @@ def test_a_named_edit_tool_stays_in_the_workspace_and_a_named_shell_approves_no_
         ("python <<EOF\nprint(1)\nEOF", "--allow python"),
         ("$TOOL", "--approve workspace"),
         ("rm -rf /tmp/build", "--approve workspace"),
-        ("./x > '/srv/my data/a'", "--approve workspace --writable '/srv/my data'"),
-        ("echo a > /etc/hosts", "--approve workspace --writable /etc/hosts"),
-        ("echo a > /etc/nginx/nginx.conf", "--approve workspace --writable /etc/nginx"),
-        ("echo a >> /home/ada/.bashrc", "--approve workspace --writable /home/ada/.bashrc"),
+        ("./x > '/srv/my data/a'", "--approve edits --allow './x *' --writable '/srv/my data'"),
+        ("echo a > /etc/hosts", "--approve edits --writable /etc/hosts"),
+        ("echo a > /etc/nginx/nginx.conf", "--approve edits --writable /etc/nginx"),
+        ("echo a >> /home/ada/.bashrc", "--approve edits --writable /home/ada/.bashrc"),
         ("find . -name '*.py' -exec sed -i s/a/b/ {} +", "--approve workspace"),
+        ("rm /srv/data/a", "--approve workspace --writable /srv/data"),
         ("touch /a", "--approve all"),
         ("echo a > .git/hooks/pre-commit", "--approve all --writable /w/.git/hooks"),
     ],
@@ -398,3 +401,25 @@ def test_a_scratch_file_does_not_hide_that_every_edit_was_refused() -> None:
     judge = Judge(permissions=NONE)
     assert [bool(judge.judge(write(path)).decisions) for path in ("a.py", "/tmp/a.py")] == [True, False]
     assert "--approve edits" in (judge.no_work() or "")
+
+
+@pytest.mark.parametrize(
+    ("call", "passes"),
+    [
+        (write("/srv/lib/a.py"), True),
+        (sh("mkdir /srv/lib/new && echo a > /srv/lib/new/b && rm /srv/lib/old"), True),
+        (write("/srv/library/a.py"), False),
+        (write("/srv/lib/../a.py"), False),
+        (write("/srv/lib/.git/config"), False),
+        (write("/srv/lib/.claude/settings.json"), False),
+        (sh("rm -r /srv/lib"), False),
+        (sh("rm -r /srv/lib/*"), False),
+        (sh("rm -r /srv/lib/team"), False),
+    ],
+)
+def test_edits_reach_the_paths_that_are_writable(call: ToolCall, passes: bool) -> None:
+    opened = Permissions("edits", workspace="/srv/lib/team/w", writable=("/srv/lib",))
+    assert (
+        Judge(permissions=opened, policy=AccessSettings(writable=opened.writable)).judge(call).decisions == []
+    ) == passes
+    assert refusal(call, opened._replace(approve="none"))
