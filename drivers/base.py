@@ -41,14 +41,16 @@ class LaunchRequest(NamedTuple):
     agent_args: Sequence[str] = ()
     read_only: bool = False
     approves_all: bool = False
+    writable: Sequence[str] = ()  # Absolute paths outside the workspace, which the user has opened.
     confined: bool = False  # By guard, inside which no sandbox of the agent's own can start.
     caps_cost: bool = False
     briefing: str = ""  # For the model to have once in its context, always. A resumed session was given the same.
     read: Callable[[str], str] = lambda _: ""  # The text of one of the agent's settings files, or nothing.
+    find: Callable[[str], list[str]] = lambda _: []  # The paths that match a glob, other than links.
     copies: Mapping[str, str] = MappingProxyType({})  # In a checkout: its workspace and root, by the user's own.
 
     def surroundings(self, program: str) -> Surroundings:
-        return Surroundings(program, self.env, self.cwd, self.agent_args, self.read, self.model or "")
+        return Surroundings(program, self.env, self.cwd, self.agent_args, self.read, self.model or "", self.find)
 
 
 class Send(NamedTuple):
@@ -144,6 +146,7 @@ class Launch(NamedTuple):
     overlay: Overlay | None = None
     server: Server | None = None
     files: Mapping[str, str] = MappingProxyType({})  # To write first, by their paths under `LaunchRequest.scratch`.
+    notes: Sequence[str] = ()  # What the user should know of how it is started.
 
 
 class Fragment(NamedTuple):

@@ -41,6 +41,8 @@ from guardrun.drivers.events import (
     Kind,
     Outcome,
     SessionStarted,
+    StepStarted,
+    SubagentStarted,
     ToolCall,
     TurnEnded,
     TurnStarted,
@@ -98,6 +100,7 @@ class ClaudeDriver:
                 *([_ask("get_usage", request_id="usage_before")] if task.resume else []),
                 Send({"type": "user", "message": {"role": "user", "content": task.prompt}}),
             ],
+            notes=self._users.notes,
         )
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
@@ -133,7 +136,7 @@ class ClaudeDriver:
 
     def respond(self) -> list[Command]:
         frame, self._request = self._request, None
-        if self._must_limit_skills and self._streams and frame is None:
+        if self._must_limit_skills and (self._streams or self._conversation.unheard) and frame is None:
             # A skill's inline commands reach no hook. One that the user named in the prompt has had them run by now.
             self._must_limit_skills = False
             return [_ask("apply_flag_settings", settings={"disableSkillShellExecution": True})]
@@ -207,7 +210,13 @@ class ClaudeDriver:
             return [TurnEnded(Outcome.AGENT_STOPPED, detail="A Stop hook refused every attempt to finish.")]
         if frame.get("subtype") == "compact_boundary":
             self._needs_totals = True
-        return self._status.system(frame)
+        events = self._status.system(frame)
+        for event in tuple(events):
+            if isinstance(event, SubagentStarted) and not self._streams:  # The prompt named a skill that forks.
+                self._needs_totals = True
+                remember(self._conversation.unheard, event.agent, None)
+                events.append(StepStarted(event.agent))
+        return events
 
     def _asked(self, request: Json) -> list[Event]:
         payload = obj(request.get("input"))
@@ -217,6 +226,10 @@ class ClaudeDriver:
         if request.get("subtype") != "hook_callback":
             return [Unrecognised(f"control_request/{text(request.get('subtype'))}")]
         self._hooks_heard = True
+        if not self._streams:  # A skill that forks makes its calls before `init` has named the workspace.
+            self._workspace = self._workspace or text(payload.get("cwd"))
+        if payload.get("hook_event_name") == "PostToolBatch" and agent_of(payload) in self._conversation.unheard:
+            return [StepStarted(agent_of(payload), held=True)]
         if payload.get("hook_event_name") != "PreToolUse":
             return []
         call_id, name = payload.get("tool_use_id"), payload.get("tool_name")

@@ -44,6 +44,7 @@ class Conversation:
         self.ledger = TokenCounter()
         self.compacts_at: int | None = None
         self.context_tokens = 0
+        self.unheard: dict[str, None] = {}  # Subagents whose messages come only at their end, so hooks count steps.
         self._hooked = hooked
         self._streamed: dict[str, bool] = {}  # By message id: whether its text came as deltas.
         self._streaming = ""
@@ -111,7 +112,8 @@ class Conversation:
         events: list[Event] = []
         if message_id and message_id not in self._streamed:
             remember(self._streamed, message_id, False)
-            events.append(StepStarted(agent))
+            if agent not in self.unheard:
+                events.append(StepStarted(agent))
             if size := context_size(usage):
                 events.append(ContextFill(size, self.compacts_at if agent == MAIN else None, agent))
                 self.context_tokens = size if agent == MAIN else self.context_tokens

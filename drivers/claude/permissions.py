@@ -6,26 +6,32 @@ command that guard has passed is allowed in its hook, which lifts no rule: then 
 
 from __future__ import annotations
 
+import glob
 import json
 import os
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from guardrun.drivers.claude.tools import KINDS
 from guardrun.drivers.common.footprint import Surroundings
-from guardrun.drivers.common.shapes import Json, obj, text
+from guardrun.drivers.common.shapes import Json, obj, objs, text
 from guardrun.drivers.events import Kind
 
 DENIES_UNLISTED = "dontAsk"  # The mode that refuses whatever no rule allows.
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _USERS_REASONS = ("rule", "hook", "sandboxOverride")
+# Claude Code takes the first answer, and never says that a hook has none. Many such hooks wait for a person.
+_OUTRUN = (
+    "The PermissionRequest hook in {} cannot refuse a call in this run, because guard answers first."
+    " If it has to, make it a PreToolUse hook."
+)
 
 
 class UsersPermissions(NamedTuple):
-    mode: str = "manual"  # Every other mode allows more, and guard's hook does the allowing.
+    mode: str = "manual"  # In place of `plan` and those that allow more, since guard's hook does the allowing.
     asks_about_commands: bool = False
     blocks_outside: bool = False
     has_sandbox: bool = False
+    notes: tuple[str, ...] = ()
 
     def may_skip_prompt(self, payload: Json) -> bool:
         """Whether the PreToolUse hook may allow a call that guard has passed."""
@@ -55,7 +61,8 @@ def users_permissions(surroundings: Surroundings) -> UsersPermissions:
     merged: Json = {}
     asks: list[object] = []
     sandbox: Json = {}
-    for layer in _layers(surroundings):
+    layers = _layers(surroundings)
+    for layer in layers.values():
         permissions = obj(layer.get("permissions"))
         merged, sandbox = merged | permissions, sandbox | obj(layer.get("sandbox"))
         asks += rules if isinstance(rules := permissions.get("ask"), list) else []
@@ -64,18 +71,50 @@ def users_permissions(surroundings: Surroundings) -> UsersPermissions:
         asks_about_commands=any(KINDS.get(text(rule).partition("(")[0]) is Kind.SHELL for rule in asks),
         blocks_outside=any(merged.get(f"block{what}OutsideWorkingDirectories") for what in ("Reads", "Writes")),
         has_sandbox=bool(sandbox.get("enabled")),
+        notes=tuple(
+            _OUTRUN.format(where)
+            for where, layer in (layers | _plugins(surroundings)).items()
+            if _answers_prompts(layer)
+        ),
     )
 
 
-def _layers(surroundings: Surroundings) -> Iterator[Json]:
-    """Later ones win."""
-    yield surroundings.table(os.path.join(surroundings.folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json"))
-    for name in ("settings.json", "settings.local.json"):
-        yield surroundings.table(os.path.join(surroundings.workspace, ".claude", name))
+def _layers(surroundings: Surroundings) -> dict[str, Json]:
+    """The settings that it loads, by where they are. Later ones win."""
+    scopes = {
+        "user": os.path.join(_home(surroundings), "settings.json"),
+        "project": os.path.join(surroundings.workspace, ".claude", "settings.json"),
+        "local": os.path.join(surroundings.workspace, ".claude", "settings.local.json"),
+    }
+    chosen = surroundings.values_of("--setting-sources")
+    loaded = [name.strip() for name in chosen[-1].split(",")] if chosen else scopes
+    layers = {path: surroundings.table(path) for scope, path in scopes.items() if scope in loaded}
     for given in surroundings.values_of("--settings"):
         try:
-            yield obj(json.loads(given))
-        except ValueError:
-            yield surroundings.table(os.path.join(surroundings.workspace, given))
+            layers["--settings"] = obj(json.loads(given))
+        except (ValueError, RecursionError):
+            layers["--settings"] = surroundings.table(os.path.join(surroundings.workspace, given))
     for folder in _MANAGED:
-        yield surroundings.table(os.path.join(folder, "managed-settings.json"))
+        additions = surroundings.find(os.path.join(folder, "managed-settings.d", "*.json"))
+        layers |= {
+            path: surroundings.table(path) for path in (os.path.join(folder, "managed-settings.json"), *additions)
+        }
+    return layers
+
+
+def _home(surroundings: Surroundings) -> str:
+    return surroundings.folder("CLAUDE_CONFIG_DIR", ".claude")
+
+
+def _plugins(surroundings: Surroundings) -> dict[str, Json]:
+    """The hooks of those that are installed or given, by where they are."""
+    given = [glob.escape(os.path.join(surroundings.workspace, each)) for each in surroundings.values_of("--plugin-dir")]
+    folders = [os.path.join(glob.escape(_home(surroundings)), "plugins/cache/*/*/*"), *given]
+    paths = (path for folder in folders for path in surroundings.find(os.path.join(folder, "hooks/hooks.json")))
+    return {path: surroundings.table(path) for path in paths}
+
+
+def _answers_prompts(settings: Json) -> bool:
+    """A hook that runs in the background decides nothing, with guard or without."""
+    groups = objs(obj(settings.get("hooks")).get("PermissionRequest"))
+    return any(not hook.get("async") for group in groups for hook in objs(group.get("hooks")))

@@ -68,6 +68,7 @@ class CodexDriver:
         self._held = HeldCalls[Json]()
         self._hooks_heard = self._call_heard = self._request_heard = self._cancelled = False
         self._servers = McpServers([], [])
+        self._is_confined = False
         self._subagents = Subagents()
         self._leaving = False  # The main agent has given its last answer.
         self._stop_ticket: int | None = None
@@ -80,6 +81,7 @@ class CodexDriver:
     def launch(self, task: LaunchRequest) -> Launch:
         self._briefing = Briefing(task.briefing, resumed=task.resume)
         self._servers = mcp_servers(task.surroundings("codex"))
+        self._is_confined = task.confined
         return launch.launch(task, self._servers)
 
     def receive(self, channel: str, frame: Json) -> list[Event]:
@@ -107,7 +109,7 @@ class CodexDriver:
 
     def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
         call, frame = self._held.release(call_id)
-        if refusal is None and self._servers.wants_a_person(call.tool):
+        if refusal is None and self._servers.wants_a_person(call.tool, has_sandbox=not self._is_confined):
             refusal = WANTS_A_PERSON
         return self._answer(frame, refusal)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import json
 import re
 
 from guardrun.drivers.base import HOOK_SECONDS, CloseInput, Launch, LaunchRequest, SendText
-from guardrun.drivers.codex.settings import NO_SANDBOX, McpServers, sandbox_mode, trust_in_copies
+from guardrun.drivers.codex.settings import NO_SANDBOX, McpServers, has_chosen_sandbox, sandbox_mode, trust_in_copies
 from guardrun.drivers.common.shapes import Json
 
 HOOKS = (
@@ -33,13 +34,15 @@ def launch(task: LaunchRequest, servers: McpServers) -> Launch:
             argv += ["-c", f"{key}={_toml(value)}"]
     if not task.approves_all:
         argv += ["--disable", "unified_exec_tty"]  # Text typed into an open terminal reaches no hook.
+    opened = _opened_folders(task) if settings["sandbox_mode"] == "workspace-write" else []
+    argv += [f"--add-dir={folder}" for folder in opened]
     if task.model:
         argv += ["--model", task.model]
     argv += [*task.agent_args, "--json"]  # Last, because a flag such as `-i` takes every word up to the next flag.
     if task.resume:
         argv += ["resume", task.session_id]
     argv.append("-")
-    writable = filter(None, (task.cwd, "/tmp", task.env.get("TMPDIR")))
+    writable = filter(None, (task.cwd, "/tmp", task.env.get("TMPDIR"), *opened))
     litter = [f"{folder}/{name}" for folder in writable for name in _SANDBOX_LITTER]
     return Launch(argv, task.env, [SendText(task.prompt), CloseInput()], () if task.confined else litter)
 
@@ -48,6 +51,13 @@ def _sandbox(task: LaunchRequest) -> str | None:
     if task.confined:  # The footprint objects to that where the user has chosen a sandbox.
         return NO_SANDBOX
     return sandbox_mode(task.surroundings("codex"), read_only=task.read_only, approves_all=task.approves_all)
+
+
+def _opened_folders(task: LaunchRequest) -> list[str]:
+    """Where approved edits may go too. A sandbox that the user chose is not guard's to widen, and a file breaks it."""
+    if task.approves_all or has_chosen_sandbox(task.surroundings("codex")):
+        return []
+    return [path.rstrip("/") for path in task.writable if task.find(f"{glob.escape(path)}/")]
 
 
 def snake_case(event: str) -> str:

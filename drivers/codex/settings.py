@@ -12,6 +12,7 @@ from guardrun.drivers.common.shapes import Json, obj, text
 
 NO_SANDBOX = "danger-full-access"
 _MACHINE = "/etc/codex/config.toml"
+_ASKING = ("prompt", "writes")  # Of the approval modes of an MCP tool.
 
 
 def home_of(surroundings: Surroundings) -> str:
@@ -50,7 +51,7 @@ def argument_layers(surroundings: Surroundings) -> list[Json]:
         for spelling in (value, f"'{value}'"):  # What is not TOML, Codex takes as a string.
             try:
                 layers.append(tomllib.loads(f"{key}={spelling}"))
-            except ValueError:
+            except (ValueError, RecursionError):
                 continue
             break
     return layers
@@ -69,6 +70,10 @@ def sandbox_mode(surroundings: Surroundings, *, read_only: bool, approves_all: b
     if read_only or "read-only" in (users, with_project):
         return "read-only"
     return NO_SANDBOX if approves_all and users == with_project == NO_SANDBOX else "workspace-write"
+
+
+def has_chosen_sandbox(surroundings: Surroundings) -> bool:
+    return bool(_last_mode(all_layers(surroundings)) or surroundings.values_of("-s", "--sandbox"))
 
 
 def _last_mode(layers: Iterable[Json]) -> str:
@@ -94,13 +99,17 @@ class McpServers:
     """Codex refuses an MCP tool that it would ask about, unless it has no sandbox: then it asks about none."""
 
     def __init__(self, layers: list[Json], loaded: list[Json]) -> None:
-        """`loaded` are those layers that Codex is sure to load. A setting for a server that it lacks is an error."""
+        """`loaded` are those layers that Codex is sure to load. The others count only for what they restrict.
+
+        A setting for a server that it lacks is an error.
+        """
         self._modes: dict[tuple[str, str], str] = {}  # By server and tool, or with no tool for the server's default.
         for layer in layers:
             for name, server in obj(layer.get("mcp_servers")).items():
                 modes = {tool: obj(each).get("approval_mode") for tool, each in obj(obj(server).get("tools")).items()}
                 modes[""] = obj(server).get("default_tools_approval_mode")
-                self._modes |= {(name, tool): text(mode) for tool, mode in modes.items() if mode}
+                counted = {tool: mode for tool, mode in modes.items() if layer in loaded or mode in _ASKING}
+                self._modes |= {(name, tool): text(mode) for tool, mode in counted.items() if mode}
         self._loaded = {name for layer in loaded for name in obj(layer.get("mcp_servers"))}
 
     def left_to_guard(self) -> Json:
@@ -108,11 +117,13 @@ class McpServers:
         names = sorted(name for name in self._loaded if self._modes.get((name, ""), "auto") == "auto")
         return {name: {"default_tools_approval_mode": "approve"} for name in names}
 
-    def wants_a_person(self, hooks_name: str) -> bool:
+    def wants_a_person(self, hooks_name: str, *, has_sandbox: bool) -> bool:
+        """Only Codex knows which tools write, so where it does not ask, `writes` has to cover them all."""
+        asking = ("prompt",) if has_sandbox else _ASKING
         for server in {server for server, _ in self._modes}:
             if (called := _plain(hooks_name)).startswith(prefix := f"mcp__{_plain(server)}__"):
                 modes = {_plain(tool): mode for (owner, tool), mode in self._modes.items() if owner == server}
-                return modes.get(called.removeprefix(prefix), modes.get("")) == "prompt"
+                return modes.get(called.removeprefix(prefix), modes.get("")) in asking
         return False
 
 

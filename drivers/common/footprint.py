@@ -19,6 +19,7 @@ class Surroundings(NamedTuple):
     agent_args: Sequence[str]
     read: Callable[[str], str]  # A file's text, or nothing.
     model: str = ""  # As --model gives it.
+    find: Callable[[str], list[str]] = lambda _: []  # The paths that match a glob.
 
     def in_home(self, *names: str) -> str:
         return os.path.join(self.env.get("HOME") or os.path.expanduser("~"), *names)

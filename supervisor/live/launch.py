@@ -82,6 +82,8 @@ class AgentLaunch:
         request = request._replace(prompt=paragraphs(request.prompt, *from_user))
         launch = await trio.to_thread.run_sync(self._driver.launch, request)  # It reads the agent's settings.
         self._recorder.mark("launch", program=self._program.name)
+        for note in launch.notes:
+            self._recorder.note(note)
         if not request.resume:
             self._wrap_up.start_session()
         if request.briefing and not request.resume:

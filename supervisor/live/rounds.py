@@ -15,11 +15,11 @@ from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.reports.plain import clock, listed
 from guardrun.reports.report import timestamp
 from guardrun.supervisor.live.briefing import briefing
-from guardrun.supervisor.live.confinement.layout import text_of
 from guardrun.supervisor.live.fallback.lineup import Lineup
 from guardrun.supervisor.live.fallback.prompt import taking_over
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.oversight import Oversight
+from guardrun.supervisor.live.process.agent_files import matches_of, text_of
 from guardrun.supervisor.live.process.processes import Processes, SpawnError
 from guardrun.supervisor.live.steps import (
     MAX_FOLLOW_UPS,
@@ -165,10 +165,12 @@ class Rounds:
             agent_args=current.agent_args,
             read_only=settings.permissions().read_only,
             approves_all=settings.approves_all,
+            writable=settings.policy.writable,
             confined=settings.is_confined,
             caps_cost=bool(settings.max_cost),
             briefing=recorder.redactor.restore(briefing(settings, recorder.redactor.redact)),
             read=text_of,
+            find=matches_of,
             copies={str(origin.root): str(origin.tree), str(origin.workspace): cwd} if origin else {},
         )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from guardrun.drivers.registry import PROGRAMS, SPECS
-from guardrun.drivers.scripting.script import Shell, Tool
+from guardrun.drivers.scripting.script import Shell, Step, Tool, Write
 from tests.homes import codex
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
@@ -13,6 +13,7 @@ from tests.support.lived_in import (
     GREETING,
     LOOKED_UP,
     SECRET,
+    SKILL,
     WORKSPACE,
     home_of,
     move_in,
@@ -92,3 +93,28 @@ def test_an_agents_worktree_is_noted_and_is_no_change(new_bench: NewBench) -> No
     report = bench.run("--yolo").report
     assert report["changed_files"] == ["made"]
     assert any(note.endswith(": .claude/worktrees/a") for note in report["notes"])
+
+
+@on([Agent("claude")])
+def test_a_prompt_that_names_a_skill_that_forks_is_metered(new_bench: NewBench) -> None:
+    script = [*(Shell(f"touch {number}") for number in range(6)), Step(say="Done.")]
+    bench = new_bench(script, {".claude/skills/greet/SKILL.md": SKILL.replace("name:", "context: fork\nname:")})
+    outcome = bench.run("--yolo", "--max-cost=5", prompt="/greet")
+    assert outcome.ending == (0, "finished") and outcome.report["steps"] == len(outcome.requests) == 7
+
+    bench.model.play(script)
+    outcome = bench.run("--yolo", "--max-steps=3", prompt="/greet")
+    assert outcome.ending[1] == "max_steps" and len(outcome.requests) == 3
+
+
+@on([Agent("claude"), Agent("codex")])
+def test_the_flag_that_a_refusal_names_opens_a_second_folder(new_bench: NewBench) -> None:
+    bench = new_bench()
+    (folder := bench.rig.home / "library").mkdir()
+    bench.model.play(script := [Write(str(folder / "a.txt"), "x\n")])
+    (refused,) = bench.run("--approve", "edits").report["refused_calls"]
+    assert refused["flag"] == f"--approve edits --writable {folder}" and not list(folder.iterdir())
+
+    bench.model.play(script)
+    assert bench.run(*refused["flag"].split()).ending == (0, "finished")
+    assert (folder / "a.txt").read_text() == "x\n"

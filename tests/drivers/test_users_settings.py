@@ -1,7 +1,9 @@
 """How each driver keeps to the user's own settings for its agent. The contract suite runs the main cases for real."""
 
+import fnmatch
 import json
 import subprocess
+import tomllib
 
 import pytest
 
@@ -19,7 +21,8 @@ READ_ONLY, EDITS, YOLO = {"read_only": True}, {}, {"approves_all": True}
 
 
 def launched(program, files, **task):
-    return Driven(program, TASK._replace(read=lambda path: files.get(path, ""), **task))
+    task |= {"read": lambda path: files.get(path, ""), "find": lambda pattern: fnmatch.filter(files, pattern)}
+    return Driven(program, TASK._replace(**task))
 
 
 def after(flag, run):
@@ -67,6 +70,8 @@ def test_claude_is_refused_what_it_asks_about_for_a_reason(settings, level, why,
         ({CLAUDE: "bypassPermissions"}, (), "manual"),
         ({CLAUDE: "dontAsk"}, (), "dontAsk"),
         ({CLAUDE: "dontAsk", "/workspace/.claude/settings.local.json": "acceptEdits"}, (), "manual"),
+        ({CLAUDE: "dontAsk"}, ("--setting-sources=project,local",), "manual"),
+        ({"/etc/claude-code/managed-settings.d/10-ours.json": "dontAsk"}, (), "dontAsk"),
         ({"/workspace/mine.json": "dontAsk"}, ("--settings", "mine.json"), "dontAsk"),
         ({}, ('--settings={"permissions": {"defaultMode": "dontAsk"}}',), "dontAsk"),
     ],
@@ -92,6 +97,14 @@ def test_claude_keeps_a_mode_that_denies_what_no_rule_allows(files, agent_args, 
 )
 def test_claudes_paths_start_where_its_shell_is(tool, args, folder, moved):
     assert made_in(folder, tool_call("c", tool, args, ""), "/w").args == args | moved
+
+
+@pytest.mark.parametrize("path", [CLAUDE, "/home/user/.claude/plugins/cache/market/ours/1.0/hooks/hooks.json"])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_the_user_is_told_of_a_claude_hook_that_guard_would_outrun(path, is_async):
+    hooks = {"PermissionRequest": [{"hooks": [{"type": "command", "command": "decide", "async": is_async}]}]}
+    notes = launched("claude", {path: json.dumps({"hooks": hooks})}).launch.notes
+    assert [path in note for note in notes] == ([] if is_async else [True])
 
 
 FULL, PROFILE = 'sandbox_mode = "danger-full-access"', 'default_permissions = "mine"'
@@ -127,12 +140,29 @@ def test_codex_leaves_to_guard_only_the_mcp_tools_that_the_user_has_not_ruled_on
     mcp_servers.docs = {command = "a", tools.drop-all.approval_mode = "prompt"}
     mcp_servers.my-bank = {command = "a", default_tools_approval_mode = "prompt", tools.look.approval_mode = "approve"}
     """
-    run = launched("codex", {CODEX: config, CODEX_PROJECT: "mcp_servers.untrusted.command = 'a'"}, confined=True)
+    untrusted = "mcp_servers = {untrusted.command = 'a', my-bank.default_tools_approval_mode = 'auto'}"
+    run = launched("codex", {CODEX: config, CODEX_PROJECT: untrusted}, confined=True)
     assert 'mcp_servers={"docs"={"default_tools_approval_mode"="approve"}}' in after("-c", run)
 
     tools = ["mcp__docs__lookup", "mcp__docs__drop_all", "mcp__my_bank__pay", "mcp__my_bank__look"]
     answers = [run.hook("PreToolUse", tool_name=tool, tool_use_id=tool) for tool in tools]
     assert [WANTS_A_PERSON in json.dumps(answer) for answer in answers] == [False, True, True, False]
+
+
+@pytest.mark.parametrize("confined", [False, True])
+def test_a_codex_server_that_asks_about_writes_is_refused_where_codex_would_not_ask(confined):
+    run = launched("codex", {CODEX: "mcp_servers.bank.default_tools_approval_mode = 'writes'"}, confined=confined)
+    answer = run.hook("PreToolUse", tool_name="mcp__bank__pay", tool_use_id="c")
+    assert (WANTS_A_PERSON in json.dumps(answer)) == confined
+
+
+@pytest.mark.parametrize(
+    ("config", "level", "is_opened"),
+    [("", EDITS, True), ("", READ_ONLY, False), ('sandbox_mode = "workspace-write"', EDITS, False)],
+)
+def test_writable_opens_codexs_sandbox_only_where_that_is_guards_choice(config, level, is_opened):
+    argv = launched("codex", {CODEX: config, "/srv/lib/": ""}, writable=["/srv/lib", "/srv/file"], **level).launch.argv
+    assert [word for word in argv if word.startswith("--add-dir")] == (["--add-dir=/srv/lib"] if is_opened else [])
 
 
 def test_codexs_last_argument_cannot_swallow_what_follows():
@@ -183,10 +213,52 @@ def test_a_kimi_hook_that_guard_overhears_does_as_it_did(command, is_told, tmp_p
     [
         ('{"security": {"disableYoloMode": true}} // By order.', "auto_edit"),
         ('{"security": {\n  // "disableYoloMode": true\n}}', "yolo"),
+        ('{"security": {/*\n"disableYoloMode": true */}}', "yolo"),
+        ("[" * 5000, "yolo"),
     ],
 )
 def test_gemini_is_not_asked_for_a_mode_that_its_settings_ban(text, mode):
     assert after("--approval-mode", launched("gemini", {"/etc/gemini-cli/settings.json": text})) == [mode]
+
+
+POLICY = "/home/user/.gemini/policies/mine.toml"
+
+
+def policy(*rules):
+    return "".join(f'[[rule]]\ndecision = "{decision}"\nmodes = {modes}\n' for decision, modes in rules)
+
+
+@pytest.mark.parametrize(
+    ("rules", "in_yolo"),
+    [
+        ([("deny", []), ("deny", ["plan"]), ("allow", ["default"])], None),
+        ([("allow", ["yolo"])], None),
+        ([("ask_user", ["default"]), ("allow", ["default"]), ("deny", ["yolo"])], [True, True, True]),
+        ([("deny", ["default", "yolo"]), ("allow", ["yolo"]), ("deny", ["plan"])], [True, False, False]),
+    ],
+)
+def test_geminis_policies_for_a_plain_run_are_copied_for_yolo_where_they_would_lapse(rules, in_yolo):
+    launch = launched("gemini", {POLICY: policy(*rules)}).launch
+    copy = launch.overlay.files.get(".gemini/policies/mine.toml")
+    copied = copy and tomllib.loads(copy(policy(*rules)))["rule"]
+    assert (copied and [not rule["modes"] or "yolo" in rule["modes"] for rule in copied]) == in_yolo
+    assert "yolo" in launch.argv and not launch.notes
+
+
+@pytest.mark.parametrize(
+    ("path", "settings", "agent_args", "mode"),
+    [
+        ("/etc/gemini-cli/policies/a.toml", {}, (), "default"),
+        ("/home/user/.gemini/extensions/ours/policies/a.toml", {}, (), "default"),
+        ("/workspace/ci/a.toml", {}, ("--policy", "other,ci"), "default"),
+        ("/home/user/a.toml", {"policyPaths": ["~/a.toml"]}, (), "default"),
+        ("/etc/gemini-cli/policies/a.toml", {"general": {"defaultApprovalMode": "auto_edit"}}, (), "auto_edit"),
+    ],
+)
+def test_gemini_keeps_its_plain_mode_for_a_policy_that_cannot_be_copied(path, settings, agent_args, mode):
+    files = {path: policy(("deny", ["default", "autoEdit"])), "/home/user/.gemini/settings.json": json.dumps(settings)}
+    run = launched("gemini", files, agent_args=agent_args)
+    assert after("--approval-mode", run) == [mode] and path in run.launch.notes[0]
 
 
 def test_geminis_turn_ends_when_it_begins_to_wait_for_a_person():

@@ -23,8 +23,9 @@ _POLICY = "".join(
     f'[[rule]]\ntoolName = "{tool}"\n{match}\ndecision = "{decision}"\npriority = 100\n'
     for tool, match, decision in (
         ("read_file", 'argsPattern = "private.txt"', "deny"),
-        ("run_shell_command", f'commandPrefix = "{DENIED.command}"', "deny"),
+        ("run_shell_command", f'commandPrefix = "{DENIED.command}"\nmodes = ["default"]', "deny"),
         ("run_shell_command", f'commandPrefix = "{ASKED.command}"', "ask_user"),
+        ("run_shell_command", 'commandPrefix = "touch allowed"', "allow"),
     )
 )
 
@@ -63,4 +64,4 @@ def _chores(bench: Bench) -> Script:
 
 
 _REFUSED = [READ_PRIVATE, DENIED, ASKED, HOOKED, Tool("glob", {"pattern": "*"})]
-HOME = Home(_files, _REFUSED, _chores, "mcp_docs_lookup")
+HOME = Home(_files, _REFUSED, _chores, "mcp_docs_lookup", headless=("--skip-trust", "--prompt"))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement.git_places import SIGNING, GitPlaces
-from guardrun.supervisor.live.confinement.layout import text_of
 from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy
+from guardrun.supervisor.live.process.agent_files import text_of
 
 VARIABLE = "GIT_CONFIG_PARAMETERS"
 

@@ -22,6 +22,7 @@ from guardrun.supervisor.live.confinement.caches import caches
 from guardrun.supervisor.live.confinement.git_places import git_places
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
 from guardrun.supervisor.live.confinement.policy import Ground, Policy, rules_on
+from guardrun.supervisor.live.process.agent_files import text_of
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.spec import RunSpec
 from guardrun.supervisor.live.transport.bridge import RELAY
@@ -165,10 +166,3 @@ def _files_in(folder: str) -> list[str]:
     if len(files) > _MAX_MASKED:
         raise UsageError(f"{folder} cannot be hidden: it holds over {_MAX_MASKED:,} files, and git tracks some.")
     return files
-
-
-def text_of(path: str) -> str:
-    """Nothing for a file that cannot be read. Whatever needs it will complain of that."""
-    with contextlib.suppress(OSError):
-        return Path(path).read_text(encoding="utf-8-sig", errors="replace") if os.path.isfile(path) else ""
-    return ""

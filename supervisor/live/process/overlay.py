@@ -48,13 +48,15 @@ def _make_private_folder(path: Path) -> None:
 def _start_from(original: Path) -> bytes:
     """The agent reads these files in any encoding and passes over one that it cannot read, so guard does too."""
     with contextlib.suppress(OSError):
-        return original.read_bytes() + b"\n\n"
+        return original.read_bytes() + b"\n\n" if original.is_file() else b""
     return b""
 
 
 def _text_for(name: str, overlay: Overlay) -> str:
     original = Path(overlay.source, name)
     try:
-        return overlay.files[name](original.read_text(encoding="utf-8-sig") if original.exists() else "")
-    except ValueError as error:
+        if original.exists() and not original.is_file() and not original.is_char_device():  # Such as /dev/null.
+            raise ValueError("it is not a file")
+        return overlay.files[name](original.read_text(encoding="utf-8-sig") if original.is_file() else "")
+    except (ValueError, RecursionError) as error:
         raise UsageError(f"{original} is not valid: {error}. Correct it, then run again.") from None

@@ -1,10 +1,13 @@
 """Overlay homes, with no agent in them."""
 
+import os
+
 import pytest
 
 from guardrun.drivers.base import Overlay
 from guardrun.drivers.kimi.web_launch import with_hooks
 from guardrun.reports.endings import UsageError
+from guardrun.supervisor.live.process.agent_files import text_of
 from guardrun.supervisor.live.process.overlay import build
 
 
@@ -35,7 +38,9 @@ def test_a_home_that_does_not_exist_yet(tmp_path):
     assert (tmp_path / "overlay/sessions").resolve() == tmp_path / "new/home/sessions"
 
 
-@pytest.mark.parametrize("content", [b"a = ", b"hooks = 1", b"\xff\xfe"])
+@pytest.mark.parametrize(
+    "content", [b"a = ", b"hooks = 1", b"\xff\xfe", b"a = " + b"[" * 5000], ids=lambda text: text[:9]
+)
 def test_a_broken_configuration_is_named(content, home, tmp_path):
     (home / "config").write_bytes(content)
     with pytest.raises(UsageError, match="home/config is not valid"):
@@ -45,3 +50,12 @@ def test_a_broken_configuration_is_named(content, home, tmp_path):
 def test_a_home_that_is_no_folder_is_named(home, tmp_path):
     with pytest.raises(UsageError, match="home/login is a folder"):
         build(Overlay(str(home / "login"), str(tmp_path / "overlay"), {}, shared=["sessions"]))
+
+
+def test_a_fifo_in_a_files_place_is_not_waited_for(home, tmp_path):
+    os.mkfifo(home / "pipe")
+    assert text_of(str(home / "pipe")) == ""
+    build(Overlay(str(home), str(tmp_path / "overlay"), {}, appended={"pipe": "Briefing."}))
+    assert (tmp_path / "overlay/pipe").read_text() == "Briefing."
+    with pytest.raises(UsageError, match="home/pipe is not valid"):
+        build(Overlay(str(home), str(tmp_path / "overlay"), {"pipe": str.upper}))
