@@ -35,11 +35,12 @@ _APPEND = "--append-system-prompt"
 def launch(task: LaunchRequest) -> Launch:
     machines = os.path.join(task.cwd, task.env.get(_SETTINGS) or os.path.join(_MACHINE_FOLDER, "settings.json"))
     source, name = os.path.split(machines)
-    files: dict[str, Callable[[str], str]] = {name: partial(_with_guard, task.hook_command)}
+    home = task.surroundings("qwen").folder("QWEN_HOME", ".qwen")
+    hooks_are_off = _has_hooks_off(task.read(os.path.join(home, "settings.json")))
+    files: dict[str, Callable[[str], str]] = {name: partial(_with_guard, task.hook_command, hooks_are_off)}
     overlay = Overlay(source, os.path.join(task.scratch, "qwen"), files)
     env = {**task.env, **_ENV, _SETTINGS: os.path.join(overlay.path, name)}
     if task.copies:
-        home = task.surroundings("qwen").folder("QWEN_HOME", ".qwen")
         trusted = task.read(task.env.get(_TRUSTED) or os.path.join(home, _TRUST_FILE))
         files[_TRUST_FILE] = lambda _: with_copies(task.copies, trusted)
         env[_TRUSTED] = os.path.join(overlay.path, _TRUST_FILE)
@@ -47,12 +48,19 @@ def launch(task: LaunchRequest) -> Launch:
     return Launch([task.executable, "--acp", _NO_TOOLS, *model, *_briefed(task)], env, [], overlay=overlay)
 
 
-def _with_guard(command: str, original: str) -> str:
+def _has_hooks_off(users_settings: str) -> bool:
+    try:
+        return settings_in(users_settings).get("disableAllHooks") is True
+    except ValueError:
+        return False  # Qwen Code says what is wrong with them.
+
+
+def _with_guard(command: str, hooks_are_off: bool, original: str) -> str:
     settings = settings_in(original)
     hooks = obj(settings.get("hooks"))
     group = {"hooks": [{"type": "command", "name": "guard-run", "command": command, "timeout": HOOK_SECONDS}]}
     settings["hooks"] = hooks | {event: [*objs(hooks.get(event)), group] for event in _HOOKS}
-    settings.setdefault("disableAllHooks", False)  # Only the machine's own word stands against that.
+    settings.setdefault("disableAllHooks", hooks_are_off)  # The user's word stands, and a project's does not.
     return json.dumps(settings | {key: obj(settings.get(key)) | off for key, off in _SWITCHED_OFF.items()})
 
 
