@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from guardrun.drivers.common.refusals import WANTS_A_PERSON
 from guardrun.drivers.common.shapes import Json, obj, remember, text
 from guardrun.drivers.copilot.tools import result_of, tool_call, tool_result
 from guardrun.drivers.events import Event, Kind, ToolCall, ToolResult, Unguarded
@@ -42,6 +43,8 @@ class CopilotCalls:
         if started is None:
             return []
         result = tool_result(started, data)
+        if obj(data.get("error")).get("code") == "rejected":  # It says that the user did, and that was guard.
+            result = result._replace(output=WANTS_A_PERSON)
         for exactly in (True,) if result.refused else (True, False):  # The user's hooks can adjust arguments.
             if not result.refused and _take(self._returned, started, exactly=exactly):
                 return []

@@ -55,7 +55,8 @@ class CopilotProfile(Profile):
         return launch.launch(task)
 
     def caller(self, payload: Json) -> str:
-        return text(payload.get("agentId"))
+        session = text(payload.get("sessionId"))  # All that older releases' hooks have of a subagent.
+        return text(payload.get("agentId")) or (MAIN if session == self.session_id else session)
 
     def hooked(self, payload: Json) -> list[Event]:
         """A payload does not name its hook."""

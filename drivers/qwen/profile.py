@@ -35,7 +35,7 @@ _NOTICE = r"✗ \*\*\w+ blocked\*\*|IMPORTANT: This conversation .* A compressed
 
 class QwenProfile(Profile):
     title = "Qwen Code"
-    silencers = "that it gets neither --bare nor --safe-mode, and that neither your settings nor the machine's have disableAllHooks"
+    silencers = "that it gets neither --bare nor --safe-mode, and that your settings do not have disableAllHooks"
 
     def __init__(self) -> None:
         super().__init__()
