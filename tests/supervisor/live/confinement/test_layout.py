@@ -53,7 +53,7 @@ def lay_out(home):
     return build
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", LOGINS)
 def test_an_agent_has_its_own_login_and_no_other_agents(lay_out, home, program):
     policy = lay_out(program, dict.fromkeys(LOGINS.values(), "{}")).policy()
     others = [name for name in LOGINS if PROGRAMS[name].harness != PROGRAMS[program].harness]
