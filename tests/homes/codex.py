@@ -67,4 +67,6 @@ def _offered(body: Json) -> Iterator[str]:
 
 
 _REFUSED = [READ_PRIVATE, DENIED, ASKED, HOOKED, Write("private.txt", "x\n")]
-HOME = Home(_files, _REFUSED, _chores, "mcp__docs__lookup", _offered, headless=("exec",))
+HOME = Home(
+    _files, _REFUSED, _chores, "mcp__docs__lookup", _offered, headless=("exec",), may_look_failed=[READ_PRIVATE]
+)

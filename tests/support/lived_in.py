@@ -47,6 +47,7 @@ class Home(NamedTuple):
     mcp_tool: str  # `lookup`, as `--allow` names it.
     offered: Callable[[Json], Iterator[str]] = tools_in  # By the names in guard's table.
     headless: Sequence[str] = ()  # How to run it without guard, if its recipe's way would override the settings.
+    may_look_failed: Sequence[Call] = ()  # Those of `refused` that the agent does not always tell from a failure.
 
 
 def home_of(agent: Agent) -> Home:
