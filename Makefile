@@ -38,7 +38,7 @@ soak: agents
 
 fuzz: $(INSTALLED)
 	$(BIN)/pip install --quiet atheris
-	$(BIN)/python -m tests.fuzz -max_total_time=300 $(ARGS)
+	$(BIN)/python -m tests.fuzz -max_total_time=600 $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
