@@ -243,7 +243,7 @@ def shell_for_reading(agent):
 
 def analysis(agent):
     for number in range(25):
-        agent.sh(f"git show {name(number)}", page(number * 40))
+        agent.sh(f"git grep {name(number)}", page(number * 40))
 
 
 def one_test_again_and_again(agent):
