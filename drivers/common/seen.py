@@ -19,8 +19,9 @@ class Seen:
 
     def add(self, key: Hashable) -> bool:
         """Whether it is new."""
-        is_new = key not in self
-        self._hashes[hash(key)] = None
+        if (hashed := hash(key)) in self._hashes:
+            return False
+        self._hashes[hashed] = None
         if len(self._hashes) > _KEPT:
             self._hashes.popitem(last=False)
-        return is_new
+        return True

@@ -5,18 +5,18 @@ A record has `piece`, which says what its `body` is, and the `agent`, `program`,
 
 from __future__ import annotations
 
-import re
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.formats import Origin
-from guardrun.drivers.common.shapes import Json, number, obj, objs, prose, seconds, text
+from guardrun.drivers.common.shapes import Json, number, obj, objs, seconds, text
 from guardrun.drivers.events import MAIN
 from guardrun.reports.atif.marks import mark_on
+from guardrun.reports.atif.prose_actions import with_its_action
 
 _MAX_DEPTH = 100  # Of subagents and continuations.
-_FENCED = re.compile(r"(?s)```(?:bash|sh|\w+_bash_command)\n(.*?)\n```")
 
 
 class _Place(NamedTuple):
@@ -47,6 +47,11 @@ def _without(holder: Json, *names: str) -> Json:
     return {name: value for name, value in holder.items() if name not in names}
 
 
+def _id_in(holder: Json, field: str) -> str:
+    """Some writers number their calls."""
+    return "" if holder.get(field) is None else str(holder[field])
+
+
 def _owned(holder: Json, field: str, place: _Place) -> Json:
     """A subagent's trajectory may use the ids of calls that its parent's does."""
     return holder | {field: f"{place.agent}/{text(holder[field])}"} if place.agent else holder
@@ -56,6 +61,7 @@ class _Walk:
     def __init__(self, origin: Origin) -> None:
         self._origin = origin
         self._agents = {MAIN}
+        self._unanswered: dict[str, Json] = {}  # Calls, by id.
 
     def trajectory(self, trajectory: Json, place: _Place) -> Iterator[Json]:
         about, steps = obj(trajectory.get("agent")), objs(trajectory.get("steps"))
@@ -68,7 +74,7 @@ class _Walk:
         for step in steps:
             is_task = step.get("source") == "user" and not place.depth
             if step.get("is_copied_context") is not True or is_task:
-                yield from self._step(_with_its_action(step) if acts_in_prose else step, shared, embedded, place)
+                yield from self._step(with_its_action(step) if acts_in_prose else step, shared, embedded, place)
         while embedded:  # No step refers to these.
             yield from self._subagent(embedded.pop(0), place)
         if reference := text(trajectory.get("continued_trajectory_ref")):
@@ -88,13 +94,24 @@ class _Walk:
         if metrics := obj(step.get("metrics")):
             body = _without(metrics, "prompt_token_ids", "completion_token_ids", "logprobs")
             yield shared | {"piece": "metrics", "body": body, "mark": mark_on(metrics)}
-        calls = [{"tool_call_id": f"call-{step.get('step_id')}-{index}"} | call for index, call in enumerate(calls)]
-        for call in calls:
-            yield shared | {"piece": "call", "body": _owned(call, "tool_call_id", place), "mark": mark_on(call)}
+        calls = [
+            call | {"tool_call_id": _id_in(call, "tool_call_id") or f"call-{step.get('step_id')}-{index}"}
+            for index, call in enumerate(calls)
+        ]
+        answers = _addressed(results, calls)
+        answered = {_owned(result, "source_call_id", place)["source_call_id"] for result in answers}
+        for call in (_owned(call, "tool_call_id", place) for call in calls):
+            call_id = call["tool_call_id"]
+            # The step that has a late result may have its call again.
+            if call_id not in answered or self._unanswered.get(call_id) != call:
+                yield shared | {"piece": "call", "body": call, "mark": mark_on(call)}
+            self._unanswered[call_id] = call
+        for call_id in answered:
+            self._unanswered.pop(call_id, None)
         for result in results:
             for reference in objs(result.get("subagent_trajectory_ref")):
                 yield from self._referred(reference, embedded, place)
-        for result in _addressed(results, calls):
+        for result in answers:
             about = (
                 extra if len(calls) == 1 else obj(extra.get("tool_call_details")).get(text(result["source_call_id"]))
             )
@@ -137,31 +154,28 @@ class _Walk:
             return
         named = Path(reference)
         path = place.folder / (named.name if named.is_absolute() or ".." in named.parts else named)
+        # A download cache keeps the files in one folder, and links to them from another.
+        homes = (Path(os.path.realpath(self._origin.path.parent)), Path(os.path.realpath(self._origin.path)).parent)
+        if not any(map(Path(os.path.realpath(path)).is_relative_to, homes)):
+            self._origin.lacks(reference)
+            return
         for trajectory in self._origin.linked(path):
+            if "steps" not in trajectory:
+                self._origin.lacks(reference)
+                return
             yield trajectory, path.parent
 
 
 def _addressed(results: list[Json], calls: list[Json]) -> list[Json]:
     """The results that answer calls, each with its call's id. One that names none may be the screen after them all."""
-    named = [result for result in results if result.get("source_call_id")]
-    unnamed = [result for result in results if not result.get("source_call_id") and "content" in result]
+    results = [result | {"source_call_id": _id_in(result, "source_call_id")} for result in results]
+    named = [result for result in results if result["source_call_id"]]
+    unnamed = [result for result in results if not result["source_call_id"] and "content" in result]
     answered = [result["source_call_id"] for result in named]
     waiting = [call["tool_call_id"] for call in calls if call["tool_call_id"] not in answered]
     if unnamed and len(unnamed) != len(waiting):
         unnamed = [{"content": "\n".join(content_of(result["content"]) for result in unnamed)}] * len(waiting)
     return [*named, *(result | {"source_call_id": call} for result, call in zip(unnamed, waiting, strict=False))]
-
-
-def _with_its_action(step: Json) -> Json:
-    """Where an agent has no tool calls, a message that the environment answers is one."""
-    results, said = objs(obj(step.get("observation")).get("results")), prose(step.get("message"))
-    if step.get("source") != "agent" or not any(
-        "content" in each and not each.get("source_call_id") for each in results
-    ):
-        return step
-    scripts = _FENCED.findall(said)
-    arguments = {"command": "\n".join(scripts)} if scripts else {"message": said}
-    return step | {"tool_calls": [{"function_name": "action", "arguments": arguments}]}
 
 
 def content_of(content: object) -> str:

@@ -60,6 +60,11 @@ def run_header(record: Json) -> Json:
     return obj(marks.mark_on(record).get("run")) if is_guards(record) else {}
 
 
+def passed_over_in_source(record: Json) -> Json:
+    """What guard could not read of the recording that it made this trajectory from."""
+    return obj(marks.mark_on(record).get("passed_over")) if is_guards(record) else {}
+
+
 class AtifReader:
     def __init__(self) -> None:
         self._calls: dict[str, ToolCall] = {}

@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from guardrun.drivers.common.seen import Seen
-from guardrun.drivers.common.shapes import Json
+from guardrun.drivers.common.shapes import Json, count, text
 from guardrun.drivers.events import Alive, Kind, ToolCall, ToolResult, Usage, Waiting
 from guardrun.reports.log.lookalikes import SIDES, CallLike, Lookalikes
 from guardrun.reports.plain import counted, one_line
@@ -23,12 +23,19 @@ class PassedOver(NamedTuple):
     calls: int = 0  # Of which the call or the result was not read.
     usage: int = 0  # Records.
     files: tuple[str, ...] = ()  # That the recording refers to.
+    subagents: int = 0  # That were started, and whose work is recorded somewhere else.
+
+    @classmethod
+    def of(cls, stored: Json) -> PassedOver:
+        files = stored["files"] if isinstance(stored.get("files"), list) else ()
+        return cls(count(stored.get("calls")), count(stored.get("usage")), tuple(map(text, files)))
 
     def plus(self, other: PassedOver) -> PassedOver:
-        return PassedOver(self.calls + other.calls, self.usage + other.usage, (*self.files, *other.files))
+        files, subagents = (*self.files, *other.files), self.subagents + other.subagents
+        return PassedOver(self.calls + other.calls, self.usage + other.usage, files, subagents)
 
     def as_json(self) -> Json:
-        return {"calls": self.calls, "usage": self.usage, "files": list(self.files)}
+        return {"calls": self.calls, "usage": self.usage, "files": list(self.files), "subagents": self.subagents}
 
 
 def warning_of(passed_over: Json) -> str:
@@ -39,6 +46,8 @@ def warning_of(passed_over: Json) -> str:
         said.append(f"Passed over what looks like {shapes}, in a form that this guard cannot read.")
     if files := passed_over["files"]:
         said.append(f"Could not read {counted(len(files), 'linked part')}: {one_line(', '.join(files), 200)}.")
+    if subagents := passed_over["subagents"]:
+        said.append(f"The work of {counted(subagents, 'subagent')} is not in this recording, and was not judged.")
     return " ".join([*said, "The figures are incomplete."]) if said else ""
 
 
@@ -73,42 +82,55 @@ class Coverage:
         self._calls, self._results, self._usage = _Debts(), _Debts(), _Debts()
         self._named = Seen()  # Calls that were read, with or without their arguments.
         self._bare = Seen()
-        self._read: Counter[type] = Counter()
+        self._calls_read = 0
         self._sides_shown: Counter[str] = Counter()
         self._sides_read: set[str] = set()
         self._excused_calls, self._excused_usage = _Debts(), _Debts()
 
     def note(self, record: Json, events: Sequence[object], *, excused: bool = False) -> None:
         """Take in a record and all that was made of it. One that is `excused` counts as an `Alive` one does."""
-        made = {type(event) for event in events if not isinstance(event, Usage) or any(event[:4])}
-        self._read.update(made)
-        for usage in (event for event in events if isinstance(event, Usage)):
-            counts = (usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens, usage.output_tokens)
-            self._sides_read.update(side for side, count in zip(SIDES, counts, strict=True) if count)
-        if excused and self._read[ToolCall] and self._read[Usage]:
+        made = {type(event) for event in events}
+        has_usage = Usage in made and self._note_sides(events)
+        if excused and self._calls_read and self._sides_read:
             return
-        found = Lookalikes(record, skip_results=ToolCall in made or ToolResult in made)
-        calls = [] if excused else self._note_events(events)
+        has_tools = ToolCall in made or ToolResult in made
+        calls = [event for event in events if isinstance(event, ToolCall)] if has_tools else []
+        self._calls_read += len(calls)
+        if has_tools and not excused:
+            self._note_events(calls, [event for event in events if isinstance(event, ToolResult)])
+        found = Lookalikes(record, skip_results=has_tools)
         if excused or Alive in made or Waiting in made:
             self._excuse(found)
-        else:
+            return
+        if found.calls or found.results:
             self._note_calls(found, calls)
-            self._note_usage(found.usages, is_read=Usage in made)
-            self._sides_shown.update(found.sides)
+        if found.usages:
+            self._note_usage(found.usages, is_read=has_usage)
+            for side in found.sides:
+                self._sides_shown[side] += 1
 
     def passed_over(self, damaged_calls: int = 0) -> PassedOver:
-        """Damaged lines are counted elsewhere. Those that held calls matter here only if they were all there was."""
+        """Damaged lines are counted elsewhere. Those that held calls matter here only if they outnumber the rest."""
         unanswered = {call_id for call_id in self._results.unsettled() if call_id in self._named}
         calls = self._calls.lost + len(self._calls.unsettled() | unanswered)
+        if not self._calls_read:
+            calls = max(calls, self._excused_calls.count(), self._results.count())
+        if damaged_calls > self._calls_read:
+            calls = max(calls, damaged_calls)
+        if not self._sides_read:
+            return PassedOver(calls, max(self._usage.count(), self._excused_usage.count()))
         # A reader may find one count of a pair, and miss the other every time.
-        halves = (self._sides_shown[side] for side in SIDES if self._read[Usage] and side not in self._sides_read)
-        usage = max([self._usage.count(), *halves])
-        return PassedOver(
-            calls
-            if self._read[ToolCall]
-            else max(calls, self._excused_calls.count(), self._results.count(), damaged_calls),
-            usage if self._read[Usage] else max(usage, self._excused_usage.count()),
-        )
+        halves = (self._sides_shown[side] for side in SIDES if side not in self._sides_read)
+        return PassedOver(calls, max([self._usage.count(), *halves]))
+
+    def _note_sides(self, events: Sequence[object]) -> bool:
+        """Whether any tokens were read."""
+        sides = set()
+        for usage in (event for event in events if isinstance(event, Usage)):
+            counts = (usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens, usage.output_tokens)
+            sides |= {side for side, tokens in zip(SIDES, counts, strict=True) if tokens}
+        self._sides_read |= sides
+        return bool(sides)
 
     def _excuse(self, found: Lookalikes) -> None:
         for call in found.calls:
@@ -121,9 +143,8 @@ class Coverage:
             self._excused_usage.owe(tuple(found.usages))
             self._note_usage(found.usages, is_read=True)
 
-    def _note_events(self, events: Sequence[object]) -> list[ToolCall]:
-        """Some events show by themselves that something is missing. Returns the calls."""
-        calls = [event for event in events if isinstance(event, ToolCall)]
+    def _note_events(self, calls: list[ToolCall], results: list[ToolResult]) -> None:
+        """Some events show by themselves that something is missing."""
         for call in calls:
             self._named.add(call.id)
             if not call.tool:
@@ -133,12 +154,11 @@ class Coverage:
             elif call.kind in (Kind.SHELL, Kind.EDIT, Kind.SUBAGENT):  # With no arguments it can only fail.
                 self._results.owe((call.id,))
                 self._bare.add(call.id)
-        for result in (event for event in events if isinstance(event, ToolResult)):
+        for result in results:
             if result.ok is False or result.id not in self._bare:
                 self._results.settled.add(result.id)
             if result.id not in self._named:
                 self._calls.owe((result.id,))
-        return calls
 
     def _note_calls(self, found: Lookalikes, calls: list[ToolCall]) -> None:
         """A reader makes up an id where a record has none, and then only the number of calls can be compared."""
@@ -166,5 +186,5 @@ class Coverage:
         if is_read or self._usage.is_settled(tuple(sizes)):
             for size in sizes:
                 self._usage.settled.add(size)
-        elif sizes:
+        else:
             self._usage.owe(tuple(sizes))

@@ -28,6 +28,8 @@ _ROLES = {
     "free": r".*(?:result|response|output|metadata|extra|details|display).*",  # A tool may return anything.
 }
 
+_TELLING = frozenset(("call_id", "tool", "name", "arguments", "command", "tokens_out"))  # Every lookalike has one.
+
 
 class CallLike(NamedTuple):
     ids: tuple[str, ...]  # Any of them may be the one that a reader uses.
@@ -47,12 +49,16 @@ class Lookalikes:
         roles = _roles(tuple(node))
         if "hook" in roles:
             return
-        ids = _strings(node, roles, "call_id") + _strings(node, roles, "id") if roles else ()
+        if _TELLING.isdisjoint(roles):  # As most objects are.
+            skipped = roles.get("free", ()) if self._skip_results else ()
+            self._look_inside(node, skipped, _strings(node, roles, "id") if "id" in roles else (), depth)
+            return
+        ids = _strings(node, roles, "call_id") + _strings(node, roles, "id")
         if "tokens_out" in roles and "tokens_in" in roles and (size := _usage_size(node, roles)):
             self.usages.append(size)
             self.sides.update(side for side in SIDES if any(node[key] for key in roles[side]))
             return
-        if roles and _is_call(node, roles, bool(ids or outer_ids)):
+        if _is_call(node, roles, bool(ids or outer_ids)):
             arguments = (node[key] for key in roles.get("arguments", ()))
             self.calls.append(CallLike(ids or outer_ids, any(each and each != "{}" for each in arguments)))
             skipped = (*roles.get("arguments", ()), *roles.get("result", ()), *roles.get("free", ()), "state")
@@ -61,17 +67,18 @@ class Lookalikes:
             skipped = roles["result"]
         else:
             skipped = roles.get("free", ()) if self._skip_results else ()
-        if depth < _MAX_DEPTH:
-            self._look_inside(node, skipped, ids, depth + 1)
+        self._look_inside(node, skipped, ids, depth)
 
     def _look_inside(self, node: Json, skipped: tuple[str, ...], ids: tuple[str, ...], depth: int) -> None:
+        if depth >= _MAX_DEPTH:
+            return
         for key, value in node.items():
-            if type(value) is dict and key not in skipped:
-                self._look(value, ids, depth)
+            if type(value) is dict and value and key not in skipped:
+                self._look(value, ids, depth + 1)
             elif type(value) is list and key not in skipped:
                 for item in value:
                     if type(item) is dict:
-                        self._look(item, (), depth)
+                        self._look(item, (), depth + 1)
 
 
 @lru_cache(maxsize=1024)
@@ -98,10 +105,11 @@ def _strings(node: Json, roles: dict[str, tuple[str, ...]], role: str) -> tuple[
 
 def _usage_size(node: Json, roles: dict[str, tuple[str, ...]]) -> int:
     keys = (*roles["tokens_in"], *roles["tokens_out"], *roles.get("tokens_cached", ()))
-    counts = (node[key] for key in keys)
-    return max(
-        int(each) if isinstance(each, str) and re.fullmatch("[0-9]{1,12}", each) else count(each) for each in counts
-    )
+    return max(_tokens(node[key]) for key in keys)
+
+
+def _tokens(value: object) -> int:
+    return int(value) if isinstance(value, str) and re.fullmatch("[0-9]{1,12}", value) else count(value)
 
 
 def _is_call(node: Json, roles: dict[str, tuple[str, ...]], has_id: bool) -> bool:

@@ -19,6 +19,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import EVENTS
 from guardrun.reports.log import writer as log_writer
 from guardrun.reports.log.coverage import Coverage, PassedOver
+from guardrun.reports.log.delegations import Delegations
 from guardrun.reports.log.reader import Entry, LogReader
 from guardrun.reports.log.source import Source
 from guardrun.reports.log.stored import database_session, is_in_database, modified_at
@@ -41,6 +42,7 @@ class Translator:
         self.time: float | None = None  # Of the latest record that had one, as the recording gives it.
         self.start: float | None = None  # Of the first.
         self.coverage = Coverage()
+        self.delegations = Delegations()
         self._seen = Seen()
         self._reader = known.reader()
         self._scrubber = recording_scrubber()
@@ -53,6 +55,8 @@ class Translator:
         time, events = self._reader.read(record)
         self.coverage.note(record, events)
         events = [by_its_mark(event) if isinstance(event, ToolResult) else event for event in events]
+        for event in events:
+            self.delegations.note(event)
         if time is None:
             return [Entry(None, event) for event in events]
         self.time, self.start = time, time if self.start is None else self.start
@@ -69,6 +73,7 @@ class Recording:
         self.known = known  # None for guard's own log.
         self._sources = [Source(self.path, wait)]
         self._lacking: list[str] = []
+        self._passed_over_before = PassedOver()  # When guard wrote it from another recording.
         self._log = LogReader()
         self._log_coverage = Coverage()
         if is_in_database(self.path):
@@ -78,6 +83,8 @@ class Recording:
             records = self._sources[0].records()
         if self.known is None:
             records = self._identified(records)
+        if self.known in atif.FORMATS:
+            records = self._of_one_run(records)
         unpack = self.known.unpack if self.known else None
         self.records = (part for record in records for part in unpack(record, self)) if unpack else records
         self._translator = Translator(self.known) if self.known else None
@@ -117,7 +124,9 @@ class Recording:
     def passed_over(self) -> PassedOver:
         coverage = self._translator.coverage if self._translator else self._log_coverage
         damaged_calls = sum(source.damaged_calls for source in self._sources)
-        return coverage.passed_over(damaged_calls)._replace(files=tuple(self._lacking))
+        subagents = self._translator.delegations.not_shown if self._translator else 0
+        own = coverage.passed_over(damaged_calls)._replace(files=tuple(self._lacking), subagents=subagents)
+        return own.plus(self._passed_over_before)
 
     def entries(self) -> Iterator[Entry]:
         for record in self.records:
@@ -148,6 +157,15 @@ class Recording:
             self._log_coverage.note(obj(record.get("frame")), [entry.item for entry in entries], excused=True)
         return entries
 
+    def _of_one_run(self, records: Iterator[Json]) -> Iterator[Json]:
+        """Judged as one, several runs would seem to repeat each other."""
+        trajectories = 0
+        for record in records:
+            trajectories += atif.recognises(record)
+            if trajectories > 1:
+                raise UsageError(f"{self.path} holds several trajectories. Give each a file of its own.")
+            yield record
+
     def _identified(self, records: Iterator[Json]) -> Iterator[Json]:
         first = []
         for record in itertools.islice(records, _LOOK_AHEAD):
@@ -171,6 +189,7 @@ class Recording:
         # Later agents copied the records of earlier ones, so the last is asked first.
         self.known = next((known for known in reversed((*FORMATS, *atif.FORMATS)) if known.recognises(record)), None)
         self.header = atif.run_header(record)
+        self._passed_over_before = PassedOver.of(atif.passed_over_in_source(record))
         return self.known is not None
 
 

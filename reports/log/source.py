@@ -15,7 +15,7 @@ from pathlib import Path
 import orjson
 
 from guardrun.drivers.base import UNREADABLE
-from guardrun.drivers.common.framing import Framer, parse, repaired
+from guardrun.drivers.common.framing import MAX_LINE, Framer, parse, repaired
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import UsageError
 
@@ -23,6 +23,7 @@ _CHUNK = 2**16
 _MAX_DOCUMENT = 2**28  # A document has to be held whole, as lines do not.
 _OPENING = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*(?=(?:\[\s*)?\{)")
 _CALL = re.compile(r"""(?i)["'](?:\w*call|tool_?use|tool_?(?:calls|name)|call_?id)["']""")
+_CONTINUATION = re.compile(r"\r?\n(?=[ \t\]}])")
 _BLANKS = re.compile(r"\s*")
 
 
@@ -81,7 +82,8 @@ class Source:
             self.damage = f"its JSON is cut short or damaged at line {lines_before + error.lineno}"
         except (ValueError, RecursionError):
             self.damage = "its JSON is nested too deeply, or has an endless number"
-        return values, content[at:]
+        # With each value on a line of its own, a damaged one does not take those after it along.
+        return values, _CONTINUATION.sub(" ", content[at:])
 
     def _chunks(self) -> Iterator[bytes]:
         try:
@@ -96,7 +98,7 @@ class Source:
 
 
 def _document_start(head: bytearray, chunks: Iterator[bytes]) -> int | None:
-    """Reads into `head` up to the end of the first line of JSON. Where that begins, unless it is a whole object."""
+    """Reads into `head` up to the end of the first line of JSON. Where that begins, unless the file is of lines."""
     opening = None
     for chunk in chunks:
         head += chunk
@@ -106,8 +108,11 @@ def _document_start(head: bytearray, chunks: Iterator[bytes]) -> int | None:
             break
     if opening is None:
         return None
-    line = bytes(head[opening.end() :].partition(b"\n")[0])
-    return opening.end() if UNREADABLE in parse(line) else None
+    line, _, rest = head[opening.end() :].partition(b"\n")
+    if UNREADABLE not in parse(bytes(line)):
+        return None
+    is_damaged_line = line.startswith(b"{") and rest.startswith(b'{"') and len(line) <= MAX_LINE
+    return None if is_damaged_line else opening.end()
 
 
 def _as_utf8(source: BufferedIOBase) -> Iterator[bytes]:

@@ -60,7 +60,7 @@ def _sessions_in(file: Path, wanted: str = "") -> list[DatabaseSession]:
             problem = str(error)
             continue
         return [DatabaseSession(known, known.database, file / each.id, each.modified) for each in sessions]
-    raise UsageError(f"{file} is no database of sessions that guard can read: {problem}.")
+    raise UsageError(f"cannot read {file} as a database of sessions: {problem}.")
 
 
 def modified_at(path: Path) -> float:

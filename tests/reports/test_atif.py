@@ -24,7 +24,7 @@ from guardrun.supervisor import api
 from tests.support.atif import SCHEMA, valid_trajectory
 from tests.support.command import guard
 from tests.support.recorded import places, replaced
-from tests.support.sessions import LOGS, NOTHING, REAL, outcomes, real, records_of, tokens, written
+from tests.support.sessions import LOGS, NOTHING, REAL, calls_of, outcomes, real, records_of, tokens, written
 
 __all__ = ["guard"]
 pytestmark = pytest.mark.usefixtures("guard")
@@ -199,14 +199,14 @@ def test_a_part_that_is_not_in_the_trajectorys_folder_is_named_and_not_read(refe
 
 def exported(guard, source, *flags):
     result = guard("replay", source, "--atif", *flags)
-    assert (result.code, result.err) == (0, "")
+    assert result.code == 0 and bool(result.err) == any(api.check_recording(source)["passed_over"].values())
     Path("exported.json").write_text(result.out)
     return valid_trajectory(json.loads(result.out))
 
 
 def judgement(path):
     result = api.check_recording(path)
-    return list(api.read_recording(path)), {key: result[key] for key in result.keys() - {"file", "format"}}
+    return calls_of(path), {key: result[key] for key in result.keys() - {"file", "format"}}
 
 
 @pytest.mark.parametrize("source", [*REAL, *LOGS, RUN], ids=lambda source: getattr(source, "name", source))
@@ -278,3 +278,54 @@ def test_a_value_of_any_shape_in_any_place(guard):
                 assert isinstance(list(Recording(written([damaged], "logs/damaged.json")).entries()), list)
             except UsageError as error:
                 assert "in no format" in str(error)
+
+
+def test_a_link_leads_out_of_the_folder_only_if_the_trajectory_is_there_too():
+    saved(trajectory(acting()), "store/later")
+    saved(trajectory(acting(), continued_trajectory_ref="later.json"), "job/own.json")
+    Path("job/later.json").symlink_to("../store/later")
+    result = api.check_recording("job/own.json")
+    assert (result["calls"], result["passed_over"]["files"]) == (1, ["later.json"])
+    Path("job/own.json").rename("store/first")
+    Path("job/linked.json").symlink_to("../store/first")
+    assert api.check_recording("job/linked.json")["calls"] == 2
+
+
+def test_a_linked_file_that_is_no_trajectory_is_named():
+    written([{"error": "not found"}], "later.json")
+    path = saved(trajectory(acting(), continued_trajectory_ref="later.json"))
+    assert api.check_recording(path)["passed_over"]["files"] == ["later.json"]
+
+
+def test_several_runs_in_one_file_are_not_judged_as_one():
+    with pytest.raises(UsageError, match="several trajectories"):
+        api.check_recording(written([trajectory(acting())] * 2))
+
+
+def test_a_call_that_is_written_again_with_its_late_result_counts_once():
+    asked, between = {"tool_calls": acting()["tool_calls"]}, {"source": "system", "message": "Waiting."}
+    path = saved(trajectory(asked, between, acting(), acting(), asked, asked))
+    assert [call.output for call in api.read_recording(path)].count("a.py") == 2
+    assert api.check_recording(path)["calls"] == 4
+
+
+def test_calls_that_are_numbered_keep_their_own_results():
+    calls = [{"tool_call_id": at, "function_name": "sh", "arguments": {"command": f"cat {at}"}} for at in (0, 1)]
+    results = [{"source_call_id": at, "content": f"file {at}"} for at in (1, 0)]
+    path = written([trajectory({"tool_calls": calls, "observation": {"results": results}})])
+    found = {call.args["command"]: call.output for call in api.read_recording(path)}
+    assert found == {"cat 0": "file 0", "cat 1": "file 1"}
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Testing.\n<function=execute_bash>\n<parameter=command>pytest -q</parameter>\n</function>",
+        "<function=execute_bash>\n<parameter=command>\npytest -q\n",
+        '```json\n{"plan": "Test.", "commands": [{"keystrokes": "pytest -q\\n", "duration": 5}]}\n```',
+        '<response><commands><keystrokes duration="5">pytest -q\n</keystrokes></commands></response>',
+    ],
+)
+def test_a_command_in_the_models_raw_answer_is_a_shell_call(said):
+    path = saved(trajectory({"message": said, "observation": {"results": [{"content": "1 passed"}]}}))
+    assert [(call.kind, call.args) for call in api.read_recording(path)] == [("shell", {"command": "pytest -q"})]

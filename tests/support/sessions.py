@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sqlite3
+import warnings
 from pathlib import Path
 
 from guardrun.supervisor import api
@@ -17,7 +18,16 @@ STORED = {
 }
 STREAMS = ("claude-clean", "claude-deny", "claude-cancel", "codex-clean", "kimi-wire-clean", "kimi-wire-subagent")
 REAL = (*STORED, *STREAMS, "opencode.db")
-NOTHING = {"calls": 0, "usage": 0, "files": []}
+NOTHING = {"calls": 0, "usage": 0, "files": [], "subagents": 0}
+
+WITHOUT_THEIR_SUBAGENT = (
+    *("gemini-transcript.jsonl", "kimi-code-transcript.jsonl", "opencode-export.json", "opencode-stream.jsonl"),
+    *("atif-copilot.json", "atif-opencode.json", "atif-qwen.json"),
+)
+
+
+def missing_from(name):
+    return NOTHING | {"subagents": int(name in WITHOUT_THEIR_SUBAGENT)}
 
 
 def real(name):
@@ -46,9 +56,15 @@ def opencode_database(path, workspace="/workspace"):
     return path
 
 
+def calls_of(path):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\S+: The work of 1 subagent")
+        return list(api.read_recording(path))
+
+
 def outcomes(path):
     """Each call's kind, with ! if it failed and ? if that is not known."""
-    return " ".join(call.kind + {True: "", False: "!", None: "?"}[call.ok] for call in api.read_recording(path))
+    return " ".join(call.kind + {True: "", False: "!", None: "?"}[call.ok] for call in calls_of(path))
 
 
 def tokens(result):

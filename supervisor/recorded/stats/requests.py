@@ -51,8 +51,9 @@ class Requests:
                     self._found[key] = request
                 own[key] = self._found[key]
             self.unreadable_lines += recording.unreadable_lines
-            if any(recording.passed_over):
-                self.passed_over[str(path)] = recording.passed_over
+            passed_over = recording.passed_over._replace(subagents=0)  # Their files are read in their turn.
+            if any(passed_over):
+                self.passed_over[str(path)] = passed_over
         _share_out(bills, list(own.values()))
 
     def _in_file(

@@ -13,7 +13,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.log.recording import Recording
 from guardrun.supervisor import api
 from tests.support.command import guard
-from tests.support.sessions import LOGS, NOTHING, REAL, SESSIONS, real, records_of, written
+from tests.support.sessions import LOGS, NOTHING, REAL, SESSIONS, missing_from, real, records_of, written
 
 __all__ = ["guard"]
 pytestmark = pytest.mark.usefixtures("guard")
@@ -31,8 +31,24 @@ SYNONYMS = {
 
 
 @pytest.mark.parametrize("name", REAL)
-def test_no_real_recording_gives_a_warning(name):
-    assert api.check_recording(real(name))["passed_over"] == NOTHING
+def test_a_real_recording_lacks_at_most_its_subagent(name):
+    assert api.check_recording(real(name))["passed_over"] == missing_from(name)
+
+
+AGENT = {"type": "tool_use", "id": "c", "name": "Agent", "input": {"prompt": "p"}}
+SPAWN = {"type": "function_call", "call_id": "c", "name": "spawn_agent", "arguments": '{"message": "p"}'}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"type": "assistant", "parentUuid": None, "message": {"id": "m", "content": [AGENT]}},
+        {"type": "response_item", "payload": SPAWN},
+    ],
+)
+def test_a_subagent_that_is_kept_elsewhere_is_mentioned_and_fails_nothing(record, guard):
+    result = guard("check", written([record]))
+    assert result.code == 0 and "The work of 1 subagent is not in this recording" in result.out
 
 
 @pytest.mark.parametrize("log", LOGS, ids=lambda log: log.name)
@@ -88,7 +104,7 @@ def test_nothing_is_lost_in_silence_when_a_format_changes(name):
         losses += has_lost
         if (
             has_lost
-            and not any(passed_over)
+            and not any(passed_over._replace(subagents=0))
             and Recording(Path("chats/changed")).format == Recording(real(name)).format
         ):
             silent.append((label, calls, results, tokens))
@@ -123,6 +139,12 @@ def test_a_recording_that_is_mostly_unread_has_no_health_and_does_not_pass(unrea
     assert result.code == 64 and "health" not in result.out and "nothing to correct" not in result.out
 
 
+def test_a_trajectory_remembers_what_was_not_read_of_its_source(unreadable, guard):
+    Path("trajectory.json").write_text(guard("replay", unreadable, "--atif").out)
+    result = api.check_recording("trajectory.json")
+    assert (result["passed_over"], result["health"]) == (NOTHING | {"calls": 8, "usage": 9}, None)
+
+
 def test_one_odd_record_among_many_is_a_warning_and_no_more(guard):
     calls = [{"type": "call", "tool": "read", "args": {"path": name}, "ok": True, "output": name} for name in "abc"]
     result = guard("check", written([*calls, calls[0] | {"type": "tool"}]))
@@ -136,9 +158,9 @@ def test_one_count_of_a_pair_under_another_name_is_noticed(count):
     assert api.check_recording("renamed")["passed_over"] == NOTHING | {"usage": 9}
 
 
-def test_a_recording_whose_calls_are_all_damaged_has_no_health():
+def test_a_recording_whose_calls_are_mostly_damaged_has_no_health():
     call = {"type": "call", "tool": "sh", "args": {"command": "ls"}}
-    Path("printed").write_text(f'{{"type": "run"}}\n{call}\n{call}\n')  # As Python prints it, which is not JSON.
+    Path("printed").write_text(f'{{"type": "run"}}\n{json.dumps(call)}\n{call}\n{call}\n')  # As Python prints it.
     result = api.check_recording("printed")
     assert (result["unreadable_lines"], result["passed_over"]["calls"], result["health"]) == (2, 2, None)
 

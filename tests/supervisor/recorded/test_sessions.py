@@ -6,12 +6,16 @@ import json
 import re
 import shutil
 import sqlite3
+import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from guardrun.drivers.registry import FORMATS
+from guardrun.reports.endings import UsageError
 from guardrun.reports.log.recording import Recording
+from guardrun.reports.log.source import Source
 from guardrun.supervisor import api
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.dashboard.following import JudgedTranscript
@@ -22,6 +26,7 @@ from tests.support.sessions import (
     NOTHING,
     OPENCODE_SESSION,
     SESSIONS,
+    missing_from,
     opencode_database,
     outcomes,
     real,
@@ -80,7 +85,7 @@ def test_a_subagents_calls_are_its_own(name):
 )
 def test_a_history_that_is_written_twice_counts_once(name):
     once, twice = api.check_recording(real(name)), api.check_recording(written(records_of(real(name)) * 2))
-    assert (twice["calls"], twice["usage"], twice["passed_over"]) == (once["calls"], once["usage"], NOTHING)
+    assert (twice["calls"], twice["usage"], twice["passed_over"]) == (once["calls"], once["usage"], missing_from(name))
     assert outcomes("recording.jsonl") == outcomes(real(name))
 
 
@@ -132,7 +137,7 @@ def test_stats_names_a_session_that_it_cannot_open(guard):
     at_home("codex-0.87.jsonl", ".codex/sessions/rollout-1.jsonl.zst").write_bytes(b"\x28\xb5\x2f\xfd packed")
     at_home("opencode.sql", ".local/share/opencode/opencode.db").write_bytes(b"SQLite format 3\0 and no more")
     said = guard("stats", "--all").err
-    assert "zstd -d" in said and "opencode.db is no database of sessions" in said
+    assert "zstd -d" in said and "opencode.db as a database of sessions" in said
 
 
 def test_a_database_stands_for_all_of_its_sessions(guard):
@@ -157,6 +162,52 @@ def test_the_dashboard_keeps_up_with_a_database_that_is_in_use():
         opencode.execute(f"""INSERT INTO part SELECT {columns} FROM part WHERE data LIKE '%"echo again"%'""")
         followed.advance()
     assert followed.timeline.calls == 8
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("left", [(), ("-wal",), ("-wal", "-shm")])
+def test_nothing_beside_a_database_changes(left):
+    """A crash or a backup leaves a log, which here has the only copy of the session's last call."""
+    database, copy = opencode_database(Path("live/opencode.db")), Path("left/opencode.db")
+    copy.parent.mkdir()
+    with contextlib.closing(sqlite3.connect(database, isolation_level=None)) as opencode:
+        columns = "id || 'x', message_id, session_id, time_created, time_updated, data"
+        opencode.execute(f"""INSERT INTO part SELECT {columns} FROM part WHERE data LIKE '%"echo again"%'""")
+        for suffix in ("", *left):
+            shutil.copyfile(f"{database}{suffix}", f"{copy}{suffix}")
+    before = contents("left")
+    assert api.check_recording(copy / OPENCODE_SESSION)["calls"] == (8 if left else 7)
+    assert contents("left") == before
+
+
+def test_a_database_without_a_log_is_not_read_while_it_is_half_written(monkeypatch):
+    database = opencode_database(Path("opencode.db"))
+    with contextlib.closing(sqlite3.connect(database, isolation_level=None)) as opencode:
+        opencode.executescript("PRAGMA journal_mode = delete; BEGIN EXCLUSIVE; DELETE FROM part")
+        monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, timeout=0))
+        with pytest.raises(UsageError, match="database is locked"):
+            api.check_recording(database)
+
+
+def test_one_damaged_record_among_indented_ones_costs_only_itself():
+    values = [json.dumps(record, indent=2) for record in records_of(real("codex-0.87.jsonl"))]
+    Path("indented").write_text("\n".join([*values[:2], values[2][:40], *values[3:]]))
+    result = api.check_recording("indented")
+    assert (result["calls"], result["unreadable_lines"]) == (8, 1)
+
+
+def test_lines_whose_first_is_damaged_are_not_held_whole():
+    lines = real("codex-0.87.jsonl").read_bytes().splitlines(keepends=True)
+    Path("long").write_bytes(lines[0][:40] + b"\n" + lines[1] * (2**23 // len(lines[1])))
+    tracemalloc.start()
+    try:
+        next(Source(Path("long")).records())
+        assert tracemalloc.get_traced_memory()[1] < 2**21
+    finally:
+        tracemalloc.stop()
 
 
 def item(kind, **fields):
