@@ -73,6 +73,7 @@ class GitState:
     branch: str | None = None  # The one with the run's commits, or else the one that is checked out.
     new_commits: dict[str, int] = field(default_factory=dict)  # How many the run made, by branch.
     left_stash: bool = False  # The newest stash is one of the run's.
+    detached_from: str | None = None  # The branch that the run began on, if it has left HEAD detached.
 
 
 @dataclass(frozen=True)

@@ -30,15 +30,13 @@ class Stretches:
         findings = [finding for finding in judgement.findings if finding.category == Category.WANDERING]
         detectors = [*(before.detectors if before else ()), *(finding.detector for finding in findings)]
         steers = (before.steers if before else 0) + sum(each.severity != Severity.CRITICAL for each in findings)
-        # The latest steer may yet be heeded.
-        went_on = before is not None and before.steers >= self._most_steers and stretch.last_call > before.last_call
         self._found[stretch.first_call] = Wandering(
             first_call=stretch.first_call,
             last_call=stretch.last_call,
             agent=getattr(event, "agent", "") or None,
             detectors=list(dict.fromkeys(detectors)),
             steers=steers,
-            unheeded=went_on or (before is not None and before.unheeded),
+            unheeded=stretch.steers > self._most_steers,
             tokens=None,
             token_share=None,
         )

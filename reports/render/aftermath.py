@@ -34,6 +34,7 @@ def lines(report: Json) -> list[tuple[str, str]]:
         and f"The patch holds, or applies only on top of, what you changed between the runs: {between}",
         "patch": _left_out(obj(report.get("patch"))),
         "shared": others and f"Other runs worked in this workspace at the same time: {others}",
+        "detached": _detached(one_line(text(obj(report.get("git")).get("detached_from")), 400)),
         "stash": _STASH if obj(report.get("git")).get("left_stash") else "",
         "confined": _denied(objs(obj(report.get("confinement")).get("denied"))),
         "commits": _commits(obj(obj(report.get("git")).get("new_commits"))),
@@ -79,6 +80,10 @@ def _green(report: Json, undo: str) -> str:
         return ""
     when = f"at call #{call}" if isinstance(call, int) else "before the run was resumed"
     return f"A check last passed {when}. To go back there: `{undo} --to green`"
+
+
+def _detached(branch: str) -> str:
+    return branch and f"The run left HEAD detached, which no undo takes back. It began on the branch {branch}"
 
 
 def _ignored(journal: Json, undo: str) -> str:

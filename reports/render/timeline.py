@@ -84,12 +84,14 @@ class Timeline:
         self._open: dict[str, tuple[Row, ToolCall]] = {}
         self._speaking: dict[str, Row] = {}  # By agent: the row that further fragments join.
         self._deciding: Row | None = None
+        self._answered: Row | None = None  # The call whose result is the latest entry.
         self._families: dict[str, tuple[str, int]] = {MAIN: (MAIN, 0)}  # Each agent's parent and depth.
         for entry in entries:
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
         time, item = entry.time, entry.item
+        self._answered = self._answered if isinstance(item, Decision) else None
         match item:
             case ToolCall() if entry.judged:
                 self._call(time, item)
@@ -115,6 +117,7 @@ class Timeline:
         if result.id not in self._open:
             return
         row, call = self._open.pop(result.id)
+        self._answered = row
         if row is self._deciding:
             self._deciding = None
         if row.status != "refused" and (judged or result.ok):  # A stop cuts a call off; it did not fail.
@@ -155,7 +158,7 @@ class Timeline:
         self._append(row)
 
     def _decide(self, time: float | None, decision: Decision) -> None:
-        row = self._deciding
+        row = self._deciding or (self._answered if decision.source is Source.DETECTOR else None)
         if row is None or row.call_index != decision.call_index or decision.source is Source.GATE:
             row = Row(time, "guard", "", decision.agent)
             self._append(row)

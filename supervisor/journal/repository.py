@@ -30,6 +30,7 @@ class Repository:
         make_git_folder(own_folder, object_format)
         self._refs_at_start = self._refs()
         self._base = self._refs_at_start.get("HEAD")
+        self._branch_at_start = self._checked_out()
         self._stashes_at_start = (
             self._git.lines("rev-list", "-g", _STASH, "--") if _STASH in self._refs_at_start else []
         )
@@ -89,7 +90,7 @@ class Repository:
     def state(self) -> GitState:
         try:
             refs = self._refs()
-            current = os.fsdecode(self._git.run("symbolic-ref", "--quiet", "HEAD", allowed=(0, 1))).strip()
+            current = self._checked_out()
             commits = self._new_commits(refs, current)
         except GitFailed:
             return GitState(self._base)
@@ -97,10 +98,15 @@ class Repository:
         if commits and branch not in commits:
             branch = max(commits, key=commits.__getitem__)
         left_stash = refs.get(_STASH) not in (None, self._refs_at_start.get(_STASH), *self._stashes_at_start)
-        return GitState(self._base, refs.get("HEAD"), branch, commits, left_stash)
+        detached_from = "" if current else self._branch_at_start.removeprefix(_BRANCHES)
+        return GitState(self._base, refs.get("HEAD"), branch, commits, left_stash, detached_from or None)
 
     def close(self) -> None:
         self.rules.close()
+
+    def _checked_out(self) -> str:
+        """The branch's full name, or "" if HEAD is detached."""
+        return os.fsdecode(self._git.run("symbolic-ref", "--quiet", "HEAD", allowed=(0, 1))).strip()
 
     def _refs(self) -> dict[str, str]:
         listed = os.fsdecode(self._git.run("show-ref", "--head", allowed=(0, 1))).split("\n")[:-1]

@@ -155,3 +155,18 @@ def test_a_look_does_not_take_up_a_dead_subagents_work(new_bench, reply, ending)
 
     assert outcome.ending == ending
     assert outcome.requests[-1].holds("A subagent died")
+
+
+def test_a_bare_done_does_not_take_back_a_doubted_claim(new_bench):
+    outcome = new_bench([FIX, Step(say="All tests pass."), Step(say="Done."), DONE], PROJECT).run("--yolo")
+
+    assert outcome.ending == (2, "unverified")
+
+
+def test_a_head_left_detached_is_asked_about_and_reported(new_bench):
+    bench = new_bench([Shell("git checkout -q --detach"), FIX, DONE, DONE], PROJECT)
+    branch = bench.git("branch", "--show-current").strip()
+    outcome = bench.run("--yolo")
+
+    assert (outcome.ending, outcome.report["git"]["detached_from"]) == ((0, "finished"), branch)
+    assert outcome.requests[-1].holds("left HEAD detached") and "left HEAD detached, which" in outcome.stderr

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from guardrun.drivers.scripting.script import Shell, Tool
+from guardrun.drivers.scripting.script import Shell, Step, Tool
 from tests.support.agents import SCRIPTED_AGENT, Agent
 from tests.support.bench import NewBench
 from tests.support.suite import FIX, PROJECT, RUN_TESTS, on, on_every_driver
@@ -55,6 +55,14 @@ def test_by_default_it_is_reported_and_the_run_goes_on(new_bench: NewBench) -> N
     assert f'class="band" title="Wandered: {told}"' in page
     checked = json.loads(bench.guard("check", "--json", outcome.folder).stdout)
     assert checked["wandering"] == outcome.report["wandering"]
+
+
+@on([SCRIPTED_AGENT])
+def test_one_that_wandered_and_changed_nothing_is_asked_whether_it_is_done(new_bench: NewBench) -> None:
+    bench = new_bench([*PROBES[:2], Step(say="That is all."), Step(say="GUARD-STATUS: blocked: no such bug")], PROJECT)
+    bench.env |= QUICK_TO_SUSPECT
+
+    assert bench.run("--yolo").ending == (1, "blocked")
 
 
 @on([Agent("codex")])

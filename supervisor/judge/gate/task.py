@@ -13,6 +13,11 @@ _SUBJECTS = {
 _CHINESE_SUBJECTS = {Check.TEST: "测试|測試|用例", Check.BUILD: "构建|構建|编译|編譯", Check.LINT: "lint"}
 _WORDS = r"(?:(?!(?:and|with|add|write|then|in|for)\b)\S+ ){0,4}?\W?"
 _WAIVED = r"\b(?:ignore|unrelated|leave|known to|don't|do not|need not|no need|out of scope|pre-?existing)\b|忽略|无关"
+_WAIVES_THE_LAST = (
+    r"\b(?:ignore|disregard|leave|(?:don't|do not|no need to) (?:fix|worry about|mind))"
+    r" (?:it|them|that|this|those|these)(?: (?:one|ones|tests?|failures?|alone|as|for now)\b.*)?\W*$"
+    r"|^\W*(?:it|that|this|they|those|these)(?:'s|'re| is| are) (?:unrelated|known|out of scope|pre-?existing)\b"
+)
 _ORDER = r"(?:(?:please|then|just|also) )*(?:fix|repair|mend|resolve|unbreak|debug|address|make|get|ensure)\b"
 _TEST_NAME = r"\b(?:test_\w+|\w+_test|Test[A-Z]\w+|test[A-Z]\w+)"
 
@@ -20,7 +25,9 @@ _TEST_NAME = r"\b(?:test_\w+|\w+_test|Test[A-Z]\w+|test[A-Z]\w+)"
 def asks_to_mend(task: str, kind: str, failing: Sequence[str]) -> bool:
     """`failing` are the names of the tests that still fail, as far as they are known."""
     sentences = [part[:500] for part in re.split(r"(?<=[.!?;])\s+|[\n\u3002]", task)]
-    wanted = [part for each in sentences for part in _wanted_in(each)]
+    # In "test_a fails here; ignore it" the waiver is about the sentence before.
+    waived = [re.search(_WAIVES_THE_LAST, each.lower()) is not None for each in [*sentences[1:], ""]]
+    wanted = [part for each, is_waived in zip(sentences, waived, strict=True) for part in _wanted_in(each, is_waived)]
     named = {name for each in wanted for name in re.findall(_TEST_NAME, each)}
     asking = [each for each in wanted if _asks(each.lower(), Check(kind))]
     if any(re.findall(_TEST_NAME, name)[-1:] == [wish] for name in failing for wish in named):
@@ -30,9 +37,9 @@ def asks_to_mend(task: str, kind: str, failing: Sequence[str]) -> bool:
     return bool(asking) and any(not named.isdisjoint(re.findall(_TEST_NAME, name)) for name in failing)
 
 
-def _wanted_in(sentence: str) -> list[str]:
+def _wanted_in(sentence: str, is_waived: bool) -> list[str]:
     """Of a sentence that waives something, only its plain orders."""
-    if not re.search(_WAIVED, sentence.lower()):
+    if not is_waived and not re.search(_WAIVED, sentence.lower()):
         return [sentence]
     clauses = re.split(r"(?i)[,:(]|\b(?:but|and|without)\b", sentence)
     return [clause for clause in clauses if re.match(_ORDER, clause.strip().lower())]

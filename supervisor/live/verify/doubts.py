@@ -88,8 +88,12 @@ class Doubts:
             ending = Ending(reason, f"A subagent died, and nothing took up its work: {cause}.")
             about = f"A subagent died before its work was done ({cause}), and you have changed nothing since."
             return Doubt(about, ending if self._may_write else None)
-        if not self._state.stock.git.left_stash:
-            return None
+        git = self._state.stock.git
+        if not git.left_stash:
+            about = (
+                f"You began on the branch {git.detached_from}, and have left HEAD detached. Go back, unless asked to."
+            )
+            return Doubt(about) if git.detached_from else None
         return _STASHED if self._loose_ends.has_stashed_for_a_moment else Doubt(_STASHED.about)
 
     def _against_done(self, answer: str) -> Doubt | None:
@@ -105,6 +109,8 @@ class Doubts:
             ending = Ending(EndReason.NO_WORK, f"The agent changed nothing, and says: {one_line(answer)}")
         if setback:
             return Doubt(setback, ending)
+        if has_nothing_to_show and self._may_write and self._loose_ends.has_struggled and not state.stock.has_work:
+            return Doubt("The work was getting nowhere for a while, and no file has changed.", ending)
         wording = None if state.spec.settings.output_schema else wording_of(answer, has_work=self._has_own_work)
         return Doubt(f"Your answer {wording}.", ending) if wording else None
 

@@ -10,6 +10,7 @@ from guardrun.supervisor.live.steps import Heard, Round
 from guardrun.supervisor.live.verify.answer_schema import AnswerSchema, Misfit
 from guardrun.supervisor.live.verify.doubts import Doubts
 from guardrun.supervisor.live.verify.loose_ends import LooseEnds
+from guardrun.supervisor.live.verify.wording import says_nothing
 
 _SUBSTANTIAL = 300  # Characters. A later reply of under half such an answer's length does not restate it.
 
@@ -52,7 +53,10 @@ class Hearing:
         if message is None:
             return
         state.final_message = _surviving(state.final_message, said.answer, only_adds=only_adds)
-        self.closing = message
+        # A bare "Done." neither backs a claim that was doubted nor takes it back.
+        is_evasive = not has_called and said.declared in (None, DONE) and says_nothing(said.answer)
+        if not (after is Round.REPAIR and is_evasive):
+            self.closing = message
         if only_adds or after is Round.SCHEMA:
             self.closing = state.final_message + (f"\nGUARD-STATUS: {said.declared}" if said.declared else "")
         misfit = self._fit(said.answer, may_stand=not has_called or only_adds)

@@ -1,9 +1,10 @@
-"""What an agent has set going and not seen through: a subagent, a wake-up, a stash or its edits."""
+"""What an agent has set going and not seen through: a subagent, a wake-up, a stash, its edits or a struggle."""
 
 from __future__ import annotations
 
 from guardrun.drivers.common.shapes import remember
 from guardrun.drivers.events import HandedOver, Kind, SubagentFailed, SubagentStarted, ToolCall, ToolResult
+from guardrun.reports.endings import EndReason
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.judgement import Judgement
 
@@ -16,6 +17,7 @@ class LooseEnds:
         self._wake_up: str | None = None  # The call that asked for one.
         self._wake_up_failed = False
         self.has_stashed_for_a_moment = False  # One call both stashed and meant to pop.
+        self.has_struggled = False  # guard stopped a loop, or steered it for wandering.
         self._edits: dict[str, None] = {}
         self._edit_has_failed = self._edit_may_have_landed = False
 
@@ -35,6 +37,8 @@ class LooseEnds:
 
     def hear(self, judgement: Judgement) -> None:
         event, analysis = judgement.event, judgement.analysis
+        has_looped = any(each.enforced and each.end_reason == EndReason.LOOP for each in judgement.decisions)
+        self.has_struggled = self.has_struggled or has_looped or judgement.stretch is not None
         match event:
             case HandedOver():  # A stash is still there. The rest went with the last agent.
                 self._dead, self._edits, self._wake_up = {}, {}, None

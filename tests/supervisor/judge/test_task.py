@@ -14,6 +14,10 @@ from guardrun.supervisor.judge.gate.task import asks_to_mend
         ("Fix the date parser, and ignore the failing tests.", False),
         ("Add a flag. Do not fix the failing tests.", False),
         ("Add a flag. Two tests are known to fail, so leave them.", False),
+        ("Add a flag. test_a fails on this machine; ignore it.", False),
+        ("Add a flag. One test fails already. That is unrelated.", False),
+        ("Fix the failing tests. Ignore the linter.", True),
+        ("Make the tests pass. They look odd, but leave them as they are.", True),
     ],
 )
 def test_a_waiver_covers_only_its_own_clause(task, asks):

@@ -143,8 +143,14 @@ class TestProbing:
             session.write("app.py", name(number), agent="helper")
         assert suspicions(session) == []
 
-    def test_a_script_that_is_the_work(self):
-        session = working_on("Write check_links.py, which lists broken links.")
+    def test_code_that_polls_a_job(self, session):
+        for number in range(12):
+            session.sh("sleep 30; python -c 'print(last_line)'", name(number))
+        assert suspicions(session) == []
+
+    @pytest.mark.parametrize("task", ["Write check_links.py, which lists broken links.", "Create a script for links."])
+    def test_a_script_that_is_the_work(self, task):
+        session = working_on(task)
         for number in range(15):
             session.write("/w/check_links.py", name(number))
             session.sh("python check_links.py", name(number + 500))
@@ -181,6 +187,7 @@ class TestWhereItStaysQuiet:
             "Why is the import slow?",
             "Please investigate the flaky test and write a short report.",
             "Review this pull request.",
+            "I need to know which nouns have no plural.",
             "Calculate the median of each column.",
             "Can this function return None?",
             pytest.param("Review this diff.\n" + "+ a line\n" * 300 + "Fix a typo", id="a long quotation"),
@@ -200,6 +207,7 @@ class TestWhereItStaysQuiet:
         "task",
         [
             "Find the bug and fix it.",
+            "Investigate the failing tests and get them passing again.",
             "Why does it crash? Fix that.",
             "Investigate the timeout, then make the tests pass. Do not change the tests.",
             "parse() drops the last row",
@@ -480,7 +488,7 @@ class TestWhatFollows:
         assert (stretch.tokens, status) == (1200, "healthy")
 
     @pytest.mark.parametrize(
-        ("probes", "unheeded", "status"), [(12, False, "degraded"), (24, False, "warning"), (60, True, "warning")]
+        ("probes", "unheeded", "status"), [(12, False, "degraded"), (30, False, "warning"), (60, True, "warning")]
     )
     def test_it_costs_health_and_never_a_call(self, probes, unheeded, status):
         session, (stretch,), found = self.wander("balanced", probes)

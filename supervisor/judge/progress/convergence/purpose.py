@@ -15,6 +15,7 @@ from guardrun.supervisor.judge.analysis.paths import TEMPORARY_FOLDERS, is_test_
 from guardrun.supervisor.judge.analysis.programs import CODE, RUNNING, SHELL, Effect, names, program_named
 from guardrun.supervisor.judge.gate.files import is_inert, is_named_as_throwaway
 from guardrun.supervisor.judge.progress.convergence.inline import inline_code
+from guardrun.supervisor.judge.progress.convergence.task import understood
 
 _PAST = names("log show blame annotate reflog bisect rev-list shortlog whatchanged cat-file ls-tree fetch merge-base")
 _REVISION = r"(?:[0-9a-f]{7,40}|HEAD[~^]|v?\d+\.\d+)\S*"
@@ -73,12 +74,12 @@ class Workspace(NamedTuple):
 
     def _is_loose(self, path: str) -> bool:
         """Whether the agent left it where scripts are left. Among the modules, `verify.ts` is one of them."""
-        if path not in self.own_files:
+        if path not in self.own_files or understood(self.task).wants_a_script:
             return False
         inside = within_workspace(path, self.root) if self.root else None
         if inside is None:
             return is_test_file(path) or not re.search(_SOURCE_FOLDER, f"/{path}")
-        return is_test_file(path) or posixpath.dirname(inside) in ("", "tmp", "scratch", "scripts")
+        return is_test_file(path) or posixpath.dirname(inside) in ("", "tmp", "scratch")
 
 
 class Intent(NamedTuple):
@@ -92,6 +93,8 @@ def intent_of(call: CallAnalysis, workspace: Workspace) -> Intent:
         found = {each for _, purposes in by_command for each in purposes}
     else:
         found = {_of_write(write, workspace) for write in call.writes if write.certain}
+    if call.effect == Effect.WAIT:  # Code that looks at a job after a `sleep` is a poll.
+        found.discard(Purpose.PROBE)
     if Purpose.SOURCE in found and _only_adds_debug_output(call):
         found = {*found, Purpose.SCRATCH} - {Purpose.SOURCE}
     may_write_more = writes_files(call.source) or any(
@@ -173,7 +176,10 @@ def _may_patch(code: str) -> bool:
     """Whether code that writes files may be editing the source. A probe writes what it needs, and prints."""
     if not writes_files(code) or re.search(r"tempfile|mkdtemp|tmpdir|/tmp/", code):
         return False
-    return re.search(r"\.replace\(|re\.subn?\(|\.read\w*\(|readFile", code) is not None or "print" not in code
+    return (
+        re.search(r"\.replace\(|re\.subn?\(|\.(read|(safe_)?load)\w*\(|readFile", code) is not None
+        or "print" not in code
+    )
 
 
 def _runs_a_trial(command: AnalysedCommand, workspace: Workspace) -> bool:

@@ -13,14 +13,16 @@ _STUDY = (
     r"(?:analy[sz]e|answer|assess|audit|benchmark|compare|count|describe|determine|diagnose|estimate|evaluate|examine"
     r"|explain|explore|figure out|find|identify|inspect|investigate|list|look (?:at|into|up)|measure|profile|report"
     r"|research|review|study|summari[sz]e|survey|tell me|trace|triage|work out|check (?:if|whether|which|how|what)"
-    r"|calculate|compute|locate|search|understand|(?:show|give|walk) me|(?:verify|confirm) (?:that|if|whether))\b"
+    r"|calculate|compute|locate|search|understand|(?:show|give|walk) me|(?:verify|confirm) (?:that|if|whether)"
+    r"|know|wonder)\b"
 )
 _QUESTION = (
     r"(?:^|[.!?\n]\s*)(?:how|what|when|where|which|who|why|is|are|does|do|did|can|could|should)\b[^.\n]{0,300}\?"
 )
 _CHANGE = (
     r"(?:add|address|build|bump|change|convert|correct|create|delete|fix|implement|improve|make|mend|migrate"
-    r"|optimi[sz]e|patch|port|refactor|remove|rename|repair|replace|resolve|rewrite|solve|speed up|update|upgrade)\b"
+    r"|optimi[sz]e|patch|port|refactor|remove|rename|repair|replace|resolve|rewrite|solve|speed up|update|upgrade"
+    r"|get(?= (?:\w+ ){1,3}(?:passing|green|working|to pass|to work)))\b"
     r"(?! (?:\w+ ){0,2}(?:report|summary|list|table|plan|notes?|overview|sure)\b)"
 )
 _HANDS_OFF = (
@@ -37,8 +39,9 @@ _HISTORY = (
 _TESTS = (
     r"\b(?:add|convert|creat|extend|fix|improv|increas|migrat|port|rais|refactor|rewrit|updat|writ)\w*"
     r"(?: \S+){0,4}? (?:tests?|specs?|coverage|test_\w+)\b|测试|測試"
-    r"|\b(?:coverage|untested|(?:no|with(?: \w+)?) tests)\b|^(?:please )?test\b"
+    r"|\b(?:coverage|untested|cover (?:its|the|all|every)|(?:no|with(?: \w+)?) tests)\b|^(?:please )?test\b"
 )
+_SCRIPT = r"\b(?:add|build|creat|mak|need|writ)\w*(?: \S+){0,3}? (?:script|tool|program|utility|checker|notebook)s?\b"
 _FAILURES = r"\b(?:fix|fail|pass|green|broken|bug|error|crash|repair|mend|resolve)|修复|修復"
 
 
@@ -46,6 +49,7 @@ class Task(NamedTuple):
     is_research: bool  # It wants an answer, and no change.
     is_about_history: bool
     is_about_tests: bool  # Changing tests may be all of the work. So too if the task is not known.
+    wants_a_script: bool  # So one that the agent leaves in the workspace may be the work.
     is_about_failures: bool  # A check that fails is likely its business. So too if the task is not known.
 
 
@@ -56,6 +60,7 @@ def understood(task: str) -> Task:
         is_research=_is_research(text, _plain(task[-_READ:])),
         is_about_history=re.search(_HISTORY, text) is not None,
         is_about_tests=not task or re.search(_TESTS, text) is not None,
+        wants_a_script=re.search(_SCRIPT, text) is not None,
         is_about_failures=not task or re.search(_FAILURES, text) is not None,
     )
 

@@ -8,6 +8,7 @@ from guardrun.supervisor.judge.progress.convergence.course import Course, Mark, 
 from guardrun.supervisor.judge.progress.convergence.outcomes import UNNAMED
 from guardrun.supervisor.judge.progress.tuning import Tuning
 
+_QUOTED = 120
 _SEESAW_CALLS = 20  # For each relapse. A failure that comes back more rarely is the price of a long piece of work.
 
 
@@ -62,9 +63,9 @@ def probing(course: Course, tuning: Tuning) -> Suspicion:
     return Suspicion(
         _dense(course, course.marks, Sign.PROBE, 4 * tuning.max_probes),
         tuning.max_probes,
-        "You have run {} throwaway probes or attempts to reproduce, and have not changed the source meanwhile.",
+        "{} of your latest calls were throwaway probes or attempts to reproduce, and the source has not changed.",
         "Say in one sentence what they have shown. Then make the change that follows from it and run the project's"
-        " own tests. If the fault will not reproduce, work from the code, or say so and finish.",
+        " own tests. If the fault will not reproduce, work from the code. If the task wants only an answer, give it.",
     )
 
 
@@ -176,4 +177,4 @@ def _latest(course: Course) -> str:
 
 
 def _quoted(text: str) -> str:
-    return f"`{text[:120]}`"
+    return f"`{text}`" if len(text) <= _QUOTED else f"`{text[:_QUOTED]}...`"
