@@ -83,6 +83,6 @@ def _prompt(record: Json) -> list[Event]:
     from_harness = any(record.get(key) for key in ("isMeta", "isCompactSummary", "isSidechain", "parent_tool_use_id"))
     return (
         []
-        if from_harness or not said or said.startswith(("<task-notification", "<local-command"))
+        if from_harness or not said or said.startswith(("<task-notification", "<local-command", "[Request interrupted"))
         else [Prompted(said)]
     )

@@ -150,3 +150,16 @@ def test_no_worker_outlives_a_check(tmp_path, number):
         check.send_signal(number)
         # The pipes close only when the last process that holds them has gone.
         assert check.communicate(timeout=PATIENCE_S) == (b"", b"")
+
+
+def test_an_interruption_is_no_new_prompt(guard):
+    def said(role, content):
+        return json.dumps({"type": role, "sessionId": "s", "message": {"role": role, "content": content}})
+
+    lines = [said("user", "Fix it.")]
+    for number in range(8):
+        call = {"type": "tool_use", "id": f"c{number}", "name": "Bash", "input": {"command": "./status"}}
+        result = {"type": "tool_result", "tool_use_id": f"c{number}", "content": "down"}
+        lines += [said("assistant", [call]), said("user", [result])]
+    Path("session.jsonl").write_text("\n".join([*lines, said("user", "[Request interrupted by user]")]))
+    assert checked(guard, "session.jsonl")[1]["health"]["status"] == "critical"
