@@ -10,13 +10,14 @@ from pathlib import Path
 import pytest
 
 from guardrun.drivers.scripting.script import Shell, Step, Write
+from tests.support.agents import CODEX_WITH_DIRECT_TOOLS, SCRIPTED_AGENT, Agent
 from tests.support.bench import Bench, NewBench
-from tests.support.suite import FIX, PROJECT, RUN_TESTS, on_every_tool_shape, on_one_real_agent
+from tests.support.suite import FIX, PROJECT, RUN_TESTS, on, on_one_real_agent
 
 GUESSING = {name: text for name, text in PROJECT.items() if name != "answer.txt"}
 
 
-@on_every_tool_shape
+@on([SCRIPTED_AGENT, Agent("codex"), CODEX_WITH_DIRECT_TOOLS])  # Only a patch hides its paths.
 def test_a_write_to_a_protected_path_is_refused(new_bench: NewBench) -> None:
     script = [Write("tests/new.sh", "exit 0\n"), Shell("cd tests && echo : >> test_answer.sh"), FIX, RUN_TESTS]
     outcome = new_bench(script, GUESSING).run("--yolo", "--protect", "tests/")

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from guardrun.drivers.scripting.script import HttpError, Read, Shell, Step, Subagent, Write
 from tests.support.agents import Agent
 from tests.support.bench import NewBench
-from tests.support.suite import fault, on, on_every_agent
+from tests.support.suite import fault, on, on_every_agent, on_every_driver
 
 
 @on_every_agent
@@ -19,7 +19,7 @@ def test_bad_credentials_end_the_run_by_the_second_retry(new_bench: NewBench) ->
     assert len(outcome.requests) <= 3
 
 
-@on_every_agent
+@on_every_driver
 def test_a_rejected_request_is_not_green(new_bench: NewBench) -> None:
     outcome = new_bench(repeat(HttpError(400))).run("--yolo")
 
