@@ -162,4 +162,4 @@ def test_an_interruption_is_no_new_prompt(guard):
         result = {"type": "tool_result", "tool_use_id": f"c{number}", "content": "down"}
         lines += [said("assistant", [call]), said("user", [result])]
     Path("session.jsonl").write_text("\n".join([*lines, said("user", "[Request interrupted by user]")]))
-    assert checked(guard, "session.jsonl")[1]["health"]["status"] == "critical"
+    assert json.loads(guard("check", "--json", "session.jsonl").out)["health"]["status"] == "critical"
