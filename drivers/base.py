@@ -147,6 +147,7 @@ class Launch(NamedTuple):
     server: Server | None = None
     files: Mapping[str, str] = MappingProxyType({})  # To write first, by their paths under `LaunchRequest.scratch`.
     notes: Sequence[str] = ()  # What the user should know of how it is started.
+    objection: str = ""  # Why it must not be started at all, and the choices.
 
 
 class Fragment(NamedTuple):

@@ -6,6 +6,7 @@ import json
 import os
 
 from guardrun.drivers.base import HOOK_SECONDS, Launch, LaunchRequest
+from guardrun.drivers.copilot.trust import objection_to_hooks
 
 _HOOKS = ("sessionStart", "preToolUse", "postToolUse", "postToolUseFailure")
 _INSTRUCTIONS = "COPILOT_CUSTOM_INSTRUCTIONS_DIRS"
@@ -28,4 +29,5 @@ def launch(task: LaunchRequest) -> Launch:
         env[_INSTRUCTIONS] = ",".join(filter(None, [env.get(_INSTRUCTIONS), folder]))
     model = [f"--model={task.model}"] if task.model else []
     argv = [task.executable, *_FLAGS, f"--plugin-dir={folder}", *model, *task.agent_args]
-    return Launch(argv, env, [], files={os.path.join(folder, name): content for name, content in files.items()})
+    placed = {os.path.join(folder, name): content for name, content in files.items()}
+    return Launch(argv, env, [], files=placed, objection=objection_to_hooks(task))

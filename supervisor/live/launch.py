@@ -81,6 +81,8 @@ class AgentLaunch:
         from_user = self._recorder.state.inbox.start_launch(request, self._driver.mailbox)
         request = request._replace(prompt=paragraphs(request.prompt, *from_user))
         launch = await trio.to_thread.run_sync(self._driver.launch, request)  # It reads the agent's settings.
+        if launch.objection:
+            return LaunchResult(Ending(EndReason.AGENT_UNAVAILABLE, launch.objection), None)
         self._recorder.mark("launch", program=self._program.name)
         for note in launch.notes:
             self._recorder.note(note)

@@ -154,7 +154,9 @@ def test_no_worker_outlives_a_check(tmp_path, number):
 
 def test_an_interruption_is_no_new_prompt(guard):
     def said(role, content):
-        return json.dumps({"type": role, "sessionId": "s", "parentUuid": None, "message": {"role": role, "content": content}})
+        return json.dumps(
+            {"type": role, "sessionId": "s", "parentUuid": None, "message": {"role": role, "content": content}}
+        )
 
     lines = [said("user", "Fix it.")]
     for number in range(8):
