@@ -16,6 +16,7 @@ from guardrun.drivers.events import Event, Outcome, TurnEnded
 # A request's id says what it was, because a replay has only the answers. That of a load ends in the session's id.
 _INITIALIZE, _OPEN, _OPTION, _PROMPT = "initialize", "open:", "option", "prompt"
 _LOGIN_NEEDED = -32000
+_END_TURN = "end_turn"
 _STOPS = {
     "max_tokens": "reached a token limit of its own",
     "max_turn_requests": "reached its own limit on requests",
@@ -34,6 +35,8 @@ class Conversation:
         self._unanswered: Json | None = None  # The latest frame, if it calls for one of guard's.
         self._is_permitted = False  # If that is a permission request.
         self._has_rejected = self._has_prompted = False
+        self._is_answer_withheld = False  # The turn has ended, and its prompt is still open.
+        self._overtaken = 0  # The prompts that a later one has replaced, and that are still to be answered.
         self._options: list[tuple[str, str]] = []
 
     def start(self, task: LaunchRequest) -> Command:
@@ -59,7 +62,14 @@ class Conversation:
             return []
         if method == frames.UPDATE:
             return self._profile.updated(obj(params.get("update")))
-        return self._profile.notified(method, params)
+        events = self._profile.notified(method, params)
+        if not self._profile.withholds_answer(method, params):
+            return events
+        ending = self._ending(_END_TURN)
+        self._is_answer_withheld = bool(ending)
+        if not ending:
+            self._overtaken += 1
+        return [*events, *ending]
 
     def respond(self, advice: Advice) -> list[Command]:
         frame, self._unanswered = self._unanswered, None
@@ -73,14 +83,22 @@ class Conversation:
         self.is_cancelled = True
         return frames.cancel(self._profile.session_id) if self._has_prompted else CloseInput()
 
+    def close(self) -> list[Command]:
+        """An agent does not exit while a prompt is open."""
+        return [self.cancel(), CloseInput()] if self._is_answer_withheld else [CloseInput()]
+
     def _answered(self, frame: Json) -> list[Event]:
         asked, result = text(frame.get("id")), obj(frame.get("result"))
         if asked not in (_INITIALIZE, _OPTION, _PROMPT) and not asked.startswith(_OPEN):
             return []
+        if asked == _PROMPT and self._overtaken:
+            self._overtaken -= 1
+            return []
+        self._is_answer_withheld = False
         if "error" in frame:
             return [self._profile.failure or _failure(obj(frame["error"]))]
         if asked == _PROMPT:
-            return [*self._profile.concluded(result), *self._ending(frame, text(result.get("stopReason")))]
+            return [*self._profile.concluded(result), *self._ending(text(result.get("stopReason")))]
         if asked == _INITIALIZE and result.get("protocolVersion") != frames.VERSION:
             detail = f"it speaks version {result.get('protocolVersion')} of the Agent Client Protocol, and guard only 1"
             return [TurnEnded(Outcome.AGENT_ERROR, detail=detail)]
@@ -89,15 +107,16 @@ class Conversation:
         self._unanswered = frame
         return []
 
-    def _ending(self, frame: Json, reason: str) -> list[Event]:
+    def _ending(self, reason: str) -> list[Event]:
+        """Nothing, if the agent is to be prompted again."""
         has_rejected, self._has_rejected = self._has_rejected, False
         if self._profile.failure:
             return [self._profile.failure]
-        if reason != "end_turn":
+        if reason != _END_TURN:
             how = _STOPS.get(reason, f"stopped for the reason {reason!r}")
             return [TurnEnded(Outcome.AGENT_STOPPED, detail=f"{self._profile.title} {how}")]
         if has_rejected and self._profile.last_word is None:  # It hands the turn back to the person who said no.
-            self._unanswered = frame
+            self._unanswered = {"id": _PROMPT}
             return []
         return [self._profile.finished()]
 
@@ -119,7 +138,7 @@ class Conversation:
         if self._options:
             name, value = self._options.pop(0)
             return frames.request(_OPTION, "session/set_config_option", {**session, "configId": name, "value": value})
-        words = paragraphs(WANTS_A_PERSON, advice()) if self._has_prompted else task.prompt
+        words = paragraphs(WANTS_A_PERSON, advice()) if self._has_prompted else self._profile.worded(task.prompt)
         self._has_prompted = True
         return frames.request(_PROMPT, "session/prompt", {**session, "prompt": [{"type": "text", "text": words}]})
 

@@ -13,7 +13,6 @@ from guardrun.drivers.base import (
     TICKET,
     UNREADABLE,
     Answer,
-    CloseInput,
     Command,
     Enforcement,
     Follow,
@@ -80,7 +79,7 @@ class AcpDriver:
         return [self._conversation.cancel()]
 
     def close(self) -> list[Command]:
-        return [CloseInput()]
+        return self._conversation.close()
 
     def background_command(self, call_id: str) -> None:
         return None

@@ -22,6 +22,7 @@ class Profile:
     def __init__(self) -> None:
         self.session_id = ""  # From when the session is open.
         self.last_word: str | None = None  # What the main agent has said in its latest step, unless that made a call.
+        self.is_cut_off = False  # The main agent's latest answer ended at a token limit, or by a filter.
         self.failure: TurnEnded | None = None  # What it has said of its turn, outside the protocol.
 
     def launch(self, task: LaunchRequest) -> Launch:
@@ -31,6 +32,10 @@ class Profile:
     def options(self, task: LaunchRequest, session: Json) -> dict[str, str]:
         """The config options to set before the prompt, given the answer that opened the session."""
         return {}
+
+    def worded(self, prompt: str) -> str:
+        """The task, in a form that reaches the model."""
+        return prompt
 
     def hooked(self, payload: Json) -> list[Event]:
         """A hook's events. A `ToolCall` among them is held."""
@@ -68,6 +73,10 @@ class Profile:
         """The events of a notification of its own."""
         return []
 
+    def withholds_answer(self, method: str, params: Json) -> bool:
+        """Whether a notification says that the turn is over, though the prompt may never be answered."""
+        return False
+
     def permits(self, request: Json) -> bool:
         """Whether to grant a permission request. An agent asks where its settings want a person, and none is here."""
         return False
@@ -94,6 +103,8 @@ class Profile:
 
     def finished(self) -> TurnEnded:
         """An agent also answers `end_turn` when a failure, a rejection or a hook has cut its turn short."""
+        if self.is_cut_off:
+            return TurnEnded(Outcome.AGENT_STOPPED, detail="The model's last answer was cut off before its end")
         if self.last_word is None:
             return TurnEnded(Outcome.AGENT_STOPPED, detail=f"{self.title} stopped before the model's last word")
         return TurnEnded(Outcome.FINISHED, self.last_word)

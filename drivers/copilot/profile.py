@@ -88,6 +88,11 @@ class CopilotProfile(Profile):
                 return self._of_failure(kind, data, agent)
         return self._of_step(kind, data, agent)
 
+    def withholds_answer(self, method: str, params: Json) -> bool:
+        """However its turn has ended, it would wait for ever for a server that it has started."""
+        is_idle = method == _EVENT and params.get("type") == "assistant.idle" and self.caller(params) == MAIN
+        return is_idle and bool(self._background.commands) and not obj(params.get("data")).get("aborted")
+
     def concluded(self, result: Json) -> list[Event]:
         """It drops events if guard falls behind, and its total for the process makes up for that."""
         total = map(
@@ -118,13 +123,14 @@ class CopilotProfile(Profile):
             case "assistant.message" if agent == MAIN:
                 self.last_word = None if data.get("toolRequests") else text(data.get("content"))
             case "assistant.usage":
+                if agent == MAIN:
+                    self.is_cut_off = data.get("finishReason") in ("length", "content_filter")
                 return self._used(data)
             case "session.compaction_complete":
                 used = self._used(obj(data.get("compactionTokensUsed")))
                 return [*used, Compacted(agent)] if data.get("success") else used
-            # It would wait for ever for a server that it has started, so its answer counts from here.
-            case "assistant.idle" if agent == MAIN and self._background.commands and self.last_word is not None:
-                return [self._background.pending, self.finished()]
+            case "assistant.idle" if self._background.commands:
+                return [self._background.pending]
         return [Alive()]
 
     def _announcement(self) -> list[Event]:
