@@ -6,7 +6,7 @@ import re
 
 from guardrun.drivers.acp import frames
 from guardrun.drivers.acp.profile import Advice, Profile
-from guardrun.drivers.acp.tally import Tally, usage_of
+from guardrun.drivers.acp.tally import Tally
 from guardrun.drivers.base import Launch, LaunchRequest
 from guardrun.drivers.common import failures
 from guardrun.drivers.common.delivery import hook_output
@@ -27,6 +27,7 @@ from guardrun.drivers.events import (
 )
 from guardrun.drivers.qwen import launch
 from guardrun.drivers.qwen.calls import QwenCalls
+from guardrun.drivers.qwen.tokens import IN_TELEMETRY, IN_UPDATE, usage_in
 
 _NEXT_INPUT = "craft/drainMidTurnQueue"  # It asks this between the main agent's calls and its next request.
 _PROMPT_REFUSED = "✗ **UserPromptSubmit blocked**"
@@ -44,7 +45,7 @@ class QwenProfile(Profile):
         self._in_step: dict[str, None] = {}  # The agents whose model is answering.
         self._subagents: dict[str, None] = {}  # At work.
         self._errors: dict[str, str] = {}  # By agent: that of its latest request, if it failed.
-        self._for_a_person: dict[str, None] = {}  # The ids of the calls that the user wants to be asked about.
+        self._objections: dict[str, str] = {}  # By id: the calls that the user wants to be asked about.
 
     def launch(self, task: LaunchRequest) -> Launch:
         return launch.launch(task)
@@ -95,11 +96,11 @@ class QwenProfile(Profile):
             call_id = text(obj(request.get("toolCall")).get("toolCallId"))
             if self._calls.is_open(call_id):  # A user's hook asks after guard's has run.
                 return False
-            remember(self._for_a_person, call_id, None)
+            remember(self._objections, call_id, WANTS_A_PERSON)
         return True
 
     def objection(self, call_id: str) -> str | None:
-        return WANTS_A_PERSON if call_id in self._for_a_person else None
+        return self._objections.pop(call_id, None)  # A provider may use the id again.
 
     def files_to_follow(self, payload: Json) -> list[str]:
         path = text(payload.get("transcript_path"))
@@ -120,8 +121,7 @@ class QwenProfile(Profile):
         if event.get("event.name") != "qwen-code.api_response":
             return []
         self._errors.pop(agent, None)
-        counts = map(event.get, ("input_token_count", "output_token_count", "cached_content_token_count"))
-        return self._tally.add("transcript", usage_of(*counts), text(event.get("model")) or self._model)
+        return self._tally.add("transcript", usage_in(event, IN_TELEMETRY), text(event.get("model")) or self._model)
 
     def is_notice(self, update: Json) -> bool:
         meta = obj(update.get("_meta"))
@@ -159,8 +159,7 @@ class QwenProfile(Profile):
     def _step_ended(self, agent: str, usage: Json) -> list[Event]:
         step = self._step(agent)
         self._in_step.pop(agent, None)
-        counts = map(usage.get, ("inputTokens", "outputTokens", "cachedReadTokens"))
-        return [*step, *self._tally.add("updates", usage_of(*counts), self._model or None)]
+        return [*step, *self._tally.add("updates", usage_in(usage, IN_UPDATE), self._model or None)]
 
     def _with_subagents(self, events: list[Event]) -> list[Event]:
         """A subagent is named after the call that started it, and is over when that has its result."""

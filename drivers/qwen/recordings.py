@@ -28,11 +28,8 @@ from guardrun.drivers.events import (
     TurnEnded,
     Usage,
 )
+from guardrun.drivers.qwen.tokens import IN_MESSAGE, IN_STREAM, IN_TELEMETRY, usage_in
 from guardrun.drivers.qwen.tools import result_of, tool_call
-
-_IN_MESSAGE = ("promptTokenCount", "cachedContentTokenCount", "candidatesTokenCount", "totalTokenCount")
-_IN_TELEMETRY = ("input_token_count", "cached_content_token_count", "output_token_count", "total_token_count")
-_IN_STREAM = ("input_tokens", "cache_read_input_tokens", "output_tokens", "total_tokens")
 
 
 def recognises(record: Json) -> bool:
@@ -61,12 +58,6 @@ def unpack(record: Json, origin: Origin) -> Iterator[Json]:
             for inner in origin.linked(path):
                 yield from unpack(inner, origin)
     yield record
-
-
-def _usage(counts: Json, names: tuple[str, ...], model: object) -> Usage:
-    """Its input includes the cache, and only its total is sure to include thinking."""
-    whole, cached, output, total = (count(counts.get(name)) for name in names)
-    return Usage(max(whole - cached, 0), max(total - whole, output), cached, 0, text(model) or None)
 
 
 def _told(call: ToolCall, output: str) -> ToolResult:
@@ -119,7 +110,7 @@ class QwenReader:
 
     def _turn_ended(self, record: Json) -> list[Event]:
         """Only a stream's totals have its subagents' tokens. They also have those of earlier launches."""
-        totals = _usage(obj(record.get("usage")), _IN_STREAM, None)
+        totals = usage_in(obj(record.get("usage")), IN_STREAM, None)
         fresh, output, cached = (max(total - part, 0) for total, part in zip(totals[:3], self._counted, strict=True))
         events: list[Event] = (
             [self._count(Usage(fresh, output, cached))]
@@ -139,9 +130,9 @@ class QwenReader:
         events: list[Event] = [] if agent in self._speakers else [StepStarted(agent)]
         remember(self._speakers, agent, None)
         if "usage" in message:
-            usage = _usage(obj(message["usage"]), _IN_STREAM, message.get("model"))
+            usage = usage_in(obj(message["usage"]), IN_STREAM, message.get("model"))
         else:
-            usage = _usage(obj(record.get("usageMetadata")), _IN_MESSAGE, record.get("model"))
+            usage = usage_in(obj(record.get("usageMetadata")), IN_MESSAGE, record.get("model"))
         if any(usage[:4]):
             events += [] if self._has_telemetry else [self._count(usage)]
             events.append(ContextFill(usage.input_tokens + usage.cache_read_tokens, None, agent))
@@ -171,7 +162,7 @@ class QwenReader:
 
     def _telemetry(self, event: Json) -> list[Event]:
         match text(event.get("event.name")).rpartition(".")[2]:
-            case "api_response" if any((usage := _usage(event, _IN_TELEMETRY, event.get("model")))[:4]):
+            case "api_response" if any((usage := usage_in(event, IN_TELEMETRY, event.get("model")))[:4]):
                 self._has_telemetry = True
                 return [usage]
             case "api_error":  # Whether it tried again shows only in what follows.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from guardrun.drivers.common.shapes import obj, text
+from guardrun.drivers.common.shapes import Json, obj, text
 from guardrun.drivers.events import MAIN, Kind, ToolCall, ToolResult
 
 _NAMES = {
@@ -33,9 +33,13 @@ _SHELL_REPORT = (
 
 def tool_call(call_id: object, name: object, args: object, agent: str) -> ToolCall:
     kind, given = KINDS.get(text(name), Kind.OTHER), obj(args)
-    # The main agent's subagents go to the background unless it says otherwise, and there guard cannot count them.
-    is_detached = kind is Kind.SUBAGENT and agent == MAIN and given.get("run_in_background") is not False
+    is_detached = kind is Kind.SUBAGENT and agent == MAIN and _goes_to_background(given)  # guard cannot count it there.
     return ToolCall(text(call_id), text(name), kind, given, agent, is_detached or name in _UNSEEN)
+
+
+def _goes_to_background(delegation: Json) -> bool:
+    """A subagent does unless it is told otherwise, and a fork does even then."""
+    return delegation.get("run_in_background") is not False or text(delegation.get("subagent_type")).lower() == "fork"
 
 
 def is_refusal(output: str) -> bool:
