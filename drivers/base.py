@@ -147,6 +147,7 @@ class Launch(NamedTuple):
     server: Server | None = None
     files: Mapping[str, str] = MappingProxyType({})  # To write first, by their paths under `LaunchRequest.scratch`.
     notes: Sequence[str] = ()  # What the user should know of how it is started.
+    secrets: Sequence[str] = ()  # Made up for this launch. They are redacted like the user's own.
     objection: str = ""  # Why it must not be started at all, and the choices.
 
 

@@ -28,7 +28,7 @@ def launch(task: LaunchRequest) -> Launch:
     # It also serves its whole API over HTTP, by default to anyone on the machine.
     env = {**task.env, _CONFIG: config, _PASSWORD: secrets.token_hex(16)}
     argv = [task.executable, "acp", "--hostname=127.0.0.1", *task.agent_args]
-    return Launch(argv, env, [Follow(events, FOLLOWED)], files=own)
+    return Launch(argv, env, [Follow(events, FOLLOWED)], files=own, secrets=[env[_PASSWORD]])
 
 
 def _with_guard(users: str, plugin: str, instructions: list[str]) -> str:

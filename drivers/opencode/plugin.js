@@ -27,7 +27,7 @@ const tell = (record) => appendFileSync(RUN.events, JSON.stringify(record) + "\n
 export const Guard = async ({ client }) => {
   const adviceByPart = new Map() // For the calls that failed, which have no hook in which to add to their result.
   let lastSignOfLife = 0
-  await ask({ hook: "start" })
+  await ask({ hook: "start" }).catch(() => {}) // opencode would go on without a plugin that fails to load.
   return {
     "shell.env": async (_, { env }) => void Object.assign(env, RUN.usersEnv),
 

@@ -30,7 +30,6 @@ from guardrun.drivers.opencode.tools import REJECTED, tool_call, tool_result
 _SIDE_AGENTS = ("title", "summary", "compaction")  # Their requests are no steps.
 _MAX_OVERFLOWS = 3  # In a row. It would compact and try again without end.
 _OVERFLOWING = TurnEnded(Outcome.AGENT_STOPPED, detail="opencode's context is still too long after it was compacted")
-_CUT_OFF = TurnEnded(Outcome.AGENT_STOPPED, detail="The model's last answer was cut off before its end")
 
 
 class OpencodeProfile(Profile):
@@ -44,8 +43,8 @@ class OpencodeProfile(Profile):
         self._retrying: dict[str, None] = {}  # The agents whose next request repeats their last.
         self._subagents: dict[str, None] = {}  # At work.
         self._summaries: dict[str, None] = {}  # The ids of the messages that compactions wrote.
-        self._overflows = 0
-        self._is_compacting = self._is_cut_off = False
+        self._overflows: dict[str, int] = {}  # By agent: since its last step that got an answer.
+        self._compacting: dict[str, bool] = {}  # By agent: whether its latest request was for that.
         self._message = ("", "")  # The id and the text of the main agent's latest.
         self._may_be_last = False  # The main agent's latest step has made no call.
 
@@ -55,12 +54,16 @@ class OpencodeProfile(Profile):
     def options(self, task: LaunchRequest, session: Json) -> dict[str, str]:
         return {"model": task.model} if task.model else {}  # An unknown one is an error here, unlike in its config.
 
+    def worded(self, prompt: str) -> str:
+        """It takes one that starts with a slash for a command, and drops it if it has no such command."""
+        return f"The task: {prompt}" if prompt.lstrip().startswith("/") else prompt
+
     def caller(self, payload: Json) -> str:
         session = text(payload.get("sessionID"))
         return MAIN if session == self.session_id else session
 
     def hooked(self, payload: Json) -> list[Event]:
-        agent, call_id = self.caller(payload), text(payload.get("callID"))
+        agent, call_id = self.caller(payload), self._call_id(payload)
         match payload.get("hook"):
             case "request":
                 return self._requesting(agent, payload)
@@ -83,12 +86,12 @@ class OpencodeProfile(Profile):
         return {"advice": words} if words else None
 
     def followed(self, record: Json) -> list[Event]:
-        agent = self.caller(record)
+        agent, call_id = self.caller(record), self._call_id(record)
         match record.get("event"):
             case "usage":
                 return self._step_finished(agent, record)
-            case "failed" if text(record.get("callID")) in self._calls:
-                result = tool_result(self._calls.pop(record["callID"]), obj(record.get("state")))
+            case "failed" if call_id in self._calls:
+                result = tool_result(self._calls.pop(call_id), obj(record.get("state")))
                 return [result._replace(output=WANTS_A_PERSON) if result.output.startswith(REJECTED) else result]
             case "retry":
                 remember(self._retrying, agent, None)
@@ -119,8 +122,10 @@ class OpencodeProfile(Profile):
         self.last_word = self._message[1] if self._may_be_last else None
         return []
 
-    def finished(self) -> TurnEnded:
-        return _CUT_OFF if self._is_cut_off else super().finished()
+    def _call_id(self, payload: Json) -> str:
+        """Some providers number the calls of each conversation, so two agents can be given the same id."""
+        agent, given = self.caller(payload), text(payload.get("callID"))
+        return given if agent == MAIN else f"{agent}/{given}"
 
     def _requesting(self, agent: str, payload: Json) -> list[Event]:
         model = text(payload.get("model"))
@@ -128,8 +133,8 @@ class OpencodeProfile(Profile):
         if agent == MAIN and MAIN not in self._models:
             events.append(SessionStarted(self.session_id, model or None))
         remember(self._models, agent, model)
-        self._is_compacting = payload.get("agent") == "compaction"
-        if self._overflows >= _MAX_OVERFLOWS:
+        remember(self._compacting, agent, payload.get("agent") == "compaction")
+        if self._overflows.get(agent, 0) >= _MAX_OVERFLOWS:
             self.failure = _OVERFLOWING
             return events
         is_retry = self._retrying.pop(agent, True) is None
@@ -148,10 +153,10 @@ class OpencodeProfile(Profile):
         return [SubagentStarted(agent, parent)]
 
     def _step_finished(self, agent: str, record: Json) -> list[Event]:
-        if not self._is_compacting:
-            self._overflows = 0
+        if not self._compacting.get(agent):
+            self._overflows.pop(agent, None)
         if agent == MAIN:
-            self._is_cut_off = record.get("reason") in ("length", "content-filter", "error")
+            self.is_cut_off = record.get("reason") in ("length", "content-filter", "error")
         tokens = obj(record.get("tokens"))
         cache, output = obj(tokens.get("cache")), count(tokens.get("output")) + count(tokens.get("reasoning"))
         read, written = count(cache.get("read")), count(cache.get("write"))
@@ -160,7 +165,7 @@ class OpencodeProfile(Profile):
     def _failed(self, agent: str, record: Json) -> list[Event]:
         message, status = text(record.get("message")), count(record.get("status"))
         if record.get("name") == "ContextOverflowError":  # It compacts, or else fails the prompt.
-            self._overflows += 1
+            remember(self._overflows, agent, self._overflows.get(agent, 0) + 1)
         elif agent in self._subagents and record.get("name") != "MessageAbortedError":
             return failures.subagent_failed(agent, f"HTTP {status}: {message}" if status else message)
         elif agent == MAIN and status:  # The protocol's error leaves that out.

@@ -69,6 +69,8 @@ class Channels:
         return self._child.exited.is_set()
 
     async def open(self, launch: Launch, nursery: trio.Nursery) -> None:
+        for secret in launch.secrets:
+            self._keep_secret(secret)
         await nursery.start(self._hooks.serve)
         if launch.overlay:
             await trio.to_thread.run_sync(overlay.build, launch.overlay)

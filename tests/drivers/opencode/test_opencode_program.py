@@ -1,6 +1,7 @@
 """The real opencode, where it differs from the other agents."""
 
 import json
+import re
 import sys
 
 from guardrun.drivers.base import HOOK, TICKET
@@ -18,6 +19,7 @@ server = next(each for each in psutil.Process().parents() if "acp" in each.cmdli
 login = ("opencode", os.environ.get("OPENCODE_SERVER_PASSWORD", ""))
 reply = httpx.get(f"http://{address.ip}:{address.port}/session", auth=login, trust_env=False)
 print("server:", address.ip, reply.status_code, os.environ["OPENCODE_CONFIG_CONTENT"])
+print("its own:", server.environ()["OPENCODE_SERVER_PASSWORD"])
 """
 
 
@@ -30,6 +32,7 @@ def test_its_server_is_locked_a_subagent_does_not_hang_and_advice_follows_a_fail
 
     assert outcome.ending == (0, "finished")
     assert outcome.requests[1].holds(f"server: 127.0.0.1 401 {own}")
+    assert set(re.findall(r"its own: (\[redacted|[0-9a-f]{32})", json.dumps(outcome.log))) == {"[redacted"}
     assert not any(request.holds("plover") for request in outcome.requests)
     assert [(call["tool"], call["by"]) for call in outcome.report["refused_calls"]] == [("read", "agent")]
     assert outcome.requests[7].holds(outcome.interventions("steer")[0]["message"])
