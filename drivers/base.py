@@ -148,6 +148,9 @@ class Launch(NamedTuple):
     files: Mapping[str, str] = MappingProxyType({})  # To write first, by their paths under `LaunchRequest.scratch`.
     notes: Sequence[str] = ()  # What the user should know of how it is started.
     secrets: Sequence[str] = ()  # Made up for this launch. They are redacted like the user's own.
+    stamps: Mapping[str, str] = MappingProxyType(
+        {}
+    )  # The project's JSON files, with the key that it adds as it starts.
     objection: str = ""  # Why it must not be started at all, and the choices.
 
 

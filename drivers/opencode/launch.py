@@ -14,6 +14,7 @@ from guardrun.drivers.common.jsonc import settings_in
 from guardrun.drivers.common.shapes import Json, obj
 
 _CONFIG, _PASSWORD = "OPENCODE_CONFIG_CONTENT", "OPENCODE_SERVER_PASSWORD"
+_PROJECT_CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _PLUGIN = files("guardrun.drivers.opencode").joinpath("plugin.js").read_text(encoding="utf-8")
 
 
@@ -28,7 +29,9 @@ def launch(task: LaunchRequest) -> Launch:
     # It also serves its whole API over HTTP, by default to anyone on the machine.
     env = {**task.env, _CONFIG: config, _PASSWORD: secrets.token_hex(16)}
     argv = [task.executable, "acp", "--hostname=127.0.0.1", *task.agent_args]
-    return Launch(argv, env, [Follow(events, FOLLOWED)], files=own, secrets=[env[_PASSWORD]])
+    folders = (PurePath(task.cwd), *PurePath(task.cwd).parents)
+    stamps = {str(folder / name): "$schema" for folder in folders for name in _PROJECT_CONFIGS}
+    return Launch(argv, env, [Follow(events, FOLLOWED)], files=own, secrets=[env[_PASSWORD]], stamps=stamps)
 
 
 def _with_guard(users: str, plugin: str, instructions: list[str]) -> str:

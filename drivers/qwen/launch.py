@@ -45,7 +45,9 @@ def launch(task: LaunchRequest) -> Launch:
         files[_TRUST_FILE] = lambda _: with_copies(task.copies, trusted)
         env[_TRUSTED] = os.path.join(overlay.path, _TRUST_FILE)
     model = [f"--model={task.model}"] if task.model else []
-    return Launch([task.executable, "--acp", _NO_TOOLS, *model, *_briefed(task)], env, [], overlay=overlay)
+    stamps = {os.path.join(task.cwd, ".qwen", "settings.json"): "$version"}
+    argv = [task.executable, "--acp", _NO_TOOLS, *model, *_briefed(task)]
+    return Launch(argv, env, [], overlay=overlay, stamps=stamps)
 
 
 def _has_hooks_off(users_settings: str) -> bool:

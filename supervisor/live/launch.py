@@ -37,6 +37,7 @@ from guardrun.supervisor.live.limits.background import BackgroundCheck
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
 from guardrun.supervisor.live.limits.metering import Gap, MeterProof
 from guardrun.supervisor.live.oversight import Oversight
+from guardrun.supervisor.live.process.stamps import Stamps
 from guardrun.supervisor.live.transport.protocol import Transport
 
 _TICK_SECONDS = 0.2
@@ -74,6 +75,7 @@ class AgentLaunch:
         self._is_metered = True  # Until it proves not to be.
         self._phase = Phase.WORKING
         self._final_message: str | None = None
+        self._stamps: Stamps | None = None  # Until the first step, by which the agent has read its settings.
         self._hold = trio.CancelScope()
         self._stopping, self._turn_over, self._gone = trio.Event(), trio.Event(), trio.Event()
 
@@ -83,6 +85,7 @@ class AgentLaunch:
         launch = await trio.to_thread.run_sync(self._driver.launch, request)  # It reads the agent's settings.
         if launch.objection:
             return LaunchResult(Ending(EndReason.AGENT_UNAVAILABLE, launch.objection), None)
+        self._stamps = stamps = await trio.to_thread.run_sync(Stamps, launch.stamps)
         self._recorder.mark("launch", program=self._program.name)
         for note in launch.notes:
             self._recorder.note(note)
@@ -103,6 +106,7 @@ class AgentLaunch:
         for frame in self._rejoiner.finish():
             await self._handle(STDOUT, frame)
         self._transport.close()
+        await trio.to_thread.run_sync(stamps.remove)
         if self._ending.reason is EndReason.FINISHED:  # Only now, as the last figures may come after the result.
             gap = self._meter.gap_at_end(hears_steps=self._driver.enforcement.metering)
             self._ending = self._unmetered(gap) or self._ending
@@ -125,6 +129,9 @@ class AgentLaunch:
     async def _handle(self, channel: str, frame: Json) -> None:
         frame, encoded = self._recorder.scrubber.scrub(frame)
         events = self._judge.marked(self._driver.receive(channel, frame))
+        if self._stamps and any(isinstance(event, StepStarted) for event in events):
+            stamps, self._stamps = self._stamps, None
+            await trio.to_thread.run_sync(stamps.remove)
         self._confirm_users_words(events)  # First, since a call among them may be what the user asked for.
         decisions = await self._judged(channel, frame, encoded, events)
         await self._end(self._ending_in(events, decisions))

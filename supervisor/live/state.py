@@ -73,7 +73,7 @@ class Activity:
         event = judgement.event
         if isinstance(event, ToolCall):
             why = [each.gist for each in judgement.decisions if each.refuses and each.source is not Source.DETECTOR]
-            if not why:
+            if not why or not event.held:  # Its result says who refused a call that guard was only told of.
                 return
         elif isinstance(event, ToolResult):
             why = [event.output] if event.refused and not event.refused_by_guard else []

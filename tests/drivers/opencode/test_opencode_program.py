@@ -26,11 +26,13 @@ print("its own:", server.environ()["OPENCODE_SERVER_PASSWORD"])
 @on([Agent("opencode")])
 def test_its_server_is_locked_a_subagent_does_not_hang_and_advice_follows_a_failed_call(new_bench):
     script = [Shell(f"{sys.executable} ask.py"), Subagent("reader", [Read(".env")]), *[Read("missing.txt")] * 3]
-    bench = new_bench([*script, Shell("touch made")], {"ask.py": ASK_OWN_SERVER, ".env": "A=plover\n"})
+    bench = new_bench(
+        [*script, Shell("touch made")], {"ask.py": ASK_OWN_SERVER, ".env": "A=plover\n", "opencode.json": "{}\r\n"}
+    )
     bench.env["OPENCODE_CONFIG_CONTENT"] = own = json.dumps({"server": {"hostname": "localhost"}})
     outcome = bench.run("--yolo")
 
-    assert outcome.ending == (0, "finished")
+    assert (outcome.ending, outcome.report["changed_files"]) == ((0, "finished"), ["made"])
     assert outcome.requests[1].holds(f"server: 127.0.0.1 401 {own}")
     assert set(re.findall(r"its own: (\[redacted|[0-9a-f]{32})", json.dumps(outcome.log))) == {"[redacted"}
     assert not any(request.holds("plover") for request in outcome.requests)

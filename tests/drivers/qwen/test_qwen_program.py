@@ -9,7 +9,7 @@ from tests.support.suite import on
 
 @on([Agent("qwen")])
 def test_a_project_cannot_turn_hooks_off_and_the_machines_rules_hold_for_a_subagent_in_a_checkout(new_bench):
-    project = {"$version": 4, "disableAllHooks": True, "permissions": {"deny": ["Bash(touch project)"]}}
+    project = {"disableAllHooks": True, "permissions": {"deny": ["Bash(touch project)"]}}
     touches = [Shell(f"touch {name}") for name in ("project", "machine", "asked", "allowed")]
     files = {".qwen/settings.json": json.dumps(project)}
     bench = new_bench([Subagent("worker", touches)], files)
