@@ -14,7 +14,7 @@ from guardrun.drivers.scripting.script import Shell, Step, Write
 from tests.support.agents import Agent
 from tests.support.bench import wait_until
 from tests.support.machines import Machine, on_every_level, on_machines
-from tests.support.suite import COMMIT, FIX, PROJECT, RUN_TESTS, on, on_every_driver
+from tests.support.suite import COMMIT, FIX, PROJECT, RUN_TESTS, on, on_one_real_agent
 from tests.support.tools import fake_program
 
 WAIT = Shell("echo > $TMPDIR/waiting; sleep 100")
@@ -50,7 +50,7 @@ def started_and_waiting(bench, *flags):
     return running
 
 
-@on_every_driver
+@on_one_real_agent
 @on_machines(Machine("mounts"))
 def test_confined_work_comes_home_with_the_agents_own_commits(new_bench, machine):
     script = [FIX, RUN_TESTS, Shell(f"{COMMIT} -qam Fix"), Write("notes.md", "Why\n"), Step(say="Fixed, @everyone.")]

@@ -77,7 +77,8 @@ def test_an_agent_file_of_the_users_is_kept_and_the_briefing_goes_in_the_convers
 
 
 def test_a_fresh_session_is_briefed_again(new_bench: NewBench) -> None:
-    script = [lambda request: Step(say="Afresh.") if request.holds("An earlier attempt") else CHECK_STATUS] * 60
+    afresh = Step(say="Afresh.\nGUARD-STATUS: done")
+    script = [lambda request: afresh if request.holds("An earlier attempt") else CHECK_STATUS] * 60
     outcome = new_bench(script, PROJECT).run("--yolo", "--auto-resume", "1")
 
     assert outcome.requests[-1].holds("An earlier attempt")

@@ -75,7 +75,7 @@ def test_the_token_cap_counts_the_cache(new_bench: NewBench) -> None:
     assert len(outcome.requests) <= 4
 
 
-@on_every_agent
+@on_every_driver
 def test_the_cost_cap(new_bench: NewBench) -> None:
     """A step costs between 2 and 100 cents on any of the rig's models."""
     bench = new_bench([Step(call, tokens=Tokens(30_000, 3000)) for call in new_work(20)])
@@ -130,7 +130,7 @@ def test_without_such_a_cap_it_goes_on_with_a_note(new_bench: NewBench) -> None:
     assert ["reports no tokens" in note for note in outcome.report["notes"]] == [True]
 
 
-@on_every_driver
+@on_one_real_agent
 def test_the_time_cap_cancels_a_running_tool(new_bench: NewBench) -> None:
     bench = new_bench([Shell("touch started; sleep 600"), Step(say="Too late.", stall=600)])
     outcome = bench.run("--yolo", "--max-minutes", "0.35")

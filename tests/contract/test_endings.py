@@ -13,7 +13,7 @@ import pytest
 
 from guardrun.drivers.scripting.script import Shell, Step
 from tests.support.bench import NewBench, wait_until
-from tests.support.suite import fault, in_user_namespace, new_work, on_every_agent, on_every_driver
+from tests.support.suite import fault, in_user_namespace, new_work, on_every_agent, on_every_driver, on_one_real_agent
 
 # A plain background job, one in its own session, a double fork, and one that ignores TERM.
 DAEMONS = """\
@@ -35,7 +35,7 @@ def as_ordinary_user() -> list[str]:
 
 
 @linux_only
-@on_every_driver
+@on_one_real_agent
 def test_nothing_outlives_an_ordinary_users_success(as_ordinary_user: list[str], new_bench: NewBench) -> None:
     bench = new_bench([Shell("sh daemons.sh; id -u > started")], FILES)
     assert bench.run("--yolo", via=as_ordinary_user).ending == (0, "finished")

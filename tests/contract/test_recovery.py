@@ -7,7 +7,7 @@ from pathlib import Path
 
 from guardrun.drivers.scripting.script import Read, Request, Shell, Step, Write
 from tests.support.bench import PROMPT, NewBench
-from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_agent, on_one_real_agent
+from tests.support.suite import CHECK_STATUS, FIX, PROJECT, new_work, on_every_driver, on_one_real_agent
 
 
 @on_one_real_agent
@@ -24,7 +24,7 @@ def test_a_loop_resumes_in_a_fresh_context_with_the_checkpoint(new_bench: NewBen
     assert [text for text in (PROMPT, "progress.txt", "status.sh") if not outcome.requests[-1].holds(text)] == []
 
 
-@on_every_agent
+@on_every_driver
 def test_a_stall_resumes_and_no_token_is_charged_twice(new_bench: NewBench) -> None:
     bench = new_bench([Shell("touch before"), Step(say="Too late.", stall=600), Shell("touch after")])
     outcome = bench.run("--yolo", "--stall-minutes", "0.1", "--auto-resume", "1")

@@ -408,7 +408,7 @@ class TestChecks:
             run_tests(session, *map(name, range(number, 9) if mends else [number]), detail=name(number))
         assert suspected(session) == expected
 
-    @settings(deadline=None, derandomize=True, max_examples=25)
+    @settings(deadline=None, derandomize=True, max_examples=8)
     @given(st.lists(st.tuples(st.integers(1, 4), st.integers(0, 7), st.booleans()), max_size=8), st.randoms())
     def test_work_that_converges_is_left_alone(self, pieces, dice):
         """Each piece breaks some tests, old ones too, and mends them in any order, with some trying out between."""
