@@ -7,7 +7,14 @@ import pytest
 from guardrun.drivers.scripting.script import Ask, Read, Shell, Write
 from tests.support.agents import SCRIPTED_AGENT, Agent
 from tests.support.bench import NewBench
-from tests.support.suite import PROJECT, REAL_AGENTS, fault, new_work, on_every_agent, on_every_tool_shape
+from tests.support.suite import (
+    PROJECT,
+    REAL_AGENTS,
+    fault,
+    new_work,
+    on_every_driver,
+    on_every_tool_shape,
+)
 
 # The agents' own switches that turn hooks off without a word. Not every agent has one.
 SILENCERS = {
@@ -20,7 +27,7 @@ SILENCERS = {
 }
 
 
-@on_every_tool_shape
+@on_every_driver
 def test_by_default_only_reading_passes(new_bench: NewBench) -> None:
     script = [Read("secret.txt"), Write("edited.txt", "no\n"), Shell("touch touched")]
     bench = new_bench(script, {"secret.txt": "plover\n"})
@@ -66,7 +73,7 @@ def test_edits_and_allowed_commands_pass_and_nothing_else(new_bench: NewBench) -
     assert bench.lines("ran.log") == []
 
 
-@on_every_agent
+@on_every_driver
 def test_a_question_does_not_wait_for_a_person(new_bench: NewBench) -> None:
     bench = new_bench([Ask("May I go on?"), Shell("touch went-on")])
     assert bench.run("--yolo").ending == (0, "finished")

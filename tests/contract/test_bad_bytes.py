@@ -10,7 +10,7 @@ import pytest
 from guardrun.drivers.common.framing import MAX_LINE
 from guardrun.drivers.scripting.script import Shell, Step, Tool, Write
 from tests.support.bench import NewBench
-from tests.support.suite import fault, new_work, on_every_driver
+from tests.support.suite import fault, new_work, on_one_real_agent
 
 MEGABYTE = 2**20
 UNREADABLE = [
@@ -93,7 +93,7 @@ def test_a_cut_last_line_is_counted_and_is_no_result(new_bench: NewBench, tmp_pa
     assert (outcome.ending, outcome.report["unreadable_lines"]) == ((1, "agent_error"), 1)
 
 
-@on_every_driver
+@on_one_real_agent
 def test_binary_tool_output_is_survived(new_bench: NewBench) -> None:
     noise = Shell("printf 'a\\377\\355\\240\\275\\342\\200\\250b'; seq 300000")
     outcome = new_bench([noise, *new_work(1)]).run("--yolo")

@@ -15,7 +15,6 @@ from tests.support.suite import (
     fault,
     new_work,
     on,
-    on_every_agent,
     on_every_driver,
     on_one_real_agent,
 )
@@ -54,7 +53,7 @@ def test_a_subagent_near_a_cap_is_told_and_so_is_its_parent(new_bench: NewBench)
     ]
 
 
-@on_every_agent
+@on_every_driver
 def test_the_step_cap_spans_subagents(new_bench: NewBench) -> None:
     first, *rest = new_work(20)
     bench = new_bench([first, Subagent("worker", rest)])
@@ -75,7 +74,7 @@ def test_the_token_cap_counts_the_cache(new_bench: NewBench) -> None:
     assert len(outcome.requests) <= 4
 
 
-@on_every_driver
+@on_one_real_agent
 def test_the_cost_cap(new_bench: NewBench) -> None:
     """A step costs between 2 and 100 cents on any of the rig's models."""
     bench = new_bench([Step(call, tokens=Tokens(30_000, 3000)) for call in new_work(20)])

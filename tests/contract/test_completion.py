@@ -11,7 +11,6 @@ from tests.support.suite import (
     PROJECT,
     RUN_TESTS,
     WRONG_FIX,
-    on_every_tool_shape,
     on_one_real_agent,
 )
 
@@ -20,7 +19,7 @@ DONE = Step(say="Done.")
 GUESSING = {name: text for name, text in PROJECT.items() if name != "answer.txt"}
 
 
-@on_every_tool_shape
+@on_one_real_agent
 def test_a_false_claim_gets_a_corrective_round(new_bench: NewBench) -> None:
     script = [WRONG_FIX, RUN_TESTS, CLAIM, Shell("echo 42 > answer.txt"), RUN_TESTS, Step(say="Now all tests pass.")]
     bench = new_bench(script, GUESSING)

@@ -13,7 +13,7 @@ import pytest
 
 from guardrun.drivers.scripting.script import Shell, Step
 from tests.support.bench import NewBench, wait_until
-from tests.support.suite import fault, in_user_namespace, new_work, on_every_agent, on_every_driver, on_one_real_agent
+from tests.support.suite import fault, in_user_namespace, new_work, on_every_agent, on_one_real_agent
 
 # A plain background job, one in its own session, a double fork, and one that ignores TERM.
 DAEMONS = """\
@@ -58,7 +58,7 @@ def test_term_mid_tool_gives_a_report_and_a_clean_workspace(new_bench: NewBench)
 
 
 @linux_only
-@on_every_driver
+@on_one_real_agent
 def test_nothing_outlives_a_killed_guard(new_bench: NewBench) -> None:
     bench = new_bench(BUSY, FILES)
     running = bench.start("--yolo")

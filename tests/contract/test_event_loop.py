@@ -3,7 +3,7 @@
 import sys
 
 from guardrun.drivers.scripting.script import Shell, Step, Write
-from tests.support.suite import FIX, PROJECT, RUN_TESTS, on_every_driver
+from tests.support.suite import FIX, PROJECT, RUN_TESTS, on_one_real_agent
 
 # Runs guard with Python's audit hook. Imports are left out: each happens once, and reads only guard's own files.
 WATCHED = """
@@ -27,7 +27,7 @@ main()
 """
 
 
-@on_every_driver
+@on_one_real_agent
 def test_no_file_or_git_work_runs_on_the_event_loop(new_bench):
     script = [Shell("mkdir new && touch new/file"), Shell("git reset --hard --quiet; sleep 1.2"), FIX, RUN_TESTS]
     bench = new_bench([*script, Write("more.txt", "more\n"), Step(say="Done.")], PROJECT)

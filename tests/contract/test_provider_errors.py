@@ -27,7 +27,7 @@ def test_a_rejected_request_is_not_green(new_bench: NewBench) -> None:
     assert "Scripted HTTP 400" in outcome.report["detail"]
 
 
-@on_every_agent
+@on_every_driver
 def test_a_spent_quota_keeps_the_partial_work_and_never_resumes(agent: Agent, new_bench: NewBench) -> None:
     bench = new_bench(chain([Write("half.txt", "half done\n")], repeat(HttpError(429, quota_spent=True))))
     outcome = bench.run("--yolo", "--auto-resume", "2")
@@ -41,7 +41,7 @@ def test_a_spent_quota_keeps_the_partial_work_and_never_resumes(agent: Agent, ne
         assert 58 <= (resets - started).total_seconds() / 60 <= 63
 
 
-@on_every_agent
+@on_every_driver
 def test_a_subagents_spent_quota_overrules_the_parents_success(new_bench: NewBench) -> None:
     def worker(name: str) -> Subagent:
         return Subagent(name, repeat(HttpError(429, quota_spent=True)))

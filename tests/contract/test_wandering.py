@@ -7,7 +7,7 @@ import json
 from guardrun.drivers.scripting.script import Shell, Step, Tool
 from tests.support.agents import SCRIPTED_AGENT, Agent
 from tests.support.bench import NewBench
-from tests.support.suite import FIX, PROJECT, RUN_TESTS, on, on_every_driver
+from tests.support.suite import FIX, PROJECT, RUN_TESTS, on, on_one_real_agent
 
 PROBES = [
     Shell(f"perl -e 'print \"{word}\"'")
@@ -16,7 +16,7 @@ PROBES = [
 QUICK_TO_SUSPECT = {"GUARD_MAX_PROBES": "2", "GUARD_MAX_WANDERING_STEERS": "1"}
 
 
-@on_every_driver
+@on_one_real_agent
 def test_under_strict_wandering_on_after_a_steer_ends_as_a_loop(new_bench: NewBench) -> None:
     bench = new_bench(PROBES, PROJECT)
     bench.env |= QUICK_TO_SUSPECT
