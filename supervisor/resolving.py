@@ -11,6 +11,7 @@ from itertools import islice
 from guardrun.drivers.events import PathsResolved
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.homes import config_home, state_home
+from guardrun.supervisor.config.repositories import repository_root
 from guardrun.supervisor.judge.access.notes import HOMES
 from guardrun.supervisor.judge.access.rules.deleting import deletions
 from guardrun.supervisor.judge.analysis.bash import has_wildcard
@@ -35,7 +36,7 @@ def resolved(
         spelled[TEMPORARY] = os.environ.get("TMPDIR") or "/tmp"
         spelled[SETTINGS] = os.path.join(config_home(os.environ), "config.toml")
         spelled[STATE] = os.path.join(state_home(os.environ), "state.db")
-        if repository := _repository_above(folder):
+        if repository := repository_root(os.path.dirname(folder)):
             spelled[REPOSITORY] = repository
     if deleted := [loss.path for loss in deletions(analysis)]:
         spelled |= {
@@ -65,14 +66,6 @@ def _in_environment(path: str) -> str:
     """With the temporary folder in place of its stand-in."""
     folder = os.environ.get("TMPDIR", "")
     return path.replace(IN_TMPDIR, folder or "/", 1).replace(IN_TEMPORARY, folder or "/tmp", 1)
-
-
-def _repository_above(folder: str) -> str | None:
-    while (parent := os.path.dirname(folder)) != folder:
-        if os.path.lexists(os.path.join(parent, ".git")):
-            return parent
-        folder = parent
-    return None
 
 
 def _matches_through_links(globs: Sequence[str], folder: str) -> list[str]:

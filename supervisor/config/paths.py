@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from guardrun.supervisor.config.homes import config_home, state_home
+from guardrun.supervisor.config.repositories import is_repository, repository_root
 
 PROJECT_FILE = ".guard.toml"
 
@@ -19,13 +20,13 @@ def state_folder(env: Mapping[str, str]) -> Path:
 
 
 def project_root(folder: Path) -> Path:
-    return next((candidate for candidate in [folder, *folder.parents] if _is_repository(candidate)), folder)
+    return Path(repository_root(str(folder)) or folder)
 
 
 def repository_of(workspace: Path) -> Path | None:
     """The root of the repository that looks after this folder. One of dotfiles is not the project of a whole home."""
     root = project_root(workspace)
-    if not (root / ".git").exists() or (root != workspace and Path.home().resolve().is_relative_to(root)):
+    if not is_repository(str(root)) or (root != workspace and Path.home().resolve().is_relative_to(root)):
         return None
     return root
 
@@ -36,8 +37,3 @@ def project_config(folder: Path) -> Path:
     root = project_root(folder)
     inside = folders[: folders.index(root) + 1]
     return next((path for path in (place / PROJECT_FILE for place in inside) if path.exists()), root / PROJECT_FILE)
-
-
-def _is_repository(folder: Path) -> bool:
-    """Whether the folder is a git repository. An empty `.git` is none: a sandbox can make those, even in /tmp."""
-    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from guardrun.supervisor.config.repositories import is_repository
 from guardrun.supervisor.journal.git import Git, GitFailed
 from guardrun.supervisor.judge.access.rules.losses import STASH, UNIGNORED, UNTRACKED, WORKTREE, Loss
 
@@ -22,7 +23,7 @@ def holds_work(loss: Loss, folder: str, are_own: AreOwn | None = None) -> bool |
     """Whether work would be lost that is not known to be the agent's. None if git cannot say, or not in time."""
     here = Path(os.path.realpath(folder))
     roots = [here] if loss.of == WORKTREE else [here, *here.parents]
-    root = next((each for each in roots if os.path.lexists(each / ".git")), None)
+    root = next((each for each in roots if is_repository(str(each))), None)
     if root is None:
         return None
     try:

@@ -19,6 +19,7 @@ def passes(request, tmp_path, monkeypatch):
     workspace = root / "repo" / "work"
     for folder in (workspace, root / "repo" / ".git", root / "home", root / "dir"):
         folder.mkdir(parents=True)
+    (root / "repo" / ".git" / "HEAD").write_text("ref: refs/heads/main\n")
     (root / "link").symlink_to(workspace)
     (root / "dir" / "linked").symlink_to(root / "home" / ".bashrc")
     for name, value in {
@@ -149,3 +150,8 @@ def test_the_agents_own_plans_and_notes_pass(passes, tmp_path, monkeypatch, text
     (tmp_path / "moved").symlink_to(tmp_path / "home/dotfiles")
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "moved"))
     assert passes(text, kind) == is_note
+
+
+def test_an_empty_git_folder_that_a_sandbox_left_is_no_repository(passes, tmp_path):
+    (tmp_path / ".git").mkdir()
+    assert passes("echo a > $TMPDIR/out")
