@@ -1,11 +1,13 @@
 """The manual's commands, settings, code and links are checked against the product."""
 
+import json
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 import typer.main
+import yaml
 
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.endings import EXIT_CODES
@@ -78,10 +80,14 @@ def test_the_table_of_versions_and_credentials_is_that_of_the_specs():
     ]
 
 
-def test_the_actions_page_names_the_credentials_of_what_it_installs():
-    page = (ROOT / "docs/github-action.md").read_text()
-    names = [name for each in PROGRAMS.values() if each.registry == "npm" for name in each.key_variables]
-    assert [name for name in names if f"`{name}`" not in page] == []
+def test_every_input_and_output_of_the_action_is_on_its_page():
+    action, page = yaml.safe_load((ROOT / "action.yml").read_text()), (ROOT / "docs/unattended.md").read_text()
+    assert [name for name in (*action["inputs"], *action["outputs"]) if f"`{name}`" not in page] == []
+
+
+def test_every_key_of_the_report_is_on_its_page():
+    schema, page = json.loads((ROOT / "docs/report.schema.json").read_text()), (ROOT / "docs/reports.md").read_text()
+    assert [name for name in schema["properties"] if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("example", blocks("toml"))
@@ -106,6 +112,7 @@ def test_links_lead_somewhere(page):
         headings = re.findall(r"(?m)^#+ (.+)$", FENCE.sub("", path.read_text()))
         return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
+    assert len(set(anchors(page))) == len(anchors(page)), "Two headings share an anchor."
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
         assert target.exists(), name
