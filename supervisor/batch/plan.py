@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.batch import taskfile
-from guardrun.supervisor.batch.branch_names import BranchNames
 from guardrun.supervisor.batch.problems import Problems
 from guardrun.supervisor.batch.shards import Shard
 from guardrun.supervisor.branch import names
+from guardrun.supervisor.branch.names import BranchNames
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.fallbacks import fallback_named
 from guardrun.supervisor.config.fitness import fit_to_run

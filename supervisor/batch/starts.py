@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.batch.attempts import Attempt
-from guardrun.supervisor.batch.branch_names import BranchNames
 from guardrun.supervisor.batch.folder import BatchFolder
 from guardrun.supervisor.batch.plan import Task
 from guardrun.supervisor.batch.problems import Problems
-from guardrun.supervisor.branch.names import HEADS, tip_of
+from guardrun.supervisor.branch.names import BranchNames, tip_of
 from guardrun.supervisor.config.paths import repository_of
 from guardrun.supervisor.journal import shelf
-from guardrun.supervisor.journal.git import Git, GitFailed
+from guardrun.supervisor.journal.git import HEADS, Git, GitFailed
 from guardrun.supervisor.live.workspace.protection import Protection
 from guardrun.supervisor.recorded.recovery import checkpoint_of
 

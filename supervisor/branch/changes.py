@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable
 from pathlib import Path, PurePath
 
-from guardrun.supervisor.branch.making import GITLINK, index_entries
+from guardrun.supervisor.branch.index import index_entries
 from guardrun.supervisor.branch.record import Part, Record
 from guardrun.supervisor.journal.generated import is_generated
-from guardrun.supervisor.journal.git import Git, GitFailed
+from guardrun.supervisor.journal.git import GITLINK, Git, GitFailed
 
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox"}
 

@@ -8,14 +8,13 @@ from __future__ import annotations
 import re
 import shutil
 from pathlib import Path
-from typing import NamedTuple
 
 from guardrun.supervisor.branch.including import copy_included
-from guardrun.supervisor.branch.names import HEADS, tip_of
+from guardrun.supervisor.branch.index import gitlinks
+from guardrun.supervisor.branch.names import tip_of
 from guardrun.supervisor.branch.record import Part, Record
-from guardrun.supervisor.journal.git import Git, make_git_folder
+from guardrun.supervisor.journal.git import HEADS, Git, make_git_folder
 
-GITLINK = "160000"
 # These describe the user's own folder or its format.
 _NOT_COPIED = re.compile(
     r"core\.(repositoryformatversion|bare|worktree|sparse.*|splitindex|fsmonitor.*|untrackedcache|logallrefupdates)"
@@ -24,26 +23,11 @@ _NOT_COPIED = re.compile(
 _COPIED_REFS = (HEADS, "refs/tags/", "refs/remotes/")
 
 
-class IndexEntry(NamedTuple):
-    mode: str
-    id: str
-
-
 def make(record: Record) -> list[str]:
     """Returns notes for the user. Raises GitFailed or OSError."""
     notes = _make_part(record, "", record.start)
     record.included = copy_included(Path(record.origin), record.tree, Path(record.workspace))
     return notes
-
-
-def index_entries(git: Git) -> dict[str, IndexEntry]:
-    entries = (entry.partition("\t") for entry in git.paths("ls-files", "-z", "--stage"))
-    return {path: IndexEntry(*about.split()[:2]) for about, _, path in entries}
-
-
-def gitlinks(git: Git) -> dict[str, str]:
-    """The commit of each submodule in the index, by its path."""
-    return {path: entry.id for path, entry in index_entries(git).items() if entry.mode == GITLINK}
 
 
 def _make_part(record: Record, path: str, commit: str) -> list[str]:
@@ -95,15 +79,14 @@ def _make_repository(original: Git, source: Path, folder: Path, refs: list[str])
 
 def _settings_of(original: Git, source: Path) -> str:
     """The repository's own, and the identity that an `includeIf` may give it for where it lies."""
-    fields, lines = original.paths("config", "--list", "--show-scope", "-z"), []
-    for scope, entry in zip(fields[::2], fields[1::2], strict=True):
-        key, has_value, value = entry.partition("\n")
+    lines = []
+    for scope, key, value in original.config():
         if key == "core.hookspath" and Path(value).is_relative_to(source):
             value = str(Path(value).relative_to(source))
         if (scope in ("local", "worktree") or key.startswith("user.")) and not _NOT_COPIED.fullmatch(key):
             section, *middle, name = key.split(".")
             header = f"{section} {_quoted('.'.join(middle))}" if middle else section
-            lines.append(f"[{header}]\n\t{name} = {_quoted(value if has_value else 'true')}\n")
+            lines.append(f"[{header}]\n\t{name} = {_quoted(value)}\n")
     return "".join(lines)
 
 

@@ -4,14 +4,37 @@ from __future__ import annotations
 
 import os
 import re
+import unicodedata
+from collections.abc import Sequence
 
-from guardrun.supervisor.journal.git import Git
+from guardrun.supervisor.journal.git import HEADS, Git
 
 AUTO = "auto"
-HEADS = "refs/heads/"
 _LONGEST = 200
 # What `git check-ref-format --branch` refuses. Asking git would cost a batch a process for each task.
 _INVALID = r"[\0- \x7f~^:?*\[\\]|\.\.|@\{|//|^[-/]|[/.]$|(^|/)\.|\.lock(/|$)|^(HEAD|@)$|^refs/"
+
+
+class BranchNames:
+    """Says which further names have room. Branches are files, so `guard` and `guard/x` rule each other out."""
+
+    def __init__(self, branches: Sequence[str] = ()) -> None:
+        self._files: dict[str, str] = {}
+        self._folders: dict[str, str] = {}
+        for branch in branches:
+            self.add(branch)
+
+    def add(self, branch: str) -> None:
+        *folders, file = _prefixes(branch)
+        self._files[file] = branch
+        self._folders |= dict.fromkeys(folders, branch)
+
+    def has(self, branch: str) -> bool:
+        return self._files.get(folded(branch)) == branch
+
+    def clashing(self, branch: str) -> str | None:
+        prefixes = _prefixes(branch)
+        return next(filter(None, map(self._files.get, prefixes)), self._folders.get(prefixes[-1]))
 
 
 def objection(name: str) -> str | None:
@@ -28,12 +51,8 @@ def made_up(task: str) -> str:
     return f"guard/{words or 'task'}-{os.urandom(3).hex()}"
 
 
-def clashing(git: Git, name: str) -> str | None:
-    """The branch that leaves no room for this one. Branches are files, so `guard` rules out `guard/x`."""
-    wanted = f"{name.lower()}/"  # Some disks ignore case.
-    existing = git.lines("for-each-ref", "--format=%(refname:lstrip=2)", HEADS)
-    found = (each for each in existing if wanted.startswith(f"{each.lower()}/") or each.lower().startswith(wanted))
-    return next(found, None)
+def branches_in(git: Git) -> BranchNames:
+    return BranchNames(git.lines("for-each-ref", "--format=%(refname:lstrip=2)", HEADS))
 
 
 def tip_of(git: Git, revision: str) -> str | None:
@@ -47,3 +66,13 @@ def contains(git: Git, tip: str, commit: str) -> bool:
 def checked_out_in(git: Git, name: str) -> str:
     """The working tree that is on this branch, if one is."""
     return "".join(git.lines("for-each-ref", "--format=%(worktreepath)", HEADS + name))
+
+
+def folded(name: str) -> str:
+    """The same for any two names that some disk takes for one."""
+    return unicodedata.normalize("NFKD", name.casefold()).casefold()
+
+
+def _prefixes(branch: str) -> list[str]:
+    parts = folded(branch).split("/")
+    return ["/".join(parts[: end + 1]) for end in range(len(parts))]

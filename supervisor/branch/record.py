@@ -105,10 +105,13 @@ def read_record(folder: Path) -> Record | None:
         stored = json.loads((folder / _FILE).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
-    if stored.pop("version") != VERSION:
-        raise ValueError(f"{folder} was made by a later guard")
-    parts, saved = [Part(**part) for part in stored["parts"]], stored["saved"] and Saved(**stored["saved"])
-    return Record(**stored | {"parts": parts, "saved": saved})
+    try:
+        if stored.pop("version") != VERSION:
+            raise ValueError(f"{folder} was made by a later guard")
+        parts, saved = [Part(**part) for part in stored["parts"]], stored["saved"] and Saved(**stored["saved"])
+        return Record(**stored | {"parts": parts, "saved": saved})
+    except (LookupError, TypeError, AttributeError):
+        raise ValueError(f"{folder / _FILE} is damaged") from None
 
 
 def forget(folder: Path) -> None:

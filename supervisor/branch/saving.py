@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from guardrun.reports.plain import listed
 from guardrun.supervisor.branch import changes, names
-from guardrun.supervisor.branch.making import GITLINK, gitlinks
-from guardrun.supervisor.branch.names import HEADS, contains, tip_of
+from guardrun.supervisor.branch.index import gitlinks
+from guardrun.supervisor.branch.names import contains, tip_of
 from guardrun.supervisor.branch.ownership import as_its_owner
 from guardrun.supervisor.branch.record import Part, Record, Saved, SlowGit
-from guardrun.supervisor.journal.git import Git, GitFailed
+from guardrun.supervisor.journal.git import GITLINK, HEADS, Git, GitFailed
 
 _UNFINISHED = "Guard-Status: unfinished"
 _NOBODY = {"NAME": "guard", "EMAIL": "guard@localhost"}
@@ -142,7 +142,7 @@ class _Saver:
             is_own = record.continues and name == record.branch and tip == part.start
             if tip == part.result:
                 break
-            if not names.checked_out_in(git, name) and (is_own or not names.clashing(git, name)):
+            if not names.checked_out_in(git, name) and (is_own or not names.branches_in(git).clashing(name)):
                 git.run("update-ref", "-m", f"guard: run {record.run_id}", HEADS + name, part.result, tip or "")
                 break
         return name

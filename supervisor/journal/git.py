@@ -8,7 +8,10 @@ import os
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+HEADS = "refs/heads/"
+GITLINK = "160000"  # The mode of a submodule.
 # A file-system monitor would be a daemon that outlives the run, and a partial clone would fetch what it lacks.
 _SETTINGS = ("core.fsmonitor=false", "core.hooksPath=/dev/null", "core.splitIndex=false", "protocol.allow=never")
 WITHOUT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}  # Where filters are defined.
@@ -17,6 +20,12 @@ _running: set[subprocess.Popen[bytes]] = set()
 
 class GitFailed(Exception):
     pass
+
+
+class ConfigEntry(NamedTuple):
+    scope: str
+    key: str  # In lower case, but for a subsection.
+    value: str
 
 
 class Git:
@@ -56,6 +65,15 @@ class Git:
     def paths(self, *arguments: str, given: bytes = b"") -> list[str]:
         """For a command that is given `-z`."""
         return os.fsdecode(self.run(*arguments, given=given)).split("\0")[:-1]
+
+    def config(self) -> list[ConfigEntry]:
+        """What its files set. Of two entries with one key the later stands, and a key alone means `true`."""
+        fields, entries = self.paths("config", "--list", "--show-scope", "-z"), []
+        for scope, entry in zip(fields[::2], fields[1::2], strict=True):
+            key, has_value, value = entry.partition("\n")
+            if scope != "command":
+                entries.append(ConfigEntry(scope, key, value if has_value else "true"))
+        return entries
 
     @contextlib.contextmanager
     def started(self, *arguments: str, stderr: int = subprocess.DEVNULL) -> Iterator[subprocess.Popen[bytes]]:

@@ -10,13 +10,12 @@ from pathlib import Path
 
 from guardrun.reports.report import GitState
 from guardrun.supervisor.config.paths import repository_of
-from guardrun.supervisor.journal.git import Git, GitFailed, make_git_folder
+from guardrun.supervisor.journal.git import GITLINK, HEADS, Git, GitFailed, make_git_folder
 from guardrun.supervisor.journal.ignoring import IgnoreRules
 
-_BRANCHES = "refs/heads/"
 _STASH = "refs/stash"
 _MAX_BRANCHES = 50
-_SUBMODULE = "160000"  # Its mode.
+_ABOUT_RULES = ("core.excludesfile", "core.attributesfile", "core.ignorecase")
 
 
 class Repository:
@@ -83,7 +82,7 @@ class Repository:
             answers = self._git.paths("check-attr", "-z", "--stdin", "filter", given=os.fsencode("\0".join(paths)))
         except GitFailed:
             return list(paths)
-        submodules = tuple(line.partition("\t")[2] + "/" for line in folders if line.startswith(_SUBMODULE))
+        submodules = tuple(line.partition("\t")[2] + "/" for line in folders if line.startswith(GITLINK))
         filters = zip(paths, answers[2::3], strict=True)
         return [path for path, name in filters if name in ("unspecified", "unset") and not path.startswith(submodules)]
 
@@ -94,11 +93,11 @@ class Repository:
             commits = self._new_commits(refs, current)
         except GitFailed:
             return GitState(self._base)
-        branch = current.removeprefix(_BRANCHES) or None
+        branch = current.removeprefix(HEADS) or None
         if commits and branch not in commits:
             branch = max(commits, key=commits.__getitem__)
         left_stash = refs.get(_STASH) not in (None, self._refs_at_start.get(_STASH), *self._stashes_at_start)
-        detached_from = "" if current else self._branch_at_start.removeprefix(_BRANCHES)
+        detached_from = "" if current else self._branch_at_start.removeprefix(HEADS)
         return GitState(self._base, refs.get("HEAD"), branch, commits, left_stash, detached_from or None)
 
     def close(self) -> None:
@@ -106,16 +105,16 @@ class Repository:
 
     def _checked_out(self) -> str:
         """The branch's full name, or "" if HEAD is detached."""
-        return os.fsdecode(self._git.run("symbolic-ref", "--quiet", "HEAD", allowed=(0, 1))).strip()
+        return "".join(self._git.lines("symbolic-ref", "--quiet", "HEAD", allowed=(0, 1)))
 
     def _refs(self) -> dict[str, str]:
-        listed = os.fsdecode(self._git.run("show-ref", "--head", allowed=(0, 1))).split("\n")[:-1]
+        listed = self._git.lines("show-ref", "--head", allowed=(0, 1))
         return {name: commit for commit, _, name in (line.partition(" ") for line in listed)}
 
     def _new_commits(self, refs: Mapping[str, str], current: str) -> dict[str, int]:
         """By branch: the commits that change files, and that were neither here at the start nor fetched since."""
         moved = [name for name in refs if refs[name] != self._refs_at_start.get(name)]
-        own = [name for name in moved if name.startswith(_BRANCHES) or (name == "HEAD" and not current)]
+        own = [name for name in moved if name.startswith(HEADS) or (name == "HEAD" and not current)]
         if not own:
             return {}
         fetched = [refs[name] for name in moved if name.startswith("refs/remotes/") and not self._was_pushed(name)]
@@ -124,7 +123,7 @@ class Repository:
         for name in self._not_in_other_worktrees(own)[:_MAX_BRANCHES]:
             asked = f"{refs[name]}\n{known}--\n.\n".encode()
             if count := int(self._git.run("rev-list", "--count", "--ignore-missing", "--stdin", given=asked)):
-                counts[name.removeprefix(_BRANCHES)] = count
+                counts[name.removeprefix(HEADS)] = count
         return counts
 
     def _was_pushed(self, remote_ref: str) -> bool:
@@ -132,7 +131,7 @@ class Repository:
 
     def _not_in_other_worktrees(self, names: list[str]) -> list[str]:
         """Branches are shared between worktrees, and whoever works in another one is not this run."""
-        listed = self._git.lines("for-each-ref", "--format=%(refname) %(HEAD) %(worktreepath)", _BRANCHES)
+        listed = self._git.lines("for-each-ref", "--format=%(refname) %(HEAD) %(worktreepath)", HEADS)
         elsewhere = {name for name, _, rest in (line.partition(" ") for line in listed) if rest[0] != "*" and rest[2:]}
         return [name for name in names if name not in elsewhere]
 
@@ -141,6 +140,6 @@ class Repository:
             with contextlib.suppress(OSError):
                 shutil.copyfile(self._info / name, self.own_folder / "info" / name)
         with contextlib.suppress(GitFailed):
-            wanted = r"^core\.(excludesfile|attributesfile|ignorecase)$"
-            for setting in self._git.paths("config", "-z", "--get-regexp", wanted):
-                Git(self.own_folder, self.root).run("config", *setting.split("\n", 1))
+            for _, key, value in self._git.config():
+                if key in _ABOUT_RULES:
+                    Git(self.own_folder, self.root).run("config", key, value)

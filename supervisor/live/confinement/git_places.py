@@ -37,20 +37,16 @@ def git_places(workspace: Path) -> GitPlaces:
     git = Git(root / ".git", root)
     try:
         own, common = ((root / line).resolve() for line in git.lines("rev-parse", "--git-dir", "--git-common-dir"))
-        fields = git.paths("config", "--list", "--show-scope", "-z")
+        config = {entry.key: entry.value for entry in git.config()}
     except (GitFailed, ValueError) as error:
         return GitPlaces(fault=str(error))
-    entries = (
-        entry.partition("\n") for scope, entry in zip(fields[::2], fields[1::2], strict=True) if scope != "command"
-    )
-    config = {key: value for key, _, value in entries}
     settings = [folder / name for folder in (own, common, *_submodules_in(common)) for name in _SETTINGS]
     if hooks := config.get("core.hookspath"):
         settings.append(root / os.path.expanduser(hooks))
     if own != common:  # The other checkouts are not this run's.
         others = [folder for folder in common.glob("worktrees/*") if folder != own]
         settings += [root / ".git", own / "commondir", common / "HEAD", common / "index", *others]
-    signs = any(config.get(key, "false").lower() not in ("false", "no", "off", "0") for key in SIGNING)
+    signs = any(config.get(key, "").lower() not in ("", "false", "no", "off", "0") for key in SIGNING)
     excludes_file = config.get("core.excludesfile", "")
     return GitPlaces(git, root, (own, common), common / "hooks", tuple(settings), signs, excludes_file)
 

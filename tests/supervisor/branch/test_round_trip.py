@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.branch import names
+from guardrun.supervisor.branch import names, orphans
 from guardrun.supervisor.branch.changes import note_prepared
 from guardrun.supervisor.branch.including import copy_included, relocated
 from guardrun.supervisor.branch.making import make
@@ -224,7 +224,12 @@ def test_a_name_is_refused_if_git_would_refuse_it(repo, name):
 
 @pytest.mark.parametrize(
     ("prepare", "words"),
-    [("git branch guard", "exists"), ("rm -rf .git", "git init"), ("rm -rf .git; git init", "no commit")],
+    [
+        ("git branch guard", "exists"),
+        ("git branch Guard/X/y", "exists"),
+        ("rm -rf .git", "git init"),
+        ("rm -rf .git; git init", "no commit"),
+    ],
 )
 def test_a_run_that_could_leave_no_branch_does_not_start(repo, prepare, words):
     sh(repo, prepare)
@@ -239,3 +244,11 @@ def test_a_checkout_gets_the_ignored_settings_of_its_workspace_and_the_folders_a
         (repo / name).touch()
     (repo / ".git/info/exclude").write_text(".claude\n.codex\n")
     assert sorted(copy_included(repo, repo.parent / "tree", repo / "p[1]")) == wanted
+
+
+@pytest.mark.parametrize("damage", ["{", "{}", "[]", "5", '{"version": 1}', '{"version": 2}'])
+def test_a_checkout_whose_record_cannot_be_read_is_left_and_stops_no_other_run(repo, damage):
+    record = checked_out(repo)
+    Path(record.folder, "record.json").write_text(damage)
+    orphans.recover(repo.parent / "state")
+    assert (record.tree / "a").exists()

@@ -42,6 +42,12 @@ def test_the_digest_moves_exactly_when_content_that_counts_does(script, changed,
     assert b"key" not in run.patch
 
 
+def test_a_setting_without_a_value_hides_none_of_the_later_ones(tmp_path):
+    (tmp_path / "ignore").write_text("NOTES\n")
+    sh(f"printf '[core]\\nignoreCase\\nexcludesFile = {tmp_path}/ignore\\n' >> .git/config")
+    assert after("touch notes new").stock.changed_files == ["new"]
+
+
 def test_taking_a_change_back_restores_the_digest(size):
     run, digests = TrackedRun(), []
     for script in ("mkdir -p new/deep", "echo x > new/deep/file; echo x > src/a", "rm new/deep/file; echo a > src/a"):
