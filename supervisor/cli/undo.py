@@ -21,8 +21,9 @@ from guardrun.supervisor.journal.generated import is_generated
 from guardrun.supervisor.journal.history import INHERITED_GREEN, History
 from guardrun.supervisor.journal.opening import OpenJournal
 from guardrun.supervisor.journal.patch import diffs_of
+from guardrun.supervisor.journal.restoring import Undone
 from guardrun.supervisor.journal.store import MB
-from guardrun.supervisor.journal.undo import Undone, carry_out, remove_leftovers
+from guardrun.supervisor.journal.undo import carry_out, remove_leftovers
 from guardrun.supervisor.journal.undo_plan import Plan, Planner, Wanted
 
 _MAX_DIFF = 1024 * MB

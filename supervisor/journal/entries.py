@@ -5,6 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import stat
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 Stamp = tuple[int, int, int, int, int]
@@ -69,6 +71,12 @@ def as_git_sees(entry: Entry | None) -> tuple[str, str] | None:
     return None if entry is None or entry.is_folder else (entry.git_mode, entry.content)
 
 
+def digest_of(entries: Mapping[str, Entry | None]) -> str:
+    """Equal where git would see the same at each of these paths."""
+    state = sorted((path, as_git_sees(entry)) for path, entry in entries.items())
+    return hashlib.sha256(ascii(state).encode()).hexdigest()[:16]
+
+
 def file_stamp(status: os.stat_result) -> Stamp:
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns
 
@@ -85,6 +93,10 @@ def folder_entry(stamp: Stamp) -> Entry:
     return Entry(stamp[0], _FOLLOWED if is_followed_folder(stamp) else _UNFOLLOWED)
 
 
+def plain_folder(mode: int) -> Entry:
+    return Entry(mode, _FOLLOWED)
+
+
 def unread_entry(stamp: Stamp, *, with_change_time: bool = False) -> Entry:
     """A file known by its stamp alone. Without the change time, it is still the same file after a move."""
     mode, size, modified, inode, changed = stamp
@@ -94,6 +106,18 @@ def unread_entry(stamp: Stamp, *, with_change_time: bool = False) -> Entry:
 def fits(stamp: Stamp, entry: Entry | None) -> bool:
     """Whether the entry is that of an unread file with this stamp."""
     return entry in (unread_entry(stamp), unread_entry(stamp, with_change_time=True))
+
+
+def inside(root: Path, paths: Iterable[str]) -> list[str]:
+    """Those of these absolute paths that lie below the root, relative to it."""
+    prefix = os.path.join(root, "")
+    return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+
+
+def is_beyond_a_link(path: str) -> bool:
+    """Whether a folder above this absolute path is a link, so that the path names some other file."""
+    folder = os.path.dirname(path)
+    return os.path.realpath(folder) != folder
 
 
 def read(path: str) -> bytes:

@@ -169,6 +169,11 @@ def line_of(record: Json) -> bytes:
     return b"\n" + json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
+def append(descriptor: int, *records: Json) -> None:
+    with open(descriptor, "ab", closefd=False) as file:
+        file.write(b"".join(map(line_of, records)))
+
+
 def records_in(data: bytes) -> list[Json]:
     records = []
     for line in filter(None, data.split(b"\n")):

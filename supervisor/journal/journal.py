@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 import shutil
 import threading
@@ -16,7 +15,7 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.reports.folders import make_private_folder
 from guardrun.supervisor.journal import history, shelf
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import Change, Entry, Stamp, as_git_sees, fits
+from guardrun.supervisor.journal.entries import Change, Entry, Stamp, digest_of, fits, inside
 from guardrun.supervisor.journal.green import GreenStates
 from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, INHERITED_GREEN, History, Point
 from guardrun.supervisor.journal.ignoring import is_rule_file
@@ -70,7 +69,7 @@ class Journal:
 
     def begin(self, named: Iterable[str] = ()) -> None:
         """Take the baseline, or raise TooLarge. The absolute paths that are `named` are followed anywhere."""
-        self._baseline.begin(self._tree, self._scope, self.repository, self._inside(named))
+        self._baseline.begin(self._tree, self._scope, self.repository, inside(self.root, named))
         self.store.set_aside = self._baseline.held_bytes
         recent = self._looked_at - 2 * 10**9
         self._reader.unsettled = {
@@ -159,7 +158,7 @@ class Journal:
         with self._lock:
             self.save_baseline()
             self._by_verify = False
-            for path in self._inside(writes) if by_edit_tool else ():
+            for path in inside(self.root, writes) if by_edit_tool else ():
                 self._edited.add(path)
                 self._follow_by_name(path)
             span = {"id": call_id, "at": time.time_ns(), "writes": list(writes), "acts": acts}
@@ -230,8 +229,7 @@ class Journal:
         """Equal for equal content of the files that count, as of the last look."""
         with self._lock:
             if self._digest is None:
-                state = sorted((path, as_git_sees(each.after)) for path, each in self._net.items() if each.is_work)
-                self._digest = hashlib.sha256(ascii(state).encode()).hexdigest()[:16]
+                self._digest = digest_of({path: each.after for path, each in self._net.items() if each.is_work})
             return self._digest
 
     def hurry(self, seconds: float) -> None:
@@ -311,10 +309,6 @@ class Journal:
         if path in self._tree.named and self._is_saved:
             self._save_start(self._baseline.dump([path]), [path])
 
-    def _inside(self, paths: Iterable[str]) -> list[str]:
-        prefix = os.path.join(self.root, "")
-        return [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
-
     def _add_point(self, point: Point) -> None:
         if point.changes:
             self._net, self._digest = history.net([Point(point.call, self._net), point], anyones=True), None
@@ -339,16 +333,14 @@ class Journal:
         self.history.add(record)
         self._neighbours.own.add(record)
         try:
-            with open(self._file, "ab", closefd=False) as file:
-                file.write(history.line_of(record))
+            history.append(self._file, record)
         except OSError as error:
             self.fault = error.strerror
 
     def _save_start(self, baseline: Json, named: Iterable[str]) -> None:
         try:
-            with open(
-                os.open(self.folder / SPARE / START, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab"
-            ) as file:
+            descriptor = os.open(self.folder / SPARE / START, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            with open(descriptor, "ab") as file:
                 file.write(history.line_of(baseline | {"named": list(named)}))
         except OSError as error:
             self.fault = error.strerror

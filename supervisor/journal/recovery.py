@@ -28,14 +28,13 @@ def finish(folder: Path, past: History, descriptor: int) -> None:
     """Record what the last call changed, and seal the journal, whose lock the caller holds."""
     spare = folder / SPARE
     saved = history.records_in((spare / START).read_bytes()) if (spare / START).exists() else []
-    records = []
-    if saved and os.path.isdir(past.root):  # Or else it was killed before its agent started.
-        records = _last_look(folder, past, saved)
-    elif saved:
+    if not saved:  # It was killed before its agent started.
+        records = [history.end_record(len(past.points), {})]
+    elif os.path.isdir(past.root):
+        records = [*_last_look(folder, past, saved), history.end_record(len(past.points) + 1, {})]
+    else:
         return  # The workspace may be on a disk that is not there just now.
-    records.append(history.end_record(len(past.points) + bool(records), {}))
-    with open(descriptor, "ab", closefd=False) as file:
-        file.write(b"".join(map(history.line_of, records)))
+    history.append(descriptor, *records)
     os.fsync(descriptor)
     for record in records:
         past.add(record)
@@ -74,7 +73,8 @@ def _last_look(folder: Path, past: History, saved: list[Json]) -> list[Json]:
         for path, stamp in in_reading_order(tree.scanned_moves()):
             if stamp and path in known and (fits(stamp, known[path].after) or blame.is_late(path)):
                 continue  # If it is late, an undo finds that it is not as the run left it.
-            ignored, edited = known[path][2:4] if path in known else (scope.is_ignored(path), False)
+            ignored = known[path].ignored if path in known else scope.is_ignored(path)
+            edited = path in known and known[path].edited
             if found := reader.compare(path, stamp, ignored=ignored and not edited):
                 blame.add(path, Change(*found, ignored, edited), stamp)
         return [

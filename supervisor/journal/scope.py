@@ -6,13 +6,13 @@ import contextlib
 import os
 import posixpath
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.supervisor.journal.entries import Stamp, is_followed_folder
+from guardrun.supervisor.journal.entries import Stamp, inside, is_followed_folder
 from guardrun.supervisor.journal.git import GitFailed
 from guardrun.supervisor.journal.repository import Repository
 
@@ -39,7 +39,7 @@ class Scope:
 
     def __init__(self, root: Path, repository: Repository | None, boundaries: Boundaries) -> None:
         self._root, self._repository, self._boundaries = root, repository, boundaries
-        self._untracked_only = self._inside(boundaries.untracked_only)
+        self._untracked_only = inside(root, boundaries.untracked_only)
         self.tracked: set[str] = set()
         self._tracked_folders: set[str] = set()
         self._index_seen: tuple[int, int] | None = None
@@ -50,7 +50,7 @@ class Scope:
         self._room = _ENTRIES_OF_ALL
         self.reread_index()
         untracked = {path for path in self._untracked_only if not self._is_tracked(path)}
-        self.left_out = self._inside(boundaries.own) | untracked
+        self.left_out = untracked.union(inside(root, boundaries.own))
 
     def is_ignored(self, path: str) -> bool:
         if path in self.ignored_at_start:
@@ -145,7 +145,3 @@ class Scope:
             return False
         self._room -= count
         return True
-
-    def _inside(self, paths: Iterable[str]) -> set[str]:
-        prefix = os.path.join(self._root, "")
-        return {path.removeprefix(prefix) for path in paths if path.startswith(prefix)}

@@ -11,9 +11,9 @@ import os
 import stat
 from collections.abc import Mapping
 
-from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, folder_entry, id_of_file
+from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, id_of_file, is_beyond_a_link, plain_folder
 from guardrun.supervisor.journal.journal import Journal
-from guardrun.supervisor.journal.undo import replace_files
+from guardrun.supervisor.journal.restoring import replace_files
 
 
 class SwapFailed(Exception):
@@ -72,11 +72,11 @@ class Swap:
 
     def _found(self, path: str) -> Entry | None:
         full = f"{self._root}/{path}"
-        if os.path.realpath(os.path.dirname(full)) != os.path.dirname(full) or not os.path.lexists(full):
+        if is_beyond_a_link(full) or not os.path.lexists(full):
             return None
         mode = os.lstat(full).st_mode
         if stat.S_ISDIR(mode):
-            return folder_entry((mode, 0, 0, 0, 0))
+            return plain_folder(mode)
         with contextlib.suppress(OSError):
             if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
                 return Entry(mode, id_of_file(full))

@@ -15,7 +15,7 @@ from guardrun.supervisor.journal.scope import Scope
 
 MAX_ENTRIES = 1_000_000
 WATCHED_FROM = 1000  # Entries. A smaller tree is scanned whole in a few milliseconds.
-_NEVER = frozenset({".git", "__pycache__"})
+NEVER_SCANNED = frozenset({".git", "__pycache__"})
 _MAX_FOLDER_EVENTS = 20  # Each costs a pass over all paths, so past this one scan is quicker.
 
 Moves = dict[str, Stamp | None]  # None for a path that is gone.
@@ -73,7 +73,7 @@ class Tree:
 
     def _hinted_moves(self, hints: set[str]) -> Moves | None:
         """None if scanning everything is quicker."""
-        hints = {path for path in hints - self._scope.left_out if posixpath.basename(path) not in _NEVER}
+        hints = {path for path in hints - self._scope.left_out if posixpath.basename(path) not in NEVER_SCANNED}
         if sum(1 for path in hints if is_followed_folder(self.stamps.get(path))) > _MAX_FOLDER_EVENTS:
             return None
         moved: Moves = {}
@@ -145,7 +145,7 @@ class Tree:
         try:
             for name in os.listdir(descriptor):
                 path = prefix + name
-                if name in _NEVER or path in left_out:
+                if name in NEVER_SCANNED or path in left_out:
                     continue
                 try:
                     status = os.lstat(name, dir_fd=descriptor)
@@ -184,7 +184,7 @@ class Tree:
         while path := posixpath.dirname(path):
             if path in self._scope.left_out:
                 return False
-            if posixpath.basename(path) in _NEVER:
+            if posixpath.basename(path) in NEVER_SCANNED:
                 return True
             if path in self.stamps:
                 return stat.S_ISDIR(self.stamps[path][0]) and not self._is_followed(path)

@@ -11,13 +11,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, file_stamp, fits, folder_entry, id_of_file
+from guardrun.supervisor.journal.entries import (
+    UNREAD,
+    Change,
+    Entry,
+    file_stamp,
+    fits,
+    id_of_file,
+    is_beyond_a_link,
+    plain_folder,
+)
 from guardrun.supervisor.journal.generated import is_generated
 from guardrun.supervisor.journal.history import History, net
 from guardrun.supervisor.journal.store import Store
 
 Wanted = Mapping[str, Entry | None]
-_PLAIN_FOLDER = folder_entry((stat.S_IFDIR | 0o755, 0, 0, 0, 0))
+_PLAIN_FOLDER = plain_folder(stat.S_IFDIR | 0o755)
 
 
 class Restoration(NamedTuple):
@@ -167,7 +176,7 @@ class Planner:
         """None too for what lies beyond a link, which is some other file."""
         full = os.path.join(self._root, path)
         try:
-            return os.lstat(full) if os.path.realpath(os.path.dirname(full)) == os.path.dirname(full) else None
+            return None if is_beyond_a_link(full) else os.lstat(full)
         except OSError as error:
             if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
                 return None

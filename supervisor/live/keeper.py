@@ -258,7 +258,10 @@ class Keeper:
         while self._litter:
             path = self._litter.pop()
             with contextlib.suppress(OSError):
-                os.unlink(path) if os.path.isfile(path) and not os.path.getsize(path) else os.rmdir(path)
+                if os.path.isfile(path) and not os.path.getsize(path):
+                    os.unlink(path)
+                else:
+                    os.rmdir(path)
         self._tell(ticket=ticket, reaped=reaped)
 
     def _requests(self) -> Iterator[bytes]:

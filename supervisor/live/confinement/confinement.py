@@ -14,7 +14,7 @@ from guardrun.supervisor.live.confinement import credentials, git_settings, leve
 from guardrun.supervisor.live.confinement.layout import Layout
 from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, Rule, folders_above, rules_on
+from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, Rule, nearest_existing, rules_on
 from guardrun.supervisor.live.confinement.proof import CHOICES, Proven, prove
 from guardrun.supervisor.live.fallback.candidates import Candidate
 from guardrun.supervisor.live.process.locate import InstalledAgent
@@ -83,10 +83,10 @@ class Confinement:
             policy = policy.with_pins(await trio.to_thread.run_sync(layout.pins, self._recorder.folder))
         self.policy, self.level = policy.with_rules(self._original), level
         processes.enclose(lambda argv, pinned: self._enclosed(argv, pinned, level))
-        self._excepted = split = [] if level.can_pin else self._split_folders(proven)
-        await trio.to_thread.run_sync(self._set_environment, layout, split)
+        self._excepted = [] if level.can_pin else self._excepted_paths(proven)
+        await trio.to_thread.run_sync(self._set_environment, layout)
         self._state.confinement = replace(self._state.confinement, level=level.value)
-        notices.announce(self._recorder, layout, self.policy, proven, split)
+        notices.announce(self._recorder, layout, self.policy, proven, self._excepted)
         if layout.footprint.replaces_sandbox:
             self._recorder.note(notices.in_place_of(agent))
 
@@ -96,7 +96,7 @@ class Confinement:
     def rule_for(self, path: str) -> Rule:
         """The one that the kernel holds to."""
         rule = self.policy.rule_for(path)
-        nearest = next(filter(os.path.exists, [path, *folders_above(path)]))
+        nearest = nearest_existing(path)
         is_split = rule.ground is Ground.GRANTED and any(is_within(other, nearest) for other in self._excepted)
         return Rule(nearest, Ground.SPLIT) if is_split else rule
 
@@ -121,24 +121,24 @@ class Confinement:
         pins = rules_on(pinned, Ground.GUARDS_OWN) if level.can_pin else {}
         return levels.enclosed(argv, self.policy.with_pins(pins), level)
 
-    def _split_folders(self, proven: Proven) -> list[str]:
-        """The writable folders that Landlock can grant only entry by entry. Raises UsageError for the workspace."""
-        policy, workspace, split = self.policy.as_it_stands(), str(self._spec.workspace), []
-        for rule in policy.exceptions(Access.WRITE):
-            if is_within(os.path.dirname(rule.path), workspace):
+    def _excepted_paths(self, proven: Proven) -> list[str]:
+        """Those round which Landlock must split a writable folder. Raises UsageError for the workspace."""
+        rules = self.policy.as_it_stands().exceptions(Access.WRITE)
+        for rule in rules:
+            if is_within(os.path.dirname(rule.path), str(self._spec.workspace)):
                 raise UsageError(
                     f"{rule.path} must be kept from the agent, and lies in the workspace. That needs mounts, and"
                     f" {proven.shortfall}. Move it out of the workspace, or use a machine that allows user namespaces."
                 )
-            split.append(rule.path)
-        return split
+        return [rule.path for rule in rules]
 
-    def _set_environment(self, layout: Layout, split: Sequence[str]) -> None:
+    def _set_environment(self, layout: Layout) -> None:
         withheld = credentials.withheld(self.env, layout.passed)
         self._state.confinement = replace(self._state.confinement, withheld=withheld)
         self.env = {name: value for name, value in self.env.items() if name not in withheld}
         for name, usual in {"TMPDIR": layout.temporary_folder, **layout.footprint.temporary_folders}.items():
-            if self.policy.access_to(usual) is not Access.WRITE or any(is_within(path, usual) for path in split):
+            is_split = any(is_within(path, usual) for path in self._excepted)
+            if is_split or self.policy.access_to(usual) is not Access.WRITE:
                 self.env[name] = str(layout.own_temporary_folder)
         if not self._spec.env.get("TMPDIR"):  # The model is told to use it, and calls are resolved by guard's own.
             os.environ["TMPDIR"] = layout.temporary_folder

@@ -24,7 +24,7 @@ from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.confinement.complaints import Suspect, complaints, suspects_in
 from guardrun.supervisor.live.confinement.confinement import Confinement
 from guardrun.supervisor.live.confinement.levels import Level
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Rule, folders_above
+from guardrun.supervisor.live.confinement.policy import Access, Ground, Rule, nearest_existing
 from guardrun.supervisor.live.confinement.remedies import Remedy, remedy_for
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 
@@ -133,4 +133,4 @@ def _is_possible_unconfined(path: str, rule: Rule) -> bool:
         return os.path.exists(rule.path)
     if is_within(path, "/proc") or (os.path.exists(path) and is_within(path, "/dev")):
         return False
-    return os.access(next(filter(os.path.exists, [path, *folders_above(path)])), os.W_OK)
+    return os.access(nearest_existing(path), os.W_OK)

@@ -111,6 +111,11 @@ def folders_above(path: str) -> Iterator[str]:
         yield (path := os.path.dirname(path))
 
 
+def nearest_existing(path: str) -> str:
+    """The path itself, or else the deepest folder above it that exists."""
+    return next(filter(os.path.exists, [path, *folders_above(path)]))
+
+
 def rules_on(paths: Iterable[str | os.PathLike[str]], ground: Ground) -> dict[str, Ground]:
     return {os.path.realpath(path): ground for path in paths}
 

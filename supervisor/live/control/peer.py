@@ -20,8 +20,8 @@ class Peer(NamedTuple):
     pid: int  # 0 for a process outside this pid namespace.
     uid: int
 
-    @property
     def name(self) -> str:
+        """It blocks, since it may ask a directory server."""
         try:
             user = pwd.getpwuid(self.uid).pw_name
         except KeyError:

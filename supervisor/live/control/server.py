@@ -78,9 +78,7 @@ class ControlServer:
         if not await trio.to_thread.run_sync(peer.is_outside, self._keeper_pid, abandon_on_cancel=True):
             self._recorder.note(f"A request to {request['do']} was refused: it may have come from inside the run.")
             raise UsageError(_OWN_PROCESS)
-        name = await trio.to_thread.run_sync(
-            lambda: peer.name, abandon_on_cancel=True
-        )  # It may ask a directory server.
+        name = await trio.to_thread.run_sync(peer.name, abandon_on_cancel=True)
         sender = f"{name} with `{one_line(text(request.get('via')), 40) or 'the control socket'}`"
         if request["do"] == protocol.STOP:
             await self._stop(stream, sender)

@@ -14,9 +14,8 @@ class Alarm:
     def __init__(self, on_ring: Callable[[Ending], None] = lambda _: None) -> None:
         self._on_ring = on_ring
         self.ending: Ending | None = None
-        self._scopes: dict[
-            trio.CancelScope, tuple[float, float]
-        ] = {}  # With the grace after a signal, and after a cap.
+        # With the grace after a signal, and after a cap.
+        self._scopes: dict[trio.CancelScope, tuple[float, float]] = {}
 
     def ring(self, ending: Ending) -> None:
         if self.ending is None or (ending.signal and not self.ending.signal):

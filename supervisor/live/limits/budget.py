@@ -56,7 +56,7 @@ class Budget:
     def estimate_unbilled(self) -> None:
         """An agent that was stopped may not have said what its last requests cost, and they were not free."""
         if self._settings.fallback:  # The next agent's cost will be added to it.
-            self._estimate_unbilled()
+            self._charge_unbilled()
 
     def unenforceable(self) -> Ending | None:
         """Why the cost cap cannot be held, as far as is known before the launch."""
@@ -79,7 +79,7 @@ class Budget:
             return Ending(EndReason.UNGUARDED, f"{cause} {remedy}")
         if gap is Gap.COST and settings.max_cost and self._unbilled:
             self._capabilities = self._capabilities._replace(reports_cost=False)
-            self._estimate_unbilled()
+            self._charge_unbilled()
             return self._unpriced
         return None
 
@@ -183,7 +183,7 @@ class Budget:
     def _uses_own_figure(self) -> bool:
         return prices.uses_own_figure(self._capabilities, self._totals.model, self._settings.prices)
 
-    def _estimate_unbilled(self) -> None:
+    def _charge_unbilled(self) -> None:
         while self._unbilled:
             self._estimate(self._unbilled.pop())
 

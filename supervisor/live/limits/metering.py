@@ -82,7 +82,8 @@ class MeterProof:
         if has_called is None:
             return None
         self._without_tokens[agent] += 1
-        self._without_cost[agent] += has_called
+        if has_called:
+            self._without_cost[agent] += 1
         if self._without_tokens[agent] > _STEPS_BETWEEN_TOKENS:
             return Gap.TOKENS
         return Gap.COST if self._without_cost[agent] > _STEPS_BETWEEN_COSTS else None

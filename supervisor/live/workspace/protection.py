@@ -10,12 +10,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePath
 
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.journal.entries import Change, id_of_file
+from guardrun.supervisor.journal.entries import Change, id_of_file, inside
 from guardrun.supervisor.journal.ignoring import IgnoreRules, is_rule_file
 from guardrun.supervisor.journal.journal import Journal
 from guardrun.supervisor.journal.scope import CACHES
+from guardrun.supervisor.journal.tree import NEVER_SCANNED
 
-_UNSCANNED = CACHES | {".git", "__pycache__"}
+_UNSCANNED = CACHES | NEVER_SCANNED
 
 
 class Protection:
@@ -83,10 +84,10 @@ class Protection:
 
         One that has changed already is not among them, so that it can be restored.
         """
-        root, changes, wanted = os.path.join(journal.root, ""), journal.everyones_changes(), set(files)
+        changes, wanted = journal.everyones_changes(), set(files)
         found = {
             path.removeprefix(self._prefix)
-            for path in (file.removeprefix(root) for file in wanted if file.startswith(root))
+            for path in inside(journal.root, wanted)
             if self._matches(path)
             and not (path in changes and changes[path].alters_a_file)
             and (by_edit_tool or self._would_count(path, journal))
@@ -131,7 +132,7 @@ class Protection:
         paths = [link for link in self._links if not os.path.isdir(os.path.join(self._workspace, link))]
         for link in self._links:
             for folder, folders, files in os.walk(os.path.join(self._workspace, link)):
-                folders[:] = [name for name in folders if name not in (".git", "__pycache__")]
+                folders[:] = [name for name in folders if name not in NEVER_SCANNED]
                 paths += [os.path.relpath(os.path.join(folder, name), self._workspace) for name in files]
         return {path: self._content(path) for path in paths if self._spec.match_file(path)}
 

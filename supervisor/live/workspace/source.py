@@ -1,8 +1,6 @@
 """A digest of the changes that could alter a check's result."""
 
-import hashlib
-
-from guardrun.supervisor.journal.entries import Entry, as_git_sees
+from guardrun.supervisor.journal.entries import Entry, digest_of
 from guardrun.supervisor.journal.journal import Journal
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
@@ -42,8 +40,8 @@ class SourceDigest:
             else:
                 self._litter.discard(path)
         self._known = {path: change.after for path, change in work.items()}
-        source = sorted((path, as_git_sees(after)) for path, after in self._known.items() if path not in self._litter)
-        return hashlib.sha256(ascii(source).encode()).hexdigest()[:16] if source else ""
+        source = {path: after for path, after in self._known.items() if path not in self._litter}
+        return digest_of(source) if source else ""
 
     def _is_by_check(self, path: str) -> bool:
         if self._checking is None:
