@@ -17,7 +17,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.supervisor.branch.changes import note_prepared
 from guardrun.supervisor.branch.making import make
 from guardrun.supervisor.branch.record import Record, read_record
-from guardrun.supervisor.branch.saving import Verdict
+from guardrun.supervisor.branch.saving import CommitVerdict
 from guardrun.supervisor.branch.settling import KILLED, settle
 from guardrun.supervisor.journal.git import GitFailed
 
@@ -30,7 +30,7 @@ def serve(record: Record) -> None:
         _answer(_made(record))
         for order in map(json.loads, sys.stdin):
             if "verdict" in order:
-                verdict, record.made_by_the_check = Verdict(*order["verdict"]), order["made_by_the_check"]
+                verdict, record.made_by_the_check = CommitVerdict(*order["verdict"]), order["made_by_the_check"]
                 break
             _answer(_readied(record))
     finally:

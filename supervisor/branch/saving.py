@@ -25,7 +25,7 @@ _NOBODY = {"NAME": "guard", "EMAIL": "guard@localhost"}
 _MAX_PATHS = 10_000
 
 
-class Verdict(NamedTuple):
+class CommitVerdict(NamedTuple):
     end_reason: str
     detail: str  # Redacted.
 
@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
         return self.end_reason == "finished"
 
 
-def save(record: Record, verdict: Verdict) -> Saved:
+def save(record: Record, verdict: CommitVerdict) -> Saved:
     """Raises GitFailed or OSError. With a `failure`, the rest of the work is on the branch."""
     saver = _Saver(record, verdict)
     for part in reversed(record.parts):  # A submodule's commit is part of its parent's tree.
@@ -49,7 +49,7 @@ def as_it_was(record: Record) -> Saved:
 
 
 class _Saver:
-    def __init__(self, record: Record, verdict: Verdict) -> None:
+    def __init__(self, record: Record, verdict: CommitVerdict) -> None:
         self._record, self._verdict = record, verdict
         self.saved = as_it_was(record)
 
@@ -99,7 +99,7 @@ class _Saver:
     def _fail(self, why: str) -> None:
         self.saved.failure = why
         if self._verdict.is_finished:
-            self._verdict = Verdict("incomplete", why)
+            self._verdict = CommitVerdict("incomplete", why)
 
     def _commit(self, part: Part, head: str, tree: str) -> str:
         record, git = self._record, self._record.users_git(part)

@@ -13,13 +13,13 @@ from guardrun.reports import folders, ownership
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import listed
 from guardrun.supervisor.branch.record import Record, Saved, forget, unsaved_in
-from guardrun.supervisor.branch.saving import Verdict, as_it_was, save
+from guardrun.supervisor.branch.saving import CommitVerdict, as_it_was, save
 from guardrun.supervisor.journal.git import GitFailed
 
-KILLED = Verdict("killed", "guard was killed before the run had ended.")
+KILLED = CommitVerdict("killed", "guard was killed before the run had ended.")
 
 
-def settle(record: Record, verdict: Verdict) -> Saved:
+def settle(record: Record, verdict: CommitVerdict) -> Saved:
     """The caller holds the checkout's lock, and no process of its run is left."""
     if verdict is KILLED:
         _finish_journal(record)
@@ -43,7 +43,7 @@ def remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _saved_or_kept(record: Record, verdict: Verdict) -> Saved:
+def _saved_or_kept(record: Record, verdict: CommitVerdict) -> Saved:
     saved = as_it_was(record)
     if not record.is_ready:
         return saved

@@ -16,8 +16,8 @@ import orjson
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.journal import borrowing
 from guardrun.supervisor.journal.entries import Entry, Stamp, folder_entry, id_of, id_of_file, read, unread_entry
-from guardrun.supervisor.journal.repository import Repository
-from guardrun.supervisor.journal.scope import Scope
+from guardrun.supervisor.journal.repository import UsersRepository
+from guardrun.supervisor.journal.scope import JournalScope
 from guardrun.supervisor.journal.store import MAX_FILE, MB
 from guardrun.supervisor.journal.tree import Tree
 
@@ -37,7 +37,7 @@ class Baseline:
         self.held_bytes = 0
         self._lender = borrowing.Lender(folder / "git")
 
-    def begin(self, tree: Tree, scope: Scope, repository: Repository | None, named: Iterable[str]) -> None:
+    def begin(self, tree: Tree, scope: JournalScope, repository: UsersRepository | None, named: Iterable[str]) -> None:
         """Scan the tree, and hold what git cannot lend."""
         is_large = len(scope.tracked) > COPIED_UP_TO
         answers: SimpleQueue[set[str] | None] = SimpleQueue()

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from guardrun.supervisor.journal.git import WITHOUT_CONFIG, Git, GitDialogue, GitFailed
-from guardrun.supervisor.journal.repository import Repository
+from guardrun.supervisor.journal.repository import UsersRepository
 from guardrun.supervisor.journal.store import MAX_FILE
 
 _MAX_SECURED = 10_000  # Files of the object store. git packs its loose objects well before there are so many.
@@ -20,7 +20,7 @@ _NOT_STORED_AS_IS = ":(exclude,attr:!filter !ident !working-tree-encoding)"
 _INDEX = "index"
 
 
-def unlendable(repository: Repository) -> set[str] | None:
+def unlendable(repository: UsersRepository) -> set[str] | None:
     """The tracked files that may differ from what git has, by a copy of its index. None if git cannot say."""
     git = Git(repository.own_folder, repository.root, WITHOUT_CONFIG)
     try:
@@ -39,7 +39,7 @@ def unlendable(repository: Repository) -> set[str] | None:
     return {*differing, *converted, *map(os.fsdecode, unwatched)}
 
 
-def secure_objects(repository: Repository, room: int) -> None:
+def secure_objects(repository: UsersRepository, room: int) -> None:
     """Hold on to the objects, in case `.git` is deleted or pruned: by hard links, or else by copies while they fit."""
     for source in islice(_object_files(repository.objects), _MAX_SECURED):
         target = repository.own_folder / "objects" / source.relative_to(repository.objects)

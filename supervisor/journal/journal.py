@@ -21,8 +21,8 @@ from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, INHERITED_GREEN
 from guardrun.supervisor.journal.ignoring import is_rule_file
 from guardrun.supervisor.journal.neighbours import Neighbours
 from guardrun.supervisor.journal.reader import ContentReader, in_reading_order, is_unsettled
-from guardrun.supervisor.journal.repository import Repository
-from guardrun.supervisor.journal.scope import Boundaries, Scope
+from guardrun.supervisor.journal.repository import UsersRepository
+from guardrun.supervisor.journal.scope import Boundaries, JournalScope
 from guardrun.supervisor.journal.store import SHOWN_OF_A_CALL, Store
 from guardrun.supervisor.journal.tree import Moves, Tree
 
@@ -54,13 +54,13 @@ class Journal:
         self._has_verify_failed = False  # Since the last look.
         self._resumes_since: int | None = None  # When the run that this one resumes began.
         self._edited_between: dict[str, bool] = {}  # For each path that that run changed.
-        self.repository = Repository.around(workspace, folder / SPARE / "git")
+        self.repository = UsersRepository.around(workspace, folder / SPARE / "git")
         self.root = self.repository.root if self.repository else workspace
         header = history.header_record(folder.name, str(self.root), str(workspace))
         os.write(self._file, history.line_of(header))
         self.history = History(header)
         self._neighbours = Neighbours(folder, self.root)
-        self._scope = Scope(self.root, self.repository, boundaries)
+        self._scope = JournalScope(self.root, self.repository, boundaries)
         self._tree = Tree(self.root, self._scope)
         self._baseline = Baseline(self.root, folder / SPARE, limit // 2)
         self._reader = ContentReader(self.root, self.store, self._baseline)

@@ -16,8 +16,8 @@ from guardrun.supervisor.journal.history import History, Point
 from guardrun.supervisor.journal.journal import ALIVE, SPARE, START
 from guardrun.supervisor.journal.neighbours import CallSpans
 from guardrun.supervisor.journal.reader import ContentReader, in_reading_order
-from guardrun.supervisor.journal.repository import Repository
-from guardrun.supervisor.journal.scope import Boundaries, Scope
+from guardrun.supervisor.journal.repository import UsersRepository
+from guardrun.supervisor.journal.scope import Boundaries, JournalScope
 from guardrun.supervisor.journal.store import Store
 from guardrun.supervisor.journal.tree import Tree
 
@@ -55,12 +55,12 @@ def _last_look(folder: Path, past: History, saved: list[Json]) -> list[Json]:
     """The records of it, with one point among them."""
     root, setup, blame = Path(past.root), saved[0], _Blame(folder, past)
     baseline = Baseline(root, folder / SPARE, 0)
-    repository = Repository.around(root, folder / SPARE / "git")
+    repository = UsersRepository.around(root, folder / SPARE / "git")
     with contextlib.ExitStack() as stack:
         stack.callback(baseline.close)
         if repository:
             stack.callback(repository.close)
-        scope = Scope(root, repository, Boundaries(*setup["boundaries"]))
+        scope = JournalScope(root, repository, Boundaries(*setup["boundaries"]))
         scope.load(setup)
         tree = Tree(root, scope)
         for part in saved:

@@ -18,7 +18,7 @@ _MAX_BRANCHES = 50
 _ABOUT_RULES = ("core.excludesfile", "core.attributesfile", "core.ignorecase")
 
 
-class Repository:
+class UsersRepository:
     def __init__(self, root: Path, own_folder: Path) -> None:
         """`own_folder` becomes a git folder of guard's, which outlasts the user's. Raises GitFailed."""
         self.root, self.own_folder = root, own_folder
@@ -37,7 +37,7 @@ class Repository:
         self._copy_rules()
 
     @classmethod
-    def around(cls, workspace: Path, own_folder: Path) -> Repository | None:
+    def around(cls, workspace: Path, own_folder: Path) -> UsersRepository | None:
         """The repository that looks after this workspace, if one does."""
         if (root := repository_of(workspace)) is None:
             return None

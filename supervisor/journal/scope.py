@@ -14,7 +14,7 @@ from typing import NamedTuple
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.journal.entries import Stamp, inside, is_followed_folder
 from guardrun.supervisor.journal.git import GitFailed
-from guardrun.supervisor.journal.repository import Repository
+from guardrun.supervisor.journal.repository import UsersRepository
 
 CACHES = frozenset(
     "node_modules .venv venv .tox .nox .pytest_cache .mypy_cache .ruff_cache .hypothesis .cache .gradle".split()  # noqa: SIM905
@@ -30,14 +30,14 @@ class Boundaries(NamedTuple):
     follows_all_ignored: bool = False  # However large an ignored folder is, unless it is a cache.
 
 
-class Scope:
+class JournalScope:
     """What a path was at the start, it stays.
 
     Rewriting `.gitignore` does not turn the user's `.env` into work. And what was not followed never comes to be, as
     its files would look new, and an undo would remove them.
     """
 
-    def __init__(self, root: Path, repository: Repository | None, boundaries: Boundaries) -> None:
+    def __init__(self, root: Path, repository: UsersRepository | None, boundaries: Boundaries) -> None:
         self._root, self._repository, self._boundaries = root, repository, boundaries
         self._untracked_only = inside(root, boundaries.untracked_only)
         self.tracked: set[str] = set()

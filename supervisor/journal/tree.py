@@ -11,7 +11,7 @@ from pathlib import Path
 
 from guardrun.supervisor.journal.entries import Stamp, file_stamp, folder_stamp, is_followed_folder
 from guardrun.supervisor.journal.file_events import FileEvents
-from guardrun.supervisor.journal.scope import Scope
+from guardrun.supervisor.journal.scope import JournalScope
 
 MAX_ENTRIES = 1_000_000
 WATCHED_FROM = 1000  # Entries. A smaller tree is scanned whole in a few milliseconds.
@@ -26,7 +26,7 @@ class TooLarge(Exception):
 
 
 class Tree:
-    def __init__(self, root: Path, scope: Scope) -> None:
+    def __init__(self, root: Path, scope: JournalScope) -> None:
         self._root, self._scope = str(root), scope
         self.stamps: dict[str, Stamp] = {}
         self.named: set[str] = set()  # Files that are followed although their folder is not.

@@ -28,15 +28,15 @@ from guardrun.supervisor.live.steps import (
     End,
     FollowUp,
     HandOver,
+    QuotaTiming,
     Resume,
     Round,
     Standing,
-    Timing,
     Wait,
     next_step,
 )
 from guardrun.supervisor.live.transport.channels import Channels
-from guardrun.supervisor.live.turn import Prompt, Turn
+from guardrun.supervisor.live.turn import AgentTurn, Prompt
 from guardrun.supervisor.live.verify import prompts
 from guardrun.supervisor.live.verify.command import CheckCommand
 from guardrun.supervisor.live.verify.completion import Completion
@@ -66,7 +66,7 @@ class Rounds:
         self._stocktaking = Stocktaking(recorder, tracker, self._alarm)
         self._assessment: Assessment | None = None
         self._hearing = hearing
-        self._turn = Turn()
+        self._turn = AgentTurn()
         self._waited = 0.0
         self._objection = ""  # What the latest check held against the work, in words for a model.
 
@@ -108,7 +108,7 @@ class Rounds:
             is_wrapping_up=self._oversight.wrap_up.has_told,
             resumes=turn.resumes,
             has_fallback=bool(self._lineup.waiting),
-            timing=Timing(time.time(), self._recorder.now(), self._waited, turn.waits_in_vain),
+            timing=QuotaTiming(time.time(), self._recorder.now(), self._waited, turn.waits_in_vain),
         )
 
     def _opening(self, task: str, baseline: str = "") -> Prompt:
@@ -284,7 +284,7 @@ class Rounds:
         harness = lineup.current.agent.program.harness
         self._judge.tell(HandedOver(harness), recorder.now())
         self._hearing.start_afresh()
-        self._turn = Turn(steps_before=state.totals.steps)
+        self._turn = AgentTurn(steps_before=state.totals.steps)
         state.verification = replace(state.verification, rounds=0)
         state.launches.begin(harness)
         try:

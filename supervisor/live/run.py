@@ -17,7 +17,7 @@ from guardrun.supervisor.live.confinement.confinement import Confinement
 from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.control.server import ControlServer
 from guardrun.supervisor.live.facts import LiveFacts
-from guardrun.supervisor.live.fallback.candidates import Candidate, find_fallbacks
+from guardrun.supervisor.live.fallback.candidates import AgentChoice, find_fallbacks
 from guardrun.supervisor.live.fallback.lineup import Lineup
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.limits import watches
@@ -95,7 +95,7 @@ class _Run:
         self._alarm = Alarm(lambda ending: self._tracker.hurry(after_signal=bool(ending.signal)))
         self._confinement = Confinement(recorder)
         self._denials = Denials(recorder, self._confinement)
-        self._fallbacks: list[Candidate] = []
+        self._fallbacks: list[AgentChoice] = []
         self._has_launched = False
 
     def to_its_end(self) -> Ending:

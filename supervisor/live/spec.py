@@ -13,7 +13,7 @@ from guardrun.supervisor.live.membership import Membership
 RUN_VARIABLE = "GUARD_RUN"  # Tells installed hooks to stand aside: a session has one judge.
 
 
-class Origin(NamedTuple):
+class OriginalTree(NamedTuple):
     """The user's tree, for a run that works in a checkout of it."""
 
     workspace: Path
@@ -33,7 +33,7 @@ class RunSpec(NamedTuple):
     prompt: str | None = None  # What the agent is sent, where that is more than the task.
     resumed_from: str | None = None
     resumed_folder: Path | None = None
-    origin: Origin | None = None
+    origin: OriginalTree | None = None
     batch: Membership | None = None
     warnings: tuple[str, ...] = ()
     is_confined_by_project: bool = False  # Only the project's file asks for that, and it may loosen nothing.

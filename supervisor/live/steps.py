@@ -68,7 +68,7 @@ class Round(Enum):
 
 
 @dataclass(frozen=True)
-class Timing:
+class QuotaTiming:
     now: float = 0  # Unix time.
     elapsed: float = 0  # Seconds, of the run.
     waited: float = 0  # Those spent waiting for a quota.
@@ -94,7 +94,7 @@ class Standing:
     is_wrapping_up: bool = False  # It was told that a cap is near.
     resumes: int = 0
     has_fallback: bool = False
-    timing: Timing = Timing()
+    timing: QuotaTiming = QuotaTiming()
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ def next_step(standing: Standing, settings: Settings) -> NextStep:
     return HandOver(failure) if failure else step
 
 
-def _seconds_to_wait(ending: Ending, timing: Timing, settings: Settings) -> float | None:
+def _seconds_to_wait(ending: Ending, timing: QuotaTiming, settings: Settings) -> float | None:
     if ending.reason not in _OUT_OF_QUOTA or ending.resets_at is None or timing.waits_in_vain >= _MAX_WAITS_IN_VAIN:
         return None
     until_reset = ending.resets_at - timing.now

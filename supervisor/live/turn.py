@@ -15,7 +15,7 @@ class Prompt(NamedTuple):
 
 
 @dataclass
-class Turn:
+class AgentTurn:
     steps_before: int = 0  # Those of earlier agents.
     rounds: tuple[Round, ...] = ()
     resumes: int = 0

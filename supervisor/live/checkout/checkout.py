@@ -24,7 +24,7 @@ from guardrun.reports.report import GitState
 from guardrun.supervisor.branch import custodian, orphans
 from guardrun.supervisor.branch.planning import Claim, claim_checkout
 from guardrun.supervisor.branch.record import Record, Saved, read_record
-from guardrun.supervisor.branch.saving import Verdict, as_it_was
+from guardrun.supervisor.branch.saving import CommitVerdict, as_it_was
 from guardrun.supervisor.branch.settling import remove, settle
 from guardrun.supervisor.journal import shelf
 from guardrun.supervisor.live.checkout import moving, preparing
@@ -98,7 +98,7 @@ class Checkout:
 
     def close(self, ending: Ending) -> Ending:
         """For when no process of the run is left. Returns the ending, which is not green unless the work is home."""
-        verdict = Verdict(ending.reason.value, one_line(self._recorder.redactor.redact(ending.detail), 1000))
+        verdict = CommitVerdict(ending.reason.value, one_line(self._recorder.redactor.redact(ending.detail), 1000))
         self._order({"verdict": verdict, "made_by_the_check": self._state.stock.made_by_the_check})
         self._custodian.send_signal(custodian.GIVE_UP)
         output = self._custodian.communicate()[0]

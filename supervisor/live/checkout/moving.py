@@ -16,7 +16,7 @@ from guardrun.supervisor.branch.including import relocated
 from guardrun.supervisor.branch.record import Record
 from guardrun.supervisor.journal.git import Git
 from guardrun.supervisor.live.process.processes import Processes, SpawnError
-from guardrun.supervisor.live.spec import Origin, RunSpec
+from guardrun.supervisor.live.spec import OriginalTree, RunSpec
 
 _AIM_GIT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
 _STAYING = r"HOME|TMPDIR|PATH|GUARD_\w+|\w+_(HOME|CONFIG_DIR|SHARE_DIR|CACHE_DIR)"
@@ -52,11 +52,11 @@ def into_checkout(spec: RunSpec, record: Record) -> RunSpec:
         workspace=Path(moved(str(spec.workspace))),
         settings=settings,
         env={name: value for name, value in spec.env.items() if name not in _AIM_GIT},
-        origin=Origin(spec.workspace, root, record.tree, record.base, Path(record.folder).name),
+        origin=OriginalTree(spec.workspace, root, record.tree, record.base, Path(record.folder).name),
     )
 
 
-def moved_variables(env: Mapping[str, str], origin: Origin) -> dict[str, str]:
+def moved_variables(env: Mapping[str, str], origin: OriginalTree) -> dict[str, str]:
     """The variables that named a part of the original, and can name the checkout's."""
     moved = {
         name: relocated(value, origin.root, origin.tree)
@@ -68,7 +68,7 @@ def moved_variables(env: Mapping[str, str], origin: Origin) -> dict[str, str]:
     return {name: value for name, value in moved.items() if value != env.get(name)}
 
 
-def for_setup(env: Mapping[str, str], origin: Origin) -> dict[str, str]:
+def for_setup(env: Mapping[str, str], origin: OriginalTree) -> dict[str, str]:
     """Without an environment that lies in the user's tree, which `pip install -e .` would point at the checkout."""
     moved = {**env, **moved_variables(env, origin)}
     folders = moved.get("PATH", os.defpath).split(os.pathsep)
@@ -79,7 +79,7 @@ def for_setup(env: Mapping[str, str], origin: Origin) -> dict[str, str]:
 
 
 async def imports_from_original(
-    processes: Processes, env: Mapping[str, str], spec: RunSpec, origin: Origin
+    processes: Processes, env: Mapping[str, str], spec: RunSpec, origin: OriginalTree
 ) -> list[str]:
     """The checkout's counterparts of the folders from which the run's Pythons would import the original's code."""
     found: dict[str, None] = {}
@@ -114,7 +114,7 @@ def original_code(spec: RunSpec, env: Mapping[str, str], needed: Sequence[str]) 
     return [str(top) for top in tops if not top.is_symlink() and not any(path.is_relative_to(top) for path in spared)]
 
 
-def _with_counterpart(folder: str, origin: Origin) -> list[str]:
+def _with_counterpart(folder: str, origin: OriginalTree) -> list[str]:
     """The checkout's comes first. --setup may yet make it."""
     if not _is_in_original(folder, origin):
         return [folder]
@@ -122,6 +122,6 @@ def _with_counterpart(folder: str, origin: Origin) -> list[str]:
     return [str(counterpart)] if counterpart.is_dir() else [str(counterpart), folder]
 
 
-def _is_in_original(path: str, origin: Origin) -> bool:
+def _is_in_original(path: str, origin: OriginalTree) -> bool:
     real = Path(os.path.realpath(path))
     return os.path.isabs(path) and real.is_relative_to(origin.root) and not real.is_relative_to(origin.tree)

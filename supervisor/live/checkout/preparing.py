@@ -11,7 +11,7 @@ from guardrun.supervisor.live.checkout import moving
 from guardrun.supervisor.live.confinement.denials import Denials
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
-from guardrun.supervisor.live.spec import Origin, RunSpec
+from guardrun.supervisor.live.spec import OriginalTree, RunSpec
 from guardrun.supervisor.live.verify.command import CheckCommand
 
 _LINES_SHOWN = 30
@@ -45,7 +45,7 @@ async def prepare(
     return variables
 
 
-def _require_program_of_the_check(spec: RunSpec, origin: Origin) -> None:
+def _require_program_of_the_check(spec: RunSpec, origin: OriginalTree) -> None:
     """Such as `.venv/bin/pytest`, which the agent could not supply."""
     words = [word for word in spec.settings.verify.split()[:2] if word not in (".", "source")]
     program = words[0] if words and "/" in words[0] else ""

@@ -11,12 +11,12 @@ import trio
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement import credentials, git_settings, levels, notices
-from guardrun.supervisor.live.confinement.layout import Layout
+from guardrun.supervisor.live.confinement.layout import RunLayout
 from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, Rule, nearest_existing, rules_on
+from guardrun.supervisor.live.confinement.policy import Access, Ground, PathRule, Policy, nearest_existing, rules_on
 from guardrun.supervisor.live.confinement.proof import CHOICES, Proven, prove
-from guardrun.supervisor.live.fallback.candidates import Candidate
+from guardrun.supervisor.live.fallback.candidates import AgentChoice
 from guardrun.supervisor.live.process.locate import InstalledAgent
 from guardrun.supervisor.live.process.processes import Enclosed, Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
@@ -30,7 +30,7 @@ class Confinement:
     def __init__(self, recorder: RunRecorder) -> None:
         self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
         self._placeholders: Placeholders | None = None
-        self._layouts: dict[str, Layout] = {}  # By harness. They are drawn up before any agent can change a thing.
+        self._layouts: dict[str, RunLayout] = {}  # By harness. They are drawn up before any agent can change a thing.
         self._protected: Sequence[str] = ()
         self._original: dict[str, Ground] = {}
         self.env = self._whole_env = self._spec.agent_environment(self._state.run_id)
@@ -38,7 +38,7 @@ class Confinement:
         self.level: Level | None = None
         self._excepted: list[str] = []  # What makes Landlock split the folders above it.
 
-    async def begin(self, agent: InstalledAgent, processes: Processes, fallbacks: Sequence[Candidate] = ()) -> None:
+    async def begin(self, agent: InstalledAgent, processes: Processes, fallbacks: Sequence[AgentChoice] = ()) -> None:
         """Raises UsageError if the run asks for confinement and cannot have it."""
         if not self._spec.settings.is_confined or self.level:
             return
@@ -62,7 +62,7 @@ class Confinement:
     async def _lay_out(self, agent: InstalledAgent, agent_args: tuple[str, ...], processes: Processes) -> None:
         assert self._placeholders
         spec = self._spec._replace(settings=self._spec.settings._replace(agent_args=agent_args))
-        layout = await trio.to_thread.run_sync(Layout, spec, agent.program, processes, self._placeholders)
+        layout = await trio.to_thread.run_sync(RunLayout, spec, agent.program, processes, self._placeholders)
         if layout.footprint.objection:
             raise UsageError(layout.footprint.objection)
         if layout.footprint.replaces_sandbox and self._spec.is_confined_by_project:
@@ -93,12 +93,12 @@ class Confinement:
     def set_variables(self, variables: Mapping[str, str]) -> None:
         self.env, self._whole_env = {**self.env, **variables}, {**self._whole_env, **variables}
 
-    def rule_for(self, path: str) -> Rule:
+    def rule_for(self, path: str) -> PathRule:
         """The one that the kernel holds to."""
         rule = self.policy.rule_for(path)
         nearest = nearest_existing(path)
         is_split = rule.ground is Ground.GRANTED and any(is_within(other, nearest) for other in self._excepted)
-        return Rule(nearest, Ground.SPLIT) if is_split else rule
+        return PathRule(nearest, Ground.SPLIT) if is_split else rule
 
     def hide_original(self, paths: Sequence[str]) -> None:
         self._original = dict.fromkeys(paths[:_MAX_PINS], Ground.ORIGINAL_CODE)
@@ -132,7 +132,7 @@ class Confinement:
                 )
         return [rule.path for rule in rules]
 
-    def _set_environment(self, layout: Layout) -> None:
+    def _set_environment(self, layout: RunLayout) -> None:
         withheld = credentials.withheld(self.env, layout.passed)
         self._state.confinement = replace(self._state.confinement, withheld=withheld)
         self.env = {name: value for name, value in self.env.items() if name not in withheld}

@@ -24,7 +24,7 @@ from guardrun.supervisor.judge.judgement import Judgement
 from guardrun.supervisor.live.confinement.complaints import Suspect, complaints, suspects_in
 from guardrun.supervisor.live.confinement.confinement import Confinement
 from guardrun.supervisor.live.confinement.levels import Level
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Rule, nearest_existing
+from guardrun.supervisor.live.confinement.policy import Access, Ground, PathRule, nearest_existing
 from guardrun.supervisor.live.confinement.remedies import Remedy, remedy_for
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 
@@ -127,7 +127,7 @@ class Denials:
         return found
 
 
-def _is_possible_unconfined(path: str, rule: Rule) -> bool:
+def _is_possible_unconfined(path: str, rule: PathRule) -> bool:
     """Otherwise the command met an ordinary error, which no flag would cure."""
     if rule.ground.access is Access.NONE:
         return os.path.exists(rule.path)

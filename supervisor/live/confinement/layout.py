@@ -32,7 +32,7 @@ _TEMPORARY = ("/tmp", "/var/tmp", "/dev/shm")
 _MAX_MASKED = 1000
 
 
-class Layout:
+class RunLayout:
     def __init__(self, spec: RunSpec, program: Program, processes: Processes, placeholders: Placeholders) -> None:
         self._spec, self._program, self._processes, self._placeholders = spec, program, processes, placeholders
         self._settings, self._workspace, self._home = spec.settings, str(spec.workspace), spec.home

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from guardrun.supervisor.live.confinement import linux
-from guardrun.supervisor.live.confinement.policy import Access, Ground, Policy, Rule
+from guardrun.supervisor.live.confinement.policy import Access, Ground, PathRule, Policy
 from guardrun.supervisor.live.process.processes import Enclosed
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "dri", "kfd", "nvidia*")
@@ -67,7 +67,7 @@ def enclosed(argv: Sequence[str], policy: Policy, level: Level) -> Enclosed:
     return Enclosed(argv, {"mounts": [], "writable": writable + devices, "readable": readable})
 
 
-def _mount_for(rule: Rule, policy: Policy) -> str:
+def _mount_for(rule: PathRule, policy: Policy) -> str:
     if rule.ground is Ground.BLANKED:
         return "blank"
     if rule.ground.access is Access.READ:

@@ -11,7 +11,7 @@ from pathlib import Path
 from guardrun.reports.plain import listed
 from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement import git_settings
-from guardrun.supervisor.live.confinement.layout import Layout
+from guardrun.supervisor.live.confinement.layout import RunLayout
 from guardrun.supervisor.live.confinement.levels import Level
 from guardrun.supervisor.live.confinement.policy import Access, Policy
 from guardrun.supervisor.live.confinement.proof import Proven
@@ -20,7 +20,7 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.spec import RunSpec
 
 
-def announce(recorder: RunRecorder, layout: Layout, policy: Policy, proven: Proven, excepted: Sequence[str]) -> None:
+def announce(recorder: RunRecorder, layout: RunLayout, policy: Policy, proven: Proven, excepted: Sequence[str]) -> None:
     """`excepted` are the paths round which Landlock has had to split a writable folder."""
     note, spec = recorder.note, recorder.state.spec
     places = [] if layout.is_read_only else ["the workspace"]
@@ -56,7 +56,7 @@ def _idle_flags(spec: RunSpec, level: Level) -> Iterator[str]:
             yield f"--pass-env {name.partition('=')[0]} passes nothing: it takes the name of a set variable."
 
 
-def _limits_of_git(spec: RunSpec, layout: Layout, policy: Policy) -> Iterator[str]:
+def _limits_of_git(spec: RunSpec, layout: RunLayout, policy: Policy) -> Iterator[str]:
     git = layout.git
     if git_settings.cannot_sign(git, policy, spec.home):
         yield "The agent's commits are not signed, because your keys are hidden from it."

@@ -39,7 +39,7 @@ class Ground(Enum):
         return Access.NONE if self in unreadable else Access.READ
 
 
-class Rule(NamedTuple):
+class PathRule(NamedTuple):
     path: str
     ground: Ground
 
@@ -50,10 +50,10 @@ class Policy:
     def __init__(self, rules: Mapping[str, Ground]) -> None:
         self._rules = {"/": Ground.OUTSIDE, **rules}
 
-    def rule_for(self, path: str) -> Rule:
+    def rule_for(self, path: str) -> PathRule:
         while path not in self._rules:
             path = os.path.dirname(path)
-        return Rule(path, self._rules[path])
+        return PathRule(path, self._rules[path])
 
     def access_to(self, path: str) -> Access:
         return self.rule_for(path).ground.access
@@ -78,12 +78,12 @@ class Policy:
             {path: why for path, why in self._rules.items() if os.path.exists(path) and os.path.realpath(path) == path}
         )
 
-    def changes(self) -> list[Rule]:
+    def changes(self) -> list[PathRule]:
         """The rules that differ from what is around them, each after those above it."""
-        rules = (Rule(path, self._rules[path]) for path in sorted(self._rules, key=len))
+        rules = (PathRule(path, self._rules[path]) for path in sorted(self._rules, key=len))
         return [rule for rule in rules if rule.ground.access is not self.access_around(rule.path)]
 
-    def exceptions(self, access: Access) -> list[Rule]:
+    def exceptions(self, access: Access) -> list[PathRule]:
         """The rules that take this access away inside a folder that has it."""
         return [rule for rule in self.changes() if rule.ground.access < access <= self.access_around(rule.path)]
 

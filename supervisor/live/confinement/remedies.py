@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement.levels import Level
-from guardrun.supervisor.live.confinement.policy import Ground, Rule, folders_above
+from guardrun.supervisor.live.confinement.policy import Ground, PathRule, folders_above
 
 _CAN_BE_LIFTED = (Ground.OUTSIDE, Ground.READ_ONLY_RUN, Ground.SPLIT, Ground.CREDENTIALS, Ground.SETTINGS)
 
@@ -18,7 +18,7 @@ class Remedy(NamedTuple):
     is_risky: bool = False  # It opens credentials or the whole home, so it is not to be pasted unread.
 
 
-def remedy_for(path: str, rule: Rule, home: str, level: Level, *, is_folder: bool | None) -> Remedy:
+def remedy_for(path: str, rule: PathRule, home: str, level: Level, *, is_folder: bool | None) -> Remedy:
     if rule.ground not in _CAN_BE_LIFTED:
         return Remedy()
     if rule.ground in (Ground.CREDENTIALS, Ground.SETTINGS) or ".git" in rule.path.split("/"):

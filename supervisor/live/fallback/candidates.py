@@ -14,7 +14,7 @@ from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.spec import RunSpec
 
 
-class Candidate(NamedTuple):
+class AgentChoice(NamedTuple):
     """An agent, and how it is to be started."""
 
     agent: InstalledAgent
@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 
 async def find_fallbacks(
     spec: RunSpec, first: InstalledAgent, processes: Processes, note: Callable[[str], None]
-) -> list[Candidate]:
+) -> list[AgentChoice]:
     """Raises UsageError or Unavailable for one that could not work. One that is only too old is left out."""
     agents, found = {first.program.harness: first}, []
     for fallback in map(fallback_named, spec.settings.fallback):
@@ -40,7 +40,7 @@ async def find_fallbacks(
             continue
         if spec.settings.max_cost:
             _check_price(fallback, agent, spec)
-        found.append(Candidate(agent, fallback.model, spec.settings.agent_args if agent is first else ()))
+        found.append(AgentChoice(agent, fallback.model, spec.settings.agent_args if agent is first else ()))
     return found
 
 

@@ -9,7 +9,7 @@ import trio
 
 from guardrun.reports.endings import Ending
 from guardrun.supervisor.live.confinement.confinement import Confinement
-from guardrun.supervisor.live.fallback.candidates import Candidate
+from guardrun.supervisor.live.fallback.candidates import AgentChoice
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.quota import Quotas
 from guardrun.supervisor.live.process.processes import Processes
@@ -19,7 +19,7 @@ from guardrun.supervisor.live.state import RunState
 class Lineup:
     def __init__(
         self,
-        fallbacks: Sequence[Candidate],
+        fallbacks: Sequence[AgentChoice],
         state: RunState,
         processes: Processes,
         confinement: Confinement,
@@ -29,7 +29,7 @@ class Lineup:
         self._state, self._processes, self._confinement = state, processes, confinement
         self._budget, self._quotas = budget, quotas
         assert state.agent
-        self.current = Candidate(state.agent, state.spec.settings.model, state.spec.settings.agent_args)
+        self.current = AgentChoice(state.agent, state.spec.settings.model, state.spec.settings.agent_args)
         self.waiting = list(fallbacks)
 
     @property

@@ -21,7 +21,7 @@ _TAIL_BYTES, _LAST_LINES = 8000, 12
 _WAITS = r"(?i)\b(?:waiting|watching) for (?:\w+ )?changes|\bwatch usage\b|\bpress \S+ to (?:quit|exit|re-?run)"
 
 
-class Sign(Enum):
+class CheckSign(Enum):
     WORKING = auto()  # Or it cannot be seen.
     SILENT = auto()  # It does nothing, and has given no verdict. It may be waiting for a server or a container.
     CONCLUDED = auto()  # It does nothing, and its output ends with a verdict. Another suite may yet follow.
@@ -39,29 +39,31 @@ class BackgroundCheck:
         self._command = command
         self._last: _Sample | None = None
 
-    def look(self, now: float) -> Sign:
+    def look(self, now: float) -> CheckSign:
         """What it has done since the last look."""
         files = {os.path.realpath(path) for path in glob.glob(self._command.output)}
         processes = _processes_of(self._command.pid, files)
         if not processes:
-            return Sign.OVER if self._command.pid else Sign.WORKING
+            return CheckSign.OVER if self._command.pid else CheckSign.WORKING
         files.update(path for process in processes for path in _printed_to(process))
         endings = {path: _end_of(path) for path in files}
         sample = _Sample(now, sum(map(_cpu_seconds, processes)), {path: size for path, (size, _) in endings.items()})
         last, self._last = self._last, sample
         if last is None:
-            return Sign.WORKING
+            return CheckSign.WORKING
         computes = abs(sample.cpu_seconds - last.cpu_seconds) > _BUSY * (now - last.time)
         return _sign([lines for _, lines in endings.values()], computes=computes, prints=sample.sizes != last.sizes)
 
 
-def _sign(endings: list[str], *, computes: bool, prints: bool) -> Sign:
+def _sign(endings: list[str], *, computes: bool, prints: bool) -> CheckSign:
     # A watcher may poll, or redraw its prompt. One that does both is running its tests again.
     if not (computes and prints) and any(re.search(_WAITS, lines) for lines in endings):
-        return Sign.OVER
+        return CheckSign.OVER
     if computes or prints:
-        return Sign.WORKING
-    return Sign.CONCLUDED if any(summarised(kind, lines) for lines in endings for kind in Check) else Sign.SILENT
+        return CheckSign.WORKING
+    return (
+        CheckSign.CONCLUDED if any(summarised(kind, lines) for lines in endings for kind in Check) else CheckSign.SILENT
+    )
 
 
 def _processes_of(pid: int | None, files: set[str]) -> set[psutil.Process]:

@@ -34,7 +34,7 @@ from guardrun.reports.plain import clock, counted, one_line, subject
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.programs import RUNNING
-from guardrun.supervisor.live.limits.background import Sign
+from guardrun.supervisor.live.limits.background import CheckSign
 from guardrun.supervisor.live.limits.lost_subagents import LostSubagents
 
 _SETTLE_SECONDS = 10.0  # After a result, for the agent to say that it is idle or to start another turn.
@@ -54,7 +54,7 @@ class LaunchDeadlines:
         self._running: dict[str, tuple[float, ToolCall]] = {}
         self._finite_checks: dict[str, None] = {}  # The calls that run a check which ends by itself.
         # The calls whose check may still be running: what each was last seen to do, and since when.
-        self._background_checks: dict[str, tuple[Sign, float]] = {}
+        self._background_checks: dict[str, tuple[CheckSign, float]] = {}
         self._retry: tuple[float, Retry] | None = None  # Since when, and the latest.
         self._retried_again = False
         self._auth_retries = 0
@@ -77,7 +77,7 @@ class LaunchDeadlines:
         """The calls whose checks the run is waiting for, now that the agent has answered."""
         return list(self._background_checks) if self.is_idle else []
 
-    def observed(self, call_id: str, sign: Sign, now: float) -> None:
+    def observed(self, call_id: str, sign: CheckSign, now: float) -> None:
         if call_id in self._background_checks and self._background_checks[call_id][0] is not sign:
             self._background_checks[call_id] = (sign, now)
 
@@ -175,7 +175,7 @@ class LaunchDeadlines:
                 )
             case ToolResult() if self._running.pop(event.id, None) and event.background:
                 if event.id in self._finite_checks:
-                    remember(self._background_checks, event.id, (Sign.WORKING, now))
+                    remember(self._background_checks, event.id, (CheckSign.WORKING, now))
 
     def _moved_on(self, agent: str) -> None:
         """A result can be lost or never sent, but an agent that asks its model again waits for no tool."""
@@ -188,10 +188,15 @@ class LaunchDeadlines:
         may_end = any(now - since <= self._patience(sign) for sign, since in self._background_checks.values())
         return _seconds(self._settings.tool_minutes) if may_end else self._settings.background_seconds
 
-    def _patience(self, sign: Sign) -> float:
+    def _patience(self, sign: CheckSign) -> float:
         grace = self._settings.background_seconds
         silent = _seconds(self._settings.stall_minutes)
-        return {Sign.WORKING: math.inf, Sign.SILENT: silent, Sign.CONCLUDED: 2 * grace, Sign.OVER: grace}[sign]
+        return {
+            CheckSign.WORKING: math.inf,
+            CheckSign.SILENT: silent,
+            CheckSign.CONCLUDED: 2 * grace,
+            CheckSign.OVER: grace,
+        }[sign]
 
     def _retrying(self, retry: Retry, now: float) -> Ending | None:
         self._retried_again = self._retry is not None

@@ -40,7 +40,7 @@ class KeeperLost(Exception):
 
 
 @dataclass
-class Child:
+class KeptChild:
     pid: int
     stdin: FdStream
     stdout: FdStream
@@ -88,7 +88,7 @@ class Processes:
         self._replies: dict[int, Json] = {}
         self._changed = trio.Event()
         self._exits: dict[int, int] = {}  # Of children whose `spawn` has not returned yet.
-        self._children: dict[int, Child] = {}
+        self._children: dict[int, KeptChild] = {}
 
     def enclose(self, enclosure: Enclosure) -> None:
         """Confine whatever is started from now on."""
@@ -103,12 +103,12 @@ class Processes:
         litter: Sequence[str] = (),
         pinned: Sequence[str] = (),
         merge_stderr: bool = False,
-    ) -> Child:
+    ) -> KeptChild:
         command = Enclosed(argv)
         if self._enclosure:
             command = await trio.to_thread.run_sync(self._enclosure, argv, pinned, abandon_on_cancel=True)
         (child_in, stdin), (stdout, child_out), (stderr, child_err) = os.pipe(), os.pipe(), os.pipe()
-        child = Child(0, FdStream(stdin), FdStream(stdout), FdStream(stderr))
+        child = KeptChild(0, FdStream(stdin), FdStream(stdout), FdStream(stderr))
         request = {
             "argv": list(command.argv),
             "walls": command.walls,
@@ -157,7 +157,7 @@ class Processes:
                 nursery.cancel_scope.cancel()
         return Captured(child.code, bytes(output), size > limit)
 
-    def signal(self, child: Child, number: int) -> None:
+    def signal(self, child: KeptChild, number: int) -> None:
         self._send("signal", pid=child.pid, number=number)
 
     def expire_after(self, seconds: float) -> None:

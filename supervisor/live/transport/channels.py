@@ -33,7 +33,7 @@ from guardrun.drivers.base import (
 from guardrun.drivers.common.framing import Framer, Lines, encode
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.live.process import overlay
-from guardrun.supervisor.live.process.processes import Child, Processes
+from guardrun.supervisor.live.process.processes import KeptChild, Processes
 from guardrun.supervisor.live.transport.bridge import HookBridge
 from guardrun.supervisor.live.transport.followed import FollowedFiles
 from guardrun.supervisor.live.transport.protocol import Arrival
@@ -48,7 +48,7 @@ _UNTAKEN_BYTES = 2**22  # Read ahead while a call is held. It is far more than a
 
 
 class Channels:
-    _child: Child
+    _child: KeptChild
 
     def __init__(
         self, processes: Processes, cwd: Path, sent: Callable[[str, Json], None], keep_secret: Callable[[str], None]

@@ -14,10 +14,10 @@ from guardrun.supervisor.branch.changes import note_prepared
 from guardrun.supervisor.branch.including import copy_included, relocated
 from guardrun.supervisor.branch.making import make
 from guardrun.supervisor.branch.planning import claim_checkout
-from guardrun.supervisor.branch.saving import Verdict
+from guardrun.supervisor.branch.saving import CommitVerdict
 from guardrun.supervisor.branch.settling import settle
 
-FINISHED = Verdict("finished", "It finished.")
+FINISHED = CommitVerdict("finished", "It finished.")
 
 
 def sh(folder, script):

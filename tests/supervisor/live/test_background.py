@@ -10,7 +10,7 @@ import time
 import pytest
 
 from guardrun.drivers.base import BackgroundCommand
-from guardrun.supervisor.live.limits.background import BackgroundCheck, Sign
+from guardrun.supervisor.live.limits.background import BackgroundCheck, CheckSign
 from tests.support.bench import wait_until
 
 WAIT, SPIN = "touch ready; sleep 600", "touch ready; while :; do :; done"
@@ -20,14 +20,14 @@ WAIT, SPIN = "touch ready; sleep 600", "touch ready; while :; do :; done"
 @pytest.mark.parametrize(
     ("script", "sign"),
     [
-        (rf"printf '\033[32m Tests  3 passed\033[0m\n PASS  Waiting for file changes...\n'; {WAIT}", Sign.OVER),
-        (f"echo 'Watching for file changes.'; {SPIN}", Sign.OVER),
-        (f"echo '3 passed'; {WAIT}", Sign.CONCLUDED),
-        (f"(echo '1 failed'; {WAIT}) > own.log; true", Sign.CONCLUDED),
-        (f"echo '3 passed'; seq 20; {WAIT}", Sign.SILENT),
-        (f"echo 'Starting the database'; {WAIT}", Sign.SILENT),
-        (f"echo '3 passed'; {SPIN}", Sign.WORKING),
-        ("touch ready; while :; do echo '3 passed'; sleep 0.05; done", Sign.WORKING),
+        (rf"printf '\033[32m Tests  3 passed\033[0m\n PASS  Waiting for file changes...\n'; {WAIT}", CheckSign.OVER),
+        (f"echo 'Watching for file changes.'; {SPIN}", CheckSign.OVER),
+        (f"echo '3 passed'; {WAIT}", CheckSign.CONCLUDED),
+        (f"(echo '1 failed'; {WAIT}) > own.log; true", CheckSign.CONCLUDED),
+        (f"echo '3 passed'; seq 20; {WAIT}", CheckSign.SILENT),
+        (f"echo 'Starting the database'; {WAIT}", CheckSign.SILENT),
+        (f"echo '3 passed'; {SPIN}", CheckSign.WORKING),
+        ("touch ready; while :; do echo '3 passed'; sleep 0.05; done", CheckSign.WORKING),
     ],
 )
 def test_a_check_is_known_by_its_output_and_its_processes(script, sign, has_pid, tmp_path):
@@ -48,4 +48,4 @@ def test_a_check_is_known_by_its_output_and_its_processes(script, sign, has_pid,
     finally:
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-    assert check.look(next(clock)) is (Sign.OVER if has_pid else Sign.WORKING)
+    assert check.look(next(clock)) is (CheckSign.OVER if has_pid else CheckSign.WORKING)

@@ -20,7 +20,7 @@ from guardrun.drivers.events import (
 )
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.judge.analysis.call import analyse
-from guardrun.supervisor.live.limits.background import Sign
+from guardrun.supervisor.live.limits.background import CheckSign
 from guardrun.supervisor.live.limits.deadlines import LaunchDeadlines
 
 DONE = TurnEnded(Outcome.FINISHED, "Done.")
@@ -68,11 +68,12 @@ def test_exit_with_a_subagent_at_work_is_incomplete():
 
 
 @pytest.mark.parametrize(
-    ("sign", "minutes"), [(Sign.OVER, 0.5), (Sign.CONCLUDED, 1), (Sign.SILENT, 10), (Sign.WORKING, 60)]
+    ("sign", "minutes"),
+    [(CheckSign.OVER, 0.5), (CheckSign.CONCLUDED, 1), (CheckSign.SILENT, 10), (CheckSign.WORKING, 60)],
 )
 def test_a_background_check_is_waited_for_by_what_it_is_seen_to_do(sign, minutes):
     watch = after(shell("npm test"), ToolResult("1", "", ok=True, background=True), Pending(commands=1), DONE)
-    watch.observed("1", Sign.OVER, 0)
+    watch.observed("1", CheckSign.OVER, 0)
     for now in (1, 20):
         watch.observed("1", sign, now)
     assert (reason_at(watch, minutes - 0.1), reason_at(watch, minutes + 0.1)) == (None, "finished")

@@ -15,10 +15,10 @@ from guardrun.supervisor.live.steps import (
     FollowUp,
     HandOver,
     Heard,
+    QuotaTiming,
     Resume,
     Round,
     Standing,
-    Timing,
     Wait,
     conclude,
     next_step,
@@ -190,7 +190,7 @@ def test_a_stated_reset_within_the_limits_is_waited_for_and_any_other_is_handed_
     resets_in, timing, settings, seconds
 ):
     limited = Ending(EndReason.RATE_LIMITED, "Spent.", resets_at=resets_in and 10_000 + resets_in)
-    standing = replace(WORKED, launch=limited, has_fallback=True, timing=Timing(10_000, **timing))
+    standing = replace(WORKED, launch=limited, has_fallback=True, timing=QuotaTiming(10_000, **timing))
     step = next_step(standing, Settings(**{"wait_for_quota": 10} | settings))
     assert step == (Wait(limited, seconds) if seconds else HandOver(limited))
 

@@ -11,7 +11,7 @@ from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.live.confinement import credentials
-from guardrun.supervisor.live.confinement.layout import Layout
+from guardrun.supervisor.live.confinement.layout import RunLayout
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
 from guardrun.supervisor.live.confinement.policy import Access
 from guardrun.supervisor.live.spec import RunSpec
@@ -48,7 +48,7 @@ def lay_out(home):
         scratch = home / "state/scratch"
         scratch.mkdir(parents=True, exist_ok=True)
         processes = SimpleNamespace(scratch=scratch, agent_scratch=scratch / "agent")
-        return Layout(spec, PROGRAMS[program], processes, Placeholders(home / "state"))
+        return RunLayout(spec, PROGRAMS[program], processes, Placeholders(home / "state"))
 
     return build
 
