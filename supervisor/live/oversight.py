@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.confinement.base import Denials
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.limits.alarm import Alarm
 from guardrun.supervisor.live.limits.budget import Budget

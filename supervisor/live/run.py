@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import traceback
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,8 +14,7 @@ from guardrun.reports.endings import Ending, EndReason, UsageError
 from guardrun.supervisor.config.fallbacks import fallback_named
 from guardrun.supervisor.judge.access.modes.catalogue import mode_named
 from guardrun.supervisor.judge.analysis.bash import GRAMMAR_FIX, grammar_fault
-from guardrun.supervisor.live.confinement.confinement import Confinement
-from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.confinement.base import Confinement, Denials
 from guardrun.supervisor.live.control.server import ControlServer
 from guardrun.supervisor.live.facts import LiveFacts
 from guardrun.supervisor.live.fallback.candidates import AgentChoice, find_fallbacks
@@ -28,17 +28,14 @@ from guardrun.supervisor.live.limits.wrap_up import WrapUp
 from guardrun.supervisor.live.oversight import Oversight
 from guardrun.supervisor.live.process import locate, signals
 from guardrun.supervisor.live.process.processes import KeeperLost, Processes, SpawnError, kept
-from guardrun.supervisor.live.rounds import Rounds
 from guardrun.supervisor.live.sinks.console import Console
 from guardrun.supervisor.live.sinks.listeners import Listener, listeners_for
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.sinks.second_opinion import Opinions
 from guardrun.supervisor.live.spec import RunSpec
-from guardrun.supervisor.live.steps import conclude
 from guardrun.supervisor.live.verify.answer_schema import AnswerSchema
 from guardrun.supervisor.live.verify.baseline import take_baseline
 from guardrun.supervisor.live.verify.command import CheckCommand
-from guardrun.supervisor.live.verify.hearing import Hearing
 from guardrun.supervisor.live.verify.loose_ends import LooseEnds
 from guardrun.supervisor.live.workspace.tracker import WorkspaceTracker
 
@@ -86,6 +83,17 @@ def _opened(spec: RunSpec, console: Console) -> tuple[RunRecorder, Checkout | No
     return open_checkout(spec, console)
 
 
+def _confinement_for(recorder: RunRecorder) -> tuple[Confinement, Denials]:
+    state = recorder.state
+    if not state.spec.settings.is_confined:
+        return Confinement(state.spec.agent_environment(state.run_id)), Denials()
+    from guardrun.supervisor.live.confinement.confinement import KernelConfinement
+    from guardrun.supervisor.live.confinement.denials import KernelDenials
+
+    confinement = KernelConfinement(recorder)
+    return confinement, KernelDenials(recorder, confinement)
+
+
 class _Run:
     def __init__(self, recorder: RunRecorder, schema: AnswerSchema | None, checkout: Checkout | None) -> None:
         self._schema, self._checkout = schema, checkout
@@ -93,8 +101,7 @@ class _Run:
         self.listeners = listeners_for(self._state, recorder.redactor.redact, recorder.note)
         self._tracker = WorkspaceTracker(self._state, recorder.folder, recorder.redactor)
         self._alarm = Alarm(lambda ending: self._tracker.hurry(after_signal=bool(ending.signal)))
-        self._confinement = Confinement(recorder)
-        self._denials = Denials(recorder, self._confinement)
+        self._confinement, self._denials = _confinement_for(recorder)
         self._fallbacks: list[AgentChoice] = []
         self._has_launched = False
 
@@ -126,7 +133,7 @@ class _Run:
         return ending
 
     async def _work(self, processes: Processes, nursery: trio.Nursery) -> Ending:
-        recorder, settings = self._recorder, self._spec.settings
+        settings = self._spec.settings
         with self._alarm.interrupts():
             if self._checkout:
                 await self._checkout.made()
@@ -146,6 +153,16 @@ class _Run:
         if refused := budget.unenforceable() or (None if may_outlast_quota else budget.exhausted()):
             return refused
         self._announce(agent)
+        return await self._oversee(processes, nursery, budget, quotas, baseline)
+
+    async def _oversee(
+        self, processes: Processes, nursery: trio.Nursery, budget: Budget, quotas: Quotas, baseline: str
+    ) -> Ending:
+        from guardrun.supervisor.live.rounds import Rounds  # `_load_rounds` has paid for these.
+        from guardrun.supervisor.live.steps import conclude
+        from guardrun.supervisor.live.verify.hearing import Hearing
+
+        recorder, settings = self._recorder, self._spec.settings
         tracker, self._has_launched = self._tracker, True
         self._state.stock = tracker.stock_at_start()
         processes.keep_touching(tracker.heartbeat)
@@ -204,6 +221,7 @@ class _Run:
 
         async with trio.open_nursery() as nursery:  # `--version` can take a second, and so can a large workspace.
             nursery.start_soon(identify)
+            nursery.start_soon(_load_rounds)
             for note in await trio.to_thread.run_sync(self._tracker.begin, processes.scratch, abandon_on_cancel=True):
                 self._recorder.note(note)
         await quotas.first_look()
@@ -229,6 +247,11 @@ class _Run:
         mode = mode_named(settings.policy.mode, settings.policy)
         if mode.writable is not None:
             recorder.note(mode.summary, keep=False)
+
+
+async def _load_rounds() -> None:
+    """While the keeper starts and git is asked, which the run would otherwise only wait for."""
+    await trio.to_thread.run_sync(importlib.import_module, "guardrun.supervisor.live.rounds")
 
 
 def _ending_for(error: BaseException, recorder: RunRecorder) -> Ending:

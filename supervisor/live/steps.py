@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from guardrun.reports.endings import STOPPED_BY_GUARD, Ending, EndReason
 from guardrun.reports.plain import one_line
@@ -27,8 +28,7 @@ _WHY_NO_REQUEST = "Was the prompt a slash command, or did a hook of yours refuse
 _NO_CHANGE = "The agent changed no file, and --require-change asks for a change."
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(NamedTuple):
     """What a check, or else the gate, made of work that the agent called finished."""
 
     status: str  # With `detail`, as the report's `verification` has them.
@@ -38,16 +38,14 @@ class Assessment:
     is_agents_fault: bool = True  # If it is a failure. Otherwise no agent could make the check pass.
 
 
-@dataclass(frozen=True)
-class Doubt:
+class Doubt(NamedTuple):
     """Why an answer may not be the end of the work."""
 
     about: str  # For the model.
     ending: Ending | None = None  # If it stays in doubt. A mere guess has none.
 
 
-@dataclass(frozen=True)
-class Heard:
+class Heard(NamedTuple):
     """What the agent's latest answer comes to."""
 
     declared: str | None = None
@@ -67,16 +65,14 @@ class Round(Enum):
     STEER = auto()
 
 
-@dataclass(frozen=True)
-class QuotaTiming:
+class QuotaTiming(NamedTuple):
     now: float = 0  # Unix time.
     elapsed: float = 0  # Seconds, of the run.
     waited: float = 0  # Those spent waiting for a quota.
     waits_in_vain: int = 0  # Since the agent last got anything done.
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(NamedTuple):
     """Steps, rounds and resumes are those of the current agent."""
 
     launch: Ending  # How the latest launch ended.
@@ -97,6 +93,7 @@ class Standing:
     timing: QuotaTiming = QuotaTiming()
 
 
+# The steps are no tuples, which would be equal to each other.
 @dataclass(frozen=True)
 class Assess:
     """Check the work."""

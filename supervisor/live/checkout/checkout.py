@@ -28,8 +28,7 @@ from guardrun.supervisor.branch.saving import CommitVerdict, as_it_was
 from guardrun.supervisor.branch.settling import remove, settle
 from guardrun.supervisor.journal import shelf
 from guardrun.supervisor.live.checkout import moving, preparing
-from guardrun.supervisor.live.confinement.confinement import Confinement
-from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.confinement.base import Confinement, Denials
 from guardrun.supervisor.live.process import signals
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.console import Console
@@ -85,7 +84,7 @@ class Checkout:
 
     async def prepare(self, processes: Processes, confinement: Confinement, denials: Denials) -> None:
         confinement.set_variables(await preparing.prepare(self._recorder, processes, confinement.env, denials))
-        if confinement.level and self._state.agent:
+        if self._state.spec.settings.is_confined and self._state.agent:
             needed = [self._state.agent.executable, sys.prefix, str(RELAY), str(self._state.spec.state)]
             confinement.hide_original(
                 await trio.to_thread.run_sync(moving.original_code, self._state.spec, confinement.env, needed)

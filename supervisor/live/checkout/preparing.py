@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import listed
 from guardrun.supervisor.live.checkout import moving
-from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.confinement.base import Denials
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 from guardrun.supervisor.live.spec import OriginalTree, RunSpec

@@ -11,6 +11,7 @@ import trio
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.live.confinement import credentials, git_settings, levels, notices
+from guardrun.supervisor.live.confinement.base import Confinement
 from guardrun.supervisor.live.confinement.layout import RunLayout
 from guardrun.supervisor.live.confinement.levels import Level, Unconfinable
 from guardrun.supervisor.live.confinement.placeholders import Placeholders
@@ -24,23 +25,23 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 _MAX_PINS = 500  # Each is a mount, and slows every launch.
 
 
-class Confinement:
-    """Until `begin`, and in a run that does not ask for it, it confines nothing."""
+class KernelConfinement(Confinement):
+    """Until `begin`, it confines nothing."""
 
     def __init__(self, recorder: RunRecorder) -> None:
+        super().__init__(recorder.state.spec.agent_environment(recorder.state.run_id))
         self._recorder, self._state, self._spec = recorder, recorder.state, recorder.state.spec
         self._placeholders: Placeholders | None = None
         self._layouts: dict[str, RunLayout] = {}  # By harness. They are drawn up before any agent can change a thing.
         self._protected: Sequence[str] = ()
         self._original: dict[str, Ground] = {}
-        self.env = self._whole_env = self._spec.agent_environment(self._state.run_id)
+        self._whole_env = self.env
         self.policy = Policy({})
         self.level: Level | None = None
         self._excepted: list[str] = []  # What makes Landlock split the folders above it.
 
-    async def begin(self, agent: InstalledAgent, processes: Processes, fallbacks: Sequence[AgentChoice] = ()) -> None:
-        """Raises UsageError if the run asks for confinement and cannot have it."""
-        if not self._spec.settings.is_confined or self.level:
+    async def begin(self, agent: InstalledAgent, processes: Processes, fallbacks: Sequence[AgentChoice]) -> None:
+        if self.level:
             return
         self._placeholders = await trio.to_thread.run_sync(Placeholders, self._spec.state)
         await self._lay_out(agent, self._spec.settings.agent_args, processes)
@@ -53,11 +54,9 @@ class Confinement:
         await self._confine(agent, processes)
 
     async def turn_to(self, agent: InstalledAgent, processes: Processes) -> None:
-        """Confine afresh for a fallback: it gets its own state and login, and no other agent's. Raises UsageError."""
-        if self.level:
-            self.env = self._whole_env
-            await self._confine(agent, processes)
-            self.pin_protected(self._protected)
+        self.env = self._whole_env
+        await self._confine(agent, processes)
+        self.pin_protected(self._protected)
 
     async def _lay_out(self, agent: InstalledAgent, agent_args: tuple[str, ...], processes: Processes) -> None:
         assert self._placeholders
@@ -91,7 +90,8 @@ class Confinement:
             self._recorder.note(notices.in_place_of(agent))
 
     def set_variables(self, variables: Mapping[str, str]) -> None:
-        self.env, self._whole_env = {**self.env, **variables}, {**self._whole_env, **variables}
+        super().set_variables(variables)
+        self._whole_env = {**self._whole_env, **variables}
 
     def rule_for(self, path: str) -> PathRule:
         """The one that the kernel holds to."""
@@ -113,7 +113,6 @@ class Confinement:
         self.policy = self.policy.with_pins(rules_on(paths[:_MAX_PINS], Ground.PROTECTED))
 
     def end(self) -> None:
-        """For when no process of the run is left."""
         if self._placeholders:
             self._placeholders.remove_unused()
 

@@ -21,8 +21,9 @@ from guardrun.supervisor.config.paths import project_root
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.paths import is_within
 from guardrun.supervisor.judge.judgement import Judgement
+from guardrun.supervisor.live.confinement.base import Denials
 from guardrun.supervisor.live.confinement.complaints import Suspect, complaints, suspects_in
-from guardrun.supervisor.live.confinement.confinement import Confinement
+from guardrun.supervisor.live.confinement.confinement import KernelConfinement
 from guardrun.supervisor.live.confinement.levels import Level
 from guardrun.supervisor.live.confinement.policy import Access, Ground, PathRule, nearest_existing
 from guardrun.supervisor.live.confinement.remedies import Remedy, remedy_for
@@ -62,10 +63,8 @@ class _Refusal(NamedTuple):
     stopped_git: bool
 
 
-class Denials:
-    """A sink, since only the judge's analysis says what a call meant to touch."""
-
-    def __init__(self, recorder: RunRecorder, confinement: Confinement) -> None:
+class KernelDenials(Denials):
+    def __init__(self, recorder: RunRecorder, confinement: KernelConfinement) -> None:
         self._recorder, self._state, self._confinement = recorder, recorder.state, confinement
         self._open: dict[str, tuple[int, CallAnalysis]] = {}
         self._pending: list[tuple[int, str, list[Suspect]]] = []
@@ -82,13 +81,11 @@ class Denials:
                 self._pending.append((index, event.agent, suspects))
 
     async def due(self) -> list[tuple[str, str]]:
-        """What to tell which agent about the results that have been heard."""
         pending, self._pending = self._pending, []
         notes = [(agent, await self._explained(suspects, index)) for index, agent, suspects in pending]
         return [(agent, note) for agent, note in notes if note]
 
     async def in_check(self, output: str) -> str:
-        """The same for a failed --verify or --setup."""
         level = self._confinement.level
         return await self._explained(complaints(output, level), None) if level else ""
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import trio
 
 from guardrun.reports.endings import Ending
-from guardrun.supervisor.live.confinement.confinement import Confinement
+from guardrun.supervisor.live.confinement.base import Confinement
 from guardrun.supervisor.live.fallback.candidates import AgentChoice
 from guardrun.supervisor.live.limits.budget import Budget
 from guardrun.supervisor.live.limits.quota import Quotas

@@ -15,7 +15,7 @@ import trio
 
 from guardrun.reports.plain import one_line, printable
 from guardrun.supervisor.judge.analysis.bash import statements_in
-from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.confinement.base import Denials
 from guardrun.supervisor.live.process.processes import Processes
 from guardrun.supervisor.live.sinks.recorder import RunRecorder
 

@@ -12,8 +12,7 @@ from guardrun.drivers.base import EXIT, STDOUT, CloseInput, Enforcement, Send
 from guardrun.drivers.registry import PROGRAMS
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live.confinement.confinement import Confinement
-from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.confinement.base import Denials
 from guardrun.supervisor.live.judging import LiveJudge
 from guardrun.supervisor.live.launch import AgentLaunch
 from guardrun.supervisor.live.limits.alarm import Alarm
@@ -124,8 +123,7 @@ def launch(tmp_path, request):
         budget = Budget(chosen, CLAUDE.capabilities, recorder.state.totals, Quotas(spec, "claude", "run", ""))
         agent = FakeAgent(script, recorder.state.inbox)
         wrap_up = WrapUp(chosen, recorder.state.totals)
-        denials = Denials(recorder, Confinement(recorder))
-        oversight = Oversight(recorder, judge, budget, agent.alarm, wrap_up, denials)
+        oversight = Oversight(recorder, judge, budget, agent.alarm, wrap_up, Denials())
         ending, _ = await AgentLaunch(CLAUDE, agent, oversight).run(TASK)
         report = recorder.close(ending)
         live, again = live_and_rejudged(recorder.folder)

@@ -1,7 +1,6 @@
 """What a run does next and how it ends, as tables."""
 
 import itertools
-from dataclasses import replace
 
 import pytest
 
@@ -68,7 +67,7 @@ PLAIN, RESUMING, REQUIRING = Settings(), Settings(auto_resume=1), Settings(requi
     ],
 )
 def test_the_run_goes_on(differences, settings, expected):
-    assert next_step(replace(WORKED, **differences), settings) == expected
+    assert next_step(WORKED._replace(**differences), settings) == expected
 
 
 @pytest.mark.parametrize(
@@ -120,7 +119,7 @@ def test_the_run_goes_on(differences, settings, expected):
     ],
 )
 def test_the_run_ends(differences, settings, reason):
-    standing = replace(WORKED, **differences)
+    standing = WORKED._replace(**differences)
     step = next_step(standing, settings)
 
     assert isinstance(step, End)
@@ -144,7 +143,7 @@ REPAIRED = {"assessment": FAILED, "rounds": (Round.REPAIR,) * 2}
     ],
 )
 def test_a_fallback_takes_over(differences, settings, reason):
-    assert next_step(replace(WORKED, has_fallback=True, **differences), settings) == HandOver(ending(reason))
+    assert next_step(WORKED._replace(has_fallback=True, **differences), settings) == HandOver(ending(reason))
 
 
 @pytest.mark.parametrize(
@@ -160,14 +159,14 @@ def test_a_fallback_takes_over(differences, settings, reason):
         ({"assessment": FAILED}, VERIFYING),
         (REPAIRED | {"exhausted": CAP}, VERIFYING),
         (REPAIRED | {"alarm": ending("timeout")}, VERIFYING),
-        ({"assessment": replace(FAILED, follow_up=None, is_agents_fault=False)}, VERIFYING),
+        ({"assessment": FAILED._replace(follow_up=None, is_agents_fault=False)}, VERIFYING),
         ({"assessment": FAILED, "heard": Heard("blocked")}, VERIFYING),
         ({"stock": UNCHANGED}, REQUIRING),
     ],
 )
 def test_a_fallback_changes_nothing(differences, settings):
-    alone = replace(WORKED, **differences)
-    assert next_step(replace(alone, has_fallback=True), settings) == next_step(alone, settings)
+    alone = WORKED._replace(**differences)
+    assert next_step(alone._replace(has_fallback=True), settings) == next_step(alone, settings)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +189,7 @@ def test_a_stated_reset_within_the_limits_is_waited_for_and_any_other_is_handed_
     resets_in, timing, settings, seconds
 ):
     limited = Ending(EndReason.RATE_LIMITED, "Spent.", resets_at=resets_in and 10_000 + resets_in)
-    standing = replace(WORKED, launch=limited, has_fallback=True, timing=QuotaTiming(10_000, **timing))
+    standing = WORKED._replace(launch=limited, has_fallback=True, timing=QuotaTiming(10_000, **timing))
     step = next_step(standing, Settings(**{"wait_for_quota": 10} | settings))
     assert step == (Wait(limited, seconds) if seconds else HandOver(limited))
 
@@ -205,7 +204,7 @@ def test_whatever_is_proposed_only_checked_and_undisturbed_work_is_green():
     green = [
         (proposed, stock, assessment, alarm)
         for proposed, stock, assessment, alarm in everything
-        if not conclude(proposed, replace(WORKED, stock=stock, assessment=assessment, alarm=alarm), REQUIRING).exit_code
+        if not conclude(proposed, WORKED._replace(stock=stock, assessment=assessment, alarm=alarm), REQUIRING).exit_code
     ]
 
     assert green == [(FINISHED, CHANGED, PASSED, None)]

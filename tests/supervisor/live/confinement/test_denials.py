@@ -3,8 +3,8 @@
 import pytest
 
 from guardrun.supervisor.config.settings import Settings
-from guardrun.supervisor.live.confinement.confinement import Confinement
-from guardrun.supervisor.live.confinement.denials import Denials
+from guardrun.supervisor.live.confinement.confinement import KernelConfinement
+from guardrun.supervisor.live.confinement.denials import KernelDenials
 from guardrun.supervisor.live.confinement.levels import Level
 from guardrun.supervisor.live.confinement.policy import Ground, Policy
 from guardrun.supervisor.live.sinks.console import Console
@@ -47,10 +47,10 @@ async def test_the_flag_for_a_complaint(tmp_path, output, place):
     (home / ".gitconfig").touch()
     spec = RunSpec("", home / "project", Settings(), {"HOME": str(home)}, tmp_path / "state", counts=False)
     recorder = RunRecorder(spec, Console({}, quiet=True))
-    confinement = Confinement(recorder)
+    confinement = KernelConfinement(recorder)
     confinement.level = Level.MOUNTS
     confinement.policy = Policy({f"{home}/project": Ground.GRANTED, f"{home}/.ssh": Ground.CREDENTIALS})
-    told = await Denials(recorder, confinement).in_check(output.replace("~", str(home)))
+    told = await KernelDenials(recorder, confinement).in_check(output.replace("~", str(home)))
 
     flags = [denied.flag.replace(str(home), "~") for denied in recorder.state.confinement.denied]
     assert [denied.is_risky for denied in recorder.state.confinement.denied] == [place in ("~", "~/.ssh")] * len(flags)
