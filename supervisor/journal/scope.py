@@ -77,7 +77,7 @@ class JournalScope:
         return self._small[folder]
 
     def begin(self, stamps: Mapping[str, Stamp]) -> None:
-        untracked = (path for path in stamps if not self._is_tracked(path))
+        untracked = sorted(stamps.keys() - self.tracked - self._tracked_folders)
         self.ignored_at_start = {path: self.is_ignored(path) for path in untracked}
         folders = (path for path, stamp in stamps.items() if stat.S_ISDIR(stamp[0]))
         self._unfollowed = {path: self._time_of(path) for path in folders if not is_followed_folder(stamps[path])}

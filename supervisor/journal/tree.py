@@ -6,7 +6,8 @@ import contextlib
 import os
 import posixpath
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from guardrun.supervisor.journal.entries import Stamp, file_stamp, folder_stamp, is_followed_folder
@@ -68,8 +69,14 @@ class Tree:
             self._events = None
 
     def scanned_moves(self) -> Moves:
-        found = self._scan("") | self._scan_named(self.named)
-        return self._replace(self.stamps, found) if found != self.stamps else {}
+        """It compares as it goes, which is quicker than holding a second copy of every stamp."""
+        moved: Moves = {}
+        unseen = set(self.stamps)
+        for listing in chain(self._listings(""), [self._scan_named(self.named)]):
+            unseen.difference_update(listing)
+            if not listing.items() <= self.stamps.items():
+                moved |= _differing(self.stamps, listing)
+        return self._applied(moved | dict.fromkeys(unseen))
 
     def _hinted_moves(self, hints: set[str]) -> Moves | None:
         """None if scanning everything is quicker."""
@@ -97,8 +104,9 @@ class Tree:
         return unheard | (self.scanned_moves() if moved is None else moved)
 
     def _replace(self, known: dict[str, Stamp], found: dict[str, Stamp]) -> Moves:
-        moved: Moves = {path: stamp for path, stamp in found.items() if known.get(path) != stamp}
-        moved |= dict.fromkeys(known.keys() - found.keys())
+        return self._applied(_differing(known, found) | dict.fromkeys(known.keys() - found.keys()))
+
+    def _applied(self, moved: Moves) -> Moves:
         for path, stamp in moved.items():
             if stamp is None:
                 del self.stamps[path]
@@ -123,23 +131,32 @@ class Tree:
             return {}
         return {path: stamp} | (self._scan(path) if is_followed_folder(stamp) else {})
 
-    def _scan(self, start: str) -> dict[str, Stamp]:
+    def _scan(self, top: str) -> dict[str, Stamp]:
         found: dict[str, Stamp] = {}
-        folders = [start]
-        while folders:
-            folder = folders.pop()
-            self._watch(folder)  # First, so that what is put there from now on is either listed or heard of.
-            try:
-                folders += self._list(folder, found)
-            except OSError:
-                if folder in found and not self._is_followed(folder):  # What is in it is unknown, not absent.
-                    found[folder] = folder_stamp(found[folder][0], followed=False)
-            if len(found) > MAX_ENTRIES:
-                raise TooLarge(f"it has over {MAX_ENTRIES:,} files")
+        for listing in self._listings(top):
+            found |= listing
         return found
 
-    def _list(self, folder: str, found: dict[str, Stamp]) -> list[str]:
-        """Add a folder's entries to `found`, and return the folders among them that are followed."""
+    def _listings(self, top: str) -> Iterator[dict[str, Stamp]]:
+        """The stamps of all that lies below `top`, a folder at a time. Each path comes once."""
+        waiting: list[tuple[str, Stamp | None]] = [(top, None)]
+        count = 0
+        while waiting:
+            folder, stamp = waiting.pop()
+            listing = {folder: stamp} if stamp else {}
+            self._watch(folder)  # First, so that what is put there from now on is either listed or heard of.
+            try:
+                waiting += self._list(folder, listing)
+            except OSError:
+                if stamp and not self._is_followed(folder):  # What is in it is unknown, not absent.
+                    listing[folder] = folder_stamp(stamp[0], followed=False)
+            count += len(listing)
+            if count + len(waiting) > MAX_ENTRIES:
+                raise TooLarge(f"it has over {MAX_ENTRIES:,} files")
+            yield listing
+
+    def _list(self, folder: str, listing: dict[str, Stamp]) -> list[tuple[str, Stamp]]:
+        """Add a folder's entries to `listing`, but for the folders that are followed, which it returns."""
         prefix, left_out, below = f"{folder}/" if folder else "", self._scope.left_out, []
         descriptor = os.open(f"{self._root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
         try:
@@ -152,11 +169,12 @@ class Tree:
                 except OSError:
                     continue
                 if stat.S_ISREG(status.st_mode):  # Nearly all are, and this loop is most of a scan's time.
-                    found[path] = file_stamp(status)
+                    listing[path] = file_stamp(status)
                 elif stamp := self._stamp(path, status):
-                    found[path] = stamp
                     if is_followed_folder(stamp):
-                        below.append(path)
+                        below.append((path, stamp))
+                    else:
+                        listing[path] = stamp
         finally:
             os.close(descriptor)
         return below
@@ -196,6 +214,10 @@ class Tree:
                 self._events.watch(folder)
         except OSError:
             self.close()
+
+
+def _differing(known: dict[str, Stamp], found: dict[str, Stamp]) -> Moves:
+    return {path: stamp for path, stamp in found.items() if known.get(path) != stamp}
 
 
 def _is_in(path: str, places: set[str]) -> bool:
