@@ -73,6 +73,7 @@ class Rounds:
     async def work(self, baseline: str) -> Ending:
         """The ending that is proposed. By then no process of the run is left. The agent is told of the `baseline`."""
         self._judge.tell(Prompted(self._spec.task), self._recorder.now())
+        await self._recorder.flush()  # A run that is killed can be resumed only if its log has the task.
         await self._set_to_work(self._opening(self._spec.prompt or self._spec.task, baseline))
         while True:
             match next_step(self.standing(), self._spec.settings):

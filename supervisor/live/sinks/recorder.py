@@ -62,7 +62,7 @@ class RunRecorder:
         self.folder = spec.out or self.index.root / self.state.run_id
         self._recap = Recap()
         self._unaudited: deque[Json] = deque()
-        self._log = self._open_log()
+        self._log, self._flushing = self._open_log(), trio.Lock()
         if spec.out:
             self.index.link(self.state.run_id, spec.out)
         self._save(self.report())
@@ -155,8 +155,13 @@ class RunRecorder:
         while True:
             for _ in range(_FLUSHES_A_REPORT):
                 await trio.sleep(_FLUSH_SECONDS)
-                await trio.to_thread.run_sync(self._flush)
+                await self.flush()
             await trio.to_thread.run_sync(self._save, self.report())
+
+    async def flush(self) -> None:
+        """Write what has queued. One thread at a time does, so that the log stays in order."""
+        async with self._flushing:
+            await trio.to_thread.run_sync(self._flush)
 
     def save_patch(self, patch: bytes) -> None:
         if patch:
