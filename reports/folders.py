@@ -12,12 +12,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from guardrun.drivers.common.shapes import Json, obj
+from guardrun.drivers.common.shapes import Json, count, obj
 from guardrun.reports import ownership
 from guardrun.reports.endings import UsageError
 
 REPORT, EVENTS, CHECKPOINT, PATCH = "report.json", "events.jsonl", "checkpoint.md", "changes.patch"
 SUMMARY = "summary.md"
+REPORT_VERSION = 1
 
 
 def new_run_id() -> str:
@@ -174,6 +175,14 @@ class RunIndex:
 
     def find(self, name: str | None) -> Path:
         """The folder of the latest run, or of the one named by a path, its id or an unambiguous part of its id."""
+        folder = self._named(name)
+        if (version := count(_stored_report(folder).get("schema_version"))) > REPORT_VERSION:
+            raise UsageError(
+                f"{folder / REPORT} has version {version}, and this guard reads {REPORT_VERSION}. Upgrade guard."
+            )
+        return folder
+
+    def _named(self, name: str | None) -> Path:
         if name and name != "latest" and ((path := Path(name).expanduser()) / EVENTS).is_file():
             return path
         if not name or name == "latest":

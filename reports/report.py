@@ -9,10 +9,10 @@ from guardrun.drivers.base import Enforcement
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Decision
 from guardrun.reports.endings import Ending
+from guardrun.reports.folders import REPORT_VERSION
 from guardrun.reports.plain import one_line
 from guardrun.reports.wandering import Wandering
 
-SCHEMA_VERSION = 1
 MAX_LISTED = 1000  # Of interventions. The event log has them all.
 
 
@@ -124,7 +124,7 @@ class LaunchEntry:
 
 @dataclass(frozen=True)
 class Report:
-    schema_version: int = SCHEMA_VERSION
+    schema_version: int = REPORT_VERSION
     run_id: str = ""
     status: str = "running"
     pid: int | None = None

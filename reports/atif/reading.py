@@ -27,6 +27,7 @@ from guardrun.drivers.events import (
 from guardrun.reports.atif import marks
 from guardrun.reports.atif.pieces import content_of, marked_pieces, pieces
 from guardrun.reports.atif.tools import tools_of
+from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
 
 _KINDS = {kind.value: kind for kind in Kind}
@@ -52,7 +53,13 @@ def unknown_version(record: Json) -> str:
 
 
 def is_guards(record: Json) -> bool:
-    return recognises(record) and marks.mark_on(record).get("version") == marks.VERSION
+    """Raises UsageError for a later guard's. Read without its marks, it would be judged otherwise than its source."""
+    version = count(marks.mark_on(record).get("version")) if recognises(record) else 0
+    if version > marks.VERSION:
+        raise UsageError(
+            f"the trajectory's marks have version {version}, and this guard reads {marks.VERSION}. Upgrade guard."
+        )
+    return version == marks.VERSION
 
 
 def run_header(record: Json) -> Json:

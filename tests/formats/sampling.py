@@ -9,11 +9,9 @@ import json
 import os
 import pickle
 import re
-import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 from guardrun.drivers.registry import PROGRAMS, dialect_of
@@ -21,6 +19,8 @@ from guardrun.drivers.scripting.script import Shell, Step, Write
 from guardrun.supervisor import api
 from guardrun.supervisor.bench.rig import rigged
 from guardrun.supervisor.hooks.handler import handle
+from tests.formats.sampled_runs import make_snapshots
+from tests.formats.snapshots import dump_of
 from tests.formats.surface import surface
 from tests.support.agents import CHECKOUT, command_of
 from tests.support.bench import GUARD
@@ -29,8 +29,8 @@ from tests.support.hooks import HARNESSES
 _FILES = {
     "test.sh": "echo 1 passed\n",
     "status.sh": "echo not ready; exit 1\n",
-    "bump.sh": "echo more >> notes.txt\n",
-    "notes.txt": "some\n",
+    "bump.sh": "echo more >> app.py\n",
+    "app.py": "some\n",
 }
 _RUN_SETTINGS = """
 approve = "edits"
@@ -61,6 +61,7 @@ def run_log(program):
     for path, stand_in in places.items():
         log = log.replace(str(path), stand_in)
     log = re.sub(r"/tmp/guard-run-\w+", "/scratch/run", log)
+    log = re.sub(r'(?m)^.*"available_commands_update".*\n', "", log)  # One agent sends half a megabyte of its skills.
     return gzip.compress(log.encode(), mtime=0)
 
 
@@ -88,9 +89,7 @@ def hooked_session(harness):
         shell("cat .env", "DEBUG=1")
         for _ in range(4):
             shell("cat notes.txt")
-        with closing(sqlite3.connect(Path(home, "state.db"))) as db:
-            version = db.execute("PRAGMA user_version").fetchone()[0]
-            state = "\n".join([*db.iterdump(), f"PRAGMA user_version = {version};\n"])
+        state = dump_of(Path(home, "state.db"))
         exchanges.clear()
         shell("cat notes.txt")
         shell("curl https://example.invalid")
@@ -111,6 +110,7 @@ def main(folder):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for program in PROGRAMS:
         (folder / "logs" / f"{program}.jsonl.gz").write_bytes(run_log(program))
+    make_snapshots(folder)
     os.environ["HOME"] = "/home/user"
     for harness in HARNESSES:
         state, exchanges = hooked_session(harness)

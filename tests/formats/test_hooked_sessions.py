@@ -10,15 +10,16 @@ from guardrun.supervisor.hooks.handler import handle
 from guardrun.supervisor.hooks.saved import HookState
 from guardrun.supervisor.judge.judge import Judge
 from tests.formats.comparing import lost
+from tests.formats.releases import FIRST
 from tests.support.hooks import HARNESSES
 
 on_every_harness = pytest.mark.parametrize("harness", HARNESSES)
 
 
 @pytest.fixture
-def session(samples, tmp_path, monkeypatch):
+def session(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/user")
-    return lambda harness: SavedSession(samples / "hooks", harness, tmp_path)
+    return lambda harness, samples=FIRST: SavedSession(samples / "hooks", harness, tmp_path)
 
 
 class SavedSession:
@@ -52,8 +53,8 @@ def renamings(state):
 
 
 @on_every_harness
-def test_a_saved_session_reaches_the_decisions_that_its_release_did(session, harness):
-    saved = session(harness)
+def test_a_saved_session_reaches_the_decisions_that_its_release_did(session, samples, harness):
+    saved = session(harness, samples)
 
     assert saved.answers() == saved.released_answers
     assert "has run 3 times" in json.dumps(saved.released_answers[:2])

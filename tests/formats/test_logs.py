@@ -8,20 +8,17 @@ import pytest
 from guardrun.drivers import events
 from guardrun.reports.log.records import fact_in, fact_record
 from guardrun.supervisor import api
+from tests.formats.releases import FIRST, each
 from tests.support.rejudging import live_and_rejudged
-
-RELEASED_DRIVERS = ("claude", "codex", "gemini", "kimi-code", "kimi-wire")
-on_every_driver = pytest.mark.parametrize("program", RELEASED_DRIVERS)
 
 
 def comparable(decisions):
     """A refusal may be worded better in a later release."""
-    return [each._replace(message="") if each.detector == "approval" else each for each in decisions]
+    return [one._replace(message="") if one.detector == "approval" else one for one in decisions]
 
 
-@on_every_driver
-def test_a_released_log_rejudges_to_its_own_decisions(samples, program):
-    log = samples / "logs" / f"{program}.jsonl.gz"
+@each("log", "logs/*")
+def test_a_released_log_rejudges_to_its_own_decisions(log):
     live, again = live_and_rejudged(log)
 
     assert comparable(again) == comparable(live)
@@ -30,9 +27,9 @@ def test_a_released_log_rejudges_to_its_own_decisions(samples, program):
 
 
 @pytest.mark.parametrize("tag", ["WorkspaceSeen", "PathsResolved", "BudgetSeen", "ContextReset", "Closing", "Prompted"])
-@on_every_driver
-def test_a_changed_tag_would_be_noticed(samples, program, tag, tmp_path):
-    log = gzip.decompress((samples / "logs" / f"{program}.jsonl.gz").read_bytes())
+@pytest.mark.parametrize("sample", sorted(FIRST.glob("logs/*")), ids=lambda path: path.name)
+def test_a_changed_tag_would_be_noticed(sample, tag, tmp_path):
+    log = gzip.decompress(sample.read_bytes())
     renamed = tmp_path / "events.jsonl"
     renamed.write_bytes(log.replace(f'"fact":"{tag}"'.encode(), b'"fact":"Renamed"'))
     live, again = live_and_rejudged(renamed)

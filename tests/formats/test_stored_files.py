@@ -1,4 +1,4 @@
-"""A released run folder, state database, audit log and config file open in today's commands."""
+"""The first release's run folder, state database, audit log and config file open in today's commands."""
 
 import json
 import shutil
@@ -6,27 +6,28 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+from tests.formats.releases import FIRST
 from tests.support.bench import GUARD
 from tests.support.hooks import BOUND_BY_PERMISSIONS, Played, configure, state_folder
 
 
-def test_a_runs_folder(samples, guard):
-    stored = json.loads((samples / "run/report.json").read_text())
-    shutil.copytree(samples / "run", state_folder() / "runs" / stored["run_id"])
+def test_a_runs_folder(guard):
+    stored = json.loads((FIRST / "run/report.json").read_text())
+    shutil.copytree(FIRST / "run", state_folder() / "runs" / stored["run_id"])
 
     replayed = json.loads(guard("replay", "--json").out)
     assert replayed["report"] == stored
     assert replayed["interventions"] == stored["interventions"]
     assert sum(row["kind"] == "call" for row in replayed["timeline"]) == stored["tool_calls"]
-    assert json.loads(guard("check", samples / "run", "--json").out)["would_stop"]
+    assert json.loads(guard("check", FIRST / "run", "--json").out)["would_stop"]
     assert guard("replay", "--rejudge").code == 0
     assert "loop" in guard("runs").out
-    assert guard("resume").out == (samples / "run/checkpoint.md").read_text()
+    assert guard("resume").out == (FIRST / "run/checkpoint.md").read_text()
 
 
-def test_the_state(samples, guard):
-    path = load_state(samples)
-    shutil.copy(samples / "audit.jsonl", state_folder())
+def test_the_state(guard):
+    path = load_state()
+    shutil.copy(FIRST / "audit.jsonl", state_folder())
     with closing(sqlite3.connect(path)) as db:
         stored = db.execute("SELECT id, message, verdict FROM interventions WHERE action != 'steer'").fetchall()
 
@@ -35,23 +36,23 @@ def test_the_state(samples, guard):
     assert json.loads(guard("audit", "--json").out)["rule"] == "git-reset-hard"
 
 
-def test_the_settings(samples, guard):
-    configure((samples / "config.toml").read_text())
+def test_the_settings(guard):
+    configure((FIRST / "config.toml").read_text())
     shown = json.loads(guard("config", "show", "--json").out)
     assert [shown[key]["value"] for key in ("approve", "max_steps", "max_repeats")] == ["edits", 50, 4]
     for command in ("make deploy", "git reset --hard"):
         assert json.loads(guard("rules", "test", command, "--json").out)["action"] == "block"
 
 
-def load_state(samples):
+def load_state():
     state_folder().mkdir(parents=True)
     with closing(sqlite3.connect(path := state_folder() / "state.db")) as db:
-        db.executescript((samples / "state.sql").read_text())
+        db.executescript((FIRST / "state.sql").read_text())
     return path
 
 
-def test_old_interventions_show_their_whole_message_beside_new_ones(samples, guard):
-    load_state(samples)
+def test_old_interventions_show_their_whole_message_beside_new_ones(guard):
+    load_state()
     released = json.loads(guard("blocks", "--json").out)
     assert "\nBlocked by guard: `cat notes.txt`" in guard("menubar").out
 
@@ -63,8 +64,8 @@ def test_old_interventions_show_their_whole_message_beside_new_ones(samples, gua
     assert "\n`cat notes.txt` has run 3 times" in guard("menubar").out
 
 
-def test_a_state_that_is_read_only_can_be_read(samples, guard):
-    load_state(samples).chmod(0o400)
+def test_a_state_that_is_read_only_can_be_read(guard):
+    load_state().chmod(0o400)
 
     def said(*arguments):
         return subprocess.run([*BOUND_BY_PERMISSIONS, GUARD, *arguments], capture_output=True, text=True)
