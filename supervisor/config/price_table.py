@@ -7,9 +7,7 @@ import re
 from collections.abc import Mapping
 
 from guardrun.reports.endings import UsageError
-
-Rates = Mapping[str, float]  # US dollars for a million tokens, by each of RATES.
-PriceTable = Mapping[str, Rates | str]  # By model, in lower case. A string names the model that it is priced as.
+from guardrun.supervisor.config.settings import PriceTable, Rates
 
 # Each rate, and the one that stands in where it is left out.
 RATES = {"input": "", "output": "", "cache_read": "input", "cache_write": "input", "cache_write_1h": "cache_write"}

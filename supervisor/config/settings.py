@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from guardrun.drivers.registry import WITH_USAGE_ENDPOINT
 from guardrun.reports.redaction.shapes import PLACEHOLDER
-from guardrun.supervisor.config.price_table import PriceTable
 from guardrun.supervisor.judge.access.approvals import Permissions
 from guardrun.supervisor.judge.access.modes.catalogue import unknown_mode
 from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.progress.tuning import Tuning
+
+Rates = Mapping[str, float]  # US dollars for a million tokens, by each of `price_table.RATES`.
+PriceTable = Mapping[str, Rates | str]  # By model, in lower case. A string names the model that it is priced as.
 
 
 class Settings(NamedTuple):

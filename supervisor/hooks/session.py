@@ -87,7 +87,7 @@ class HookSession:
 
     def save(self, folder: str) -> bool:
         """Save the session. Returns False if another hook has saved it since it was read."""
-        self._state.judge = self._supervision.judge.state()
+        self._state.judge = self._supervision.judge.dump()
         return self.record.save(folder, self.settings.retention_days)
 
     def _settings_for(self, original: Json, env: Mapping[str, str]) -> Settings:

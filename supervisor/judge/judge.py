@@ -3,6 +3,7 @@
 The access policy says what a call may touch, the tracker how the work is going, and the gate whether a claim is true.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
@@ -33,7 +34,6 @@ from guardrun.supervisor.judge.progress.detectors.registry import NAMES, CustomD
 from guardrun.supervisor.judge.progress.history import CallRecord, History
 from guardrun.supervisor.judge.progress.tracker import ProgressTracker
 from guardrun.supervisor.judge.progress.tuning import Tuning
-from guardrun.supervisor.judge.saved import copied
 
 DETECTORS = NAMES
 # What an intervention is put down to.
@@ -64,7 +64,10 @@ class Judge:
         state: Mapping[str, Any] | None = None,
         extra_detectors: Sequence[CustomDetector] = (),
     ) -> None:
-        """`state` is what `state()` gave. One that is damaged, or of another version, is a fault and a fresh start."""
+        """`state` is what `state()` gave, and the judge goes on to change it in place.
+
+        One that is damaged, or of another version, is a fault and a fresh start.
+        """
         self._tuning, self._permissions, self._policy = tuning, permissions, policy
         self._observe, self._gated = observe, gate
         self._extra_detectors = tuple(extra_detectors)
@@ -72,7 +75,7 @@ class Judge:
         try:
             if state is not None and state["version"] != STATE_VERSION:
                 raise ValueError(f"version {state['version']} is not {STATE_VERSION}")
-            self._load(copied(state or {}))
+            self._load(state or {})
         except Exception as error:
             self._faults.note("saved state", error)
             self._load({})
@@ -145,26 +148,31 @@ class Judge:
         return self._evidence.no_work(self._access.barred_by)
 
     def state(self) -> dict[str, Any]:
-        """Everything that later decisions depend on, as bounded plain data. The keys are stored: never change one."""
-        state: dict[str, Any] = copied(
-            {
-                "version": STATE_VERSION,
-                "calls": self.calls,
-                **self._tracker.dump(),
-                "evidence": self._evidence.dump(),
-                "gate": self._gate.dump(),
-                "resolved": self._resolved,
-                "stakes": self._stakes,
-                "workspace": self._workspace,
-                "source": self._source,
-                "workspaces": self._workspaces.dump(),
-                "last_run": self._last_run,
-                "refused": self._refused,
-                "warden": self._access.dump(),
-                "coach": self._coach.dump(),
-            }
-        )
+        """A copy of `dump()` in JSON's own types."""
+        state: dict[str, Any] = json.loads(json.dumps(self.dump()))
         return state
+
+    def dump(self) -> dict[str, Any]:
+        """Everything that later decisions depend on, bounded, to be written as JSON before the next event.
+
+        The keys are stored: never change one.
+        """
+        return {
+            "version": STATE_VERSION,
+            "calls": self.calls,
+            **self._tracker.dump(),
+            "evidence": self._evidence.dump(),
+            "gate": self._gate.dump(),
+            "resolved": self._resolved,
+            "stakes": self._stakes,
+            "workspace": self._workspace,
+            "source": self._source,
+            "workspaces": self._workspaces.dump(),
+            "last_run": self._last_run,
+            "refused": self._refused,
+            "warden": self._access.dump(),
+            "coach": self._coach.dump(),
+        }
 
     def _load(self, saved: Mapping[str, Any]) -> None:
         self.calls: int = int(saved.get("calls", 0))

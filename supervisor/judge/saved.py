@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-_SCALARS = frozenset({int, float, bool, str, type(None)})
 _Record = TypeVar("_Record")
 
 
@@ -17,21 +16,13 @@ class Columns(Generic[_Record]):
         self._kind = kind
         self._names = columns.split()
         self._values_of = attrgetter(*self._names)
+        self._is_in_order = tuple(self._names) == getattr(kind, "_fields", None)
 
     def dump(self, record: _Record) -> list[Any]:
         return list(self._values_of(record))
 
     def load(self, row: Sequence[Any]) -> _Record:
         """A row from before a column was added leaves that field at its default."""
+        if self._is_in_order:  # Several times as quick, for a hook that loads a long session.
+            return self._kind(*row[: len(self._names)])
         return self._kind(**dict(zip(self._names, row, strict=False)))
-
-
-def copied(value: Any) -> Any:
-    """A deep copy in JSON's own types."""
-    if isinstance(value, list | tuple):
-        if _SCALARS.issuperset(map(type, value)):  # Every hook copies the state twice.
-            return list(value)
-        return [item if type(item) in _SCALARS else copied(item) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): copied(item) for key, item in value.items()}
-    return str(value) if isinstance(value, str) else value

@@ -75,6 +75,7 @@ def within_workspace(path: str, workspace: str) -> str | None:
     return full[len(root) : -1] if full.startswith(root) and not path.startswith("~") else None
 
 
+@lru_cache(maxsize=256)
 def is_test_file(path: str) -> bool:
     return any(covers(glob, path) for glob in TEST_PATHS)
 
@@ -87,7 +88,9 @@ def covers(glob: str, path: str) -> bool:
 @lru_cache(maxsize=256)
 def _longest_literal(glob: str) -> str:
     """Text that every covered path holds. It rules out nearly all of the dozens of globs that each call meets."""
-    return max(glob.partition("[")[0].replace("?", "*").replace("/", "*").split("*"), key=len)
+    before, _, rest = glob.partition("[")
+    after = rest.rpartition("]")[2]
+    return max(f"{before}*{after}".replace("?", "*").replace("/", "*").split("*"), key=len)
 
 
 def _covers(glob: Sequence[str], path: Sequence[str]) -> bool:

@@ -15,16 +15,14 @@ _SUBSTITUTION = r"s([/|#@])(?P<old>.*?)\1(?P<new>.*?)\1"
 
 def replaced_lines(call: CallAnalysis) -> list[int]:
     """Digests of the lines that an edit, a patch or `sed` takes out or anchors on."""
-    return _digests(_lines(call, "old", "-"))
+    return _digests(_lines(call, "old", "-")) if call.effect == Effect.EDIT else []
 
 
 def replacing_lines(call: CallAnalysis) -> list[int]:
-    return _digests(_lines(call, "new", "+"))
+    return _digests(_lines(call, "new", "+")) if call.effect == Effect.EDIT else []
 
 
 def _lines(call: CallAnalysis, side: str, patch_mark: str) -> Iterator[str]:
-    if call.effect != Effect.EDIT:
-        return
     scripts = (word[:300] for command in call.running(("sed", "perl")) for word in command.argv[1:8])
     yield from (found[side] for script in scripts if (found := re.match(_SUBSTITUTION, script)))
     for key, value in leaves(call.call.args):

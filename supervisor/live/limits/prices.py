@@ -11,7 +11,8 @@ from types import MappingProxyType
 
 from guardrun.drivers.events import Usage
 from guardrun.drivers.spec import Capabilities
-from guardrun.supervisor.config.price_table import RATES, PriceTable, Rates
+from guardrun.supervisor.config.price_table import RATES
+from guardrun.supervisor.config.settings import PriceTable, Rates
 
 NONE_STATED: PriceTable = MappingProxyType({})
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.events import Cost, SessionStarted, Usage
 from guardrun.reports.render.summary import TOKEN_FIELDS
-from guardrun.supervisor.config.price_table import PriceTable
+from guardrun.supervisor.config.settings import PriceTable
 from guardrun.supervisor.live.limits import prices
 
 _BAND = 8000  # Tokens. Prices step up with a request's size, at multiples of this.

@@ -8,7 +8,7 @@ from functools import reduce
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.log.coverage import PassedOver
-from guardrun.supervisor.config.price_table import PriceTable
+from guardrun.supervisor.config.settings import PriceTable
 from guardrun.supervisor.recorded.stats.burn import PURPOSES
 from guardrun.supervisor.recorded.stats.requests import Requests
 from guardrun.supervisor.recorded.stats.spending import Spending, price_of

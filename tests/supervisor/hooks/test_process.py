@@ -113,7 +113,7 @@ def test_a_hook_imports_nothing_heavy(tmp_path):
     done = subprocess.run(command, input=call(1, "ls"), env={"GUARD_HOME": tmp_path}, capture_output=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     heavy = {"typer", "rich", "trio", "psutil", "orjson", "tomllib", "dataclasses", "hashlib", "tempfile", "subprocess"}
-    assert "tree_sitter" in imported and not imported & {*heavy, "datetime"}
+    assert "tree_sitter" in imported and not imported & {*heavy, "datetime", "guardrun.supervisor.config.price_table"}
 
 
 def test_the_benchmark_times_hooks_that_really_judged():

@@ -47,7 +47,8 @@ def modes_of(policy: AccessSettings) -> dict[str, Mode]:
 
 def mode_named(name: str, policy: AccessSettings) -> Mode:
     """The mode of that name. An unknown one may write nothing."""
-    return modes_of(policy).get(name) or Mode(name, (), "guard knows no such mode, so the user has to correct it.")
+    modes = modes_of(policy) if policy.modes else BUILT_IN
+    return modes.get(name) or Mode(name, (), "guard knows no such mode, so the user has to correct it.")
 
 
 def unknown_mode(name: str, policy: AccessSettings) -> str | None:

@@ -50,12 +50,12 @@ def failure_spiral(call: CallRecord, history: History, tuning: Tuning) -> Findin
 
 def rut(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
     """Loops that drift: no two rounds are alike, and hardly a call has a new word, a new error or a new line."""
+    if call.fresh or call.opaque:
+        return None
     limit = tuning.max_failures
     settled = [each for each in history.backwards() if each.result is not None and each.effect != Effect.WAIT]
     recent = settled[: limit + limit // 4]
-    if call.fresh or call.opaque or any(each.passed for each in recent):
-        return None
-    if len([each for each in recent if each.error]) < _RUT_FAILURES:
+    if any(each.passed for each in recent) or len([each for each in recent if each.error]) < _RUT_FAILURES:
         return None
     stale = len([each for at, each in enumerate(recent) if _is_stale(each, settled[at + 1 :])])
     if call.effect == Effect.EDIT:

@@ -120,9 +120,9 @@ def no_op(call: CallRecord, history: History, tuning: Tuning) -> Finding | None:
 def _streak_of(call: CallRecord, history: History, identity: Callable[[CallRecord], int]) -> _Streak:
     """The earlier calls like this one, back to the last that had another result or was followed by progress."""
     wanted = identity(call)
-    like = [each for each in history.attempts if identity(each) == wanted]
-    if not like or call.effect == Effect.WAIT:
+    if call.effect == Effect.WAIT or wanted not in map(identity, history.attempts):
         return _Streak(0, False)
+    like = [each for each in history.attempts if identity(each) == wanted]
     edits = call.effect == Effect.EDIT or any(each.edited for each in like)
     since = _disturbed_at(call, history)
     streak: list[CallRecord] = []
