@@ -6,8 +6,8 @@ import os
 import time
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.supervisor.cli.common import AsJson, load_config, print_json, warn
-from guardrun.supervisor.cli.install import Harnesses
+from guardrun.drivers.registry import HARNESSES
+from guardrun.supervisor.cli.common import AsJson, Harnesses, load_config, print_json, warn
 from guardrun.supervisor.cli.stored import local_time, print_table, state_errors, stored
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.state.outlook import outlook
@@ -28,7 +28,7 @@ def budget(harness: Harnesses = None, as_json: AsJson = False) -> None:
 def current_windows(named: list[str] | None = None) -> list[Json]:
     from guardrun.supervisor.hooks.install.programs import harnesses
 
-    settings, names = load_config().settings, harnesses(named or ())
+    settings, names = load_config().settings, harnesses(named or (), HARNESSES)
     with state_errors():
         for name in names:
             if problem := refresh(config_paths.state_folder(os.environ), settings, name, os.environ):

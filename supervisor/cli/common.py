@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from guardrun.drivers.registry import HARNESSES, INSTALLED_HARNESSES
 from guardrun.reports.folders import RunIndex
 from guardrun.reports.plain import one_line
 from guardrun.reports.render.workflow import log_safe_json
@@ -20,6 +21,13 @@ from guardrun.supervisor.config import paths as config_paths
 if TYPE_CHECKING:
     from rich.console import Console
 
+
+def _harness_option(names: Sequence[str]) -> Any:
+    return typer.Option("--harness", metavar="NAME", help=f"{', '.join(names[:-1])} or {names[-1]}. May be repeated.")
+
+
+Harnesses = Annotated[list[str] | None, _harness_option(HARNESSES)]
+HookedHarnesses = Annotated[list[str] | None, _harness_option(INSTALLED_HARNESSES)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ConfigFile = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A further settings file.")]
 Profile = Annotated[str | None, typer.Option(metavar="balanced|strict|chill", help="Detector thresholds.")]

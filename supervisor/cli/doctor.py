@@ -14,8 +14,7 @@ from guardrun.drivers.registry import HARNESSES, PROGRAMS, dialect_of
 from guardrun.reports.endings import UsageError
 from guardrun.reports.folders import make_private_folder
 from guardrun.reports.plain import counted, one_line
-from guardrun.supervisor.cli.common import AsJson, load_config, print_json, terminal, warn
-from guardrun.supervisor.cli.install import Harnesses
+from guardrun.supervisor.cli.common import AsJson, Harnesses, HookedHarnesses, load_config, print_json, terminal, warn
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.state import logs
 
@@ -51,7 +50,7 @@ def doctor(harness: Harnesses = None, as_json: AsJson = False) -> int:
     return int(broken)
 
 
-def canary(harness: Harnesses = None, as_json: AsJson = False) -> int:
+def canary(harness: HookedHarnesses = None, as_json: AsJson = False) -> int:
     """Send a synthetic loop through each installed hook, and show the block. Exits 1 if one lets it pass."""
     from guardrun.supervisor.hooks.install import programs
     from guardrun.supervisor.hooks.install.canary import COMMAND, CanaryResult, run_canary

@@ -9,26 +9,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from guardrun.drivers.common.shapes import Json
-from guardrun.drivers.registry import INSTALLED_HARNESSES
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.reports.plain import printable
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.variables import secrets_in
-from guardrun.supervisor.cli.common import AsJson, print_json, warn
+from guardrun.supervisor.cli.common import AsJson, HookedHarnesses, print_json, warn
 from guardrun.supervisor.cli.modes import require_mcp
 
 if TYPE_CHECKING:
     from guardrun.supervisor.hooks.install.installation import Installation
     from guardrun.supervisor.hooks.install.programs import Found
 
-_NAMES = f"{', '.join(INSTALLED_HARNESSES[:-1])} or {INSTALLED_HARNESSES[-1]}"
-Harnesses = Annotated[list[str] | None, typer.Option("--harness", metavar="NAME", help=f"{_NAMES}. May be repeated.")]
 InProject = Annotated[bool, typer.Option("--project", help="For this repository alone, where the agent allows it.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the changes, and make none.")]
 
 
 def install(
-    harness: Harnesses = None,
+    harness: HookedHarnesses = None,
     project: InProject = False,
     agent_path: Annotated[str, typer.Option(metavar="PATH", help="The agent's executable, if not on PATH.")] = "",
     mcp: Annotated[bool, typer.Option("--mcp", help="Also register `guard mcp`, for status and modes.")] = False,
@@ -58,7 +55,7 @@ def install(
 
 
 def uninstall(
-    harness: Harnesses = None, project: InProject = False, dry_run: DryRun = False, as_json: AsJson = False
+    harness: HookedHarnesses = None, project: InProject = False, dry_run: DryRun = False, as_json: AsJson = False
 ) -> int:
     """Take guard's hooks out again, and leave everything else as it is."""
     from guardrun.supervisor.hooks.install import programs

@@ -13,6 +13,7 @@ from guardrun.drivers.claude.status import rate_limit
 from guardrun.drivers.codex.quota import rate_limits
 from guardrun.drivers.common.shapes import seconds
 from guardrun.drivers.events import FIVE_HOURS, WEEK, QuotaSeen
+from guardrun.drivers.registry import HARNESSES
 from guardrun.drivers.scripting.script import Shell, Step
 from guardrun.supervisor.state import budget, database
 from guardrun.supervisor.state.sessions import HOOKED, SessionRows
@@ -55,6 +56,15 @@ def test_windows_roll_and_each_agent_has_its_own(guard):
     assert (week["requests"], week["limit"], found["claude", "weekly"]["requests"]) == (420, 2048, 0)
     # 20 of the 120 leave the window first, so 100 more are needed, at 100 an hour.
     assert seconds(short["runs_out_at"]) == pytest.approx(time.time() + HOUR, abs=120)
+
+
+@pytest.mark.parametrize("harness", HARNESSES)
+def test_the_budget_of_every_agent_is_shown_whether_or_not_it_takes_hooks(guard, harness):
+    configure(f"budget_five_hour = {{{harness} = 10}}")
+    spend(4, harness=harness)
+    for command in (["budget"], ["budget", "--harness", harness], ["status"]):
+        shown = guard(*command).out
+        assert "40% 4/10" in shown and "No budget" not in shown
 
 
 def test_a_warning_comes_once_and_subagents_stop_short_of_the_reserve(guard):
