@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 _PATIENCE, _PATIENCE_WHEN_INTERRUPTED = 5.0, 0.3  # For a reader of guard's output that has stopped reading.
 _DELIVERY, _DELIVERY_WHEN_INTERRUPTED = 3.0, 1.0  # For the last notification and spans.
+_QUIET = "Speak only of a failure, changed tests, lost work, or a read-only run that changed files."
 
 
 @with_setting_flags
@@ -54,9 +55,7 @@ def run(
     flags: Flags,
     out: Annotated[Path | None, option(OUTPUT, "DIR", "The run's folder.")] = None,
     as_json: Annotated[bool, option(OUTPUT, None, "Print the report in place of the answer.", "--json")] = False,
-    quiet: Annotated[
-        bool, option(OUTPUT, None, "Speak only of a failure, changed tests or lost work.", "--quiet", "-q")
-    ] = False,
+    quiet: Annotated[bool, option(OUTPUT, None, _QUIET, "--quiet", "-q")] = False,
 ) -> int:
     """Run an agent on a task, under supervision."""
     batch = membership.join()

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 import typer.main
 
+from guardrun.drivers.registry import HARNESSES
 from guardrun.supervisor.cli.app import app_for
 from tests.support.bench import GUARD
 
@@ -24,6 +25,17 @@ def test_help_shows_only_what_can_be_typed(path, guard):
 @pytest.mark.parametrize("group", ["config", "rules"])
 def test_a_group_alone_lists_its_commands(group, guard):
     assert guard(group) == guard(group, "--help")
+
+
+@pytest.mark.parametrize("command", ["doctor", "budget", "canary", "install", "uninstall"])
+def test_help_names_the_agents_that_a_command_accepts(command, guard):
+    page, refusal = guard(command, "--help").out, guard(command, "--harness", "vim").err
+    assert [name for name in HARNESSES if name in page] == [name for name in HARNESSES if name in refusal] != []
+
+
+def test_the_help_of_quiet_names_all_that_breaks_the_silence(guard):
+    page = " ".join(guard("run", "--help").out.replace("│", "").split())
+    assert "changed tests, lost work, or a read-only run that changed files" in page
 
 
 def test_the_parsers_errors_are_whole_sentences(guard):
