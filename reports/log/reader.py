@@ -26,7 +26,11 @@ class UserStopped(Note):
     """Who stopped the run."""
 
 
-_NOTES = {"note": Note, "steer": UserSteered, "stop": UserStopped}
+class Briefed(Note):
+    """What a new session was told that it would be held to."""
+
+
+_NOTES = {"note": Note, "briefing": Briefed, "steer": UserSteered, "stop": UserStopped}
 
 
 class Entry(NamedTuple):
@@ -63,8 +67,6 @@ class LogReader:
             case "decision" if decision := decision_in(record):
                 self._refusals.add(decision)
                 return [Entry(time, decision)]
-            case "briefing":  # Line by line, since a row is cut to the screen.
-                return [Entry(time, Note(line)) for line in f"Briefing: {text(record.get('text'))}".split("\n")]
             case str(kind) if kind in _NOTES:
                 return [Entry(time, _NOTES[kind](text(record.get("text"))))]
         return []

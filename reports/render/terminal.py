@@ -17,7 +17,7 @@ from guardrun.reports.render.timeline import Row
 from guardrun.reports.render.wrapping import wrapped
 
 _ACTION_STYLES = {Action.STEER: "yellow", Action.BLOCK: "red", Action.STOP: "bold red", Action.REFUSE: "magenta"}
-_ROW_STYLES = {"task": "bold", "think": "dim italic", "note": "cyan"}
+_ROW_STYLES = {"task": "bold", "user": "bold green", "think": "dim italic", "note": "cyan"}
 _STATUS_STYLES = {"failed": "red", "refused": "red"}
 _GUTTER = 15
 _MAX_DEPTH = 6
@@ -60,8 +60,8 @@ class Screen:
                 yield " " * _GUTTER + self._rail(shown[0]) + self._styled(f"↻ the same{since}, {extent}", "bold cyan")
 
     def row(self, row: Row, repeats: str = "", unfinished: str = "no result") -> Iterator[str]:
-        if row.kind == "user":
-            yield from self._users_words(row, repeats)
+        if row.in_full:
+            yield from self._in_full(row, repeats)
         elif row.kind != "guard":
             tool = f"{one_line(row.tool, 40)} " if row.tool else ""
             status = row.status or unfinished if row.kind == "call" else ""
@@ -90,11 +90,10 @@ class Screen:
             yield margin + self._styled(first[: len(label)], _ACTION_STYLES[decision.action]) + first[len(label) :]
             yield from (f"{margin}  {line}" for line in rest)
 
-    def _users_words(self, row: Row, repeats: str) -> Iterator[str]:
-        """In full, as they explain what follows."""
+    def _in_full(self, row: Row, repeats: str) -> Iterator[str]:
         margin = self._styled(f"{clock(row.time or 0):>6}  {row.kind:<6} ", "dim")
         for line in self._wrapped(f"{one_line(row.text, len(row.text))}  {repeats}".rstrip(), _GUTTER):
-            yield margin + self._styled(line, "bold green")
+            yield margin + self._styled(line, _ROW_STYLES[row.kind])
             margin = " " * _GUTTER
 
     def _rail(self, row: Row) -> str:

@@ -30,7 +30,7 @@ from guardrun.drivers.events import (
     Usage,
     UserSaid,
 )
-from guardrun.reports.log.reader import Entry, Note, UserSteered, UserStopped
+from guardrun.reports.log.reader import Briefed, Entry, Note, UserSteered, UserStopped
 from guardrun.reports.plain import one_line, subject
 from guardrun.reports.report import intervention
 
@@ -55,6 +55,7 @@ class Row:
     identity: int | None = None  # Equal for calls that ask for the same thing.
     parent: str = MAIN  # Of its agent.
     depth: int = 0
+    in_full: bool = False  # It explains what follows, so it is not cut to the screen.
 
     @property
     def number(self) -> str:
@@ -133,7 +134,9 @@ class Timeline:
         if isinstance(item, SubagentStarted):
             self._families.setdefault(item.agent, (item.parent, self._family(item.parent)[1] + 1))
         status = "failed" if isinstance(item, Retry | QuotaSpent | Unguarded | TurnEnded) else None
-        self._append(Row(time, "note", note, getattr(item, "agent", MAIN), status=status))
+        self._append(
+            Row(time, "note", note, getattr(item, "agent", MAIN), status=status, in_full=isinstance(item, Briefed))
+        )
 
     def _family(self, agent: str) -> tuple[str, int]:
         return self._families.get(agent, (MAIN, 1))
@@ -176,11 +179,15 @@ class Timeline:
 
 
 def _users_row(time: float | None, item: Prompted | Note) -> Row:
-    return Row(time, "task", _shortened(item.text)) if isinstance(item, Prompted) else Row(time, "user", item.text)
+    if isinstance(item, Prompted):
+        return Row(time, "task", _shortened(item.text))
+    return Row(time, "user", item.text, in_full=True)
 
 
 def _note(item: Event | Note) -> str | None:
     match item:
+        case Briefed():
+            return f"Briefing: {item.text}"
         case Note():
             return item.text
         case Retry():

@@ -13,7 +13,7 @@ import pytest
 
 from guardrun.drivers.events import Kind, Outcome, Retry, SubagentStarted, ToolCall, ToolResult
 from guardrun.drivers.scripting.script import Read, Shell, Step
-from guardrun.reports.log.reader import Entry
+from guardrun.reports.log.reader import Entry, LogReader
 from guardrun.reports.render.folding import folded, nested
 from guardrun.reports.render.summary import gauges
 from guardrun.reports.render.terminal import Screen
@@ -44,6 +44,15 @@ def trace(folder: Path, *calls: tuple[str, str, str]) -> Path:
     records = [{"type": "call", "tool": tool, "args": {"path": path}, "agent": agent} for tool, path, agent in calls]
     (folder / "trace.jsonl").write_text("".join(json.dumps(record | {"ok": True}) + "\n" for record in records))
     return folder / "trace.jsonl"
+
+
+@pytest.mark.parametrize("width", [None, 60])
+def test_the_briefing_is_one_row_and_is_not_cut(width: int | None) -> None:
+    briefing = "This is an unattended run.\n- You may edit files and run commands without asking.\nGUARD-STATUS: done"
+    [row] = Timeline(LogReader().read({"type": "briefing", "t": 1.0, "text": briefing})).rows
+
+    assert row.text == f"Briefing: {briefing}"
+    assert " ".join(Screen(width).row(row)).split() == ["0:01", "note", *row.text.split()]
 
 
 def test_repeats_and_cycles_fold_but_a_changed_result_does_not() -> None:
