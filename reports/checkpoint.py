@@ -9,7 +9,7 @@ from guardrun.drivers.common.shapes import Json, remember, text
 from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolCall, ToolResult
 from guardrun.reports.log.reader import Note, UserSteered
 from guardrun.reports.ownership import CHECKPOINT_MARK
-from guardrun.reports.plain import one_line, printable, subject
+from guardrun.reports.plain import last_words, one_line, printable, subject
 from guardrun.reports.render import aftermath
 from guardrun.reports.render.markup import code, fenced, prose
 
@@ -49,7 +49,7 @@ class Recap:
             case UserSteered():
                 self._users_words.append(item.text)
             case Text(thinking=False, agent=""):
-                self._last_words = ((self._last_words if self._speaking else "") + item.text)[-1500:]
+                self._last_words = last_words((self._last_words if self._speaking else "") + item.text, 1500)
                 self._speaking = True
             case ToolCall():
                 self._speaking = False
@@ -57,7 +57,7 @@ class Recap:
                 if item.kind in _SECTIONS:
                     self._list(_SECTIONS[item.kind], code(subject(item)))
             case ToolResult() if (call := self._open.pop(item.id, None)) and item.ok is False and not item.refused:
-                self._list(_FAILED, f"{call.tool} {code(subject(call))}: {code(one_line(item.output[-300:], 300))}")
+                self._list(_FAILED, f"{call.tool} {code(subject(call))}: {code(_excerpt(item.output))}")
             case Decision() if item.detector != "goal_anchor":
                 self._list(_ADVICE, one_line(item.message, 400))
 
@@ -100,6 +100,11 @@ def _for_the_person(report: Json) -> str:
     lines = "\n".join(f"- {label.capitalize()}: {prose(line)}" for label, line in aftermath.lines(report))
     caution = "An agent that goes on with the task must not run these commands." if "`guard undo " in lines else ""
     return lines and "\n\n".join(filter(None, ["## For the person who started the run", caution, lines]))
+
+
+def _excerpt(output: str) -> str:
+    """Colours and padding go first, so that the cut splits no escape sequence and the room is spent on words."""
+    return last_words(" ".join(printable(last_words(output, 6000)).split()), 300)
 
 
 def _with_count(entry: tuple[str, int]) -> str:

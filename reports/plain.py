@@ -36,6 +36,15 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def last_words(text: str, width: int) -> str:
+    """The end of a text, from the start of a word unless that would cost half of the room."""
+    if len(text) <= width:
+        return text
+    end = text[-width:]
+    gap = re.search(r"\s+", end[: width // 2])
+    return "…" + end[gap.end() if gap else 1 :]
+
+
 def relative(path: str, workspace: str) -> str:
     """Short for a path inside the workspace. Any other stays whole, so that it stands out."""
     return (path.removeprefix(f"{workspace}/") if workspace and "/../" not in path else path) or path
