@@ -82,12 +82,9 @@ def invoke(arguments: list[str]) -> int:
     workflow.protect_log()
     try:
         arguments = arguments or ["--help"]
-        command = typer.main.get_command(app_for(arguments[0]))
         if arguments in (["config"], ["rules"]):
             arguments = [*arguments, "--help"]
-        if set(_HELP) & set(arguments) and "_GUARD_COMPLETE" not in os.environ:
-            _show_flags_without_a_value(command)
-        return int(command(arguments, prog_name="guard", standalone_mode=False) or 0)
+        return int(_command_for(arguments)(arguments, prog_name="guard", standalone_mode=False) or 0)
     except UsageError as error:
         return _fail(Ending(EndReason.BAD_USAGE, str(error)), arguments, *getattr(error, "__notes__", ()))
     except typer.Abort:
@@ -105,6 +102,15 @@ def invoke(arguments: list[str]) -> int:
         return _fail(Ending(EndReason.GUARD_ERROR, _fault_message(error)), arguments)
 
 
+def _command_for(arguments: list[str]) -> Any:
+    command = typer.main.get_command(app_for(arguments[0]))
+    if set(_HELP) & set(arguments) and "_GUARD_COMPLETE" not in os.environ:
+        _show_flags_without_a_value(command)
+    if "--install-completion" in arguments:
+        _use_our_installer(command)
+    return command
+
+
 def _fault_message(error: Exception) -> str:
     # A Python that was compiled without SQLite's, OpenSSL's or libffi's headers silently lacks their modules.
     if isinstance(error, ModuleNotFoundError) and error.name in sys.stdlib_module_names:
@@ -119,6 +125,14 @@ def _show_flags_without_a_value(command: Any) -> None:
             parameter.metavar = ""
     for subcommand in getattr(command, "commands", {}).values():
         _show_flags_without_a_value(subcommand)
+
+
+def _use_our_installer(command: Any) -> None:
+    from guardrun.supervisor.cli import completion
+
+    for parameter in command.params:
+        if parameter.name == "install_completion":
+            parameter.callback = completion.install
 
 
 def _usage_message(problem: str, path: str) -> str:

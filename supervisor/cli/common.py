@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 
 def _harness_option(names: Sequence[str]) -> Any:
-    return typer.Option("--harness", metavar="NAME", help=f"{', '.join(names[:-1])} or {names[-1]}. May be repeated.")
+    about = f"{', '.join(names[:-1])} or {names[-1]}. May be repeated."
+    return typer.Option("--harness", metavar="NAME", help=about, autocompletion=lambda: names)
 
 
 Harnesses = Annotated[list[str] | None, _harness_option(HARNESSES)]

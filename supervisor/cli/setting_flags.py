@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +12,7 @@ import typer
 from guardrun.drivers.registry import HARNESSES
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.cli.common import Profile
+from guardrun.supervisor.config.keys import KEYS
 
 _AGENT, _APPROVALS, _CAPS, _DONE, OUTPUT = "Agent", "Approvals", "Caps (0 lifts one)", "Done means done", "Output"
 _CONFINEMENT, _BRANCH = "Confinement", "A branch of its own"
@@ -19,8 +20,12 @@ _CONFINEMENT, _BRANCH = "Confinement", "A branch of its own"
 Flags = dict[str, object]  # By the name of the setting. None stands for a flag that was not given.
 
 
-def option(panel: str, metavar: str | None, about: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=about, rich_help_panel=panel, show_default=False)
+def option(panel: str, metavar: str | None, about: str, *names: str, offers: Sequence[str] = ()) -> Any:
+    """A flag in one panel of the help. The shell completes its value from `offers`, or else as a file's name."""
+    complete = (lambda: offers) if offers else None
+    return typer.Option(
+        *names, metavar=metavar, help=about, rich_help_panel=panel, show_default=False, autocompletion=complete
+    )
 
 
 def _settings(
@@ -29,7 +34,9 @@ def _settings(
     observe: Annotated[
         bool, typer.Option("--observe", help="Only record what detectors and the gate would do.")
     ] = False,
-    harness: Annotated[str | None, option(_AGENT, "|".join(HARNESSES), "The default is the only one on PATH.")] = None,
+    harness: Annotated[
+        str | None, option(_AGENT, "|".join(HARNESSES), "The default is the only one on PATH.", offers=HARNESSES)
+    ] = None,
     agent_path: Annotated[str | None, option(_AGENT, "PATH", "Its executable.")] = None,
     agent_arg: Annotated[list[str] | None, option(_AGENT, "ARG", "An argument to pass on. Repeatable.")] = None,
     model: Annotated[str | None, option(_AGENT, "NAME", "Its model.")] = None,
@@ -45,7 +52,12 @@ def _settings(
     setup: Annotated[str | None, option(_BRANCH, "CMD", "Prepares that checkout.")] = None,
     approve: Annotated[
         str | None,
-        option(_APPROVALS, "LEVEL", "none (read-only, the default), edits, workspace (anything, confined) or all."),
+        option(
+            _APPROVALS,
+            "LEVEL",
+            "none (read-only, the default), edits, workspace (anything, confined) or all.",
+            offers=KEYS["approve"].choices,
+        ),
     ] = None,
     allow: Annotated[
         list[str] | None, option(_APPROVALS, "GLOB", "A shell command or a tool that may run. Repeatable.")

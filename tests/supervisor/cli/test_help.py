@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -51,7 +52,14 @@ def test_a_task_without_quotes_gets_the_remedy(guard):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("guard rep", ["replay", "report"]), ("guard run --appr", ["--approve"]), ("guard config se", ["set"])],
+    [
+        ("guard rep", ["replay", "report"]),
+        ("guard run --appr", ["--approve"]),
+        ("guard config se", ["set"]),
+        ("guard run --approve w", ["workspace"]),
+        ("guard batch --harness co", ["codex", "copilot"]),
+        ("guard install --harness co", ["codex"]),
+    ],
 )
 def test_bash_completes_commands_and_flags(typed, offered):
     script = f"""eval "$(guard --show-completion)"
@@ -61,6 +69,19 @@ def test_bash_completes_commands_and_flags(typed, offered):
     """
     env = {"PATH": f"{GUARD.parent}:{os.environ['PATH']}"}
     assert subprocess.check_output(["bash", "-c", script], env=env, text=True).split() == offered
+
+
+def test_zsh_completion_is_not_hidden_by_the_function_that_zsh_calls_guard(tmp_path):
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "_TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION": "1"}
+    for _ in range(2):
+        told = subprocess.check_output([GUARD, "--install-completion", "zsh"], env=env, text=True)
+    [script] = (tmp_path / ".zfunc").iterdir()
+
+    assert script.name == "_guardrun" and str(script) in told
+    assert script.read_text().count('_guard_completion "$@"') == 1
+    if shutil.which("zsh"):
+        asking = ["zsh", "-c", "source ~/.zshrc; echo $_comps[guard]"]
+        assert subprocess.check_output(asking, env=env, text=True) == "_guardrun\n"
 
 
 def test_trying_a_command_says_that_a_run_would_refuse_it(guard):
