@@ -47,16 +47,18 @@ def runs(
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
-    if harness and harness.strip().lower() not in HARNESSES:
+    harness = harness and harness.strip().lower()
+    statuses = [name.strip().lower().replace("-", "_") for name in status or ()]
+    if harness and harness not in HARNESSES:
         raise UsageError(f"--harness must be one of {', '.join(HARNESSES)}, not {harness!r}.")
-    if unknown := [name for name in status or () if name not in STATUSES]:
+    if unknown := [name for name in statuses if name not in STATUSES]:
         raise UsageError(f"--status: no run is {unknown[0]!r}. Choose from {', '.join(STATUSES)}.")
     wanted = RunFilter(
         label=label,
         branch=branch,
         workspace=workspace and os.path.realpath(os.path.expanduser(workspace)),
         harness=harness,
-        statuses=status or (),
+        statuses=tuple(statuses),
         since=None if days is None else days_ago(days),
     )
     passing = ((folder, report) for folder, report in run_index().newest_first() if wanted.passes(report))
