@@ -56,8 +56,8 @@ class Recap:
                 remember(self._open, item.id, item._replace(args={"description": subject(item)}))
                 if item.kind in _SECTIONS:
                     self._list(_SECTIONS[item.kind], code(subject(item)))
-            case ToolResult() if (call := self._open.pop(item.id, None)) and item.ok is False and not item.refused:
-                self._list(_FAILED, f"{call.tool} {code(subject(call))}: {code(_excerpt(item.output))}")
+            case ToolResult() if call := self._open.pop(item.id, None):
+                self._add_result(call, item)
             case Decision() if item.detector != "goal_anchor":
                 self._list(_ADVICE, one_line(item.message, 400))
 
@@ -79,6 +79,19 @@ class Recap:
             _for_the_person(report),
         ]
         return printable("\n\n".join(filter(None, parts))) + "\n"
+
+    def _add_result(self, call: ToolCall, result: ToolResult) -> None:
+        if result.ok is False and not result.refused:
+            self._list(_FAILED, f"{call.tool} {code(subject(call))}: {code(_excerpt(result.output))}")
+        if call.kind is Kind.EDIT and (result.ok is False or result.refused):  # A resumed agent would take it for made.
+            self._unlist(_SECTIONS[Kind.EDIT], code(subject(call)))
+
+    def _unlist(self, title: str, entry: str) -> None:
+        entries = self._lists[title]
+        if entries.get(entry, 0) > 1:
+            entries[entry] -= 1
+        else:
+            entries.pop(entry, None)
 
     def _list(self, title: str, entry: str) -> None:
         entries = self._lists[title]

@@ -1,4 +1,4 @@
-"""What a checkpoint quotes of a long output or message."""
+"""What a checkpoint lists, and what it quotes of a long output or message."""
 
 from __future__ import annotations
 
@@ -35,3 +35,12 @@ def test_the_agents_last_words_start_with_a_whole_one() -> None:
     for fragment in ["unfin", "ished. "] * 500:
         recap.add(Text(fragment))
     assert "\n…unfinished. unfinished." in recap.markdown({})
+
+
+def test_an_edit_that_failed_or_was_refused_is_not_listed_as_made() -> None:
+    made, failed = ToolResult("id", "", True), ToolResult("id", "No match.", False)
+    recap = Recap()
+    for path, result in [("a.py", made), ("a.py", failed), ("b.py", failed), ("c.py", failed._replace(refused=True))]:
+        recap.add(ToolCall("id", "Edit", Kind.EDIT, {"file_path": path}))
+        recap.add(result)
+    assert "## Files edited\n\n- `a.py`\n\n## What failed" in recap.markdown({})
