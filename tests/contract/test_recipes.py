@@ -25,13 +25,13 @@ def confinable() -> None:
     require_confinement()
 
 
-def follow(title: str, bench: Bench) -> subprocess.CompletedProcess[str]:
+def follow(title: str, bench: Bench, *, shell_flags: str = "-ec", code: int = 0) -> subprocess.CompletedProcess[str]:
     rig = bench.rig
     agent = {"GUARD_HARNESS": rig.harness, "GUARD_AGENT_PATH": str(rig.agent_path), "GUARD_MODEL": rig.model_name}
     env = bench.env | agent | {"PATH": f"{GUARD.parent}{os.pathsep}{bench.env['PATH']}"}
-    command = ["sh", "-ec", RECIPES[title]]
+    command = ["sh", shell_flags, RECIPES[title]]
     done = subprocess.run(command, cwd=bench.workspace, env=env, capture_output=True, text=True, timeout=PATIENCE_S)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == code, done.stderr
     bench.assert_no_trace()
     return done
 
@@ -55,6 +55,11 @@ def test_nightly(new_bench: NewBench) -> None:
 def test_bump(new_bench: NewBench) -> None:
     bench = new_bench([Write("requirements.txt", "httpx==0.28\n"), RUN_TESTS], GREEN)
     assert "requirements.txt" in follow("Bump dependencies", bench).stdout
+
+
+def test_a_bump_that_fails_does_not_exit_0(new_bench: NewBench) -> None:
+    bench = new_bench([Write("answer.txt", "41\n")], GREEN)
+    assert "verify_failed" in follow("Bump dependencies", bench, shell_flags="-c", code=2).stderr
 
 
 def test_review(new_bench: NewBench) -> None:
