@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -108,4 +109,5 @@ class Results:
             except Exception as error:  # Whatever is in one task's log must not end the batch.
                 self._warn(f"{page} could not be written: {error}")
                 return None
+            gc.collect()  # Jinja leaves what a page was made from in a cycle, and `main` makes collections rare.
         return str(page.relative_to(self._folder.path))

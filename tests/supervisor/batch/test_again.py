@@ -1,11 +1,14 @@
 """What a batch makes of a folder in which it has run before. No task starts here."""
 
+import gc
+import gzip
 import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from jinja2.runtime import Context
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.batch import folder, plan, running, starts
@@ -13,6 +16,7 @@ from guardrun.supervisor.batch.progress import Progress
 from guardrun.supervisor.batch.shards import Shard
 from guardrun.supervisor.live.limits.ledger import TOKENS
 from guardrun.supervisor.live.process import signals
+from tests.support.agents import CHECKOUT
 from tests.support.suite import COMMIT
 
 
@@ -23,7 +27,7 @@ def again(project, tmp_path, monkeypatch):
     monkeypatch.setattr(starts, "going_on", lambda task, attempts: starts.Start(task, attempts[-1]))
     out, file = tmp_path / "out", tmp_path / "tasks.toml"
 
-    def run(settings="", times_entered=1, **report):
+    def run(settings="", times_entered=1, log=b"", **report):
         file.write_text(f'[[tasks]]\nid = "a"\nprompt = "Do it."\n{settings}')
         planned = plan.make(plan.Request(file, project, None, {}, {TOKENS: 100}, Shard(), os.environ))
         with folder.held(out) as held:
@@ -35,6 +39,8 @@ def again(project, tmp_path, monkeypatch):
         usual = {"status": "ended", "run_id": "r", "exit_code": 2, "usage": {"input_tokens": 100}}
         usual |= {"workspace": str(project), "checkout": {"branch": "guard/a"}}
         (attempt / "report.json").write_text(json.dumps(usual | report))
+        if log:
+            (attempt / "events.jsonl").write_bytes(log)
         progress = Progress({}, quiet=True)
         try:
             with folder.held(out) as held:
@@ -82,3 +88,14 @@ def test_a_lost_journal_lifts_no_protection(again, tmp_path, glob, has_journal, 
             again(f"protect = '{glob}'", **report)
     else:
         assert again(f"protect = '{glob}'", **report)["exit_code"] == 75
+
+
+def test_what_a_tasks_page_was_made_from_is_not_kept(again, request):
+    gc.collect()
+    gc.disable()  # The `guard` command collects hardly more often.
+    request.addfinalizer(gc.enable)
+    log = gzip.decompress((CHECKOUT / "tests/formats/2/logs/codex.jsonl.gz").read_bytes())
+    result = again(end_reason="loop", log=log)
+
+    assert result["tasks"][0]["post_mortem"] == "tasks/a/1.html"
+    assert [each for each in gc.get_objects() if type(each) is Context and "folds" in each] == []
