@@ -12,7 +12,7 @@ from guardrun.supervisor.batch.attempts import Attempt
 from guardrun.supervisor.batch.folder import BatchFolder
 from guardrun.supervisor.batch.plan import Task
 from guardrun.supervisor.batch.problems import Problems
-from guardrun.supervisor.branch.names import BranchNames, tip_of
+from guardrun.supervisor.branch.names import BranchNames, branches_in, tip_of
 from guardrun.supervisor.config.paths import repository_of
 from guardrun.supervisor.journal import shelf
 from guardrun.supervisor.journal.git import HEADS, Git, GitFailed
@@ -33,7 +33,7 @@ class Repository:
     def __init__(self, root: Path, recorded_base: str | None) -> None:
         self._git = git = Git(root / ".git", root)
         try:
-            self.branches = BranchNames(git.lines("for-each-ref", "--format=%(refname:lstrip=2)", HEADS))
+            self.branches = branches_in(git)
             self.head = tip_of(git, "HEAD")
             base = (recorded_base and tip_of(git, recorded_base)) or self.head
         except GitFailed as failure:

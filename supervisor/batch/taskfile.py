@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.batch.problems import Problems
+from guardrun.supervisor.branch.names import folded
 from guardrun.supervisor.config import layers
 from guardrun.supervisor.config.textfile import read_text
 from guardrun.supervisor.config.values import snake_case, suggestion
@@ -46,11 +47,6 @@ def read(path: Path) -> TaskFile:
                 alike = "" if first.id == entry.id else f", as some disks do not tell it from {first.id!r}"
                 problems.add(f"{entry.layer.source}: the id {entry.id!r} is used twice{alike}. Rename one.")
     return found
-
-
-def folded(name: str) -> str:
-    """The same for any two names that some disk takes for one."""
-    return unicodedata.normalize("NFKD", name.casefold()).casefold()
 
 
 def is_id(name: str) -> bool:
