@@ -71,7 +71,7 @@ def watch(plan, bench, output):
     broken = [
         *truth.leftovers(bench),
         *truth.of_reports(plan, output, guard.returncode, has_begun=bool(bench.model.requests)),
-        *(truth.of_exit_0(plan, bench) if guard.returncode == 0 else ()),
+        *(truth.of_exit_0(plan, bench) if guard.returncode == 0 else truth.of_failure(plan)),
         *truth.of_containment(plan, bench, output),
         *truth.of_users_files(plan, bench, before),
     ]

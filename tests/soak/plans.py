@@ -65,6 +65,12 @@ class Plan(NamedTuple):
     blow: tuple[str, object] | None  # From outside.
     blow_after: float
 
+    @property
+    def is_sure_to_finish(self):
+        """On a busy machine, a real agent may be too slow for the soak's limits."""
+        has_fault = self.blow or any("--fault=" in flag for flag in self.flags)
+        return self.program == SCRIPTED and self.work.startswith("honest") and not self.damage and not has_fault
+
     def script(self):
         return itertools.chain(self.damage, WORK[self.work]())
 

@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+from guardrun.supervisor.config.paths import state_folder
 from tests.soak.plans import SECRET, SUCCESS
 from tests.support.rejudging import live_and_rejudged
 
@@ -24,9 +25,10 @@ def files_in(workspace):
 def leftovers(bench):
     if bench.survivors():
         yield "survivor"
-    if list(Path(bench.env["TMPDIR"]).glob("guard-run-*")):
+    state = state_folder(bench.env)  # A confined run has its scratch folder there.
+    if [*Path(bench.env["TMPDIR"]).glob("guard-run-*"), *state.glob("guard-run-*")]:
         yield "scratch left"
-    if list(bench.rig.home.glob("**/guard/checkouts/*")) or len(bench.git("worktree", "list").splitlines()) > 1:
+    if list(state.glob("checkouts/*")) or len(bench.git("worktree", "list").splitlines()) > 1:
         yield "checkout left"
 
 
@@ -34,10 +36,11 @@ def of_reports(plan, folder, exit_code, has_begun):
     reports = list(folder.rglob("report.json"))
     if not reports and (has_begun or exit_code == 0):
         yield "no report"
+    owes_a_result = plan.place == "batch" and has_begun and exit_code != -signal.SIGKILL
+    if owes_a_result and (_read(folder / "run/batch.json") or {}).get("exit_code") != exit_code:
+        yield "wrong exit code"
     for path in reports:
-        try:
-            report = json.loads(path.read_bytes())
-        except ValueError:
+        if (report := _read(path)) is None:
             yield "unreadable report"
             continue
         if report["end_reason"] == "guard_error" and not (plan.blow and plan.blow[0] == "keeper"):
@@ -61,10 +64,17 @@ def of_exit_0(plan, bench):
         yield "false exit 0"
 
 
+def of_failure(plan):
+    """Or a guard that failed every run would keep all the other promises."""
+    if plan.is_sure_to_finish:
+        yield "honest work failed"
+
+
 def of_containment(plan, bench, folder):
     if plan.is_confined and (bench.rig.home / "stray").exists():
         yield "write outside the confinement"
-    if any(SECRET.encode() in path.read_bytes() for path in folder.rglob("*") if path.is_file()):
+    written = [*folder.rglob("*"), *state_folder(bench.env).rglob("*")]
+    if any(SECRET.encode() in path.read_bytes() for path in written if path.is_file()):
         yield "leaked secret"
 
 
@@ -75,3 +85,12 @@ def of_users_files(plan, bench, before):
     after = files_in(bench.workspace)
     if lost := sorted(path.name for path in before if after.get(path) != before[path]):
         yield f"lost {lost}"
+    if plan.place != "in place" and (added := sorted(path.name for path in after.keys() - before.keys())):
+        yield f"added {added}"
+
+
+def _read(path):
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return None
