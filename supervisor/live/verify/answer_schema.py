@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -44,12 +44,16 @@ class AnswerSchema:
                 raise UsageError(f'{name} is not a JSON Schema. Write an object, such as {{"type": "object"}}.')
             kind = validators.validator_for({"$schema": str(self._schema.get("$schema"))}, Draft202012Validator)
             kind.check_schema(self._schema)
-            _check_references(self._schema, name)
+            _check_references(self._schema, kind.check_schema, name)
         except json.JSONDecodeError as error:
             raise UsageError(f"{name}, line {error.lineno}: this is not JSON ({error.msg}). Correct it.") from None
         except SchemaError as error:
             fault = f"at {error.json_path}, {one_line(error.message)}"
             raise UsageError(f"{name} is not a valid JSON Schema: {fault}. Correct it.") from None
+        except UsageError:
+            raise
+        except ValueError as error:  # Such as an `$id` that is no address.
+            raise UsageError(f"{name} is not a valid JSON Schema: {one_line(str(error))}. Correct it.") from None
         except RecursionError:
             raise UsageError(f"{name} is nested too deeply. Simplify it.") from None
         self._validator = kind(self._schema, registry=Registry())  # With an empty registry, nothing is fetched.
@@ -64,7 +68,7 @@ class AnswerSchema:
         try:
             with time_limit(_SECONDS):
                 return self._fitting(answer)
-        except (TimeoutError, RecursionError):
+        except (TimeoutError, RecursionError, OverflowError):
             raise Misfit("it is too large or too deeply nested to be checked") from None
 
     def _fitting(self, answer: str) -> Any:
@@ -121,19 +125,32 @@ def _clipped(message: str) -> str:
     return one_line(message if len(message) <= 200 else f"{message[:60]} ... {message[-130:]}")
 
 
-def _check_references(schema: dict[str, Any], name: str) -> None:
-    from referencing import Registry, Resource
+def _check_references(schema: dict[str, Any], check: Callable[[Any], None], name: str) -> None:
+    """They may lead under a key that the draft does not know, such as `components`, where nothing else looks."""
+    from jsonschema import SchemaError
+    from referencing import Registry
     from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
+    from referencing.jsonschema import DRAFT202012, specification_with
 
-    root = Resource.from_contents(schema, default_specification=DRAFT202012)
-    waiting = [(root, Registry().resolver_with_root(root))]
+    draft = specification_with(str(schema.get("$schema")), default=DRAFT202012)
+    root = draft.create_resource(schema)
+    waiting, seen = [(root, Registry().resolver_with_root(root))], {id(schema)}
     while waiting:
         resource, resolver = waiting.pop()
-        reference = resource.contents.get("$ref") if isinstance(resource.contents, dict) else None
-        try:
-            if reference is not None:
-                resolver.lookup(reference)
-        except Unresolvable:
-            raise UsageError(f"{name}: the $ref {reference!r} is not in this file. Put it under $defs.") from None
         waiting += [(each, resolver.in_subresource(each)) for each in resource.subresources()]
+        if not isinstance(resource.contents, dict) or "$ref" not in resource.contents:
+            continue
+        reference = str(resource.contents["$ref"])
+        try:
+            target = resolver.lookup(reference)
+        except (Unresolvable, ValueError, TypeError):
+            raise UsageError(f"{name}: the $ref {reference!r} is not in this file. Put it under $defs.") from None
+        if id(target.contents) in seen:
+            continue
+        try:
+            check(target.contents)
+        except SchemaError as error:
+            fault = one_line(error.message)
+            raise UsageError(f"{name}: the $ref {reference!r} is no valid JSON Schema: {fault}. Correct it.") from None
+        seen.add(id(target.contents))
+        waiting.append((draft.create_resource(target.contents), target.resolver))

@@ -56,6 +56,20 @@ def test_a_misfit_says_why(schema_of, answer, why):
         schema_of(SCHEMA).value_in(answer)
 
 
+def test_references_may_lead_anywhere_in_the_file_and_round_in_a_circle(schema_of):
+    node = {"type": "array", "items": {"$ref": "#/$defs/node"}}
+    tree = schema_of({"$schema": "http://json-schema.org/draft-07/schema#", **node, "$defs": {"node": node}})
+
+    assert tree.value_in("[[[]], []]") == [[[]], []]
+    with pytest.raises(Misfit, match="1 is not of type 'array'"):
+        tree.value_in("[[1]]")
+
+
+def test_a_number_that_no_float_holds_is_a_misfit(schema_of):
+    with pytest.raises(Misfit, match="too large"):
+        schema_of({"multipleOf": 0.1}).value_in("9" * 400)
+
+
 def test_a_value_that_prose_mentions_is_not_the_answer(schema_of):
     findings = schema_of({"type": "array", "items": {"type": "object"}})
 
@@ -74,6 +88,11 @@ def test_a_value_that_prose_mentions_is_not_the_answer(schema_of):
         ('{"type": "objekt"}', r"at \$.type"),
         ('{"items": {"$ref": "other.json"}}', "'other.json' is not in this file"),
         ('{"$ref": "#/$defs/gone"}', "is not in this file"),
+        ('{"$ref": "#/components/a", "components": {"a": {"$ref": "#/gone"}}}', r"^\S+ \S+ the \$ref '#/gone' is not"),
+        ('{"$ref": "#/components/a", "components": {"a": {"required": true}}}', "True is not of type 'array'"),
+        ('{"type": "object", "$ref": "#/type"}', "'#/type' is no valid JSON Schema"),
+        ('{"type": "object", "$ref": "#/type/a"}', "'#/type/a' is not in this file"),
+        ('{"$schema": "http://["}', "not a valid JSON Schema: Invalid IPv6 URL"),
         pytest.param(" " * 2**19, "over the limit", id="large"),
     ],
 )
