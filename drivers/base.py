@@ -202,9 +202,6 @@ class Driver(Protocol):
     def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
         """Let a held call run, or refuse it with these words. Other frames may have come since."""
 
-    def steer(self, agent: str, advice: str) -> None:
-        """Have this reach the agent's model at the next chance."""
-
     def cancel(self) -> list[Command]:
         """End the turn now, and let no further request start."""
 

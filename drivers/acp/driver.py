@@ -72,9 +72,6 @@ class AcpDriver:
         call, payload = self._held.release(call_id)
         return [self._answer(payload, call.agent, refusal or self._profile.objection(call_id))]
 
-    def steer(self, agent: str, advice: str) -> None:
-        self.mailbox.add(agent, advice)
-
     def cancel(self) -> list[Command]:
         return [self._conversation.cancel()]
 

@@ -146,9 +146,6 @@ class ClaudeDriver:
         _, frame = self._held.release(call_id)
         return self._answer(frame, refusal)
 
-    def steer(self, agent: str, advice: str) -> None:
-        self.mailbox.add(agent, advice)
-
     def cancel(self) -> list[Command]:
         self._cancelled = True
         return [_ask("interrupt", cancel_queued=True), _ask("get_usage")]

@@ -113,9 +113,6 @@ class CodexDriver:
             refusal = WANTS_A_PERSON
         return self._answer(frame, refusal)
 
-    def steer(self, agent: str, advice: str) -> None:
-        self.mailbox.add(agent, advice)
-
     def _answer(self, frame: Json, reason: str | None) -> list[Command]:
         event = hook_event(frame)
         if self._cancelled and event == "PreModelRequest":

@@ -86,9 +86,6 @@ class GeminiDriver:
         call, frame = self._held.release(call_id)
         return [self._answer(frame, call.agent, refusal)]
 
-    def steer(self, agent: str, advice: str) -> None:
-        self.mailbox.add(agent, advice)
-
     def cancel(self) -> list[Command]:
         self._cancelled = True
         if self._held or (self._hook and hook_event(self._hook) in _STOPPABLE):

@@ -93,9 +93,6 @@ class WebDriver:
         call, ticket = self._held.release(call_id)
         return self._answer_hook(ticket, call.agent, refusal)
 
-    def steer(self, agent: str, advice: str) -> None:
-        self.mailbox.add(agent, advice)
-
     def cancel(self) -> list[Command]:
         self._cancelled = True
         return [self._abort()] if self._prompted else self.close()

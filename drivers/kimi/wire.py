@@ -112,9 +112,6 @@ class WireDriver:
         _, frame = self._held.release(call_id)
         return self._answer_hook(frame, refusal)
 
-    def steer(self, agent: str, advice: str) -> None:
-        self.mailbox.add(agent, advice)
-
     def cancel(self) -> list[Command]:
         self._cancelled = True
         return [_call("cancel", {})] if self._prompt is None else [CloseInput()]

@@ -139,7 +139,7 @@ class AgentLaunch:
             self._recorder.state.inbox.note_request()
         self._warn_of_caps()
         for agent, note in await self._denials.due():
-            self._driver.steer(agent, f"Note from guard: {note}")
+            self._driver.mailbox.add(agent, f"Note from guard: {note}")
         await self._carry_out(decisions, [event for event in events if isinstance(event, ToolCall) and event.held])
 
     async def _judged(self, channel: str, frame: Json, encoded: bytes, events: Sequence[Event]) -> list[Decision]:
@@ -179,7 +179,7 @@ class AgentLaunch:
             if decision.refuses and any(call.id == decision.call_id for call in held):
                 refusals.setdefault(decision.call_id, restore(decision.message))
             elif decision.action in (Action.STEER, Action.BLOCK):  # One that is too late to refuse is still advice.
-                self._driver.steer(decision.agent, restore(decision.message))
+                self._driver.mailbox.add(decision.agent, restore(decision.message))
         await self._perform(self._driver.respond())
         for call in held:
             await self._judge.brief_mcp_server(call)
@@ -259,7 +259,7 @@ class AgentLaunch:
         """This is no decision of the judge's: like the caps, it does not depend on it, and counts against nobody."""
         working = [] if self._is_stopping() else self._deadlines.agents_in_calls
         for agent, note in self._wrap_up.due(working, self._recorder.now()).items():
-            self._driver.steer(agent, f"Note from guard: {note}")
+            self._driver.mailbox.add(agent, f"Note from guard: {note}")
             if agent == MAIN:
                 self._recorder.note(f"The agent is told: {note}", keep=False)
 

@@ -25,7 +25,7 @@ class Driven:
         received = self.driver.receive(channel, frame)
         self.events += received
         if advice:
-            self.driver.steer(MAIN, advice)
+            self.driver.mailbox.add(MAIN, advice)
         return answers(self.driver, received)
 
     def hook(self, event, advice=None, ticket=1, **payload):
