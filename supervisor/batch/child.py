@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Mapping
@@ -16,10 +15,10 @@ from guardrun.supervisor.batch.folder import BatchFolder
 from guardrun.supervisor.batch.starts import Start
 from guardrun.supervisor.config.files import document
 from guardrun.supervisor.config.keys import KEYS
+from guardrun.supervisor.live.child_run import GUARD
 from guardrun.supervisor.live.limits.ledger import Amounts
 from guardrun.supervisor.live.membership import Membership
 
-_GUARD_RUN = (sys.executable, "-P", "-m", "guardrun.supervisor.cli.main", "run")
 # A run gets its settings in a file, and the step's outputs and summary are the batch's.
 _WITHHELD = {*(f"GUARD_{name.upper()}" for name in KEYS), "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY"}
 
@@ -45,7 +44,7 @@ class Child:
             arguments, prompt = _asking(start)
             arguments += [f"--cwd={task.workspace}", f"--out={self.folder}", f"--config=/dev/fd/{settings.fileno()}"]
             self._process = subprocess.Popen(
-                [*_GUARD_RUN, *arguments],
+                [*GUARD, "run", *arguments],
                 env={name: env[name] for name in env.keys() - _WITHHELD} | membership.as_variable(),
                 stdin=stack.enter_context(_nameless(prompt)),
                 stdout=subprocess.DEVNULL,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import subprocess
-import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,10 +17,10 @@ from guardrun.reports.plain import one_line
 from guardrun.supervisor.bench.rig import Rig, program_behind, recipe_of
 from guardrun.supervisor.config.files import document
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.child_run import GUARD
 from guardrun.supervisor.live.process import locate
 from guardrun.supervisor.live.process.processes import kept
 
-GUARD = (sys.executable, "-P", "-m", "guardrun.supervisor.cli.main")
 _T = TypeVar("_T")
 
 

@@ -15,6 +15,9 @@ from guardrun.drivers.common.shapes import Json, obj
 from guardrun.reports.endings import USAGE_ERROR, UsageError
 from guardrun.supervisor.config.files import document
 
+# Without -P, a module in the current folder could stand in for one of guard's or of Python's.
+GUARD = (sys.executable, "-P", "-m", "guardrun.supervisor.cli.main")
+
 
 def run_in_child(prompt: str, cwd: Path, out: Path | None, settings: Mapping[str, Any]) -> Json:
     overridden = {f"GUARD_{name.upper()}" for name in settings}
@@ -23,14 +26,7 @@ def run_in_child(prompt: str, cwd: Path, out: Path | None, settings: Mapping[str
         config.write(document(settings))
         config.flush()
         arguments = ["run", "--json", "--quiet", "--prompt-file=-", f"--cwd={cwd}", f"--config={config.name}"]
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "guardrun.supervisor.cli.main",
-            *arguments,
-            *([f"--out={out}"] if out else []),
-        ]
+        command = [*GUARD, *arguments, *([f"--out={out}"] if out else [])]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as guard:
             try:

@@ -12,9 +12,10 @@ import psutil
 from guardrun.drivers.scripting.script import Answer, Request, Shell, Step
 from guardrun.reports.batch import RESULT
 from guardrun.supervisor.bench import demo
-from guardrun.supervisor.bench.launching import GUARD, last_words, started
+from guardrun.supervisor.bench.launching import last_words, started
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup
 from guardrun.supervisor.bench.rig import SCRIPTED, rigged
+from guardrun.supervisor.live.child_run import GUARD
 from guardrun.supervisor.live.limits.memory import MB
 
 _JOBS = 2

@@ -19,9 +19,10 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.drivers.registry import reference
 from guardrun.reports.folders import EVENTS
 from guardrun.reports.plain import one_line
-from guardrun.supervisor.bench.launching import GUARD, scratch_environment
+from guardrun.supervisor.bench.launching import scratch_environment
 from guardrun.supervisor.bench.overhead.figures import Figure, Setup, Skipped, medians
 from guardrun.supervisor.bench.overhead.footprint import long_run
+from guardrun.supervisor.live.child_run import GUARD
 from guardrun.supervisor.live.limits.memory import MB
 
 _SAMPLE_SECONDS = 0.02
