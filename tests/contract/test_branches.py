@@ -178,6 +178,21 @@ def test_a_confined_check_cannot_pass_on_the_original_by_any_route(new_bench, ma
     assert outcome.ending == (2, "verify_failed") and outcome.requests[-1].holds("Use your checkout of it")
 
 
+@on_every_level
+def test_a_confined_python_can_list_its_path_as_pip_does_but_reads_nothing_of_the_original(new_bench, machine):
+    listing = "import os, sys; [os.listdir(folder) for folder in sys.path if os.path.isdir(folder)]"
+    # Root can list anything, so the mode says what another user could.
+    check = f"python -c '{listing}' && stat -c %a ~/link/src/ | grep 55 && ! cat ~/link/src/app.py"
+    bench = new_bench([FIX], {".gitignore": ".venv\n", "src/app.py": "", "check.sh": check})
+    venv = bench.workspace / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    next(venv.glob("lib/*/site-packages")).joinpath("app.pth").write_text(f"{bench.workspace}/src\n")
+    bench.env.update(PATH=f"{venv}/bin:{bench.env['PATH']}", VIRTUAL_ENV=str(venv))
+    (bench.rig.home / "link").symlink_to(bench.workspace)
+    outcome = bench.run("--branch=guard/x", "--approve=workspace", "--verify=sh check.sh", via=machine.via())
+    assert outcome.ending == (0, "finished")
+
+
 def test_a_resume_under_another_name_keeps_setup_and_protection_and_needs_the_earlier_work(new_bench):
     bench = new_bench([Shell("sh -c 'echo >> $0' Makefile"), Step(say="Done.")], PROJECT)
     first = bench.run("--branch=guard/x", "--yolo", "--protect=Makefile", "--setup=echo >> $TMPDIR/setups")

@@ -86,9 +86,8 @@ class Checkout:
         confinement.set_variables(await preparing.prepare(self._recorder, processes, confinement.env, denials))
         if self._state.spec.settings.is_confined and self._state.agent:
             needed = [self._state.agent.executable, sys.prefix, str(RELAY), str(self._state.spec.state)]
-            confinement.hide_original(
-                await trio.to_thread.run_sync(moving.original_code, self._state.spec, confinement.env, needed)
-            )
+            code = await trio.to_thread.run_sync(moving.original_code, self._state.spec, confinement.env, needed)
+            confinement.hide_original(code, moving.overtaken_folders(self._state.spec, confinement.env))
 
     async def ready(self) -> None:
         """From now on, what changes is the agent's work."""

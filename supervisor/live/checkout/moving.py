@@ -114,6 +114,14 @@ def original_code(spec: RunSpec, env: Mapping[str, str], needed: Sequence[str]) 
     return [str(top) for top in tops if not top.is_symlink() and not any(path.is_relative_to(top) for path in spared)]
 
 
+def overtaken_folders(spec: RunSpec, env: Mapping[str, str]) -> list[str]:
+    """The folders of the user's tree whose counterparts `PYTHONPATH` puts first."""
+    assert spec.origin
+    root, tree = spec.origin.root, spec.origin.tree
+    folders = map(Path, env.get("PYTHONPATH", "").split(os.pathsep))
+    return [str(root / folder.relative_to(tree)) for folder in folders if folder.is_relative_to(tree)]
+
+
 def _with_counterpart(folder: str, origin: OriginalTree) -> list[str]:
     """The checkout's comes first. --setup may yet make it."""
     if not _is_in_original(folder, origin):

@@ -23,8 +23,8 @@ class Confinement:
     def set_variables(self, variables: Mapping[str, str]) -> None:
         self.env = {**self.env, **variables}
 
-    def hide_original(self, paths: Sequence[str]) -> None:
-        """Make these parts of the user's own tree unreadable."""
+    def hide_original(self, paths: Sequence[str], imported: Sequence[str]) -> None:
+        """Make these parts of the user's own tree unreadable. Those that are `imported` from can still be listed."""
 
     def pin_protected(self, paths: Sequence[str]) -> None:
         """Make these read-only, at the levels that can."""

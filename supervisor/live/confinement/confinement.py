@@ -100,8 +100,10 @@ class KernelConfinement(Confinement):
         is_split = rule.ground is Ground.GRANTED and any(is_within(other, nearest) for other in self._excepted)
         return PathRule(nearest, Ground.SPLIT) if is_split else rule
 
-    def hide_original(self, paths: Sequence[str]) -> None:
-        self._original = dict.fromkeys(paths[:_MAX_PINS], Ground.ORIGINAL_CODE)
+    def hide_original(self, paths: Sequence[str], imported: Sequence[str]) -> None:
+        self._original = {
+            path: Ground.ORIGINAL_IMPORTS if path in imported else Ground.ORIGINAL_CODE for path in paths[:_MAX_PINS]
+        }
         self.policy = self.policy.with_rules(self._original)
 
     def pin_protected(self, paths: Sequence[str]) -> None:

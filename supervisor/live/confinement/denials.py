@@ -35,6 +35,7 @@ _GIT_STOPPED = (
     " recover any stash, and commit only the files that you changed."
 )
 _SAY_SO = "If the task cannot be done without it, say so in your answer."
+_USE_THE_CHECKOUT = "cannot be opened: it is in the user's own tree. Use your checkout of it."
 _REASONS = {
     Ground.OUTSIDE: (
         "cannot be written: the kernel confines this run to the workspace, $TMPDIR and package caches, and sudo does"
@@ -42,7 +43,8 @@ _REASONS = {
     ),
     Ground.READ_ONLY_RUN: "cannot be written: this run is read-only. Scratch files can go in $TMPDIR.",
     Ground.ORIGINAL: "cannot be written: it is in the user's own tree. Work in your checkout of it.",
-    Ground.ORIGINAL_CODE: "cannot be opened: it is in the user's own tree. Use your checkout of it.",
+    Ground.ORIGINAL_CODE: _USE_THE_CHECKOUT,
+    Ground.ORIGINAL_IMPORTS: _USE_THE_CHECKOUT,
     Ground.SPLIT: "cannot be made: this run can add nothing to that folder. Use $TMPDIR.",
     Ground.GUARDS_PRIVATE: "cannot be opened: it belongs to guard. Leave it alone.",
     Ground.GUARDS_OWN: "cannot be written: it belongs to guard. Leave it alone.",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from guardrun.supervisor.live.confinement import linux
-from guardrun.supervisor.live.confinement.policy import Access, Ground, PathRule, Policy
+from guardrun.supervisor.live.confinement.policy import SEEMING_EMPTY, Access, PathRule, Policy
 from guardrun.supervisor.live.process.processes import Enclosed
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "dri", "kfd", "nvidia*")
@@ -68,7 +68,7 @@ def enclosed(argv: Sequence[str], policy: Policy, level: Level) -> Enclosed:
 
 
 def _mount_for(rule: PathRule, policy: Policy) -> str:
-    if rule.ground is Ground.BLANKED:
+    if rule.ground in SEEMING_EMPTY:
         return "blank"
     if rule.ground.access is Access.READ:
         return "pin" if policy.access_around(rule.path) is Access.WRITE else "read"

@@ -72,9 +72,10 @@ def _mount_all(mounts: list[list[str]]) -> None:
         _restrict_mount(os.open("/", os.O_PATH), _READ_ONLY)  # Landlock alone would allow `chmod -R`.
     covers = []
     for path, how in mounts:
-        if how == "hide" and os.path.isdir(path):
+        if how in ("hide", "blank") and os.path.isdir(path):
             # Bundlers list each folder above a project, so one on the way to an open path can be listed.
-            mode = b"mode=0555" if any(other.startswith(f"{path}/") for other in originals) else b"mode=0111"
+            is_listable = how == "blank" or any(other.startswith(f"{path}/") for other in originals)
+            mode = b"mode=0555" if is_listable else b"mode=0111"
             _checked(_libc.mount(b"tmpfs", os.fsencode(path), b"tmpfs", 0, mode), f"hiding {path}")
             covers.append(os.open(path, os.O_PATH))
         elif how == "hide":  # Not even root can open a device on a mount without devices.

@@ -22,6 +22,7 @@ class Ground(Enum):
     READ_ONLY_RUN = auto()
     ORIGINAL = auto()  # The user's tree, of which the workspace is a checkout.
     ORIGINAL_CODE = auto()  # Its tracked files: a check that reached them would pass on the wrong code.
+    ORIGINAL_IMPORTS = auto()  # The same, for a folder on Python's path, which pip must be able to list.
     SPLIT = auto()  # A writable folder that Landlock could grant only entry by entry.
     GUARDS_OWN = auto()
     GUARDS_PRIVATE = auto()  # Its journals hold copies of hidden files, and other runs hold other agents' logins.
@@ -35,8 +36,11 @@ class Ground(Enum):
     def access(self) -> Access:
         if self is Ground.GRANTED:
             return Access.WRITE
-        unreadable = (Ground.CREDENTIALS, Ground.HIDDEN, Ground.BLANKED, Ground.GUARDS_PRIVATE, Ground.ORIGINAL_CODE)
-        return Access.NONE if self in unreadable else Access.READ
+        return Access.NONE if self in _UNREADABLE else Access.READ
+
+
+SEEMING_EMPTY = (Ground.BLANKED, Ground.ORIGINAL_IMPORTS)
+_UNREADABLE = (Ground.CREDENTIALS, Ground.HIDDEN, Ground.GUARDS_PRIVATE, Ground.ORIGINAL_CODE, *SEEMING_EMPTY)
 
 
 class PathRule(NamedTuple):
