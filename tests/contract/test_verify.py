@@ -38,6 +38,22 @@ def test_a_check_that_cannot_work_is_not_blamed_on_the_agent(new_bench, command,
     assert said in before.stderr
 
 
+def test_a_program_that_make_cannot_find_is_no_failing_test(new_bench):
+    bench = new_bench([FIX], {**PROJECT, "Makefile": "test:\n\tpytst -q\n"})
+    outcome = bench.run("--yolo", "--if-failing", "--verify", "make test")
+
+    assert (outcome.ending, len(outcome.requests)) == ((64, "bad_usage"), 0)
+    assert "pytst" in outcome.report["detail"]
+
+
+@pytest.mark.parametrize("command", ["make test", "make nested"])
+def test_the_reason_is_what_the_tests_said_and_not_that_make_gave_up(new_bench, command):
+    makefile = "test:\n\t@echo 16 failed, 3 passed; exit 1\nnested:\n\t$(MAKE) -C . test\n"
+    outcome = new_bench([FIX], {**PROJECT, "Makefile": makefile}).run("--yolo", "--verify", command)
+
+    assert outcome.ending == (2, "verify_failed") and outcome.report["detail"].endswith(": 16 failed, 3 passed")
+
+
 def test_a_check_that_the_agent_broke_is_the_agents_to_repair(new_bench):
     script = [Shell("mv status.sh moved.sh"), Step(say="Done."), Shell("echo true > status.sh; chmod +x status.sh")]
     assert new_bench(script, PROJECT).run("--yolo", "--verify", "./status.sh").ending == (0, "finished")

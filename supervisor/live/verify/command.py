@@ -22,6 +22,10 @@ from guardrun.supervisor.live.sinks.recorder import RunRecorder
 TAIL = 4000
 _SYNTAX_ERROR, _NOT_EXECUTABLE, _NOT_FOUND, _BROKEN_PIPE = 2, 126, 127, 128 + signal.SIGPIPE
 _TROUBLE = r"(?i)\b(?:errors?|fail(?:s|ed|ures?)?|not found)\b"
+_MAKE_FAILED = 2
+_MAKE = r"g?make(?:\[\d+\])?: "
+_MAKE_GAVE_UP = rf"{_MAKE}\*\*\* \[.*\] Error (\d+)"
+_MAKES_OWN = rf"{_MAKE_GAVE_UP}|{_MAKE}(?:Entering|Leaving) directory"  # Lines that say nothing of the cause.
 _PASSED_OVER_BY_ERREXIT = ("list", "negated_command", "redirected_statement")
 _ABOUT_PIPEFAIL = (
     "A command wrote to a pipe that was closed early, as by `grep -q` or `head`, and guard runs checks with `pipefail`."
@@ -47,7 +51,14 @@ class CheckRun(NamedTuple):
     def gist(self) -> str:
         """Its last word on what went wrong."""
         lines = self.output.rstrip().split("\n")[::-1]
+        lines = [line for line in lines if line.strip() and not re.match(_MAKES_OWN, line)] or lines
         return one_line(next((line for line in lines if re.search(_TROUBLE, line)), lines[0]))
+
+    @property
+    def inner_code(self) -> int | None:
+        """The status of the command that failed, which make reports in place of passing it on."""
+        reported = re.search(rf"(?m)^{_MAKE_GAVE_UP}$", self.output) if self.code == _MAKE_FAILED else None
+        return int(reported[1]) if reported else self.code
 
 
 class CheckCommand:
@@ -105,9 +116,9 @@ def script_arguments(command: str) -> list[str]:
 
 
 def _could_not_start(command: str, run: CheckRun, changed_files: Sequence[str]) -> bool:
-    if run.code == _SYNTAX_ERROR:
-        return run.complaint.startswith("-c: ")
-    if run.code not in (_NOT_EXECUTABLE, _NOT_FOUND):
+    if run.code == _SYNTAX_ERROR and run.complaint.startswith("-c: "):
+        return True
+    if run.inner_code not in (_NOT_EXECUTABLE, _NOT_FOUND):
         return False
     if not run.complaint:  # Something that the command ran lacks a program, and any change may be the cause.
         return not changed_files
