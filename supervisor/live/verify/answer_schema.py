@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from guardrun.drivers.common.framing import repaired
+from guardrun.drivers.common.shapes import obj
 from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import one_line
 from guardrun.supervisor.config.textfile import read_text
@@ -52,7 +53,7 @@ class AnswerSchema:
             raise UsageError(f"{name} is not a valid JSON Schema: {fault}. Correct it.") from None
         except UsageError:
             raise
-        except ValueError as error:  # Such as an `$id` that is no address.
+        except (ValueError, re.error) as error:  # Such as an `$id` that is no address.
             raise UsageError(f"{name} is not a valid JSON Schema: {one_line(str(error))}. Correct it.") from None
         except RecursionError:
             raise UsageError(f"{name} is nested too deeply. Simplify it.") from None
@@ -138,19 +139,26 @@ def _check_references(schema: dict[str, Any], check: Callable[[Any], None], name
     while waiting:
         resource, resolver = waiting.pop()
         waiting += [(each, resolver.in_subresource(each)) for each in resource.subresources()]
-        if not isinstance(resource.contents, dict) or "$ref" not in resource.contents:
+        if not isinstance(resource.contents, dict):
             continue
-        reference = str(resource.contents["$ref"])
+        for pattern in obj(resource.contents.get("patternProperties")):
+            re.compile(pattern)  # The oldest drafts do not check these.
+        keyword = next((each for each in ("$ref", "$dynamicRef") if each in resource.contents), None)
+        if keyword is None:
+            continue
+        reference = str(resource.contents[keyword])
         try:
             target = resolver.lookup(reference)
         except (Unresolvable, ValueError, TypeError):
-            raise UsageError(f"{name}: the $ref {reference!r} is not in this file. Put it under $defs.") from None
+            raise UsageError(f"{name}: the {keyword} {reference!r} is not in this file. Put it under $defs.") from None
         if id(target.contents) in seen:
             continue
         try:
             check(target.contents)
         except SchemaError as error:
             fault = one_line(error.message)
-            raise UsageError(f"{name}: the $ref {reference!r} is no valid JSON Schema: {fault}. Correct it.") from None
+            raise UsageError(
+                f"{name}: the {keyword} {reference!r} is no valid JSON Schema: {fault}. Correct it."
+            ) from None
         seen.add(id(target.contents))
         waiting.append((draft.create_resource(target.contents), target.resolver))
