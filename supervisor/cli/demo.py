@@ -18,6 +18,7 @@ from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.cli.run import execute
 from guardrun.supervisor.config import paths as config_paths
 from guardrun.supervisor.config.settings import Settings
+from guardrun.supervisor.live.child_run import GUARD
 from guardrun.supervisor.live.spec import RunSpec
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def _conclude(stage: Stage, report: Json, *, confined: bool) -> int:
         warn("The demo did not go as scripted: guard should have contained, steered, blocked and stopped the agent.")
         return int(report["exit_code"]) or 1
     print("\n$ guard undo --to green", flush=True)
-    undo = [sys.executable, "-m", "guardrun.supervisor.cli.main", "undo", report["run_id"], "--to", "green"]
+    undo = [*GUARD, "undo", report["run_id"], "--to", "green"]
     if subprocess.run(undo, check=False).returncode or not stage.passes_its_tests():
         warn("The demo did not go as scripted: `guard undo` should have brought back the fix.")
         return 1
