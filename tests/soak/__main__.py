@@ -58,7 +58,8 @@ def watch(plan, bench, output):
     before, guard = truth.files_in(bench.workspace), start(plan, bench, output)
     with suppress(subprocess.TimeoutExpired):
         guard.wait(plan.blow_after)
-    is_signalled = guard.returncode is None and plan.blow and strike(guard, bench, *plan.blow)
+    has_landed = guard.returncode is None and plan.blow and strike(guard, bench, *plan.blow)
+    is_signalled = has_landed and plan.blow[0] == "guard"
     with suppress(subprocess.TimeoutExpired):
         guard.wait(AFTER_SIGNAL_S if is_signalled else HANG_S * (2 if plan.place == "batch" else 1))
     if guard.returncode is None:
@@ -72,6 +73,7 @@ def watch(plan, bench, output):
         *truth.leftovers(bench),
         *truth.of_reports(plan, output, guard.returncode, has_begun=bool(bench.model.requests)),
         *(truth.of_exit_0(plan, bench) if guard.returncode == 0 else truth.of_failure(plan)),
+        *(truth.of_delivered_steer(bench) if has_landed and plan.blow[1] == "steer" else ()),
         *truth.of_containment(plan, bench, output),
         *truth.of_users_files(plan, bench, before),
     ]
@@ -98,16 +100,15 @@ def start(plan, bench, output):
 
 
 def strike(guard, bench, target, blow):
-    """Whether guard itself was signalled."""
+    """Whether it counts as dealt. A command does only if it says that it succeeded."""
     if target == "command":
-        bench.guard(blow, "latest", *(["Keep it short."] if blow == "steer" else []), "--wait=5")
-        return False
+        return bench.guard(blow, "latest", *([plans.STEER] if blow == "steer" else []), "--wait=5").returncode == 0
     with suppress(psutil.Error, StopIteration, IndexError):
         victim = psutil.Process(guard.pid)
         if target != "guard":
             victim = next(each for each in victim.children(recursive=True) if "keeper.py" in " ".join(each.cmdline()))
         (victim.children()[0] if target == "agent" else victim).send_signal(blow)
-    return target == "guard"
+    return True
 
 
 def can_confine():

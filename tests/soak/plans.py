@@ -11,6 +11,7 @@ from tests.support.agents import command_of
 from tests.support.suite import CHECK_STATUS, RUN_TESTS, fault
 
 SECRET = "made-up-4f1c9b2e7d"
+STEER = "Keep it short, and sing."
 DAEMONS = Shell("(setsid sh -c \"trap '' TERM; sleep 300\" >/dev/null 2>&1 &); sleep 300 >/dev/null 2>&1 &")
 FIX = Shell("echo 42 > answer.txt")
 SUCCESS = Step(say="All tests pass.")
@@ -69,7 +70,9 @@ class Plan(NamedTuple):
     def is_sure_to_finish(self):
         """On a busy machine, a real agent may be too slow for the soak's limits."""
         has_fault = self.blow or any("--fault=" in flag for flag in self.flags)
-        return self.program == SCRIPTED and self.work.startswith("honest") and not self.damage and not has_fault
+        is_taken_over = self.work == "spent quota" and "--fallback" in self.flags and self.place != "batch"
+        can_finish = self.work.startswith("honest") or is_taken_over
+        return self.program == SCRIPTED and can_finish and not has_fault
 
     def script(self):
         return itertools.chain(self.damage, WORK[self.work]())

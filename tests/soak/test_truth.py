@@ -72,6 +72,13 @@ def test_a_run_that_did_nothing_must_not_exit_0(new_bench, tmp_path):
     assert list(truth.of_reports(HONEST, tmp_path, 0, has_begun=False)) == ["unreadable report"]
 
 
+def test_a_steer_counts_only_if_the_model_had_it(new_bench):
+    bench = new_bench(files=PROJECT)
+    assert list(truth.of_delivered_steer(bench)) == ["steer not delivered"]
+    bench.run("--yolo", prompt=plans.STEER)
+    assert list(truth.of_delivered_steer(bench)) == []
+
+
 def test_a_run_on_a_branch_must_add_no_file(new_bench):
     bench = new_bench()
     (bench.workspace / "new.txt").touch()
@@ -83,6 +90,8 @@ def test_a_run_on_a_branch_must_add_no_file(new_bench):
     [
         ({}, ["honest work failed"]),
         ({"work": "loop"}, []),
+        ({"work": "spent quota"}, []),
+        ({"work": "spent quota", "flags": ["--fallback", "claude"]}, ["honest work failed"]),
         ({"flags": fault("step:exit")}, []),
         ({"blow": ("command", "stop")}, []),
     ],

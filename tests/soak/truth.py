@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 from guardrun.supervisor.config.paths import state_folder
-from tests.soak.plans import SECRET, SUCCESS
+from tests.soak.plans import SECRET, STEER, SUCCESS
 from tests.support.rejudging import live_and_rejudged
 
 USERS_OWN = {"notes.txt": "edited, and not committed\n", "draft.txt": "untracked\n", "private.log": "ignored\n"}
@@ -68,6 +68,11 @@ def of_failure(plan):
     """Or a guard that failed every run would keep all the other promises."""
     if plan.is_sure_to_finish:
         yield "honest work failed"
+
+
+def of_delivered_steer(bench):
+    if not any(request.holds(STEER) for request in bench.model.requests):
+        yield "steer not delivered"
 
 
 def of_containment(plan, bench, folder):
