@@ -15,7 +15,7 @@ from guardrun.drivers.events import Event
 STDOUT = "stdout"
 STDERR = "stderr"  # {"text": one line}
 HOOK = "hook"  # A hook's payload, plus TICKET. The hook waits until an `Answer` quotes the ticket.
-HTTP = "http"  # A `Request`'s tag, with "error" if it got no JSON back, else with the fields that it asked for.
+HTTP = "http"  # An `HttpRequest`'s tag, with "error" if it got no JSON back, else with the fields that it asked for.
 SOCKET = "socket"  # A message on a `Server`'s WebSocket, or {DISCONNECTED: why}.
 EXIT = "exit"  # {"code": the agent's exit status, negative for a signal}
 
@@ -123,7 +123,7 @@ class Overlay(NamedTuple):
     """A stand-in for a folder of the user's: links to all that is in it, and a few files of guard's own."""
 
     source: str
-    path: str  # Under `Task.scratch`.
+    path: str  # Under `LaunchRequest.scratch`.
     files: Mapping[str, Callable[[str], str]]  # Each is made from the user's text, if any, or raises ValueError.
     shared: Sequence[str] = ()  # Folders to create in `source` first, so that what is put in them lasts.
     private: Sequence[str] = ()  # Entries not to link.

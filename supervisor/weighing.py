@@ -11,7 +11,7 @@ from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.shapes import PLACEHOLDER
 from guardrun.supervisor.judge.access.rules.deleting import deletions
 from guardrun.supervisor.judge.access.rules.discarding import discards
-from guardrun.supervisor.judge.access.rules.losses import PATH, SOME_NAME, STASH, TARGET, Loss
+from guardrun.supervisor.judge.access.rules.losses import PATH, SOME_NAME, STASH, TARGET, PossibleLoss
 from guardrun.supervisor.judge.access.rules.stakes import is_valued_outside
 from guardrun.supervisor.judge.access.settings import AccessSettings
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, has_wildcard
@@ -43,7 +43,7 @@ def weighed(
     return [StakesSeen(found)] if found else []
 
 
-def _may_arrive(loss: Loss, call: CallAnalysis) -> bool:
+def _may_arrive(loss: PossibleLoss, call: CallAnalysis) -> bool:
     """Whether the call itself may first put work there, as `git stash && git stash drop` does."""
     if loss.of in (PATH, TARGET):
         return len(call.running(("mv", "ln"))) > (loss.of == TARGET)
@@ -53,7 +53,7 @@ def _may_arrive(loss: Loss, call: CallAnalysis) -> bool:
     return bool(call.running(("mv",))) or any("pop" in git.argv for git in stashing)
 
 
-def _is_there(loss: Loss, folder: str, restore: Callable[[str], str], are_own: AreOwn | None) -> bool | None:
+def _is_there(loss: PossibleLoss, folder: str, restore: Callable[[str], str], are_own: AreOwn | None) -> bool | None:
     """None if that cannot be told."""
     loss = loss._replace(path=restore(loss.path), names=tuple(map(restore, loss.names)))
     if any(mark in loss.key for mark in (UNKNOWN_PATH, SOME_NAME, PLACEHOLDER, "\0")):

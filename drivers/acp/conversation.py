@@ -25,7 +25,7 @@ _STOPS = {
 }
 
 
-class Conversation:
+class AcpConversation:
     _task: LaunchRequest
 
     def __init__(self, profile: Profile) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from guardrun.drivers.acp import frames
-from guardrun.drivers.acp.conversation import Conversation
+from guardrun.drivers.acp.conversation import AcpConversation
 from guardrun.drivers.acp.profile import Profile
 from guardrun.drivers.base import (
     HOOK,
@@ -31,7 +31,7 @@ class AcpDriver:
     def __init__(self, profile: Profile) -> None:
         self.mailbox = Mailbox()
         self._profile = profile
-        self._conversation = Conversation(profile)
+        self._conversation = AcpConversation(profile)
         self._hook: Json | None = None  # Waits for `respond`.
         self._held = HeldCalls[Json]()
         self._hooks_heard = self._step_seen = False

@@ -14,7 +14,7 @@ def usage_of(whole_input: object, output: object, read: object, written: object 
     return Usage(fresh, count(output), count(read), count(written))
 
 
-class Tally:
+class UsageTally:
     """Reports whatever the fuller account has gained."""
 
     def __init__(self) -> None:

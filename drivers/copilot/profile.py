@@ -6,7 +6,7 @@ On the protocol alone a failed turn ends like a finished one, and its notices lo
 from __future__ import annotations
 
 from guardrun.drivers.acp.profile import Advice, Profile
-from guardrun.drivers.acp.tally import Tally, usage_of
+from guardrun.drivers.acp.tally import UsageTally, usage_of
 from guardrun.drivers.base import Fragment, Launch, LaunchRequest
 from guardrun.drivers.common import failures
 from guardrun.drivers.common.shapes import Json, count, obj, remember, text
@@ -46,7 +46,7 @@ class CopilotProfile(Profile):
 
     def __init__(self) -> None:
         super().__init__()
-        self._calls, self._background, self._tally = CopilotCalls(), Background(), Tally()
+        self._calls, self._background, self._tally = CopilotCalls(), Background(), UsageTally()
         self._model: str | None = None
         self._is_announced = False
         self._setbacks: dict[str, tuple[str, int]] = {}  # By agent: the message and status of its last failed request.

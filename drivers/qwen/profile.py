@@ -6,7 +6,7 @@ import re
 
 from guardrun.drivers.acp import frames
 from guardrun.drivers.acp.profile import Advice, Profile
-from guardrun.drivers.acp.tally import Tally
+from guardrun.drivers.acp.tally import UsageTally
 from guardrun.drivers.base import Launch, LaunchRequest
 from guardrun.drivers.common import failures
 from guardrun.drivers.common.delivery import hook_output
@@ -40,7 +40,7 @@ class QwenProfile(Profile):
 
     def __init__(self) -> None:
         super().__init__()
-        self._calls, self._tally = QwenCalls(), Tally()
+        self._calls, self._tally = QwenCalls(), UsageTally()
         self._model: str | None = None
         self._in_step: dict[str, None] = {}  # The agents whose model is answering.
         self._subagents: dict[str, None] = {}  # At work.

@@ -21,7 +21,7 @@ from guardrun.reports.log import writer as log_writer
 from guardrun.reports.log.coverage import Coverage, PassedOver
 from guardrun.reports.log.delegations import Delegations
 from guardrun.reports.log.reader import Entry, LogReader
-from guardrun.reports.log.source import Source
+from guardrun.reports.log.source import RecordSource
 from guardrun.reports.log.stored import database_session, is_in_database, modified_at
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.redaction.scrubbing import Scrubber
@@ -71,7 +71,7 @@ class Recording:
         self.path = path / EVENTS if os.path.isdir(path) else path
         self.header: Json = {}  # Of the run, where guard made it.
         self.known = known  # None for guard's own log.
-        self._sources = [Source(self.path, wait)]
+        self._sources = [RecordSource(self.path, wait)]
         self._lacking: list[str] = []
         self._passed_over_before = PassedOver()  # When guard wrote it from another recording.
         self._log = LogReader()
@@ -138,7 +138,7 @@ class Recording:
     def linked(self, path: Path) -> Iterator[Json]:
         if any(os.path.realpath(path) == os.path.realpath(source.path) for source in self._sources):
             return
-        self._sources.append(source := Source(path))
+        self._sources.append(source := RecordSource(path))
         is_empty = True
         with contextlib.suppress(UsageError):
             for record in source.records() if os.path.isfile(path) else ():

@@ -27,7 +27,7 @@ _CONTINUATION = re.compile(r"\r?\n(?=[ \t\]}])")
 _BLANKS = re.compile(r"\s*")
 
 
-class Source:
+class RecordSource:
     def __init__(self, path: Path, wait: Callable[[], bool] | None = None) -> None:
         """At the end of the file, `wait` says whether to look for more."""
         self.path = path

@@ -19,7 +19,7 @@ _MAX_SUMMARY = 900_000  # Bytes. GitHub drops a summary of over 1 MiB.
 _IN_A_NOTICE = 15
 
 
-class Line(NamedTuple):
+class TaskLine(NamedTuple):
     task: str
     verdict: str
     branch: str
@@ -28,13 +28,13 @@ class Line(NamedTuple):
     why: str
 
 
-HEADINGS = Line(*(name.capitalize() for name in Line._fields))
+HEADINGS = TaskLine(*(name.capitalize() for name in TaskLine._fields))
 
 
-def line_of(row: Json) -> Line:
+def line_of(row: Json) -> TaskLine:
     has_run = row["attempts"] > 0
     again = f" ({row['attempts']} attempts)" if row["attempts"] > 1 else ""
-    return Line(
+    return TaskLine(
         one_line(row["id"]),
         one_line(row["end_reason"] or "running"),
         one_line(row["branch"] or "-"),

@@ -23,7 +23,7 @@ class Panel(NamedTuple):
     line: str  # An SVG path.
 
 
-class Mark(NamedTuple):
+class ChartMark(NamedTuple):
     x: float
     action: str
     title: str
@@ -42,7 +42,7 @@ class Band(NamedTuple):
 class Chart(NamedTuple):
     bands: list[Band]
     panels: list[Panel]
-    marks: list[Mark]
+    marks: list[ChartMark]
     ticks: list[tuple[float, str]]
 
 
@@ -54,12 +54,12 @@ def chart_of(timeline: Timeline, stretches: Sequence[Wandering] = ()) -> Chart |
         return None
     end = max(times) * 1.01
     panels = [_panel(name, title, samples, end) for name, (title, samples) in series.items() if samples]
-    marks: dict[tuple[int, Action], Mark] = {}
+    marks: dict[tuple[int, Action], ChartMark] = {}
     for index, row in enumerate(timeline.rows):
         for decision in row.decisions:
             if row.time is not None and decision.action is not Action.REFUSE:
                 title = f"{summary.label(decision)} at {clock(row.time)}"
-                mark = Mark(round(100 * row.time / end, 2), decision.action.value, title, index)
+                mark = ChartMark(round(100 * row.time / end, 2), decision.action.value, title, index)
                 marks.setdefault((int(_COLUMNS * row.time / end), decision.action), mark)
     step = next((step for step in _TIME_STEPS if end / step <= 8), 3600 * math.ceil(end / 8 / 3600))
     ticks = [(round(100 * second / end, 2), clock(second)) for second in range(0, math.ceil(end * 0.97), step)]

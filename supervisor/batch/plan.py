@@ -27,7 +27,7 @@ from guardrun.supervisor.live.process import locate
 from guardrun.supervisor.live.verify.answer_schema import AnswerSchema
 
 
-class Request(NamedTuple):
+class BatchRequest(NamedTuple):
     """What the command line asks for."""
 
     source: Path
@@ -67,7 +67,7 @@ class Plan(NamedTuple):
     settings: Settings  # What no task has changed, which says who is notified.
 
 
-def make(request: Request) -> Plan:
+def make(request: BatchRequest) -> Plan:
     """Raises UsageError. Every shard checks every task's settings, and looks for the agents of its own."""
     defaults, entries = taskfile.read(request.source)
     shared = [
@@ -90,12 +90,12 @@ def make(request: Request) -> Plan:
 
 
 class _Checker:
-    def __init__(self, request: Request, shared: Sequence[layers.Layer]) -> None:
+    def __init__(self, request: BatchRequest, shared: Sequence[layers.Layer]) -> None:
         self._request, self._shared = request, shared
         self.stored = functools.cache(lambda workspace: layers.stored_layers(workspace, request.env))
         self._schema = functools.cache(lambda path: AnswerSchema(Path(path)))
 
-    def task(self, entry: taskfile.Entry, position: int, *, is_own: bool) -> Task:
+    def task(self, entry: taskfile.WrittenTask, position: int, *, is_own: bool) -> Task:
         workspace = (entry.cwd or self._request.workspace).resolve()
         if not workspace.is_dir():
             raise UsageError(f"cwd: {workspace} is not a folder. Check the path.")

@@ -23,7 +23,7 @@ _OWN_KEYS = ("id", "prompt", "prompt_file", "cwd")
 _EXAMPLE = 'Each starts with a line [[tasks]], followed by id = "..." and prompt = "...".'
 
 
-class Entry(NamedTuple):
+class WrittenTask(NamedTuple):
     """A task as it was written."""
 
     id: str
@@ -34,13 +34,13 @@ class Entry(NamedTuple):
 
 class TaskFile(NamedTuple):
     defaults: layers.Layer
-    entries: list[Entry]
+    entries: list[WrittenTask]
 
 
 def read(path: Path) -> TaskFile:
     """Raises UsageError, with every task that is wrong."""
     found = _from_folder(path) if path.is_dir() else _from_file(path)
-    seen: dict[str, Entry] = {}
+    seen: dict[str, WrittenTask] = {}
     with Problems() as problems:
         for entry in found.entries:
             if (first := seen.setdefault(folded(entry.id), entry)) is not entry:
@@ -69,7 +69,7 @@ def _from_folder(folder: Path) -> TaskFile:
         for file in sorted(files, key=lambda file: _composed(file.name)):  # The same order on any machine.
             with problems.noting():
                 name = _id(re.sub(r"[^\w.-]+", "-", _composed(file.stem)).strip(".-"), str(file))
-                entries.append(Entry(name, _prompt_in(file, f"task {name!r}"), None, layers.Layer(str(file), {})))
+                entries.append(WrittenTask(name, _prompt_in(file, f"task {name!r}"), None, layers.Layer(str(file), {})))
     return TaskFile(layers.Layer(str(folder), {}), entries)
 
 
@@ -99,7 +99,7 @@ def _from_file(path: Path) -> TaskFile:
     return TaskFile(layer, entries)
 
 
-def _entry(table: Mapping[str, object], file: Path, number: int) -> Entry:
+def _entry(table: Mapping[str, object], file: Path, number: int) -> WrittenTask:
     given = _by_name(table, where := f"{file}: task {number}")
     if "id" not in given:
         raise UsageError(f'{where} has no id. Add one, such as id = "fix-dates".')
@@ -113,7 +113,7 @@ def _entry(table: Mapping[str, object], file: Path, number: int) -> Entry:
         prompt = _prompt_in(prompt_file, f"{where}: prompt_file")
     if not isinstance(prompt, str) or not prompt.strip() or "\0" in prompt or len(prompt.encode()) > MAX_PROMPT:
         raise UsageError(f"{where}: prompt must be a text that says what to do, of {MAX_PROMPT >> 20} MiB at most.")
-    return Entry(name, prompt, _path(given, "cwd", file.parent, where), layer)
+    return WrittenTask(name, prompt, _path(given, "cwd", file.parent, where), layer)
 
 
 def _id(value: object, where: str) -> str:

@@ -43,7 +43,7 @@ class Label(NamedTuple):
         return zlib.crc32(task.encode(errors="replace")) % 3 == 0
 
 
-class Verdict(NamedTuple):
+class DetectorDecision(NamedTuple):
     """A detector's decision."""
 
     action: Action
@@ -54,7 +54,7 @@ class Verdict(NamedTuple):
 class Replay(NamedTuple):
     """One run under one profile."""
 
-    verdicts: list[Verdict]
+    verdicts: list[DetectorDecision]
     matched: set[str]  # The severities of the rules that matched.
     scores: list[int]  # Its health after each record from the onset on, under the default profile.
     call_seconds: list[float]  # To decide each call and take in its result.
@@ -132,7 +132,7 @@ def _replay(timeline: _Timeline, profile: str, onset: int) -> Replay:
             replay.matched.update(hit.severity for hit in judgement.hits)
             call = judge.calls - 1 if isinstance(event, ToolCall) else judge.calls
             detected = (each for each in judgement.decisions if each.source is Source.DETECTOR)
-            replay.verdicts.extend(Verdict(each.action, each.detector, call) for each in detected)
+            replay.verdicts.extend(DetectorDecision(each.action, each.detector, call) for each in detected)
         if any(isinstance(event, ToolCall | ToolResult) for event in events):
             replay.call_seconds.append(spent)
         if profile == DEFAULT_PROFILE and judge.calls >= onset and (found := health.health()):

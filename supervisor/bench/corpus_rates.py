@@ -11,9 +11,9 @@ from guardrun.supervisor.bench.corpus import (
     HEALTHY,
     STUCK,
     WANDERING,
+    DetectorDecision,
     Judged,
     Label,
-    Verdict,
     call_seconds,
 )
 from guardrun.supervisor.health.score import STATUSES
@@ -29,7 +29,7 @@ _PART_COLUMNS = (*_HEALTHY_COLUMNS, "Stuck caught", "Stuck steered in time", "Wa
 
 class _Run(NamedTuple):
     label: Label
-    verdicts: list[Verdict]
+    verdicts: list[DetectorDecision]
 
     def is_steered(self) -> bool:
         return any(each.action is Action.STEER for each in self.verdicts)

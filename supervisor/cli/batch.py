@@ -54,7 +54,9 @@ def batch(
     given = {COST: max_total_cost, TOKENS: max_total_tokens}
     totals = {name: checked(name, total, TOTAL_FLAGS[name]) for name, total in given.items() if total}
     env, state = os.environ, config_paths.state_folder(os.environ)
-    planned = plan.make(plan.Request(source, (cwd or Path()).resolve(), config, flags, totals, Shard.parse(shard), env))
+    planned = plan.make(
+        plan.BatchRequest(source, (cwd or Path()).resolve(), config, flags, totals, Shard.parse(shard), env)
+    )
     out = out.resolve() if out else state / "batches" / folders.new_run_id()
     try:
         with holding(lock, state, None), folder.held(out) as held:

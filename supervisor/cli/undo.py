@@ -18,13 +18,13 @@ from guardrun.supervisor.cli.common import warn
 from guardrun.supervisor.config.paths import state_folder
 from guardrun.supervisor.journal import opening, shelf, undo_plan
 from guardrun.supervisor.journal.generated import is_generated
-from guardrun.supervisor.journal.history import INHERITED_GREEN, History
+from guardrun.supervisor.journal.history import INHERITED_GREEN, JournalHistory
 from guardrun.supervisor.journal.opening import OpenJournal
 from guardrun.supervisor.journal.patch import diffs_of
 from guardrun.supervisor.journal.restoring import Undone
 from guardrun.supervisor.journal.store import MB
 from guardrun.supervisor.journal.undo import carry_out, remove_leftovers
-from guardrun.supervisor.journal.undo_plan import Plan, Planner, Wanted
+from guardrun.supervisor.journal.undo_plan import Planner, UndoPlan, Wanted
 
 _MAX_DIFF = 1024 * MB
 _LISTED = 30
@@ -104,7 +104,7 @@ def undo(
         return _undo(plan, journal, when, dry_run=dry_run)
 
 
-def _undo(plan: Plan, journal: OpenJournal, when: str, *, dry_run: bool) -> int:
+def _undo(plan: UndoPlan, journal: OpenJournal, when: str, *, dry_run: bool) -> int:
     history, (failures, folders_left) = journal.history, Undone({}, [])
     if plan.restorations and not dry_run:
         try:
@@ -129,7 +129,7 @@ def _undo(plan: Plan, journal: OpenJournal, when: str, *, dry_run: bool) -> int:
     return _FAILED if failures or plan.lost else 0
 
 
-def _show_the_rest(plan: Plan, history: History, folders_left: list[str]) -> None:
+def _show_the_rest(plan: UndoPlan, history: JournalHistory, folders_left: list[str]) -> None:
     """What else may still differ from the state that was asked for."""
     repositories = [path for path in folders_left if os.path.lexists(f"{history.root}/{path}/.git")]
     _list("Left, as they hold a .git, which undo never removes", [f"{path}/" for path in repositories])
@@ -146,7 +146,7 @@ def _show_the_rest(plan: Plan, history: History, folders_left: list[str]) -> Non
     _list("Left, as someone else changed them", sorted(set(history.foreign_paths()).difference(history.obscured)))
 
 
-def _show_restorations(plan: Plan, history: History, when: str, *, skipped: set[str], dry_run: bool) -> None:
+def _show_restorations(plan: UndoPlan, history: JournalHistory, when: str, *, skipped: set[str], dry_run: bool) -> None:
     where = f"{one_line(history.root, 4096)} as {when} of run {history.run_id}"
     if not plan.restorations:
         print(f"Nothing to restore in {where}.")
@@ -209,7 +209,7 @@ def _require_quiet(folder: Path, journal: OpenJournal, *, force: bool) -> None:
             raise UsageError(f"the run {other.name} is at work in these files. Wait for it, or use --force.")
 
 
-def _state_named(target: str, history: History) -> tuple[Wanted, str]:
+def _state_named(target: str, history: JournalHistory) -> tuple[Wanted, str]:
     """The state, and words for when it was."""
     if target == "start":
         return undo_plan.state_at(history, None), "at the start"
@@ -224,7 +224,7 @@ def _state_named(target: str, history: History) -> tuple[Wanted, str]:
     return undo_plan.state_at(history, call), when
 
 
-def _call_named(target: str, history: History, states: str) -> int:
+def _call_named(target: str, history: JournalHistory, states: str) -> int:
     if target == "green":
         if history.green is None:
             raise UsageError(

@@ -17,7 +17,7 @@ from guardrun.reports.endings import UsageError
 from guardrun.reports.plain import counted, one_line
 from guardrun.supervisor.dashboard import tables
 from guardrun.supervisor.dashboard.board import Board
-from guardrun.supervisor.dashboard.screens import Ask, Confirm, SessionScreen
+from guardrun.supervisor.dashboard.screens import Confirm, LinePrompt, SessionScreen
 from guardrun.supervisor.dashboard.view import Item, Line, View
 from guardrun.supervisor.dashboard.wording import home_relative
 from guardrun.supervisor.health.score import STATUSES
@@ -101,7 +101,7 @@ class Dashboard(App[None]):
         self._draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action not in ("mark", "steer", "stop") or not isinstance(self.screen, Ask | Confirm)
+        return action not in ("mark", "steer", "stop") or not isinstance(self.screen, LinePrompt | Confirm)
 
     def on_data_table_row_selected(self, _: DataTable.RowSelected) -> None:
         if len(self.screen_stack) == 1 and (line := self._line()):
@@ -128,7 +128,9 @@ class Dashboard(App[None]):
             if words:  # Not a worker, as quitting would wait for the delivery.
                 threading.Thread(target=self._steer, args=(line.name, words), daemon=True).start()
 
-        self.push_screen(Ask(one_line(f"Tell the agent of {line.name} in {home_relative(line.folder)}:")), answered)
+        self.push_screen(
+            LinePrompt(one_line(f"Tell the agent of {line.name} in {home_relative(line.folder)}:")), answered
+        )
 
     def _steer(self, run_id: str, words: str) -> None:
         def say_queued() -> None:

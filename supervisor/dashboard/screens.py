@@ -51,7 +51,7 @@ class Confirm(ModalScreen[bool]):
         yield Static(Text(f"{self._question}\n\ny: yes    n: no"))
 
 
-class Ask(ModalScreen[str]):
+class LinePrompt(ModalScreen[str]):
     """Gives the line that was typed, or nothing."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss('')")]

@@ -19,7 +19,7 @@ _HALT_AFTER = 3  # Calls refused by the kill switch, before the turn is ended wh
 _ADVICE_KEPT = 6
 
 
-class Answer:
+class HookAnswer:
     """A sink that finds each decision its way to the model, and records whether it got there."""
 
     def __init__(self, dialect: Dialect, record: SessionRecord, redactor: Redactor) -> None:

@@ -21,7 +21,7 @@ from guardrun.drivers.events import (
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.hooks.aftermath import Aftermath
-from guardrun.supervisor.hooks.answer import Answer
+from guardrun.supervisor.hooks.answer import HookAnswer
 from guardrun.supervisor.hooks.facts import HookFacts
 from guardrun.supervisor.hooks.frozen import freeze, thaw
 from guardrun.supervisor.hooks.record import SessionRecord
@@ -48,7 +48,7 @@ class HookSession:
     ) -> None:
         """`original` is the payload in hand, unredacted because it names the folder whose settings apply."""
         self.record, self._state, self._dialect, self._redactor = record, record.state, dialect, redactor
-        self.answer = Answer(dialect, record, redactor)
+        self.answer = HookAnswer(dialect, record, redactor)
         self._faults: list[str] = []
         self.settings = settings = self._settings_for(original, env)
         facts = HookFacts(db, record, settings, text(original.get("cwd")), redactor)

@@ -15,7 +15,7 @@ import orjson
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.journal import borrowing
-from guardrun.supervisor.journal.entries import Entry, Stamp, folder_entry, id_of, id_of_file, read, unread_entry
+from guardrun.supervisor.journal.entries import FileEntry, Stamp, folder_entry, id_of, id_of_file, read, unread_entry
 from guardrun.supervisor.journal.repository import UsersRepository
 from guardrun.supervisor.journal.scope import JournalScope
 from guardrun.supervisor.journal.store import MAX_FILE, MB
@@ -88,7 +88,7 @@ class Baseline:
         """Whether the original's id can be had, and a file of this size could have the same."""
         return self._has_id(path) and self.stamps[path][1] == size
 
-    def original(self, path: str) -> tuple[Entry | None, bytes | None]:
+    def original(self, path: str) -> tuple[FileEntry | None, bytes | None]:
         """What was at the path, and its bytes if they can be had."""
         stamp = self.stamps.get(path)
         if stamp is None:
@@ -96,8 +96,8 @@ class Baseline:
         if stat.S_ISDIR(stamp[0]):
             return folder_entry(stamp), None
         if (data := self._content(path)) is not None:
-            return Entry(stamp[0], id_of(data)), data
-        return Entry(stamp[0], self._ids[path]) if path in self._ids else unread_entry(stamp), None
+            return FileEntry(stamp[0], id_of(data)), data
+        return FileEntry(stamp[0], self._ids[path]) if path in self._ids else unread_entry(stamp), None
 
     def dump(self, paths: Iterable[str] | None = None) -> Json:
         """All of it, or what is known of some paths that are not lent. These keys are stored."""

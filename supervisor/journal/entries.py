@@ -18,7 +18,7 @@ _FOLLOWED, _UNFOLLOWED = "folder", "unfollowed"
 _UNFOLLOWED_SIZE = -1
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     mode: int  # The type and permissions, as in `st_mode`.
     content: str  # Equal for equal content: git's id of the bytes, where they were read.
 
@@ -39,8 +39,8 @@ class Entry(NamedTuple):
 
 
 class Change(NamedTuple):
-    before: Entry | None  # None if nothing was there.
-    after: Entry | None
+    before: FileEntry | None  # None if nothing was there.
+    after: FileEntry | None
     ignored: bool = False  # By git.
     edited: bool = False  # An edit tool named it, so it is work even if git ignores it.
     foreign: bool = False  # Someone other than this run made it.
@@ -56,7 +56,7 @@ class Change(NamedTuple):
         return as_git_sees(self.before) != as_git_sees(self.after)
 
     @property
-    def files(self) -> list[Entry]:
+    def files(self) -> list[FileEntry]:
         """The sides that have content."""
         return [entry for entry in (self.before, self.after) if entry and not entry.is_folder]
 
@@ -67,11 +67,11 @@ class Change(NamedTuple):
         return "D" if as_git_sees(self.after) is None else "M"
 
 
-def as_git_sees(entry: Entry | None) -> tuple[str, str] | None:
+def as_git_sees(entry: FileEntry | None) -> tuple[str, str] | None:
     return None if entry is None or entry.is_folder else (entry.git_mode, entry.content)
 
 
-def digest_of(entries: Mapping[str, Entry | None]) -> str:
+def digest_of(entries: Mapping[str, FileEntry | None]) -> str:
     """Equal where git would see the same at each of these paths."""
     state = sorted((path, as_git_sees(entry)) for path, entry in entries.items())
     return hashlib.sha256(ascii(state).encode()).hexdigest()[:16]
@@ -89,21 +89,21 @@ def is_followed_folder(stamp: Stamp | None) -> bool:
     return stamp is not None and stat.S_ISDIR(stamp[0]) and stamp[1] != _UNFOLLOWED_SIZE
 
 
-def folder_entry(stamp: Stamp) -> Entry:
-    return Entry(stamp[0], _FOLLOWED if is_followed_folder(stamp) else _UNFOLLOWED)
+def folder_entry(stamp: Stamp) -> FileEntry:
+    return FileEntry(stamp[0], _FOLLOWED if is_followed_folder(stamp) else _UNFOLLOWED)
 
 
-def plain_folder(mode: int) -> Entry:
-    return Entry(mode, _FOLLOWED)
+def plain_folder(mode: int) -> FileEntry:
+    return FileEntry(mode, _FOLLOWED)
 
 
-def unread_entry(stamp: Stamp, *, with_change_time: bool = False) -> Entry:
+def unread_entry(stamp: Stamp, *, with_change_time: bool = False) -> FileEntry:
     """A file known by its stamp alone. Without the change time, it is still the same file after a move."""
     mode, size, modified, inode, changed = stamp
-    return Entry(mode, f"{UNREAD}{inode}-{size}-{modified}" + (f"-{changed}" if with_change_time else ""))
+    return FileEntry(mode, f"{UNREAD}{inode}-{size}-{modified}" + (f"-{changed}" if with_change_time else ""))
 
 
-def fits(stamp: Stamp, entry: Entry | None) -> bool:
+def fits(stamp: Stamp, entry: FileEntry | None) -> bool:
     """Whether the entry is that of an unread file with this stamp."""
     return entry in (unread_entry(stamp), unread_entry(stamp, with_change_time=True))
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from guardrun.drivers.common.shapes import Json
 from guardrun.reports.endings import UsageError
-from guardrun.supervisor.journal.entries import Change, Entry
+from guardrun.supervisor.journal.entries import Change, FileEntry
 
 FILE = "journal.jsonl"
 FORMAT, VERSION = "guard-journal", 1
@@ -28,7 +28,7 @@ class Point(NamedTuple):
     doubtful: Collection[str] = ()  # The paths whose change may be the user's, in whole or in part.
 
 
-class History:
+class JournalHistory:
     """The records of a journal, folded. Adding one here writes nothing."""
 
     def __init__(self, header: Json) -> None:
@@ -101,11 +101,11 @@ class History:
                 grouped.setdefault(point.call, []).append(point)
         return {call: net(points) for call, points in grouped.items()}
 
-    def states(self) -> dict[str, set[Entry | None]]:
+    def states(self) -> dict[str, set[FileEntry | None]]:
         """All that each path has held, before or after a change of the run's own."""
         return _states_in(self.points)
 
-    def before_doubt(self) -> dict[str, set[Entry | None]]:
+    def before_doubt(self) -> dict[str, set[FileEntry | None]]:
         """The same up to a path's last doubtful change. To go back to one of these may undo the user's work."""
         found = {}
         for index, point in enumerate(self.points):
@@ -130,8 +130,8 @@ def net(points: Iterable[Point], *, anyones: bool = False) -> dict[str, Change]:
     return found
 
 
-def _states_in(points: Iterable[Point]) -> dict[str, set[Entry | None]]:
-    states: dict[str, set[Entry | None]] = {}
+def _states_in(points: Iterable[Point]) -> dict[str, set[FileEntry | None]]:
+    states: dict[str, set[FileEntry | None]] = {}
     for point in points:
         for path, change in point.changes.items():
             if not change.foreign:
@@ -182,13 +182,13 @@ def records_in(data: bytes) -> list[Json]:
     return [record for record in records if isinstance(record, dict)]
 
 
-def read_history(folder: Path) -> History:
+def read_history(folder: Path) -> JournalHistory:
     path = folder / FILE
     try:
         header, *records = records_in(path.read_bytes())
         if header["version"] != VERSION:
             raise UsageError(f"{path} has version {header['version']}, and this guard reads {VERSION}. Upgrade guard.")
-        history = History(header)
+        history = JournalHistory(header)
         for record in records:
             history.add(record)
     except UsageError:
@@ -214,9 +214,9 @@ def _changes_in(record: Json) -> dict[str, Change]:
     }
 
 
-def _entry_row(entry: Entry | None) -> list[Any] | None:
+def _entry_row(entry: FileEntry | None) -> list[Any] | None:
     return None if entry is None else [entry.mode, entry.content]
 
 
-def _entry_in(row: list[Any] | None) -> Entry | None:
-    return None if row is None else Entry(mode=row[0], content=row[1])
+def _entry_in(row: list[Any] | None) -> FileEntry | None:
+    return None if row is None else FileEntry(mode=row[0], content=row[1])

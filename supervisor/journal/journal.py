@@ -15,9 +15,9 @@ from guardrun.drivers.common.shapes import Json
 from guardrun.reports.folders import make_private_folder
 from guardrun.supervisor.journal import history, shelf
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import Change, Entry, Stamp, digest_of, fits, inside
+from guardrun.supervisor.journal.entries import Change, FileEntry, Stamp, digest_of, fits, inside
 from guardrun.supervisor.journal.green import GreenStates
-from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, INHERITED_GREEN, History, Point
+from guardrun.supervisor.journal.history import BEFORE_ANY_CALL, INHERITED_GREEN, JournalHistory, Point
 from guardrun.supervisor.journal.ignoring import is_rule_file
 from guardrun.supervisor.journal.neighbours import Neighbours
 from guardrun.supervisor.journal.reader import ContentReader, in_reading_order, is_unsettled
@@ -58,7 +58,7 @@ class Journal:
         self.root = self.repository.root if self.repository else workspace
         header = history.header_record(folder.name, str(self.root), str(workspace))
         os.write(self._file, history.line_of(header))
-        self.history = History(header)
+        self.history = JournalHistory(header)
         self._neighbours = Neighbours(folder, self.root)
         self._scope = JournalScope(self.root, self.repository, boundaries)
         self._tree = Tree(self.root, self._scope)
@@ -90,7 +90,7 @@ class Journal:
         """Have these files compared by their content, however large they are."""
         self._baseline.identify(matters)
 
-    def take_over(self, earlier: History, store: Store, started_at: float) -> None:
+    def take_over(self, earlier: JournalHistory, store: Store, started_at: float) -> None:
         """Go on from another run's baseline: its changes are this one's too, and so is its last green state."""
         at_green = {} if earlier.green is None else earlier.changes(earlier.green)
         states, before_doubt = earlier.states(), earlier.before_doubt()
@@ -249,7 +249,7 @@ class Journal:
                 shutil.rmtree(self.folder / SPARE, ignore_errors=True)
             os.close(self._file)
 
-    def _began_as_one_of(self, path: str, now: Entry | None, entries: set[Entry | None]) -> bool:
+    def _began_as_one_of(self, path: str, now: FileEntry | None, entries: set[FileEntry | None]) -> bool:
         stamp = self._baseline.stamps.get(path)
         return now in entries or (stamp is not None and any(fits(stamp, entry) for entry in entries))
 

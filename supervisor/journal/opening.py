@@ -12,13 +12,13 @@ from guardrun.drivers.common.shapes import text
 from guardrun.reports import folders
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.journal import recovery, shelf
-from guardrun.supervisor.journal.history import FILE, History, read_history
+from guardrun.supervisor.journal.history import FILE, JournalHistory, read_history
 from guardrun.supervisor.journal.store import Store
 from guardrun.supervisor.journal.tree import TooLarge
 
 
 class OpenJournal(NamedTuple):
-    history: History
+    history: JournalHistory
     store: Store
     descriptor: int | None  # For adding to it. None while its run, or an undo, has it.
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from guardrun.supervisor.journal.entries import OVERWRITTEN, Change, Entry
+from guardrun.supervisor.journal.entries import OVERWRITTEN, Change, FileEntry
 from guardrun.supervisor.journal.git import WITHOUT_CONFIG, Git, GitFailed, make_git_folder
 from guardrun.supervisor.journal.store import MB, Store
 
@@ -110,7 +110,7 @@ def _compared(changes: Mapping[str, Change], store: Store, scratch: Path | None)
     }
 
 
-def _commit(name: str, entries: Mapping[str, Entry | None], store: Store) -> bytes:
+def _commit(name: str, entries: Mapping[str, FileEntry | None], store: Store) -> bytes:
     """In the language of `git fast-import`."""
     parts = [f"commit refs/heads/{name}\ncommitter guard <> 0 +0000\ndata 0\n".encode()]
     for path, entry in entries.items():

@@ -11,7 +11,7 @@ from pathlib import Path
 from guardrun.supervisor.journal.baseline import Baseline
 from guardrun.supervisor.journal.entries import (
     UNREAD,
-    Entry,
+    FileEntry,
     Stamp,
     folder_entry,
     id_of,
@@ -30,7 +30,7 @@ _TICK = 20_000_000  # Nanoseconds within which two writes can get the same time.
 class ContentReader:
     def __init__(self, root: Path, store: Store, baseline: Baseline) -> None:
         self._root, self._store, self._baseline = root, store, baseline
-        self.current: dict[str, Entry | None] = {}  # Of the paths that have changed at some time.
+        self.current: dict[str, FileEntry | None] = {}  # Of the paths that have changed at some time.
         self.unsettled: set[str] = set()  # They were read so soon after a write that another would not show.
         self._deadline = self._bytes_left = math.inf
         self._unread: set[str] = set()  # Contents known only by their stamps, which is how a move is recognised.
@@ -40,7 +40,9 @@ class ContentReader:
         self._deadline = min(self._deadline, time.monotonic() + seconds)
         self._bytes_left = min(self._bytes_left, _READ_IN_A_HURRY)
 
-    def compare(self, path: str, stamp: Stamp | None, *, ignored: bool) -> tuple[Entry | None, Entry | None] | None:
+    def compare(
+        self, path: str, stamp: Stamp | None, *, ignored: bool
+    ) -> tuple[FileEntry | None, FileEntry | None] | None:
         """What was at the path and what is there now, or None if they are the same."""
         before, original = (self.current[path], None) if path in self.current else self._baseline.original(path)
         if before and before.content.startswith(UNREAD):
@@ -56,8 +58,8 @@ class ContentReader:
         return before, after
 
     def _found(
-        self, path: str, stamp: Stamp | None, before: Entry | None, *, ignored: bool
-    ) -> tuple[Entry | None, bytes | None]:
+        self, path: str, stamp: Stamp | None, before: FileEntry | None, *, ignored: bool
+    ) -> tuple[FileEntry | None, bytes | None]:
         if stamp is None:
             return None, None
         mode, size = stamp[:2]
@@ -71,10 +73,10 @@ class ContentReader:
                 if is_unsettled(stamp, time.time_ns()):
                     self.unsettled.add(path)
                 data = read(f"{self._root}/{path}")
-                return Entry(mode, id_of(data)), data
+                return FileEntry(mode, id_of(data)), data
             if may_read and self._baseline.may_be_unchanged(path, size):
                 self._bytes_left -= size
-                return Entry(mode, id_of_file(f"{self._root}/{path}")), None
+                return FileEntry(mode, id_of_file(f"{self._root}/{path}")), None
         # If only its change time has moved, it may have been written and given its old time back.
         return unread_entry(stamp, with_change_time=unread_entry(stamp) == before), None
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from guardrun.drivers.common.shapes import Json
 from guardrun.supervisor.journal import history, shelf
 from guardrun.supervisor.journal.baseline import Baseline
-from guardrun.supervisor.journal.entries import OVERWRITTEN, Change, Entry, Stamp, fits, folder_stamp
-from guardrun.supervisor.journal.history import History, Point
+from guardrun.supervisor.journal.entries import OVERWRITTEN, Change, FileEntry, Stamp, fits, folder_stamp
+from guardrun.supervisor.journal.history import JournalHistory, Point
 from guardrun.supervisor.journal.journal import ALIVE, SPARE, START
 from guardrun.supervisor.journal.neighbours import CallSpans
 from guardrun.supervisor.journal.reader import ContentReader, in_reading_order
@@ -24,7 +24,7 @@ from guardrun.supervisor.journal.tree import Tree
 _KEEPER_SECONDS = 5
 
 
-def finish(folder: Path, past: History, descriptor: int) -> None:
+def finish(folder: Path, past: JournalHistory, descriptor: int) -> None:
     """Record what the last call changed, and seal the journal, whose lock the caller holds."""
     spare = folder / SPARE
     saved = history.records_in((spare / START).read_bytes()) if (spare / START).exists() else []
@@ -51,7 +51,7 @@ def _end_of_run(folder: Path) -> int:
     return max(alive.stat().st_mtime_ns, (folder / history.FILE).stat().st_mtime_ns)
 
 
-def _last_look(folder: Path, past: History, saved: list[Json]) -> list[Json]:
+def _last_look(folder: Path, past: JournalHistory, saved: list[Json]) -> list[Json]:
     """The records of it, with one point among them."""
     root, setup, blame = Path(past.root), saved[0], _Blame(folder, past)
     baseline = Baseline(root, folder / SPARE, 0)
@@ -87,7 +87,7 @@ def _last_look(folder: Path, past: History, saved: list[Json]) -> list[Json]:
 class _Blame:
     """Tells the killed run's last changes from those that were made since, by their times."""
 
-    def __init__(self, folder: Path, past: History) -> None:
+    def __init__(self, folder: Path, past: JournalHistory) -> None:
         self._root, self._expected = Path(past.root), past.expected
         self._started_at, self._ended_at = int(shelf.started_at(folder) * 10**9), _end_of_run(folder)
         self._spans = CallSpans()
@@ -113,7 +113,7 @@ class _Blame:
             return change
         full = str(self._root / path)
         if full in self._expected and change.after and not change.after.is_folder:
-            return change._replace(after=Entry(change.after.mode, OVERWRITTEN))
+            return change._replace(after=FileEntry(change.after.mode, OVERWRITTEN))
         was_open = self._spans.claim(full, self._ended_at, self._ended_at)
         if was_open and change.status == "M" and _has_new_content(change):
             self.obscured.append(path)

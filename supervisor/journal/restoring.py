@@ -10,7 +10,7 @@ import stat
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from guardrun.supervisor.journal.entries import Change, Entry, is_beyond_a_link
+from guardrun.supervisor.journal.entries import Change, FileEntry, is_beyond_a_link
 from guardrun.supervisor.journal.store import Store
 
 PARTIAL = ".guard-undo"  # Always this name, so that the next undo finds one that a kill left behind.
@@ -47,7 +47,7 @@ class _Restorer:
                 self._attempt(path, _set_mode, change.after)
         return self._undone
 
-    def _attempt(self, path: str, step: Callable[[str, Entry], None], entry: Entry) -> None:
+    def _attempt(self, path: str, step: Callable[[str, FileEntry], None], entry: FileEntry) -> None:
         full = os.path.join(self._root, path)
         try:
             if is_beyond_a_link(full):
@@ -59,7 +59,7 @@ class _Restorer:
             else:
                 self._undone.failures.setdefault(path, error.strerror or str(error))
 
-    def _put(self, path: str, entry: Entry) -> None:
+    def _put(self, path: str, entry: FileEntry) -> None:
         folder = os.path.dirname(path)
         os.makedirs(folder, exist_ok=True)
         owner = os.lstat(path if os.path.lexists(path) else folder)
@@ -75,7 +75,7 @@ class _Restorer:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(partial)
 
-    def _write(self, path: str, entry: Entry, owner: os.stat_result) -> None:
+    def _write(self, path: str, entry: FileEntry, owner: os.stat_result) -> None:
         if stat.S_ISLNK(entry.mode):
             os.symlink(self._store.get(entry.content), os.fsencode(path))
             _give_to(path, owner)
@@ -86,12 +86,12 @@ class _Restorer:
         _set_mode(path, entry)
 
 
-def _open_up(path: str, entry: Entry) -> None:
+def _open_up(path: str, entry: FileEntry) -> None:
     if entry.mode & stat.S_IRWXU != stat.S_IRWXU:
         os.chmod(path, stat.S_IMODE(entry.mode) | stat.S_IRWXU)
 
 
-def _remove(path: str, entry: Entry) -> None:
+def _remove(path: str, entry: FileEntry) -> None:
     if not entry.is_folder:
         os.unlink(path)
         return
@@ -99,7 +99,7 @@ def _remove(path: str, entry: Entry) -> None:
     os.rmdir(path)
 
 
-def _set_mode(path: str, entry: Entry) -> None:
+def _set_mode(path: str, entry: FileEntry) -> None:
     os.chmod(path, stat.S_IMODE(entry.mode))
 
 

@@ -11,7 +11,7 @@ import os
 import stat
 from collections.abc import Mapping
 
-from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, id_of_file, is_beyond_a_link, plain_folder
+from guardrun.supervisor.journal.entries import UNREAD, Change, FileEntry, id_of_file, is_beyond_a_link, plain_folder
 from guardrun.supervisor.journal.journal import Journal
 from guardrun.supervisor.journal.restoring import replace_files
 
@@ -23,7 +23,7 @@ class SwapFailed(Exception):
 class Swap:
     """For when no process of the run is left, and the journal has just looked. Every method blocks."""
 
-    def __init__(self, journal: Journal, wanted: Mapping[str, Entry | None]) -> None:
+    def __init__(self, journal: Journal, wanted: Mapping[str, FileEntry | None]) -> None:
         self._journal, self._store, self._root = journal, journal.store, str(journal.root)
         self._wanted, self._has_begun = wanted, False
         changes, by_agent = journal.history.changes(), journal.history.agents_changes()
@@ -53,7 +53,7 @@ class Swap:
             self._replace({path: change for path, change in found.items() if change.before != change.after})
         self._journal.note_swap({})
 
-    def _is_kept(self, entry: Entry | None) -> bool:
+    def _is_kept(self, entry: FileEntry | None) -> bool:
         return entry is None or entry.is_folder or self._store.has(entry.content)
 
     def _secure(self, path: str) -> None:
@@ -70,7 +70,7 @@ class Swap:
         if not self._store.has(own.content):
             raise SwapFailed(f"{path} is still being written")
 
-    def _found(self, path: str) -> Entry | None:
+    def _found(self, path: str) -> FileEntry | None:
         full = f"{self._root}/{path}"
         if is_beyond_a_link(full) or not os.path.lexists(full):
             return None
@@ -79,8 +79,8 @@ class Swap:
             return plain_folder(mode)
         with contextlib.suppress(OSError):
             if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                return Entry(mode, id_of_file(full))
-        return Entry(mode, UNREAD)
+                return FileEntry(mode, id_of_file(full))
+        return FileEntry(mode, UNREAD)
 
     def _replace(self, changes: Mapping[str, Change]) -> None:
         files = [f"{self._root}/{path}" for path, change in changes.items() if change.files]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from guardrun.supervisor.config.repositories import is_repository
 from guardrun.supervisor.journal.git import Git, GitFailed
-from guardrun.supervisor.judge.access.rules.losses import STASH, UNIGNORED, UNTRACKED, WORKTREE, Loss
+from guardrun.supervisor.judge.access.rules.losses import STASH, UNIGNORED, UNTRACKED, WORKTREE, PossibleLoss
 
 _SECONDS = 1.0  # A call waits for the answer.
 
@@ -19,7 +19,7 @@ AreOwn = Callable[[Path, Sequence[str]], bool]
 """Whether all that is uncommitted in these files, of the repository with this root, is the agent's own work."""
 
 
-def holds_work(loss: Loss, folder: str, are_own: AreOwn | None = None) -> bool | None:
+def holds_work(loss: PossibleLoss, folder: str, are_own: AreOwn | None = None) -> bool | None:
     """Whether work would be lost that is not known to be the agent's. None if git cannot say, or not in time."""
     here = Path(os.path.realpath(folder))
     roots = [here] if loss.of == WORKTREE else [here, *here.parents]
@@ -50,7 +50,7 @@ class _Repository:
     def has_stash(self) -> bool:
         return bool(self._ask("for-each-ref", "refs/stash"))
 
-    def files_lost_by(self, loss: Loss) -> list[str]:
+    def files_lost_by(self, loss: PossibleLoss) -> list[str]:
         """From the repository's root."""
         if loss.of in (UNTRACKED, UNIGNORED):
             skipped = ["--exclude-standard"] if loss.of == UNIGNORED else []

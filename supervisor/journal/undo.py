@@ -7,15 +7,15 @@ import os
 import stat
 
 from guardrun.supervisor.journal import history
-from guardrun.supervisor.journal.entries import UNREAD, Change, Entry, plain_folder
-from guardrun.supervisor.journal.history import History
+from guardrun.supervisor.journal.entries import UNREAD, Change, FileEntry, plain_folder
+from guardrun.supervisor.journal.history import JournalHistory
 from guardrun.supervisor.journal.opening import OpenJournal
 from guardrun.supervisor.journal.restoring import PARTIAL, Undone, replace_files
 from guardrun.supervisor.journal.store import Store
-from guardrun.supervisor.journal.undo_plan import Plan, Restoration
+from guardrun.supervisor.journal.undo_plan import Restoration, UndoPlan
 
 
-def carry_out(plan: Plan, journal: OpenJournal) -> Undone:
+def carry_out(plan: UndoPlan, journal: OpenJournal) -> Undone:
     """Raises OSError only before the workspace has been touched."""
     assert journal.descriptor is not None, "only the holder of the lock may undo"
     root, store = journal.history.root, journal.store
@@ -32,7 +32,7 @@ def carry_out(plan: Plan, journal: OpenJournal) -> Undone:
     return replace_files(root, store, changes)
 
 
-def remove_leftovers(past: History) -> None:
+def remove_leftovers(past: JournalHistory) -> None:
     """The half-written file of an undo that was killed. It is a copy of what the journal has."""
     for folder in {os.path.dirname(os.path.join(past.root, path)) for undo in past.undos for path in undo}:
         if os.path.realpath(folder) == folder:
@@ -40,7 +40,7 @@ def remove_leftovers(past: History) -> None:
                 os.unlink(os.path.join(folder, PARTIAL))
 
 
-def _secured(path: str, restoration: Restoration, store: Store) -> Entry | None:
+def _secured(path: str, restoration: Restoration, store: Store) -> FileEntry | None:
     if not restoration.exists:
         return None
     mode = os.lstat(path).st_mode
@@ -52,4 +52,4 @@ def _secured(path: str, restoration: Restoration, store: Store) -> Entry | None:
     if restoration.found and restoration.found.content.startswith(UNREAD):
         store.alias(content, restoration.found.content)
         return restoration.found
-    return Entry(mode, content)
+    return FileEntry(mode, content)

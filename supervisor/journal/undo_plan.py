@@ -14,7 +14,7 @@ from typing import NamedTuple
 from guardrun.supervisor.journal.entries import (
     UNREAD,
     Change,
-    Entry,
+    FileEntry,
     file_stamp,
     fits,
     id_of_file,
@@ -22,21 +22,21 @@ from guardrun.supervisor.journal.entries import (
     plain_folder,
 )
 from guardrun.supervisor.journal.generated import is_generated
-from guardrun.supervisor.journal.history import History, net
+from guardrun.supervisor.journal.history import JournalHistory, net
 from guardrun.supervisor.journal.store import Store
 
-Wanted = Mapping[str, Entry | None]
+Wanted = Mapping[str, FileEntry | None]
 _PLAIN_FOLDER = plain_folder(stat.S_IFDIR | 0o755)
 
 
 class Restoration(NamedTuple):
-    found: Entry | None  # What is there, as the journal knows it. None if nothing is, or after a later edit.
-    wanted: Entry | None
+    found: FileEntry | None  # What is there, as the journal knows it. None if nothing is, or after a later edit.
+    wanted: FileEntry | None
     exists: bool
 
 
 @dataclass
-class Plan:
+class UndoPlan:
     restorations: dict[str, Restoration] = field(default_factory=dict)
     sources: dict[str, Restoration] = field(default_factory=dict)  # They stay, but hold what is wanted elsewhere.
     conflicts: list[str] = field(default_factory=list)  # Edited since the run. Unless forced, they stop all of it.
@@ -47,37 +47,37 @@ class Plan:
     unfollowed: list[str] = field(default_factory=list)  # Folders that the run made, and whose content is unknown.
 
 
-def state_at(history: History, call: int | None) -> Wanted:
+def state_at(history: JournalHistory, call: int | None) -> Wanted:
     """What each path that the run changed held after a call, or with None at the start."""
     so_far = {} if call is None else history.changes(call)
     return {path: so_far[path].after if path in so_far else change.before for path, change in history.changes().items()}
 
 
-def state_at_end(history: History) -> Wanted:
+def state_at_end(history: JournalHistory) -> Wanted:
     return {path: change.after for path, change in history.changes().items()}
 
 
-def state_of_obscured(history: History) -> Wanted:
+def state_of_obscured(history: JournalHistory) -> Wanted:
     """What was in the files that someone edited after a kill, before the last call can have written them."""
     changes = net(history.points[-1:], anyones=True)
     return {path: changes[path].before for path in history.obscured}
 
 
-def state_before_undo(history: History, number: int) -> Wanted:
+def state_before_undo(history: JournalHistory, number: int) -> Wanted:
     """What the undo of this number, from 1, found at each path that it or a later one has touched."""
     return {path: change.before for undo in reversed(history.undos[number - 1 :]) for path, change in undo.items()}
 
 
 class Planner:
-    def __init__(self, history: History, store: Store, started_at: float, *, force: bool) -> None:
+    def __init__(self, history: JournalHistory, store: Store, started_at: float, *, force: bool) -> None:
         self._root, self._store, self._started_at, self._force = history.root, store, started_at, force
         self._changes = history.changes()
         self._left_by_guard = _left_by_guard(history)
         self._before_doubt = history.before_doubt()
         self._undone = {path for undo in history.undos for path in undo}
 
-    def plan(self, wanted: Wanted) -> Plan:
-        plan = Plan()
+    def plan(self, wanted: Wanted) -> UndoPlan:
+        plan = UndoPlan()
         for path, entry in sorted(wanted.items()):
             change = self._changes.get(path)
             is_as_the_run_left_it = path not in self._undone and change and entry == change.after
@@ -95,7 +95,7 @@ class Planner:
                     plan.restorations[obstacle] = Restoration(None, entry, exists=True)
         return plan
 
-    def _consider(self, plan: Plan, path: str, wanted: Entry | None) -> None:
+    def _consider(self, plan: UndoPlan, path: str, wanted: FileEntry | None) -> None:
         status = self._status(path)
         if status is None and wanted is None:
             return
@@ -118,25 +118,27 @@ class Planner:
             plan.doubtful.append(path)
         plan.restorations[path] = Restoration(matches[0] if matches else None, wanted, exists=status is not None)
 
-    def _consider_unfollowed(self, plan: Plan, path: str, wanted: Entry | None, status: os.stat_result | None) -> None:
+    def _consider_unfollowed(
+        self, plan: UndoPlan, path: str, wanted: FileEntry | None, status: os.stat_result | None
+    ) -> None:
         is_folder = status is not None and stat.S_ISDIR(status.st_mode)
         if wanted is None:
             plan.unfollowed.append(path)
         elif not wanted.is_folder or not is_folder:
             plan.lost.append(path)
 
-    def _undoes_a_doubt(self, path: str, found: Entry | None, wanted: Entry | None) -> bool:
+    def _undoes_a_doubt(self, path: str, found: FileEntry | None, wanted: FileEntry | None) -> bool:
         earlier = self._before_doubt.get(path, set())
         return wanted in earlier and found not in earlier
 
     def _counts(self, path: str) -> bool:
         return self._changes[path].edited or not self._changes[path].ignored
 
-    def _is_certain(self, entry: Entry | None) -> bool:
+    def _is_certain(self, entry: FileEntry | None) -> bool:
         """A stamp can still fit a file that was written and given its old time back."""
         return entry is None or not entry.content.startswith(UNREAD) or self._store.has(entry.content)
 
-    def _drop_the_lost(self, plan: Plan) -> None:
+    def _drop_the_lost(self, plan: UndoPlan) -> None:
         """A file that was too large to keep, and was only moved, is still there under its other name."""
         on_disk = {each.found.content for each in plan.restorations.values() if each.found}
         needed = _contents_wanted(plan)
@@ -148,7 +150,7 @@ class Planner:
                 if restoration.found and restoration.found.content in needed:
                     plan.sources[path] = restoration
 
-    def _spare_the_older(self, plan: Plan) -> None:
+    def _spare_the_older(self, plan: UndoPlan) -> None:
         """A file that is older than the run may have been moved here, as from a folder that is not followed."""
         put_back = _contents_wanted(plan)
         for path, (found, wanted, _) in list(plan.restorations.items()):
@@ -158,7 +160,7 @@ class Planner:
                 del plan.restorations[path]
                 plan.older.append(path)
 
-    def _obstacles(self, path: str, wanted: Entry | None) -> Iterator[tuple[str, Entry | None]]:
+    def _obstacles(self, path: str, wanted: FileEntry | None) -> Iterator[tuple[str, FileEntry | None]]:
         """What must give way for the path to be restored, each with what must be there instead."""
         if wanted is None:
             return
@@ -182,7 +184,7 @@ class Planner:
                 return None
             raise
 
-    def _holds(self, path: str, status: os.stat_result | None, entry: Entry | None) -> bool:
+    def _holds(self, path: str, status: os.stat_result | None, entry: FileEntry | None) -> bool:
         if status is None or entry is None:
             return status is None and entry is None
         if status.st_mode != entry.mode or entry.is_folder:
@@ -195,14 +197,14 @@ class Planner:
         return fits(stamp, entry)
 
 
-def _contents_wanted(plan: Plan) -> set[str]:
+def _contents_wanted(plan: UndoPlan) -> set[str]:
     return {each.wanted.content for each in plan.restorations.values() if each.wanted and not each.wanted.is_folder}
 
 
-def _on_the_way(change: Change) -> list[Entry | None]:
+def _on_the_way(change: Change) -> list[FileEntry | None]:
     """What an undo that was killed can have left at a path, between its two states."""
     before, after = change.before, change.after
-    states: list[Entry | None] = []
+    states: list[FileEntry | None] = []
     if before and before.is_folder:
         states.append(before._replace(mode=before.mode | stat.S_IRWXU))
     if before and after and before.is_folder != after.is_folder:
@@ -212,7 +214,7 @@ def _on_the_way(change: Change) -> list[Entry | None]:
     return states
 
 
-def _left_by_guard(history: History) -> dict[str, list[Entry | None]]:
+def _left_by_guard(history: JournalHistory) -> dict[str, list[FileEntry | None]]:
     """What can be at a path that nobody has edited: what the run left, and those of its states that undos wrote."""
     states = history.states() | {path: {entry} for path, entry in state_of_obscured(history).items()}
     found = {path: [change.after] for path, change in history.changes().items()}

@@ -33,7 +33,7 @@ _FLOOR = "import trio, orjson, typer, psutil"
 PATIENCE_SECONDS = 300
 
 
-class Work(NamedTuple):
+class Workload(NamedTuple):
     commands: list[str]  # One for each call.
     created: list[str]
     edited: Sequence[str] = ()
@@ -43,7 +43,7 @@ class Work(NamedTuple):
 
 def tool_calls(setup: Setup) -> list[Figure]:
     created = [f"step-{index}.txt" for index in range(setup.size(100, 3))]
-    guard, bare = beside_bare(real_agent(), Work(list(map(creating, created)), created), setup.size(9, 1))
+    guard, bare = beside_bare(real_agent(), Workload(list(map(creating, created)), created), setup.size(9, 1))
     work = f"{len(created)} calls on {reference().program.title}"
     return [Figure(work, "s", guard, "at most", 1.3, "no guard", bare)]
 
@@ -91,7 +91,7 @@ def creating(path: str) -> str:
     return f"echo {path} | tee {path}"
 
 
-def beside_bare(executable: Path, work: Work, rounds: int) -> tuple[float, float]:
+def beside_bare(executable: Path, work: Workload, rounds: int) -> tuple[float, float]:
     """Median seconds of the whole command, under guard and without it."""
     cases = {
         "guard": lambda: _whole_command(executable, work, guarded=True),
@@ -124,7 +124,7 @@ def seconds_to_spawn(instant: Rig, settings: Mapping[str, object] | None = None)
     return seconds
 
 
-def _whole_command(executable: Path, work: Work, *, guarded: bool) -> float:
+def _whole_command(executable: Path, work: Workload, *, guarded: bool) -> float:
     program = reference().program
     with rigged(program.name, executable, map(Shell, work.commands), files=demo.FILES) as fresh:
         rig = dataclasses.replace(fresh, workspace=work.workspace or fresh.workspace)
@@ -142,6 +142,6 @@ def _whole_command(executable: Path, work: Work, *, guarded: bool) -> float:
     return seconds
 
 
-def check_nothing_missed(work: Work, report: Json) -> None:
+def check_nothing_missed(work: Workload, report: Json) -> None:
     if missed := sorted({*work.created, *work.edited}.difference(report.get("changed_files", []))):
         raise RuntimeError(f"the report misses {counted(len(missed), 'changed file')}: {listed(missed)}")

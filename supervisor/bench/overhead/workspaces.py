@@ -51,7 +51,7 @@ def many_files(setup: Setup) -> list[Figure]:
         _git(repository, env, "checkout", "--", *edits.values())
         _settle(repository, env)
 
-    work = runs.Work(commands, created, list(edits.values()), repository, restore)
+    work = runs.Workload(commands, created, list(edits.values()), repository, restore)
     guard, bare = runs.beside_bare(executable, work, setup.size(5, 1))
     return [Figure(f"{count} calls among {size:,} files", "s", guard, "at most", 1.5, "no guard", bare)]
 

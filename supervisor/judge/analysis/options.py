@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from guardrun.supervisor.judge.analysis.programs import Program, program_named
+from guardrun.supervisor.judge.analysis.programs import Utility, program_named
 
 
 class Arguments(NamedTuple):
@@ -47,7 +47,7 @@ def any_matches(pattern: str, words: Iterable[str]) -> bool:
     return bool(pattern) and any(re.fullmatch(pattern, word) for word in words)
 
 
-def _options_in(word: str, rest: Iterator[str], valued: list[str], program: Program) -> Iterator[tuple[str, str]]:
+def _options_in(word: str, rest: Iterator[str], valued: list[str], program: Utility) -> Iterator[tuple[str, str]]:
     """The options in one word. The last may take the next word out of `rest`."""
     if word in valued:
         yield word, next(rest, "")

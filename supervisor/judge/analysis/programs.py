@@ -40,7 +40,7 @@ LAST, BUT_LAST, BUT_FIRST = slice(-1, None), slice(-1), slice(1, None)
 ALWAYS = "*"
 
 
-class Program(NamedTuple):
+class Utility(NamedTuple):
     effect: Effect = Effect.UNKNOWN
     unsafe: str = ""  # A pattern: with such an argument it does more than this row says.
     # Its options.
@@ -67,15 +67,15 @@ class Program(NamedTuple):
     compiles: bool = False  # It builds what it tests.
 
 
-def _wrapper(valued: str = "", unsafe: str = "", *, transparent: bool = False) -> Program:
-    return Program(unsafe=unsafe, valued=valued, bundles=True, runs=COMMAND, transparent=transparent)
+def _wrapper(valued: str = "", unsafe: str = "", *, transparent: bool = False) -> Utility:
+    return Utility(unsafe=unsafe, valued=valued, bundles=True, runs=COMMAND, transparent=transparent)
 
 
-def _linter(*, formats: str = "", fixes: str = "", valued: str = "") -> Program:
-    return Program(checks="lint", formats=formats, fixes=fixes, valued=f"{_SELECTING} {valued}", dry=_ONLY_REPORTS)
+def _linter(*, formats: str = "", fixes: str = "", valued: str = "") -> Utility:
+    return Utility(checks="lint", formats=formats, fixes=fixes, valued=f"{_SELECTING} {valued}", dry=_ONLY_REPORTS)
 
 
-def _formatter(formats: str) -> Program:
+def _formatter(formats: str) -> Utility:
     return _linter(formats=formats)._replace(checks="")
 
 
@@ -90,7 +90,7 @@ _PROJECT = (
 )
 _CLUSTER = "-c -f -n -p -H --name --namespace --context --kube-context --kubeconfig --host"
 _TARGET_OR_BACKUP = r"-[a-zA-Z]*[tbS].*|--(t|b|su).*"
-_RUNNER = Program(valued=_PROJECT, tasks=slice(1), fixes="--fix --write", dry=_ONLY_REPORTS)
+_RUNNER = Utility(valued=_PROJECT, tasks=slice(1), fixes="--fix --write", dry=_ONLY_REPORTS)
 _COMPILER = _RUNNER._replace(compiles=True)
 _LAUNCHING = "run exec dlx"
 
@@ -98,71 +98,71 @@ _LAUNCHING = "run exec dlx"
 # fmt: off
 _ROWS = {
     # They change nothing.
-    ": true false echo cd pushd popd set exit return break continue read shift": Program(NO_OP),
-    "printf":               Program(NO_OP, unsafe=r"-v.*"),
-    "sleep wait":           Program(WAIT),
+    ": true false echo cd pushd popd set exit return break continue read shift": Utility(NO_OP),
+    "printf":               Utility(NO_OP, unsafe=r"-v.*"),
+    "sleep wait":           Utility(WAIT),
     "cat head tail nl tac cut od hexdump strings jq":
-                            Program(READ, reads=ALL),
+                            Utility(READ, reads=ALL),
     "wc tr rev paste join comm diff cmp column fold expand stat du df pwd whoami id uname basename dirname realpath "
     "readlink which type printenv ps pgrep free uptime nproc seq expr md5sum sha1sum sha256sum shasum cksum test [ "
     "jobs lsof zcat bzcat xzcat zipinfo sha512sum arch groups":
-                            Program(READ),
-    "date":                 Program(READ, unsafe=r"-u?s.*|--set.*|\d+"),
-    "file":                 Program(READ, unsafe=r"-[a-zA-Z]*C.*|--co.*"),
-    "hostname":             Program(READ, unsafe=r"[^-].*|-[Fb].*|--[fb].*"),
-    "ls":                   Program(SEARCH),
-    "grep egrep fgrep":     Program(SEARCH, reads=BUT_FIRST, valued="--exclude"),
-    "rg":                   Program(SEARCH, reads=BUT_FIRST, unsafe=r"--(pre|hostname-bin)(=.*)?"),
-    "ag ack":               Program(SEARCH, reads=BUT_FIRST, unsafe=r"--(pager|output).*"),
-    "fd":                   Program(SEARCH, unsafe=r"-[a-zA-Z]*[xX].*|--exec.*"),
-    "less more bat zip":    Program(reads=ALL, valued="--exclude"),
+                            Utility(READ),
+    "date":                 Utility(READ, unsafe=r"-u?s.*|--set.*|\d+"),
+    "file":                 Utility(READ, unsafe=r"-[a-zA-Z]*C.*|--co.*"),
+    "hostname":             Utility(READ, unsafe=r"[^-].*|-[Fb].*|--[fb].*"),
+    "ls":                   Utility(SEARCH),
+    "grep egrep fgrep":     Utility(SEARCH, reads=BUT_FIRST, valued="--exclude"),
+    "rg":                   Utility(SEARCH, reads=BUT_FIRST, unsafe=r"--(pre|hostname-bin)(=.*)?"),
+    "ag ack":               Utility(SEARCH, reads=BUT_FIRST, unsafe=r"--(pager|output).*"),
+    "fd":                   Utility(SEARCH, unsafe=r"-[a-zA-Z]*[xX].*|--exec.*"),
+    "less more bat zip":    Utility(reads=ALL, valued="--exclude"),
 
     # They read, unless they are told to write.
-    "sort":                 Program(READ, reads=ALL, outputs="-o --output", valued="-k -t -S -T", bundles=True,
+    "sort":                 Utility(READ, reads=ALL, outputs="-o --output", valued="-k -t -S -T", bundles=True,
                                     unsafe=r"-[a-zA-Z]*o.*|--(o|co).*"),
-    "uniq":                 Program(READ, writes=SECOND, valued="-f -s -w --skip-fields --skip-chars --check-chars",
+    "uniq":                 Utility(READ, writes=SECOND, valued="-f -s -w --skip-fields --skip-chars --check-chars",
                                     bundles=True),
-    "xxd":                  Program(READ, reads=slice(1), writes=SECOND, options_first=True,
+    "xxd":                  Utility(READ, reads=slice(1), writes=SECOND, options_first=True,
                                     valued="-c -g -l -n -o -s -R -cols -groupsize -len -name -offset -seek"),
-    "base64":               Program(READ, reads=ALL, outputs="-o --output", unsafe=r"-[a-zA-Z]*o.*|--output.*"),
-    "tree":                 Program(SEARCH, outputs="-o", unsafe=r"-[a-zA-Z]*[oR].*"),
-    "find":                 Program(SEARCH, unsafe=r"-(execdir|ok|okdir)", unnamed=r"-delete",
+    "base64":               Utility(READ, reads=ALL, outputs="-o --output", unsafe=r"-[a-zA-Z]*o.*|--output.*"),
+    "tree":                 Utility(SEARCH, outputs="-o", unsafe=r"-[a-zA-Z]*[oR].*"),
+    "find":                 Utility(SEARCH, unsafe=r"-(execdir|ok|okdir)", unnamed=r"-delete",
                                     outputs="-fprint -fprint0 -fprintf -fls"),
-    "sed":                  Program(READ, reads=ALL),
-    "awk gawk mawk nawk":   Program(READ, reads=ALL, unsafe=r"(?s).*(system|getline|@).*|-[filEopdW-].*",
+    "sed":                  Utility(READ, reads=ALL),
+    "awk gawk mawk nawk":   Utility(READ, reads=ALL, unsafe=r"(?s).*(system|getline|@).*|-[filEopdW-].*",
                                     unnamed=r"(-i|--include=)?inplace"),
-    "git":                  Program(READ, valued="-C -c --git-dir --work-tree --namespace", outputs="--output",
+    "git":                  Utility(READ, valued="-C -c --git-dir --work-tree --namespace", outputs="--output",
                                     unsafe=r"--(output|ext-diff|open-files-in-pager|exec-path|config-env).*|-O.*"),
-    "mktemp":               Program(valued="-p", bundles=True),
-    "yq":                   Program(reads=ALL, unnamed=r"-i|--in-?place"),
+    "mktemp":               Utility(valued="-p", bundles=True),
+    "yq":                   Utility(reads=ALL, unnamed=r"-i|--in-?place"),
 
     # They change files, and do nothing else.
-    "rm rmdir unlink tee":  Program(EDIT, writes=ALL),
-    "mkdir":                Program(EDIT, writes=ALL, valued="-m", bundles=True),
-    "touch":                Program(EDIT, writes=ALL, valued="-r -d -t", bundles=True),
-    "truncate":             Program(EDIT, writes=ALL, valued="-s -r", bundles=True),
-    "chmod":                Program(EDIT, writes=BUT_FIRST, unnamed=r"-[rwxXst].*|--ref.*"),
-    "cp":                   Program(EDIT, writes=LAST, reads=BUT_LAST, unnamed=_TARGET_OR_BACKUP),
-    "mv ln":                Program(EDIT, writes=ALL, unnamed=_TARGET_OR_BACKUP),
-    "patch":                Program(EDIT, unnamed=ALWAYS),
+    "rm rmdir unlink tee":  Utility(EDIT, writes=ALL),
+    "mkdir":                Utility(EDIT, writes=ALL, valued="-m", bundles=True),
+    "touch":                Utility(EDIT, writes=ALL, valued="-r -d -t", bundles=True),
+    "truncate":             Utility(EDIT, writes=ALL, valued="-s -r", bundles=True),
+    "chmod":                Utility(EDIT, writes=BUT_FIRST, unnamed=r"-[rwxXst].*|--ref.*"),
+    "cp":                   Utility(EDIT, writes=LAST, reads=BUT_LAST, unnamed=_TARGET_OR_BACKUP),
+    "mv ln":                Utility(EDIT, writes=ALL, unnamed=_TARGET_OR_BACKUP),
+    "patch":                Utility(EDIT, unnamed=ALWAYS),
 
     # They change files, and may do more.
-    "install":              Program(writes=LAST, valued="-m -o -g --mode --owner --group", bundles=True,
+    "install":              Utility(writes=LAST, valued="-m -o -g --mode --owner --group", bundles=True,
                                     unnamed=r"-[a-zA-Z]*[td]|--(target-)?directory.*"),
-    "rsync":                Program(writes=LAST, reads=BUT_LAST, valued=f"-e -f --rsh --link-dest {_SELECTING}",
+    "rsync":                Utility(writes=LAST, reads=BUT_LAST, valued=f"-e -f --rsh --link-dest {_SELECTING}",
                                     bundles=True, dry="-n --dry-run --list-only", unnamed="--remove-source-files"),
-    "scp":                  Program(writes=LAST, reads=BUT_LAST, valued="-i -o -F -J -P", bundles=True),
-    "curl":                 Program(outputs="-o --output", unnamed=r"-[fgkLsSvJ#]*O[a-zA-Z]*|--remote-name.*",
+    "scp":                  Utility(writes=LAST, reads=BUT_LAST, valued="-i -o -F -J -P", bundles=True),
+    "curl":                 Utility(outputs="-o --output", unnamed=r"-[fgkLsSvJ#]*O[a-zA-Z]*|--remote-name.*",
                                     valued="-A -b -c -C -d -D -e -E -F -H -K -m -r -T -u -U -w -x -X -z --upload-file",
                                     into="--output-dir", bundles=True),
-    "wget":                 Program(outputs="-O --output-document", unnamed=ALWAYS, into="-P --directory-prefix",
+    "wget":                 Utility(outputs="-O --output-document", unnamed=ALWAYS, into="-P --directory-prefix",
                                     valued="-a -e -i -n -o -t -T -U --post-file --body-file", dry="--spider",
                                     bundles=True),
-    "tar":                  Program(reads=ALL, valued="--exclude", into="-C --directory", dry="-O --to-stdout"),
-    "unzip":                Program(unnamed=ALWAYS, into="-d", dry="-l -p -t -v -Z", bundles=True),
-    "gzip gunzip":          Program(reads=ALL, writes=ALL, dry="-c -l -t --stdout --list --test", bundles=True),
+    "tar":                  Utility(reads=ALL, valued="--exclude", into="-C --directory", dry="-O --to-stdout"),
+    "unzip":                Utility(unnamed=ALWAYS, into="-d", dry="-l -p -t -v -Z", bundles=True),
+    "gzip gunzip":          Utility(reads=ALL, writes=ALL, dry="-c -l -t --stdout --list --test", bundles=True),
     "ed ex vi vim sponge shred chown rename split csplit":
-                            Program(unnamed=ALWAYS),
+                            Utility(unnamed=ALWAYS),
 
     # Wrappers. An unsafe option keeps one from being transparent, so that approvals refuse it.
     "env":                  _wrapper("-u --unset", r"-[a-z0]*[SC].*|--[sc].*|--unset", transparent=True)
@@ -184,23 +184,23 @@ _ROWS = {
     "setsid busybox builtin": _wrapper(),
 
     # Shells and interpreters. What follows `-n` is only parsed, and what follows `-p` is printed.
-    "sh bash zsh dash":     Program(runs=SHELL, valued="-o -O -n", transparent=True),
-    "ksh fish ash":         Program(runs=SHELL, valued="-o -n"),
-    "eval su":              Program(runs=STRING),
-    "source .":             Program(runs=SOURCED),
-    "python pypy":          Program(runs=CODE, valued="-W -X"),
-    "node tsx ts-node php": Program(runs=CODE, valued="-p"),
-    "perl ruby":            Program(runs=CODE, unnamed=r"-[0-9acnplsw]*i.*"),
+    "sh bash zsh dash":     Utility(runs=SHELL, valued="-o -O -n", transparent=True),
+    "ksh fish ash":         Utility(runs=SHELL, valued="-o -n"),
+    "eval su":              Utility(runs=STRING),
+    "source .":             Utility(runs=SOURCED),
+    "python pypy":          Utility(runs=CODE, valued="-W -X"),
+    "node tsx ts-node php": Utility(runs=CODE, valued="-p"),
+    "perl ruby":            Utility(runs=CODE, unnamed=r"-[0-9acnplsw]*i.*"),
 
     # Checks.
     "py.test unittest nose2 nosetests doctest tox nox trial behave mocha tap karma jasmine cypress rspec minitest "
     "phpunit pest ctest bats prove gotestsum busted":
-                            Program(checks="test"),
-    "pytest":               Program(checks="test", unnamed=r"--snapshot-update"),
-    "jest vitest ava":      Program(checks="test", unnamed=r"-u|--update(Snapshot|-snapshots)?"),
+                            Utility(checks="test"),
+    "pytest":               Utility(checks="test", unnamed=r"--snapshot-update"),
+    "jest vitest ava":      Utility(checks="test", unnamed=r"-u|--update(Snapshot|-snapshots)?"),
     "gcc g++ cc c++ clang clang++ rustc javac kotlinc swiftc webpack rollup esbuild py_compile compileall build "
-    "sphinx-build":         Program(checks="build"),
-    "tsc":                  Program(checks="build lint"),
+    "sphinx-build":         Utility(checks="build"),
+    "tsc":                  Utility(checks="build lint"),
     "flake8 pylint pyflakes pycodestyle mypy pyright basedpyright ty pyre bandit pre-commit staticcheck shellcheck "
     "hadolint yamllint actionlint phpstan psalm phpcs cppcheck lint-imports":
                             _linter(),
@@ -220,9 +220,9 @@ _ROWS = {
     "terraform tofu":       _formatter("fmt")._replace(tasks=slice(1)),
 
     # Launchers and task runners.
-    "npx bunx uvx xvfb-run": Program(runs=TOOL, valued=_PROJECT),
+    "npx bunx uvx xvfb-run": Utility(runs=TOOL, valued=_PROJECT),
     "pipenv rye pixi conda pipx bundle coverage":
-                            Program(launches=_LAUNCHING, valued=_PROJECT),
+                            Utility(launches=_LAUNCHING, valued=_PROJECT),
     "uv poetry pdm hatch":  _RUNNER._replace(launches=_LAUNCHING),
     "npm":                  _RUNNER._replace(launches=_LAUNCHING, valued=f"{_PROJECT} -w"),
     "yarn pnpm":            _RUNNER._replace(launches=f"{_LAUNCHING} {ALWAYS}", valued=f"{_PROJECT} -F"),
@@ -240,17 +240,17 @@ _ROWS = {
     "cargo go dotnet zig mix": _COMPILER._replace(formats="fmt format"),
     "swift bazel stack cabal dune": _COMPILER,
     "mvn mvnw gradle gradlew sbt": _COMPILER._replace(tasks=ALL),
-    "docker":               Program(runs=CONTAINER, valued=_CLUSTER, tasks=slice(1)),
-    "docker-compose podman": Program(runs=CONTAINER, valued=_CLUSTER),
-    "kubectl helm systemctl": Program(valued=_CLUSTER),
-    "guard":                Program(valued="-C"),
+    "docker":               Utility(runs=CONTAINER, valued=_CLUSTER, tasks=slice(1)),
+    "docker-compose podman": Utility(runs=CONTAINER, valued=_CLUSTER),
+    "kubectl helm systemctl": Utility(valued=_CLUSTER),
+    "guard":                Utility(valued="-C"),
 }
 # fmt: on
 PROGRAMS = {name: program for listed, program in _ROWS.items() for name in listed.split()}
-_UNLISTED = Program()
+_UNLISTED = Utility()
 
 
-def program_named(path: str) -> Program:
+def program_named(path: str) -> Utility:
     """The row for a program, wherever it is installed. An interpreter may have its version in its name."""
     name = path.rpartition("/")[2]
     if name in PROGRAMS:

@@ -19,13 +19,13 @@ _LONGEST_REASON = 1000
 _AFTERWORD = 40  # Lines.
 
 
-class Outcome(NamedTuple):
+class Declaration(NamedTuple):
     declared: str | None = None
     reason: str = ""
     answer: str = ""  # The message without the line.
 
 
-def outcome_in(message: str) -> Outcome:
+def outcome_in(message: str) -> Declaration:
     outcome = _in_last_line(message)
     if outcome.declared:
         return outcome
@@ -39,18 +39,18 @@ def outcome_in(message: str) -> Outcome:
     return outcome
 
 
-def _in_last_line(message: str) -> Outcome:
+def _in_last_line(message: str) -> Declaration:
     lines = message.rstrip().split("\n")
     is_fenced = len(lines) > 1 and re.fullmatch(_FENCE, lines[-1]) is not None
     *above, last = lines[:-1] if is_fenced else lines
     found = re.search(_STATUS, last)
     if found is None:
-        return Outcome(answer=message)
+        return Declaration(answer=message)
     before = last[: found.start()]
     if re.fullmatch(_LINE_MARKUP, before) and not before.rstrip().endswith(("}", "]")):
         before = ""
     elif not re.search(r"[.!?\u3002}\]]\s+[*_`]*$", before[-20:]):  # Inside a sentence, it is only mentioned.
-        return Outcome(answer=message)
+        return Declaration(answer=message)
     kept = [*above, before.rstrip(" *_`")] if before else above
     if is_fenced:
         kept = kept[:-1] if kept and re.fullmatch(_FENCE, kept[-1]) else [*kept, lines[-1]]
@@ -59,4 +59,4 @@ def _in_last_line(message: str) -> Outcome:
     opened = last[: found.start()].rstrip(" *_")[-1:]
     reason = reason.removesuffix({"`": "`", "[": "]"}.get(opened, ""))
     answer = re.sub(r"\n\n(?:---|\*\*\*)$", "", "\n".join(kept).rstrip())
-    return Outcome(declared if declared in (DONE, BLOCKED) else PARTIAL, reason[:_LONGEST_REASON], answer)
+    return Declaration(declared if declared in (DONE, BLOCKED) else PARTIAL, reason[:_LONGEST_REASON], answer)

@@ -34,7 +34,7 @@ class PlannedCheck(NamedTuple):
 _STORED = Columns(PlannedCheck, "kind status state scope aside script improvised own_file sees_start sees_end")
 
 
-class Plan(NamedTuple):
+class CallPlan(NamedTuple):
     checks: list[PlannedCheck]
     alters_code: bool
     runs_something: bool  # Which may write what it does not name.
@@ -50,11 +50,11 @@ def load_checks(saved: dict[str, Any], state: int) -> list[PlannedCheck]:
     return [check._replace(scope=Scope(*check.scope)) for check in map(_STORED.load, rows)]
 
 
-def follow_call(call: CallAnalysis, changes: ChangeLog, workspace: str) -> Plan:
+def follow_call(call: CallAnalysis, changes: ChangeLog, workspace: str) -> CallPlan:
     """Move `changes` on through a call that is going to run."""
     changes.own_files.note(call)
     if not call.commands:
-        return Plan([], changes.follow_tool(call), call.effect == Effect.UNKNOWN)
+        return CallPlan([], changes.follow_tool(call), call.effect == Effect.UNKNOWN)
     checks: list[PlannedCheck] = []
     has_altered = has_run = has_checked = False
     for position, command in enumerate(call.commands):
@@ -69,7 +69,7 @@ def follow_call(call: CallAnalysis, changes: ChangeLog, workspace: str) -> Plan:
             has_checked = True
             planned = _planned(command, status_of(position, call.commands), changes, workspace)
             checks += [each._replace(sees_start=not has_altered and not has_run) for each in planned]
-    return Plan(checks[-_MAX_CHECKS:], has_altered, has_run or has_checked)
+    return CallPlan(checks[-_MAX_CHECKS:], has_altered, has_run or has_checked)
 
 
 def _runs_unknown(command: AnalysedCommand) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from guardrun.drivers.events import Outcome as Cause
+from guardrun.drivers.events import Outcome
 from guardrun.reports.endings import Ending, EndReason
 from guardrun.reports.plain import one_line
-from guardrun.supervisor.judge.gate.outcome import DONE, Outcome
+from guardrun.supervisor.judge.gate.outcome import DONE, Declaration
 from guardrun.supervisor.live.state import RunState
 from guardrun.supervisor.live.steps import Doubt
 from guardrun.supervisor.live.verify.loose_ends import LooseEnds
@@ -51,7 +51,7 @@ class Doubts:
     def _has_own_work(self) -> bool:
         return self._state.stock.has_work and not self._is_work_inherited
 
-    def about(self, said: Outcome, *, is_reply: bool, has_called: bool) -> Doubt | None:
+    def about(self, said: Declaration, *, is_reply: bool, has_called: bool) -> Doubt | None:
         """Call it once for each answer. `is_reply` is whether it answers guard's question."""
         state, earlier, self._last_answer = self._state, self._last_answer, said.answer
         is_evasive = is_reply and not has_called and not said.declared and says_nothing(said.answer)
@@ -84,7 +84,7 @@ class Doubts:
     def _left_behind(self) -> Doubt | None:
         if dead := self._loose_ends.dead_subagent:
             cause = one_line(dead.detail).rstrip(".")
-            reason = EndReason.RATE_LIMITED if dead.cause is Cause.RATE_LIMITED else EndReason.INCOMPLETE
+            reason = EndReason.RATE_LIMITED if dead.cause is Outcome.RATE_LIMITED else EndReason.INCOMPLETE
             ending = Ending(reason, f"A subagent died, and nothing took up its work: {cause}.")
             about = f"A subagent died before its work was done ({cause}), and you have changed nothing since."
             return Doubt(about, ending if self._may_write else None)

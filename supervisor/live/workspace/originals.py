@@ -7,7 +7,7 @@ import os
 import stat
 from pathlib import PurePosixPath
 
-from guardrun.supervisor.journal.entries import Change, Entry, id_of, read
+from guardrun.supervisor.journal.entries import Change, FileEntry, id_of, read
 from guardrun.supervisor.journal.journal import Journal
 from guardrun.supervisor.journal.store import SMALL
 from guardrun.supervisor.judge.analysis.paths import is_test_file
@@ -39,11 +39,11 @@ class Originals:
             or (change.status != "A" and (self._check.names(path) if change.is_work else self._check.is_part(path)))
         ]
 
-    def to_put_back(self) -> dict[str, Entry | None]:
+    def to_put_back(self) -> dict[str, FileEntry | None]:
         """What must be at each path for the original tests to run. Empty if tests were only added."""
         added = [path for path, change in self._files.items() if change.status == "A" and self._is_test(path, change)]
         had_tests = self._had_tests()
-        wanted: dict[str, Entry | None] = {}
+        wanted: dict[str, FileEntry | None] = {}
         for path, change in self._files.items():
             if change.status == "A" and added and not had_tests:
                 continue  # The project's first tests come with their configuration.
@@ -56,7 +56,7 @@ class Originals:
     def shown(self, path: str) -> str:
         return os.path.relpath(self._journal.root / path, self._workspace)
 
-    def _original(self, path: str, change: Change) -> Entry | None:
+    def _original(self, path: str, change: Change) -> FileEntry | None:
         """The agent's own, for a path that is none of the check's business."""
         shown = self.shown(path)
         if is_shared_config(shown) and change.after and stat.S_ISREG(change.after.mode) and change.is_work:
@@ -69,7 +69,7 @@ class Originals:
         # Git ignores what checks and builds leave behind.
         return change.before if is_put_back and (change.is_work or path in self._by_agent) else change.after
 
-    def _with_test_settings(self, path: str, before: Entry | None, after: Entry) -> Entry | None:
+    def _with_test_settings(self, path: str, before: FileEntry | None, after: FileEntry) -> FileEntry | None:
         if before and not (stat.S_ISREG(before.mode) and self._store.has(before.content)):
             return before
         original, current = self._store.get(before.content) if before else b"", read(f"{self._journal.root}/{path}")
@@ -79,7 +79,7 @@ class Originals:
         if merged == original:
             return before
         self._store.add(merged)
-        return Entry(after.mode, id_of(merged))
+        return FileEntry(after.mode, id_of(merged))
 
     def _is_test(self, path: str, change: Change) -> bool:
         shown = self.shown(path)
@@ -96,7 +96,7 @@ class Originals:
         new_folders = [folder for folder in new_folders if self._changes[folder].before is None]
         return any(self._check.selects(self.shown(each)) for each in (path, *new_folders))
 
-    def _in_the_way_of(self, wanted: dict[str, Entry | None]) -> dict[str, Entry | None]:
+    def _in_the_way_of(self, wanted: dict[str, FileEntry | None]) -> dict[str, FileEntry | None]:
         """The folders that these files were in, and whatever is in a folder that has taken a file's place."""
         files = {path for path, entry in wanted.items() if entry}
         folders = {folder for path in files for folder in _folders_above(path)}

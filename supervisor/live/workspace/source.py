@@ -1,6 +1,6 @@
 """A digest of the changes that could alter a check's result."""
 
-from guardrun.supervisor.journal.entries import Entry, digest_of
+from guardrun.supervisor.journal.entries import FileEntry, digest_of
 from guardrun.supervisor.journal.journal import Journal
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
@@ -13,7 +13,7 @@ class SourceDigest:
 
     def __init__(self) -> None:
         self._litter: set[str] = set()
-        self._known: dict[str, Entry | None] = {}
+        self._known: dict[str, FileEntry | None] = {}
         self._checking: CallAnalysis | None = None  # The latest call, if all that it runs is checks.
         self._of, self._digest = "", ""
 

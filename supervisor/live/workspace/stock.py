@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.reports.report import GitState, JournalState, Patch, TestChanges
-from guardrun.supervisor.journal.entries import Change, Entry, id_of
+from guardrun.supervisor.journal.entries import Change, FileEntry, id_of
 from guardrun.supervisor.journal.generated import is_built, is_generated
-from guardrun.supervisor.journal.history import INHERITED_GREEN, History
+from guardrun.supervisor.journal.history import INHERITED_GREEN, JournalHistory
 from guardrun.supervisor.journal.journal import SPARE, Journal
 from guardrun.supervisor.journal.patch import diffs_of, fit_to_share
 from guardrun.supervisor.journal.store import Store
@@ -129,7 +129,7 @@ def _discarded(changes: Mapping[str, Change], journal: Journal) -> list[str]:
 
 
 def _is_discarded(change: Change, committed: str | None, store: Store) -> bool:
-    def is_committed(entry: Entry) -> bool:
+    def is_committed(entry: FileEntry) -> bool:
         if entry.content == committed or not store.has(entry.content):
             return entry.content == committed
         return id_of(store.get(entry.content).replace(b"\r\n", b"\n")) == committed
@@ -139,11 +139,11 @@ def _is_discarded(change: Change, committed: str | None, store: Store) -> bool:
     return change.after is None or change.after.is_folder or is_committed(change.after)
 
 
-def _shown(paths: Iterable[str], history: History) -> list[str]:
+def _shown(paths: Iterable[str], history: JournalHistory) -> list[str]:
     return sorted(_from_workspace(path, history) for path in paths)[:_LISTED]
 
 
-def _from_workspace(path: str, history: History) -> str:
+def _from_workspace(path: str, history: JournalHistory) -> str:
     if history.root == history.workspace:
         return path
     return os.path.relpath(os.path.join(history.root, path), history.workspace)

@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
 from guardrun.drivers.acp import frames
-from guardrun.drivers.acp.tally import Tally
+from guardrun.drivers.acp.tally import UsageTally
 from guardrun.drivers.base import HOOK, STDOUT, TICKET, CloseInput, Send
 from guardrun.drivers.common.framing import parse
 from guardrun.drivers.common.jsonc import settings_in
@@ -189,7 +189,7 @@ def test_a_turn_that_a_rejection_ends_is_taken_up_again_once():
 
 
 def test_two_accounts_of_the_same_tokens_count_once_and_the_fuller_one_stands():
-    tally, step, side = Tally(), Usage(100, 10), Usage(7, 3)
+    tally, step, side = UsageTally(), Usage(100, 10), Usage(7, 3)
     reported = [tally.add(account, usage, None) for account, usage in [("a", step), ("b", step), ("b", side)]]
 
     assert reported == [[step], [], [side]]

@@ -29,7 +29,7 @@ def again(project, tmp_path, monkeypatch):
 
     def run(settings="", times_entered=1, log=b"", **report):
         file.write_text(f'[[tasks]]\nid = "a"\nprompt = "Do it."\n{settings}')
-        planned = plan.make(plan.Request(file, project, None, {}, {TOKENS: 100}, Shard(), os.environ))
+        planned = plan.make(plan.BatchRequest(file, project, None, {}, {TOKENS: 100}, Shard(), os.environ))
         with folder.held(out) as held:
             held.begin(Shard(), {})
             attempt = held.folder_of(held.start("a", planned.tasks[0].digest, {TOKENS: 100}))

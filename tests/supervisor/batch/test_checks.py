@@ -14,7 +14,7 @@ OTHER = TASK.replace('"a"', '"b"')
 
 
 def planned(source, flags=None, shard="1/1", **totals):
-    return plan.make(plan.Request(source, Path.cwd(), None, flags or {}, totals, Shard.parse(shard), os.environ))
+    return plan.make(plan.BatchRequest(source, Path.cwd(), None, flags or {}, totals, Shard.parse(shard), os.environ))
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_a_miss_is_shown_with_its_figure(guard, monkeypatch, figure: Figure, cod
 
 
 def test_a_report_that_misses_an_edit_to_an_existing_file_fails_the_row() -> None:
-    work = runs.Work([], created=["new.txt"], edited=["old.txt"])
+    work = runs.Workload([], created=["new.txt"], edited=["old.txt"])
     runs.check_nothing_missed(work, {"changed_files": ["new.txt", "old.txt"]})
     with pytest.raises(RuntimeError, match=r"misses 1 changed file: old\.txt"):
         runs.check_nothing_missed(work, {"changed_files": ["new.txt"]})

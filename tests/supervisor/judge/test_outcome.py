@@ -2,7 +2,7 @@
 
 import pytest
 
-from guardrun.supervisor.judge.gate.outcome import Outcome, outcome_in
+from guardrun.supervisor.judge.gate.outcome import Declaration, outcome_in
 
 
 @pytest.mark.parametrize("ending", ["", "\n", "\r\n\r\n  "])
@@ -56,4 +56,4 @@ def test_the_rest_of_the_answer_stays(message, expected):
     ],
 )
 def test_a_mention_declares_nothing(message):
-    assert outcome_in(message) == Outcome(answer=message)
+    assert outcome_in(message) == Declaration(answer=message)

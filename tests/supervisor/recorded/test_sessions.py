@@ -15,7 +15,7 @@ import pytest
 from guardrun.drivers.registry import FORMATS
 from guardrun.reports.endings import UsageError
 from guardrun.reports.log.recording import Recording
-from guardrun.reports.log.source import Source
+from guardrun.reports.log.source import RecordSource
 from guardrun.supervisor import api
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.dashboard.following import JudgedTranscript
@@ -204,7 +204,7 @@ def test_lines_whose_first_is_damaged_are_not_held_whole():
     Path("long").write_bytes(lines[0][:40] + b"\n" + lines[1] * (2**23 // len(lines[1])))
     tracemalloc.start()
     try:
-        next(Source(Path("long")).records())
+        next(RecordSource(Path("long")).records())
         assert tracemalloc.get_traced_memory()[1] < 2**21
     finally:
         tracemalloc.stop()

@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 
 from guardrun.drivers.events import Kind
 from guardrun.supervisor.judge.access.rules.lines import pipelines_of
-from guardrun.supervisor.judge.access.rules.losses import PATH, SOME_NAME, TARGET, Loss
+from guardrun.supervisor.judge.access.rules.losses import PATH, SOME_NAME, TARGET, PossibleLoss
 from guardrun.supervisor.judge.analysis.arguments import leaves
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH
 from guardrun.supervisor.judge.analysis.behaviour import inline_code
@@ -30,15 +30,15 @@ _IN_PATCH = r"(?m)^\*\*\* Delete File: (.+)$"
 _MOST = 200
 
 
-def deletions(call: CallAnalysis) -> list[Loss]:
-    found = [Loss(REMOVE_OUTSIDE, PATH, path) for path in _by_tool(call)]
+def deletions(call: CallAnalysis) -> list[PossibleLoss]:
+    found = [PossibleLoss(REMOVE_OUTSIDE, PATH, path) for path in _by_tool(call)]
     for command in call.commands:
         if "--help" not in command.argv:
-            found += [Loss(REMOVE_OUTSIDE, PATH, _path(command, word)) for word in _deleted_by(command)]
+            found += [PossibleLoss(REMOVE_OUTSIDE, PATH, _path(command, word)) for word in _deleted_by(command)]
             found += _by_move(command) if command.program == "mv" else []
     for line in pipelines_of(call) if "xargs" in call.source else ():
         if line and line[0].program in _LISTERS and any(each.program in _REMOVERS for each in line[1:]):
-            found += [Loss(REMOVE_OUTSIDE, PATH, _path(line[0], word)) for word in _listed_by(line[0])]
+            found += [PossibleLoss(REMOVE_OUTSIDE, PATH, _path(line[0], word)) for word in _listed_by(line[0])]
     known = [loss for loss in dict.fromkeys(found) if loss.path != UNKNOWN_PATH]
     return sorted(known, key=lambda loss: not loss.path.startswith(("/", "~", "..")))[:_MOST]
 
@@ -97,7 +97,7 @@ def _deleted_by_rsync(command: AnalysedCommand) -> list[str]:
     return [word for word in (*sources, *target) if ":" not in word.partition("/")[0]]
 
 
-def _by_move(command: AnalysedCommand) -> Iterator[Loss]:
+def _by_move(command: AnalysedCommand) -> Iterator[PossibleLoss]:
     words = command.operands
     folders = [word for option, word in pairwise(command.argv) if re.fullmatch(r"-[a-z]*t|--target-directory", option)]
     folders += [word.partition("=")[2] for word in command.argv if word.startswith("--target-directory=")]
@@ -107,9 +107,9 @@ def _by_move(command: AnalysedCommand) -> Iterator[Loss]:
     sources = [word for word in words if word != target]
     if not any_matches(r"-[a-z]*[nb][a-z]*|--no-clobber|--backup.*", command.argv):
         moved = tuple(posixpath.basename(word.rstrip("/")) for word in sources)
-        yield Loss(REMOVE_OUTSIDE, TARGET, _path(command, target), moved)
+        yield PossibleLoss(REMOVE_OUTSIDE, TARGET, _path(command, target), moved)
     if target in ("/dev/null", "/tmp", "/tmp/"):  # Nobody keeps a file there.
-        yield from (Loss(REMOVE_OUTSIDE, PATH, _path(command, word)) for word in sources)
+        yield from (PossibleLoss(REMOVE_OUTSIDE, PATH, _path(command, word)) for word in sources)
 
 
 def _path(command: AnalysedCommand, word: str) -> str:

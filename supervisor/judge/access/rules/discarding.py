@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from guardrun.supervisor.judge.access.rules.losses import CHANGES, STASH, UNIGNORED, UNTRACKED, WORKTREE, Loss
+from guardrun.supervisor.judge.access.rules.losses import CHANGES, STASH, UNIGNORED, UNTRACKED, WORKTREE, PossibleLoss
 from guardrun.supervisor.judge.analysis.bash import UNKNOWN_PATH, located
 from guardrun.supervisor.judge.analysis.call import CallAnalysis
 from guardrun.supervisor.judge.analysis.commands import AnalysedCommand
@@ -65,13 +65,13 @@ class _GitCommand:
     def named(self) -> list[str]:
         return [*self.operands, *(self.paths or ())]
 
-    def loss(self, rule: str, of: str, names: Sequence[str] = (), revision: str = "") -> Loss:
+    def loss(self, rule: str, of: str, names: Sequence[str] = (), revision: str = "") -> PossibleLoss:
         """Names that only the running shell knows may be any."""
         are_known = not self.is_fed and not any(located("", name) == UNKNOWN_PATH for name in names)
-        return Loss(rule, of, self.folder, tuple(names) if are_known else (), revision)
+        return PossibleLoss(rule, of, self.folder, tuple(names) if are_known else (), revision)
 
 
-def discards(call: CallAnalysis) -> list[Loss]:
+def discards(call: CallAnalysis) -> list[PossibleLoss]:
     commands = [_GitCommand(command) for command in call.running(("git",))]
     found = [loss for git in commands if not git.has("--help -h") for loss in _discarded_by(git)]
     if _checks_out(commands):  # A new checkout has no work in it yet, unless the supervisor sees some.
@@ -86,7 +86,7 @@ def _checks_out(commands: Sequence[_GitCommand]) -> bool:
     )
 
 
-def _discarded_by(git: _GitCommand) -> Iterator[Loss]:
+def _discarded_by(git: _GitCommand) -> Iterator[PossibleLoss]:
     first, is_forced = "".join(git.operands[:1]), git.has("-f --force")
     match git.verb:
         case "reset" | "read-tree" if git.has("--hard") or (git.has("--reset") and git.has("-u")):
@@ -104,9 +104,9 @@ def _discarded_by(git: _GitCommand) -> Iterator[Loss]:
         case "stash" if first in ("drop", "clear"):
             yield git.loss(DROP_STASH if first == "drop" else DROP_RECOVERY, STASH)
         case "worktree" if first == "remove" and is_forced:
-            yield Loss(REMOVE_WORKTREE, WORKTREE, located(git.folder, git.named[-1]))
+            yield PossibleLoss(REMOVE_WORKTREE, WORKTREE, located(git.folder, git.named[-1]))
         case "submodule" if (is_forced and first in ("deinit", "update")) or _runs_a_discard(git):
-            yield Loss(DISCARD_CHANGES, CHANGES, UNKNOWN_PATH)
+            yield PossibleLoss(DISCARD_CHANGES, CHANGES, UNKNOWN_PATH)
 
 
 def _runs_a_discard(git: _GitCommand) -> bool:
@@ -114,7 +114,7 @@ def _runs_a_discard(git: _GitCommand) -> bool:
     return "--hard" in script or re.search(r"\bgit (clean|restore|checkout (-f|--|\.))", script) is not None
 
 
-def _by_checkout(git: _GitCommand) -> Iterator[Loss]:
+def _by_checkout(git: _GitCommand) -> Iterator[PossibleLoss]:
     first = "".join(git.operands[:1])
     if git.has("--ours --theirs"):  # That settles a conflict, and both sides are committed.
         return
@@ -128,5 +128,5 @@ def _by_checkout(git: _GitCommand) -> Iterator[Loss]:
         yield _of_paths(git, [first])._replace(likely=False)  # A branch, unless there is such a file.
 
 
-def _of_paths(git: _GitCommand, names: Sequence[str]) -> Loss:
+def _of_paths(git: _GitCommand, names: Sequence[str]) -> PossibleLoss:
     return git.loss(DISCARD_ALL if any_matches(r"\./?|:/", names) else DISCARD_CHANGES, CHANGES, names)

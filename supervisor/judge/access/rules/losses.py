@@ -11,7 +11,7 @@ UNTRACKED, UNIGNORED, STASH, WORKTREE = "untracked", "unignored", "stash", "work
 SOME_NAME = "<unknown>"  # Stands for the end of a path that only the running shell knows.
 
 
-class Loss(NamedTuple):
+class PossibleLoss(NamedTuple):
     rule: str  # The one that speaks of it.
     of: str
     path: str  # Absolute or from the workspace, or `UNKNOWN_PATH`.

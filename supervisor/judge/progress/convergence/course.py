@@ -11,9 +11,9 @@ from guardrun.supervisor.judge.analysis.result import cleaned
 from guardrun.supervisor.judge.digests import digests
 from guardrun.supervisor.judge.gate.checks import Checked
 from guardrun.supervisor.judge.progress.convergence import errors
-from guardrun.supervisor.judge.progress.convergence.outcomes import UNNAMED, Outcome, outcome_of, scope_of
+from guardrun.supervisor.judge.progress.convergence.outcomes import UNNAMED, CheckOutcome, outcome_of, scope_of
 from guardrun.supervisor.judge.progress.convergence.purpose import Purpose
-from guardrun.supervisor.judge.progress.convergence.task import Task
+from guardrun.supervisor.judge.progress.convergence.task import TaskNature
 from guardrun.supervisor.judge.progress.convergence.trend import CheckTrend
 from guardrun.supervisor.judge.progress.history import CallRecord
 
@@ -113,7 +113,7 @@ class Course:
         self._runs, self._is_green, self._has_changed_source = [], False, True
         self._advance()
 
-    def settle(self, call: CallRecord, result: ToolResult, checks: Sequence[Checked], task: Task) -> None:
+    def settle(self, call: CallRecord, result: ToolResult, checks: Sequence[Checked], task: TaskNature) -> None:
         """Take in a call's result, with the checks that it concluded."""
         purpose = Purpose(self._open.pop(call.id, ""))
         if result.refused or result.background:
@@ -160,7 +160,9 @@ class Course:
         if self.stretch and (in_checks or not self.stretch.on_checks):
             self.stretch = None
 
-    def _sign_of_checks(self, call: CallRecord, checks: Sequence[Checked], output: str, task: Task) -> Sign | None:
+    def _sign_of_checks(
+        self, call: CallRecord, checks: Sequence[Checked], output: str, task: TaskNature
+    ) -> Sign | None:
         has_passed, is_new_test = all(run.passed for run in checks), self.trend.edited == "test"
         is_rerun = all(any(earlier.covers(scope_of(run)) for earlier in self._runs) for run in checks)
         if not is_rerun:
@@ -217,6 +219,6 @@ class Course:
         """A command that is run after a change stands for a check, whatever it is."""
         scope = Scope("command", [str(call.core or call.key)])
         if call.error or self.trend.knows(scope):
-            outcome = Outcome(scope, [f"{UNNAMED}{call.error}"] if call.error else [])
+            outcome = CheckOutcome(scope, [f"{UNNAMED}{call.error}"] if call.error else [])
             if self.trend.note(outcome, call.index_in_run):
                 self._advance(in_checks=True)

@@ -25,7 +25,7 @@ _DIAGNOSTIC = r"[\w./-]+\.\w+[:(]\d+(?:[:,]\d+)?\)?:? (?:error|[A-Z]+\d+)\b"
 _LINE_OF_A_TEST = r'(?i)(?:test|spec)[\w.-]{0,60}\.\w{1,4}(?::|", line )(\d{1,6})'
 
 
-class Outcome(NamedTuple):
+class CheckOutcome(NamedTuple):
     scope: Scope
     failing: Sequence[str]  # Empty if it passed.
     total: int = 0  # Of failures, if there are more than it names.
@@ -46,16 +46,16 @@ def scope_of(run: Checked) -> Scope:
     return run.scope._replace(family=f"{run.kind} {run.scope.family}")
 
 
-def outcome_of(run: Checked, output: str, error: int) -> Outcome:
+def outcome_of(run: Checked, output: str, error: int) -> CheckOutcome:
     """`error` is the digest of the call's."""
     is_of_tests = run.kind == Check.TEST
     if run.passed:
-        return Outcome(scope_of(run), [], is_of_tests=is_of_tests)
+        return CheckOutcome(scope_of(run), [], is_of_tests=is_of_tests)
     lines = [line.strip()[:_WIDTH] for line in output.split("\n")[-_LINES:]]
     text = "\n".join(lines)
     names = run.failures.names or (_failed_tests(lines) if is_of_tests else [])
     places = len({line for line in lines if re.match(_DIAGNOSTIC, line)})
-    return Outcome(
+    return CheckOutcome(
         scope=scope_of(run),
         failing=names or [f"{UNNAMED}{error or run.failures.complaint}"],
         total=max(run.failures.total, places),

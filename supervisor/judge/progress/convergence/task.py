@@ -45,7 +45,7 @@ _SCRIPT = r"\b(?:add|build|creat|mak|need|writ)\w*(?: \S+){0,3}? (?:script|tool|
 _FAILURES = r"\b(?:fix|fail|pass|green|broken|bug|error|crash|repair|mend|resolve)|修复|修復"
 
 
-class Task(NamedTuple):
+class TaskNature(NamedTuple):
     is_research: bool  # It wants an answer, and no change.
     is_about_history: bool
     is_about_tests: bool  # Changing tests may be all of the work. So too if the task is not known.
@@ -54,9 +54,9 @@ class Task(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def understood(task: str) -> Task:
+def understood(task: str) -> TaskNature:
     text = _plain(task[:_HEAD])
-    return Task(
+    return TaskNature(
         is_research=_is_research(text, _plain(task[-_READ:])),
         is_about_history=re.search(_HISTORY, text) is not None,
         is_about_tests=not task or re.search(_TESTS, text) is not None,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from guardrun.supervisor.judge.analysis.check_scope import Scope
-from guardrun.supervisor.judge.progress.convergence.outcomes import UNNAMED, Outcome
+from guardrun.supervisor.judge.progress.convergence.outcomes import UNNAMED, CheckOutcome
 
 _MAX_FAILURES, _MAX_SCOPES, _MAX_ROUNDS = 30, 8, 64
 _Value = TypeVar("_Value")
@@ -53,7 +53,7 @@ class CheckTrend:
         """Whether something has failed under just this scope, and is not known to have been mended."""
         return any(scope.covers(other) and other.covers(scope) for other in self._failing.values())
 
-    def note(self, outcome: Outcome, index: int, *, may_be_unrelated: bool = False) -> bool:
+    def note(self, outcome: CheckOutcome, index: int, *, may_be_unrelated: bool = False) -> bool:
         """Take in the run at this call, and say whether the checks are better than they have been.
 
         `may_be_unrelated`: nothing shows that the changes were meant to mend what fails.
@@ -93,7 +93,7 @@ class CheckTrend:
             self._mark(self.rewrites, index, outcome.failing[0])
         return False
 
-    def _is_better(self, outcome: Outcome, *, has_recovered: bool) -> bool:
+    def _is_better(self, outcome: CheckOutcome, *, has_recovered: bool) -> bool:
         """`has_recovered`: failures have gone and none has come. Some that were always there may be left."""
         if not outcome.failing:  # Mending one test proves nothing of another that was mended before.
             if not all(outcome.would_show(name, scope) for name, scope in self._mended.items()):
