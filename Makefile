@@ -32,7 +32,7 @@ test: agents tools
 trial: agents
 	$(BIN)/python -m tests.trial $(ARGS)
 
-# 1,000 runs with random faults and kill points. It takes about an hour.
+# 1,000 runs with random faults and kill points. It takes about half an hour.
 soak: agents
 	$(BIN)/python -m tests.soak $(ARGS)
 
