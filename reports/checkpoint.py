@@ -9,7 +9,7 @@ from guardrun.drivers.common.shapes import Json, remember, text
 from guardrun.drivers.events import Decision, Event, Kind, Prompted, Text, ToolCall, ToolResult
 from guardrun.reports.log.reader import Note, UserSteered
 from guardrun.reports.ownership import CHECKPOINT_MARK
-from guardrun.reports.plain import last_words, one_line, printable, subject
+from guardrun.reports.plain import excerpt, last_words, one_line, printable, subject
 from guardrun.reports.render import aftermath
 from guardrun.reports.render.markup import code, fenced, prose
 
@@ -82,7 +82,7 @@ class Recap:
 
     def _add_result(self, call: ToolCall, result: ToolResult) -> None:
         if result.ok is False and not result.refused:
-            self._list(_FAILED, f"{call.tool} {code(subject(call))}: {code(_excerpt(result.output))}")
+            self._list(_FAILED, f"{call.tool} {code(subject(call))}: {code(excerpt(result.output))}")
         if call.kind is Kind.EDIT and (result.ok is False or result.refused):  # A resumed agent would take it for made.
             self._unlist(_SECTIONS[Kind.EDIT], code(subject(call)))
 
@@ -113,11 +113,6 @@ def _for_the_person(report: Json) -> str:
     lines = "\n".join(f"- {label.capitalize()}: {prose(line)}" for label, line in aftermath.lines(report))
     caution = "An agent that goes on with the task must not run these commands." if "`guard undo " in lines else ""
     return lines and "\n\n".join(filter(None, ["## For the person who started the run", caution, lines]))
-
-
-def _excerpt(output: str) -> str:
-    """Colours and padding go first, so that the cut splits no escape sequence and the room is spent on words."""
-    return last_words(" ".join(printable(last_words(output, 6000)).split()), 300)
 
 
 def _with_count(entry: tuple[str, int]) -> str:

@@ -45,6 +45,11 @@ def last_words(text: str, width: int) -> str:
     return "…" + end[gap.end() if gap else 1 :]
 
 
+def excerpt(output: str) -> str:
+    """The end of an output, on one line. Colours and padding go first, so that the cut splits no escape sequence."""
+    return last_words(" ".join(printable(last_words(output, 6000)).split()), 300)
+
+
 def relative(path: str, workspace: str) -> str:
     """Short for a path inside the workspace. Any other stays whole, so that it stands out."""
     return (path.removeprefix(f"{workspace}/") if workspace and "/../" not in path else path) or path

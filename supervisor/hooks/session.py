@@ -18,6 +18,7 @@ from guardrun.drivers.events import (
     ToolResult,
     Waiting,
 )
+from guardrun.reports.plain import last_words
 from guardrun.reports.redaction.redactor import Redactor
 from guardrun.supervisor.config.settings import Settings
 from guardrun.supervisor.hooks.aftermath import Aftermath
@@ -144,7 +145,7 @@ class HookSession:
             self._count(call)
 
     def _on_closing(self, closing: Closing) -> None:
-        self._state.last_words = closing.text[-1500:]
+        self._state.last_words = last_words(closing.text, 1500)
         if self._state.stopped:
             self.aftermath.checkpoint_due = True  # Now it has the summary that the model was asked for.
         else:

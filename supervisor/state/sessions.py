@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from guardrun.drivers.events import Action, Decision, ToolCall, ToolResult
-from guardrun.reports.plain import one_line, printable, subject
+from guardrun.reports.plain import excerpt, printable, subject
 
 if TYPE_CHECKING:
     import sqlite3
@@ -73,7 +73,7 @@ class SessionRows:
         status = "refused" if result.refused else "failed" if failed else "ok"
         self.db.execute(
             "UPDATE calls SET status = ?, error = ? WHERE session = ? AND id = ? AND status IS NULL",
-            (status, one_line(result.output[-300:], 300) if failed else "", self.id, result.id),
+            (status, excerpt(result.output) if failed else "", self.id, result.id),
         )
 
     def add_intervention(self, decision: Decision, about: str | None, *, delivered: bool) -> int:

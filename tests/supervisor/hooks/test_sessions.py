@@ -153,6 +153,17 @@ def test_an_ending_leaves_a_checkpoint(event, ending, guard):
     assert guard("resume").out == guard("resume", "outside").out == checkpoint.read_text()
 
 
+def test_a_checkpoint_quotes_a_failure_and_the_last_words_from_the_start_of_a_word():
+    session, call = Played(), {"tool_name": "Bash", "tool_input": {"command": "make"}, "tool_use_id": "id"}
+    session.prompt()
+    session.send("PreToolUse", **call)
+    session.send("PostToolUseFailure", **call, error="assertion " * 100 + "end")
+    session.send("Stop", last_assistant_message="unfinished " * 300 + "end")
+    session.send("SessionEnd")
+    (checkpoint,) = (state_folder() / "checkpoints").iterdir()
+    assert "`…assertion assertion" in checkpoint.read_text() and "\n…unfinished unfinished" in checkpoint.read_text()
+
+
 @pytest.mark.parametrize("harness", ["kimi", "gemini"])
 def test_unnamed_subagents_may_each_read_one_file_and_a_loop_among_them_is_still_caught(harness):
     session = Played(harness)
