@@ -128,7 +128,6 @@ def _clipped(message: str) -> str:
 
 def _check_references(schema: dict[str, Any], check: Callable[[Any], None], name: str) -> None:
     """They may lead under a key that the draft does not know, such as `components`, where nothing else looks."""
-    from jsonschema import SchemaError
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012, specification_with
@@ -143,22 +142,23 @@ def _check_references(schema: dict[str, Any], check: Callable[[Any], None], name
             continue
         for pattern in obj(resource.contents.get("patternProperties")):
             re.compile(pattern)  # The oldest drafts do not check these.
-        keyword = next((each for each in ("$ref", "$dynamicRef") if each in resource.contents), None)
-        if keyword is None:
-            continue
-        reference = str(resource.contents[keyword])
-        try:
-            target = resolver.lookup(reference)
-        except (Unresolvable, ValueError, TypeError):
-            raise UsageError(f"{name}: the {keyword} {reference!r} is not in this file. Put it under $defs.") from None
-        if id(target.contents) in seen:
-            continue
-        try:
-            check(target.contents)
-        except SchemaError as error:
-            fault = one_line(error.message)
-            raise UsageError(
-                f"{name}: the {keyword} {reference!r} is no valid JSON Schema: {fault}. Correct it."
-            ) from None
-        seen.add(id(target.contents))
-        waiting.append((draft.create_resource(target.contents), target.resolver))
+        for keyword in sorted(resource.contents.keys() & {"$ref", "$dynamicRef"}):
+            reference = str(resource.contents[keyword])
+            subject = f"{name}: the {keyword} {reference!r}"
+            try:
+                target = resolver.lookup(reference)
+            except (Unresolvable, ValueError, TypeError):
+                raise UsageError(f"{subject} is not in this file. Put it under $defs.") from None
+            if id(target.contents) not in seen:
+                _check_target(target.contents, check, subject)
+                seen.add(id(target.contents))
+                waiting.append((draft.create_resource(target.contents), target.resolver))
+
+
+def _check_target(target: object, check: Callable[[Any], None], subject: str) -> None:
+    from jsonschema import SchemaError
+
+    try:
+        check(target)
+    except SchemaError as error:
+        raise UsageError(f"{subject} is no valid JSON Schema: {one_line(error.message)}. Correct it.") from None

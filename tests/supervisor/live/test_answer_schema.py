@@ -89,6 +89,7 @@ def test_a_value_that_prose_mentions_is_not_the_answer(schema_of):
         ('{"items": {"$ref": "other.json"}}', "'other.json' is not in this file"),
         ('{"$ref": "#/$defs/gone"}', "is not in this file"),
         ('{"items": {"$dynamicRef": "#gone"}}', "'#gone' is not in this file"),
+        ('{"items": {"$ref": "#", "$dynamicRef": "#gone"}}', "'#gone' is not in this file"),
         ('{"$schema": "http://json-schema.org/draft-04/schema#", "patternProperties": {"(": {}}}', "not a valid"),
         ('{"$ref": "#/components/a", "components": {"a": {"$ref": "#/gone"}}}', r"^\S+ \S+ the \$ref '#/gone' is not"),
         ('{"$ref": "#/components/a", "components": {"a": {"required": true}}}', "True is not of type 'array'"),
