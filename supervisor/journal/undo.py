@@ -7,7 +7,7 @@ import os
 import stat
 
 from guardrun.supervisor.journal import history
-from guardrun.supervisor.journal.entries import UNREAD, Change, FileEntry, plain_folder
+from guardrun.supervisor.journal.entries import UNREAD, Change, FileEntry, is_beyond_a_link, plain_folder
 from guardrun.supervisor.journal.history import JournalHistory
 from guardrun.supervisor.journal.opening import OpenJournal
 from guardrun.supervisor.journal.restoring import PARTIAL, Undone, replace_files
@@ -35,9 +35,9 @@ def carry_out(plan: UndoPlan, journal: OpenJournal) -> Undone:
 def remove_leftovers(past: JournalHistory) -> None:
     """The half-written file of an undo that was killed. It is a copy of what the journal has."""
     for folder in {os.path.dirname(os.path.join(past.root, path)) for undo in past.undos for path in undo}:
-        if os.path.realpath(folder) == folder:
+        if not is_beyond_a_link(partial := os.path.join(folder, PARTIAL)):
             with contextlib.suppress(OSError):
-                os.unlink(os.path.join(folder, PARTIAL))
+                os.unlink(partial)
 
 
 def _secured(path: str, restoration: Restoration, store: Store) -> FileEntry | None:
