@@ -15,11 +15,11 @@ _SUBSTITUTION = r"s([/|#@])(?P<old>.*?)\1(?P<new>.*?)\1"
 
 def replaced_lines(call: CallAnalysis) -> list[int]:
     """Digests of the lines that an edit, a patch or `sed` takes out or anchors on."""
-    return _digests(_lines(call, "old", "-")) if call.effect == Effect.EDIT else []
+    return _digests(call, "old", "-")
 
 
 def replacing_lines(call: CallAnalysis) -> list[int]:
-    return _digests(_lines(call, "new", "+")) if call.effect == Effect.EDIT else []
+    return _digests(call, "new", "+")
 
 
 def _lines(call: CallAnalysis, side: str, patch_mark: str) -> Iterator[str]:
@@ -33,6 +33,8 @@ def _lines(call: CallAnalysis, side: str, patch_mark: str) -> Iterator[str]:
             yield from (line for line in lines if line.startswith(patch_mark))
 
 
-def _digests(lines: Iterator[str]) -> list[int]:
-    worded = (" ".join(WORD.findall(line.lower())) for line in lines)
+def _digests(call: CallAnalysis, side: str, patch_mark: str) -> list[int]:
+    if call.effect != Effect.EDIT:
+        return []
+    worded = (" ".join(WORD.findall(line.lower())) for line in _lines(call, side, patch_mark))
     return digests([line for line in worded if line][:_LINES])
