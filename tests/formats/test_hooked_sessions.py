@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from copy import deepcopy
 
 import pytest
 
@@ -65,7 +66,7 @@ def test_a_saved_session_reaches_the_decisions_that_its_release_did(session, sam
 def test_all_of_a_saved_judge_is_loaded_and_saved_again(session, harness):
     state = session(harness).state["judge"]
 
-    assert lost(state, Judge(state=state).state()) == []
+    assert lost(state, Judge(state=deepcopy(state)).state()) == []
 
 
 @on_every_harness
@@ -104,7 +105,7 @@ def test_any_changed_key_would_be_noticed(session):
     cases = list(renamings(session("claude").state["judge"]))
 
     assert len(cases) > 60
-    assert [key for key, state in cases if not lost(state, Judge(state=state).state())] == []
+    assert [key for key, state in cases if not lost(state, Judge(state=deepcopy(state)).state())] == []
 
 
 def test_two_columns_that_changed_places_would_be_noticed(session):
