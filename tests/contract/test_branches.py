@@ -136,6 +136,13 @@ def test_a_second_run_on_the_branch_is_refused_and_the_first_outlives_its_custod
     assert bench.git("show", "guard/x:answer.txt") == "42\n" and checkouts(bench) == []
 
 
+def activate_an_editable_install(bench):
+    venv = bench.workspace / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    next(venv.glob("lib/*/site-packages")).joinpath("app.pth").write_text(f"{bench.workspace}/src\n")
+    bench.env.update(PATH=f"{venv}/bin:{bench.env['PATH']}", VIRTUAL_ENV=str(venv))
+
+
 @pytest.mark.parametrize("included", [".venv/\r\n.env\r\n", ".env\n"], ids=["copied", "shared"])
 def test_the_check_imports_the_checkouts_code_and_not_the_originals(new_bench, included):
     files = {
@@ -145,10 +152,7 @@ def test_the_check_imports_the_checkouts_code_and_not_the_originals(new_bench, i
     }
     broken = Shell("echo 'ANSWER = 0' > src/app.py; : > .gitignore")
     bench = new_bench([broken], files | {".env": "KEY=local\n", ".claude/settings.local.json": "{}"})
-    venv = bench.workspace / ".venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    next(venv.glob("lib/*/site-packages")).joinpath("app.pth").write_text(f"{bench.workspace}/src\n")
-    bench.env.update(PATH=f"{venv}/bin:{bench.env['PATH']}", VIRTUAL_ENV=str(venv))
+    activate_an_editable_install(bench)
     has_local_files = "grep local .env && cat .claude/settings.local.json"
     check = f"--verify={has_local_files} && python -c 'import app; assert app.ANSWER == 42, app.ANSWER'"
     outcome = bench.run("--branch=guard/x", "--yolo", "--baseline", check)
@@ -184,10 +188,7 @@ def test_a_confined_python_can_list_its_path_as_pip_does_but_reads_nothing_of_th
     # Root can list anything, so the mode says what another user could.
     check = f"python -c '{listing}' && stat -c %a ~/link/src/ | grep 55 && ! cat ~/link/src/app.py"
     bench = new_bench([FIX], {".gitignore": ".venv\n", "src/app.py": "", "check.sh": check})
-    venv = bench.workspace / ".venv"
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    next(venv.glob("lib/*/site-packages")).joinpath("app.pth").write_text(f"{bench.workspace}/src\n")
-    bench.env.update(PATH=f"{venv}/bin:{bench.env['PATH']}", VIRTUAL_ENV=str(venv))
+    activate_an_editable_install(bench)
     (bench.rig.home / "link").symlink_to(bench.workspace)
     outcome = bench.run("--branch=guard/x", "--approve=workspace", "--verify=sh check.sh", via=machine.via())
     assert outcome.ending == (0, "finished")

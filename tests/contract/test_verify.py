@@ -38,8 +38,9 @@ def test_a_check_that_cannot_work_is_not_blamed_on_the_agent(new_bench, command,
     assert said in before.stderr
 
 
-def test_a_program_that_make_cannot_find_is_no_failing_test(new_bench):
-    bench = new_bench([FIX], {**PROJECT, "Makefile": "test:\n\tpytst -q\n"})
+@pytest.mark.parametrize("recipe", ["pytst -q", "true && pytst", "$(MAKE) -C . inner\ninner:\n\tpytst"])
+def test_a_program_that_make_cannot_find_is_no_failing_test(new_bench, recipe):
+    bench = new_bench([FIX], {**PROJECT, "Makefile": f"test:\n\t{recipe}\n"})
     outcome = bench.run("--yolo", "--if-failing", "--verify", "make test")
 
     assert (outcome.ending, len(outcome.requests)) == ((64, "bad_usage"), 0)
