@@ -271,12 +271,12 @@ class Journal:
 
     def _changes_in(self, moves: Moves) -> dict[str, Change]:
         unsettled, self._reader.unsettled = self._reader.unsettled, set()
-        moves = {path: self._tree.stamps.get(path) for path in unsettled} | moves
+        read_again = {path: self._tree.stamps.get(path) for path in unsettled}
         changes = {}
-        for path, stamp in in_reading_order(moves):
-            ignored = self._is_ignored(path, stamp)
-            if found := self._reader.compare(path, stamp, ignored=ignored and path not in self._edited):
-                changes[path] = Change(*found, ignored, path in self._edited, self._is_foreign(path, stamp))
+        for path, stamp in in_reading_order(read_again | moves):
+            ignored, edited = self._is_ignored(path, stamp), path in self._edited
+            if found := self._reader.compare(path, stamp, ignored=ignored and not edited, has_moved=path in moves):
+                changes[path] = Change(*found, ignored, edited, self._is_foreign(path, stamp))
         return changes
 
     def _is_ignored(self, path: str, stamp: Stamp | None) -> bool:

@@ -41,7 +41,7 @@ class ContentReader:
         self._bytes_left = min(self._bytes_left, _READ_IN_A_HURRY)
 
     def compare(
-        self, path: str, stamp: Stamp | None, *, ignored: bool
+        self, path: str, stamp: Stamp | None, *, ignored: bool, has_moved: bool = True
     ) -> tuple[FileEntry | None, FileEntry | None] | None:
         """What was at the path and what is there now, or None if they are the same."""
         before, original = (self.current[path], None) if path in self.current else self._baseline.original(path)
@@ -50,6 +50,8 @@ class ContentReader:
         after, data = self._found(path, stamp, before, ignored=ignored)
         if after == before:
             return None
+        if not has_moved and after and after.content.startswith(UNREAD):
+            return None  # Behind the same stamp, only other bytes would show a change.
         if original is not None:
             self._store.add(original, was_held=self._baseline.is_held(path))
         if data is not None:
