@@ -73,6 +73,9 @@ class CodexDriver:
         self._leaving = False  # The main agent has given its last answer.
         self._stop_ticket: int | None = None
         self._retrying: dict[str, bool] = {}
+        self._unmetered: dict[str, None] = {}  # The agents whose latest request has not reported its tokens.
+        self._last_caller = MAIN
+        self._interrupt_after: str | None = None  # The agent whose tokens a cancel waits for.
 
     @property
     def enforcement(self) -> Enforcement:
@@ -105,6 +108,9 @@ class CodexDriver:
         if self._stop_ticket is not None and not self._subagents.count:
             commands.append(Answer(self._stop_ticket))
             self._stop_ticket = None
+        if self._interrupt_after is not None and self._interrupt_after not in self._unmetered:
+            commands.append(Signal(signal.SIGINT))
+            self._interrupt_after = None
         return commands
 
     def resolve(self, call_id: str, refusal: str | None) -> list[Command]:
@@ -132,6 +138,10 @@ class CodexDriver:
 
     def cancel(self) -> list[Command]:
         self._cancelled = True
+        # A step's call can come before its tokens, which an interrupt would lose. The call is refused meanwhile.
+        if self._held and self._last_caller in self._unmetered:
+            self._interrupt_after = self._last_caller
+            return []
         return [Signal(signal.SIGINT)]
 
     def close(self) -> list[Command]:
@@ -159,7 +169,7 @@ class CodexDriver:
             case "SessionStart":
                 return [SessionStarted(text(frame.get("session_id")), text(frame.get("model")) or None)]
             case "PreToolUse":
-                self._call_heard = True
+                self._call_heard, self._last_caller = True, agent
                 name = text(frame.get("tool_name"))
                 return self._calls.asked(
                     tool_call(frame.get("tool_use_id"), name, frame.get("tool_input"), agent), name
@@ -170,6 +180,7 @@ class CodexDriver:
             case "PreModelRequest":
                 return self._requesting(frame, agent)
             case "PostModelRequest":
+                self._unmetered.pop(agent, None)
                 remember(self._retrying, agent, frame.get("status") == "failed")
                 tokens = obj(frame.get("token_usage"))
                 return [records.usage_of(tokens, frame.get("model"))] if tokens else []
@@ -185,6 +196,7 @@ class CodexDriver:
 
     def _requesting(self, frame: Json, agent: str) -> list[Event]:
         self._request_heard = True
+        remember(self._unmetered, agent, None)
         if count(frame.get("attempt_number")) > 1 or self._retrying.get(agent):
             return []
         if agent == MAIN:

@@ -11,10 +11,11 @@ from guardrun.reports.atif.writing import trajectory_of
 from guardrun.reports.log.recording import Recording
 from guardrun.supervisor import api
 from guardrun.supervisor.discovery.transcripts import transcripts
+from tests.support.agents import Agent
 from tests.support.atif import valid_trajectory
 from tests.support.bench import Bench, NewBench, Outcome
 from tests.support.sessions import NOTHING
-from tests.support.suite import PROJECT, on_every_agent, on_every_driver, on_every_tool_shape
+from tests.support.suite import CHECK_STATUS, PROJECT, on, on_every_agent, on_every_driver, on_every_tool_shape
 
 
 def assert_read_whole(bench: Bench, outcome: Outcome) -> None:
@@ -115,3 +116,12 @@ def test_a_megabyte_of_prompt_arrives_whole(new_bench: NewBench) -> None:
 
     assert outcome.ending == (0, "finished")
     assert any(request.holds(prompt) for request in outcome.requests)
+
+
+@on([Agent("codex")])
+def test_a_stop_at_a_call_counts_the_step_whose_end_was_still_on_its_way(new_bench: NewBench) -> None:
+    bench = new_bench([*[CHECK_STATUS] * 7, Step(CHECK_STATUS, pause=0.5), CHECK_STATUS], PROJECT)
+    outcome = bench.run("--yolo")
+
+    assert (outcome.ending, len(outcome.requests), len(bench.lines("ran.log"))) == ((2, "loop"), 8, 3)
+    assert tokens_of(outcome) == Tokens(800, 80)
