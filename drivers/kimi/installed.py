@@ -59,11 +59,10 @@ class _Kimi(Dialect):
         return f"{site.home(env).replace('[', '[[]')}/sessions/*/{text(payload.get('session_id'))}/{inside}wire.jsonl"
 
     def read(self, payload: Json, notes: Json, transcript: Transcript) -> list[Event]:
-        crew, follows_stop = CallAttribution(notes), notes.get("stopping")
-        notes["stopping"] = payload.get("hook_event_name") == "Stop"
+        crew = CallAttribution(notes)
+        # The subagents that have stopped and not yet left. Other hooks, late or a sibling's, can come in between.
+        notes["stopping"] = int(notes.get("stopping", 0)) if crew.subagents else 0
         match payload.get("hook_event_name"):
-            case "UserPromptSubmit" if follows_stop and crew.subagents and not notes.get("background"):
-                return []  # Kimi itself asks a subagent for a longer summary.
             case "UserPromptSubmit":
                 return _prompted(prose(payload.get("prompt")), notes, crew)
             case "PreToolUse":
@@ -75,11 +74,14 @@ class _Kimi(Dialect):
                 notes["started"], notes["in_step"] = notes.get("started", 0) + 1, False
                 return crew.join(f"subagent-{notes['started']}")
             case "SubagentStop" if crew.subagents:
+                notes["stopping"] = max(notes["stopping"] - 1, 0)
                 notes["background"] = notes.get("background") and len(crew.subagents) > 1
                 return crew.leave(crew.subagents[0])
             case "PostCompact":
                 return [Compacted(agent) for agent in crew.subagents] or [Compacted()]
-            case "Stop" if not crew.subagents:
+            case "Stop" if crew.subagents:
+                notes["stopping"] += 1
+            case "Stop":
                 return [StepStarted(), Closing(_last_words(transcript))]
         return []
 
@@ -99,6 +101,9 @@ class _Kimi(Dialect):
 def _prompted(prompt: str, notes: Json, crew: CallAttribution) -> list[Event]:
     if crew.subagents and any(brief in prompt for brief in notes.get("briefs", ())):
         return []  # A subagent's task comes through the same hook as the user's.
+    if notes["stopping"] and not notes.get("background"):
+        notes["stopping"] -= 1
+        return []  # Kimi itself asks a subagent for a longer summary.
     notes["in_step"] = False
     if notes.get("background"):
         return [Prompted(prompt)]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from guardrun.drivers.common.dialect import refusal_in
-from guardrun.supervisor.state import logs
+from guardrun.supervisor.state import database, logs
 from tests.support.hooks import HARNESSES, Played, configure, state_folder
 
 pytestmark = pytest.mark.usefixtures("guard")
@@ -174,6 +174,32 @@ def test_unnamed_subagents_may_each_read_one_file_and_a_loop_among_them_is_still
         session.send("SubagentStart")
     assert not any(session.loop(5))
     assert any(session.loop(15))
+
+
+@pytest.mark.parametrize(
+    ("events", "is_the_users"),
+    [
+        (["Stop"], False),
+        (["Stop", "PostToolUse"], False),  # Kimi does not wait for this hook, so it can come late.
+        (["SubagentStart", "Stop", "PreToolUse"], False),
+        (["SubagentStart", "Stop", "Stop", "SubagentStop"], False),
+        (["PreToolUse"], True),  # The user has interrupted.
+        (["Stop", "UserPromptSubmit", "PreToolUse"], True),
+        (["SubagentStart", "Stop", "SubagentStop"], True),
+        (["Stop", "Stop", "SubagentStop", "SubagentStart"], True),
+    ],
+)
+def test_kimis_request_for_a_longer_summary_is_told_from_the_users_prompt(events, is_the_users):
+    session = Played("kimi")
+    session.prompt("Do the task.")
+    session.call("Agent", prompt="Study the parser.")
+    for event in ["SubagentStart", *events]:
+        session.send(event, prompt="Say more.", tool_name="Shell", tool_input={"command": "ls"}, tool_call_id="late")
+    session.prompt(LONG_TASK)
+    with database.reading(state_folder()) as db:
+        assert db.execute("SELECT task FROM sessions").fetchone()["task"] == (
+            LONG_TASK if is_the_users else "Do the task."
+        )
 
 
 def test_an_edit_that_reaches_no_other_hook_is_judged_from_its_batch():
