@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import ExitStack
 from itertools import chain, repeat
 from pathlib import Path
 
@@ -59,6 +60,34 @@ def test_codex_takes_over_from_claude_code_and_each_is_confined_to_its_own_login
     assert report["usage"]["cost_estimated"]
     assert {"first", "second"} <= set(report["changed_files"])
     assert "Codex takes over from Claude Code" in bench.guard("replay", outcome.folder).stdout
+
+
+@on([Agent("qwen")])
+def test_agents_of_one_protocol_hand_over_to_each_other_and_the_last_is_held_to_the_schema(new_bench: NewBench) -> None:
+    answers = [Step(say='{"verdikt": 1}'), Step(say='{"verdict": 1}')]
+    scripts = {
+        "opencode": chain([Shell("touch second")], repeat(SPENT)),
+        "copilot": [Shell("touch third"), *answers],
+    }
+    bench = new_bench(chain([Shell("touch first")], repeat(SPENT)), {"schema.json": '{"required": ["verdict"]}'})
+    with ExitStack() as stack:
+        models = {}
+        for name, script in scripts.items():
+            require(name)
+            recipe = recipe_of(program_behind(name))
+            models[name] = stack.enter_context(serving(recipe.api, script))
+            config = recipe.configure(models[name].url, recipe.model)
+            for path, text in config.files.items():
+                (bench.rig.home / path).parent.mkdir(parents=True, exist_ok=True)
+                bench.configure(bench.rig.home / path, text)
+            bench.env |= config.env
+        outcome = bench.run("--yolo", "--output-schema=schema.json", "--fallback=opencode", "--fallback=copilot")
+
+    assert launches(outcome) == [("qwen", "rate_limited"), ("opencode", "rate_limited"), ("copilot", "finished")]
+    assert (outcome.exit_code, outcome.report["structured_output"]) == (0, {"verdict": 1})
+    assert outcome.report["changed_files"] == ["first", "second", "third"]
+    assert models["opencode"].requests[0].holds("`first`") and models["copilot"].requests[0].holds("`second`")
+    assert models["copilot"].requests[-1].holds("'verdict' is a required property")
 
 
 def test_a_loop_and_a_failed_check_are_not_held_against_the_next_model(new_bench: NewBench) -> None:
