@@ -134,27 +134,25 @@ def sweep(tree: AdoptingTree | RememberedTree, exited: Callable[[int, int], None
 
 def start(
     argv: list[str], env: dict[str, str], cwd: str, streams: list[int], confine: Callable[[], None] | None = None
-) -> int:
-    """Start a program in a session of its own, and return its pid. Raises OSError with the reason if it cannot run.
+) -> tuple[int, int]:
+    """Start a program in a session of its own. Returns its pid, and a pipe that gives the reason if it cannot run.
 
     `os.posix_spawn` can start a session only on some builds of Python, and `subprocess` is slow to import.
     """
     reader, writer = os.pipe()  # A successful exec closes the child's end with nothing written.
-    with open(reader, "rb") as failure:
-        try:
-            pid = os.fork()
-            if pid == 0:
-                try:
-                    os.write(writer, os.fsencode(_become(argv, env, cwd, streams, confine)))
-                finally:
-                    os._exit(127)  # The copy must never go on as a second keeper.
-        finally:
-            os.close(writer)
-        reason = failure.read()
-    if reason:
-        os.waitpid(pid, 0)
-        raise OSError(os.fsdecode(reason))
-    return pid
+    try:
+        pid = os.fork()
+        if pid == 0:
+            try:
+                os.write(writer, os.fsencode(_become(argv, env, cwd, streams, confine)))
+            finally:
+                os._exit(127)  # The copy must never go on as a second keeper.
+    except OSError:
+        os.close(reader)
+        raise
+    finally:
+        os.close(writer)
+    return pid, reader
 
 
 def _become(
@@ -200,6 +198,9 @@ class Keeper:
         self._link = link
         self._scratch = scratch
         self._tree = AdoptingTree() if adopt_orphans() else RememberedTree()
+        # A child can stick before its exec, as on a dead mount, so the keeper never waits for one.
+        self._starting: dict[int, tuple[int, int]] = {}  # By pid: the ticket, and the pipe from `start`.
+        self._failed: dict[int, tuple[int, str]] = {}  # By pid: the ticket, and the reason to give once it is reaped.
         self._started: set[int] = set()
         self._litter: list[str] = []
         self._files: list[int] = []
@@ -230,12 +231,11 @@ class Keeper:
         files, self._files = self._files[:3], self._files[3:]
         self._litter += [path for path in litter if not os.path.lexists(path)]
         try:
-            pid = start(argv, env, cwd, files, _confining(walls) if walls else None)
+            pid, pipe = start(argv, env, cwd, files, _confining(walls) if walls else None)
         except OSError as error:
             self._tell(ticket=ticket, error=_reason(error))
         else:
-            self._started.add(pid)
-            self._tell(ticket=ticket, pid=pid)
+            self._starting[pid] = ticket, pipe
         finally:
             for file in files:
                 os.close(file)
@@ -272,7 +272,10 @@ class Keeper:
             signal.signal(number, lambda *_: None)
         buffer = b""
         while True:
-            ready = select.select([self._link.fileno(), woken], [], [], self._tree.poll_interval or 1.0)[0]
+            starting = {pipe: pid for pid, (_, pipe) in self._starting.items()}
+            ready = select.select([self._link.fileno(), woken, *starting], [], [], self._tree.poll_interval or 1.0)[0]
+            for pipe in starting.keys() & ready:
+                self._hear_from(starting[pipe])
             if woken in ready:
                 os.read(woken, 4096)
             if self._tree.poll_interval:
@@ -297,7 +300,22 @@ class Keeper:
             with contextlib.suppress(OSError), open(self._heartbeat, "wb") as file:
                 file.write(content)
 
+    def _hear_from(self, pid: int) -> None:
+        ticket, pipe = self._starting.pop(pid)
+        reason = os.read(pipe, 2**16)
+        os.close(pipe)
+        if reason:
+            self._failed[pid] = ticket, os.fsdecode(reason)
+        else:
+            self._started.add(pid)
+            self._tell(ticket=ticket, pid=pid)
+
     def _exited(self, pid: int, code: int) -> None:
+        if pid in self._starting:
+            self._hear_from(pid)
+        if pid in self._failed:
+            ticket, reason = self._failed.pop(pid)
+            self._tell(ticket=ticket, error=reason)
         if pid in self._started:
             self._started.remove(pid)
             self._tell(exited=pid, code=code)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import trio
 
-from guardrun.drivers.base import EXIT, STDOUT, Command, Follow, FollowFolder, LaunchRequest
+from guardrun.drivers.base import EXIT, STDOUT, Command, Follow, FollowFolder, Launch, LaunchRequest
 from guardrun.drivers.common.delivery import paragraphs
 from guardrun.drivers.common.resets import reset_time
 from guardrun.drivers.common.shapes import Json
@@ -44,6 +44,7 @@ _TICK_SECONDS = 0.2
 _LOOK_SECONDS = 1.0  # Between looks at a check in the background.
 _LONGEST_HOLD = 300  # Well inside the time after which some agents give up on a hook and run the call.
 # With the keeper's second for TERM, these keep a stop well inside the 7.5 s that CI gives a cancelled step.
+_OPENING_SECONDS_AFTER_ALARM = 1.0
 _CANCEL_SECONDS = 1.5
 _EXIT_SECONDS_AFTER_STOP = 1.0
 _EXIT_SECONDS_AFTER_RESULT = 5.0
@@ -94,7 +95,9 @@ class AgentLaunch:
         if request.briefing and not request.resume:
             self._recorder.mark("briefing", text=self._recorder.redactor.redact(request.briefing))
         async with trio.open_nursery() as nursery:
-            await self._transport.open(launch, nursery)
+            if ending := await self._failure_to_open(launch, nursery):
+                nursery.cancel_scope.cancel()
+                return LaunchResult(ending, None)
             nursery.start_soon(self._follow)
             nursery.start_soon(self._keep_deadlines)
             nursery.start_soon(self._observe_background)
@@ -113,6 +116,16 @@ class AgentLaunch:
         if not self._is_metered:
             self._recorder.disproved_metering()
         return LaunchResult(self._explained(self._ending), self._final_message)
+
+    async def _failure_to_open(self, launch: Launch, nursery: trio.Nursery) -> Ending | None:
+        """Until the agent's program is loaded, nothing else keeps the deadlines."""
+        with self._alarm.interrupts(_OPENING_SECONDS_AFTER_ALARM), trio.move_on_after(self._deadlines.seconds_to_start):
+            await self._transport.open(launch, nursery)
+            return None
+        ending = self._alarm.ending or self._deadlines.failure_to_start(self._recorder.now())
+        self._recorder.mark("stopping", end_reason=ending.reason.value)
+        self._recorder.reaped(await self._transport.sweep())
+        return ending
 
     async def _follow(self) -> None:
         """Frames are handled one at a time, so that the log has them in the order in which they were judged."""

@@ -11,7 +11,7 @@ import pytest
 
 from guardrun.drivers.scripting.script import Shell
 from guardrun.supervisor.live.process.processes import SpawnError, kept
-from tests.support.bench import Bench, NewBench
+from tests.support.bench import Bench, NewBench, wait_until
 
 LIST_DESCRIPTORS = "import os; print([n for n in range(256) if os.path.exists(f'/dev/fd/{n}')])"
 
@@ -86,6 +86,41 @@ def test_a_keeper_that_cannot_adopt_orphans_finds_psutil(new_bench: NewBench, tm
     """This is the path that macOS takes."""
     bench = with_altered_keeper(new_bench, tmp_path, "import ctypes; ctypes.CDLL.prctl = lambda *_: -1")
     assert "Started a child" in bench.guard("doctor", "--json", "--harness", "claude").stdout
+
+
+@pytest.mark.parametrize(
+    ("variables", "blow", "ending"),
+    [
+        ({"GUARD_STARTUP_SECONDS": "5"}, None, "stalled"),
+        ({"GUARD_MAX_MINUTES": "0.25"}, None, "timeout"),
+        ({}, signal.SIGTERM, "interrupted"),
+        ({}, signal.SIGKILL, None),
+    ],
+)
+def test_an_agent_that_sticks_before_its_program_is_loaded_holds_nothing_up(
+    new_bench, tmp_path, variables, blow, ending
+):
+    """A stop signal or a dead mount can do that."""
+    sticking = f"""
+import os, signal
+def stick(path, argv, env, execve=os.execve):
+    if "stream-json" in " ".join(argv):
+        open({str(tmp_path / "stuck")!r}, "w").close()
+        os.kill(os.getpid(), signal.SIGSTOP)
+    execve(path, argv, env)
+os.execve = stick
+"""
+    bench = with_altered_keeper(new_bench, tmp_path, sticking)
+    bench.env |= variables
+    running = bench.start()
+    wait_until((tmp_path / "stuck").exists, "the agent had stuck")
+    if blow:
+        running.process.send_signal(blow)
+    outcome = running.finish()
+
+    assert outcome.exit_code != 0 and outcome.report["end_reason"] == ending
+    wait_until(lambda: not bench.survivors(), "the keeper had reaped everything")
+    bench.assert_no_trace()
 
 
 def test_a_keeper_that_crashes_is_reported_with_its_cause(new_bench: NewBench, tmp_path: Path) -> None:

@@ -123,11 +123,17 @@ class LaunchDeadlines:
             case TurnStarted() | StepStarted() | ToolCall() | ToolResult() | Waiting():
                 self._working(event, now)
 
+    @property
+    def seconds_to_start(self) -> float:
+        return self._settings.startup_seconds or math.inf
+
+    def failure_to_start(self, now: float) -> Ending:
+        return Ending(EndReason.STALLED, f"{self._agent} did not start within {clock(now - self._heard_at)}.")
+
     def overdue(self, now: float) -> Ending | None:
         settings, silence = self._settings, now - self._heard_at
         if not self.started:
-            late = silence > (settings.startup_seconds or math.inf)
-            return Ending(EndReason.STALLED, f"{self._agent} did not start within {clock(silence)}.") if late else None
+            return self.failure_to_start(now) if silence > self.seconds_to_start else None
         if self.is_idle:
             return self._finished() if silence > self._time_to_settle(now) else None
         # After a single retry the next attempt may be going well, on an agent that shows nothing until it is done.
