@@ -94,7 +94,7 @@ def test_one_notification_one_summary_and_only_the_rest_when_run_again(new_bench
 def test_the_total_holds_across_jobs_and_across_attempts(new_bench: NewBench) -> None:
     bench = new_bench(by_task({"": endless}))
     batch = Batch(bench, {name: {} for name in "abc"})
-    for total in (10 * STEP, 10 * STEP):
+    for total in (4 * STEP, 4 * STEP):  # Too little for a job that gets ahead to give way to the third task.
         result = batch.run("--jobs=2", f"--max-total-tokens={total}")
         assert (result["exit_code"], verdicts(result)) == (75, {"a": "max_tokens", "b": "max_tokens", "c": "skipped"})
         # They can differ by the requests that were cancelled in mid-answer.
