@@ -80,6 +80,8 @@ class WorkspaceTracker:
         except OSError as error:
             self.discard()
             notes.append(f"No journal can be kept in {spec.state} ({error.strerror}), so this run cannot be undone.")
+            # After a signal this thread can outlast the scratch folder. It must fail then, and not make a new one.
+            shelf.journals_in(scratch).mkdir(0o700)
             self._begin_in(shelf.journals_in(scratch), scratch, notes)
         else:
             self.is_kept = self.blindness is None

@@ -1,5 +1,6 @@
 """What counts as a run's change, and the patch of it, in every kind of workspace."""
 
+import contextlib
 import os
 import shutil
 import stat
@@ -11,6 +12,7 @@ import pytest
 
 from guardrun.reports.endings import UsageError
 from guardrun.supervisor.config.paths import state_folder
+from guardrun.supervisor.journal.journal import Journal
 from guardrun.supervisor.recorded.call_diffs import call_diffs
 from tests.support.tracked import TrackedRun, after, content_of, sh
 
@@ -227,6 +229,23 @@ def test_without_a_state_folder_all_but_the_undo_works(monkeypatch, tmp_path):
     run = after("echo x > src/a")
     assert "cannot be undone" in run.notes[0]
     assert (run.stock.journal.kept, run.stock.patch.status) == (False, "exact")
+
+
+def test_a_journal_that_begins_after_its_run_was_cleared_away_makes_no_new_scratch_folder(monkeypatch):
+    """A signal does not wait for the thread that takes the baseline."""
+
+    def cleared_away(*_):
+        shutil.rmtree(state_folder(os.environ) / "journals")
+        for scratch in Path.home().glob("scratch-*"):
+            scratch.rmdir()
+        monkeypatch.setattr(Journal, "begin", begin)
+        raise FileNotFoundError
+
+    begin = Journal.begin
+    monkeypatch.setattr(Journal, "begin", cleared_away)
+    with contextlib.suppress(FileNotFoundError):
+        TrackedRun()
+    assert list(Path.home().glob("scratch-*")) == []
 
 
 def test_an_untouched_large_file_is_neither_copied_nor_read():
