@@ -215,7 +215,14 @@ def test_twenty_mixed_tasks_are_killed_half_way_and_run_again(new_bench: NewBenc
     }
     assert {row["branch"] for row in rows.values()} == {None, *batch.branches()}
     assert (rows["limited-1"]["harness"], rows["good-0"]["harness"]) == ("codex", "claude")
-    assert total_tokens(result) == sum(bench.model.tokens) + sum(codex.tokens)
+    # A stop can cut an answer off. guard counts what came of it, and the model's total leaves it out.
+    begun = [
+        each
+        for each in bench.model.requests + codex.requests
+        if isinstance(each.answer, Step) and not each.answer.stall
+    ]
+    cut_off = sum(not each.served for each in begun)
+    assert 0 <= total_tokens(result) - sum(bench.model.tokens) - sum(codex.tokens) <= cut_off * STEP
     assert 0 < result["usage"]["cost_usd"] < 1
     assert all(re.search(rf"(?m)^{task} +{ending} ", batch.said) for task, ending in endings.items())
     assert users_work() == before
